@@ -1,0 +1,108 @@
+import * as z from "zod/mini"
+import { Limits } from "../options.ts"
+import { ContractEvent } from "./contract-events.ts"
+
+export const Usage = z.object({
+  input: z.number(),
+  /** Reasoning included. */
+  output: z.number(),
+  cacheRead: z.number(),
+  cacheWrite: z.number(),
+  cost: z.number(),
+})
+export type Usage = z.infer<typeof Usage>
+
+const Position = z.object({ file: z.string(), line: z.number(), column: z.number() })
+
+const StepKind = z.enum(["agent", "judge", "sh", "ask", "contract"])
+export type StepKind = z.infer<typeof StepKind>
+
+const Outcome = z.discriminatedUnion("status", [
+  z.object({ status: z.literal("done"), value: z.unknown() }),
+  /** The script gets `null`, or an exception if `throws` is set. */
+  z.object({ status: z.literal("failed"), error: z.string(), throws: z.optional(z.boolean()) }),
+  z.object({ status: z.literal("skipped"), error: z.string() }),
+])
+export type Outcome = z.infer<typeof Outcome>
+
+const Problem = z.object({
+  kind: z.enum(["step", "condition", "loop", "contract", "script", "stop"]),
+  message: z.string(),
+  /** The label of the step that it is about. */
+  step: z.optional(z.string()),
+})
+export type Problem = z.infer<typeof Problem>
+
+const EndStatus = z.enum(["completed", "partial", "failed", "stopped"])
+export type EndStatus = z.infer<typeof EndStatus>
+
+/** What a step that has a slot is doing. */
+const Activity = z.enum(["running", "waiting", "retrying"])
+export type Activity = z.infer<typeof Activity>
+
+function event<const Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
+  return z.object({ type: z.literal(type), at: z.number(), ...shape })
+}
+
+const id = z.string()
+
+/** Everything that is known about a run. The journal stores these, and every view is drawn from them. */
+export const RunEvent = z.discriminatedUnion("type", [
+  /** Opens each sitting: the first, and one for every resume. */
+  event("run.started", {
+    runId: z.string(),
+    name: z.string(),
+    description: z.string(),
+    phases: z.array(z.string()),
+    /** The entry comes first. */
+    sources: z.array(z.object({ path: z.string(), text: z.string() })),
+    args: z.optional(z.unknown()),
+    seed: z.number(),
+    limits: Limits,
+    directory: z.string(),
+    /** The chat that asked for the run. */
+    chatId: z.optional(z.string()),
+  }),
+  event("phase", { title: z.string() }),
+  event("log", { text: z.string() }),
+  event("loop.round", { loop: z.number(), label: z.string(), round: z.number(), max: z.number() }),
+  event("timer.fired", { id }),
+  event("step.queued", {
+    /** Made from the prompt and options, so a step has the same id in every sitting. */
+    id,
+    kind: StepKind,
+    label: z.string(),
+    phase: z.optional(z.string()),
+    /** The prompt, condition, command, question or mission. Left out when the step is reused. */
+    prompt: z.optional(z.string()),
+    position: z.optional(Position),
+    /** The step whose end let the script go on to this one. */
+    after: z.optional(id),
+    /** The contract that this step works for. */
+    parent: z.optional(id),
+  }),
+  /** Written before the session gets its first prompt; again if a retry opens another. */
+  event("step.started", {
+    id,
+    sessionId: z.optional(z.string()),
+    agent: z.optional(z.string()),
+    model: z.optional(z.string()),
+  }),
+  event("step.activity", { id, activity: Activity, detail: z.optional(z.string()) }),
+  event("step.used", { id, usage: Usage }),
+  event("step.finished", { id, outcome: Outcome, changedFiles: z.boolean() }),
+  /** The script got this step's result from an earlier sitting. */
+  event("step.reused", { id }),
+  event("contract", { id, event: ContractEvent }),
+  /** Makes the run `partial` at best. A failed step is a problem without this event. */
+  event("problem", { problem: Problem }),
+  /** Worth telling the user, but no fault. */
+  event("note", { text: z.string() }),
+  event("run.ended", { status: EndStatus, result: z.unknown() }),
+])
+export type RunEvent = z.infer<typeof RunEvent>
+
+export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>
+
+/** An event before the run has put the time on it. */
+export type NewEvent = { [Type in RunEvent["type"]]: Omit<EventOf<Type>, "at"> }[RunEvent["type"]]

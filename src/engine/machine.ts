@@ -1,0 +1,64 @@
+import type { ContractEvent } from "./contract-events.ts"
+import type { Outcome, Problem, Usage } from "./events.ts"
+import type { StepOptions } from "./host.ts"
+
+export interface ShellResult {
+  /** 124 after a time-out. */
+  exitCode: number
+  stdout: string
+  stderr: string
+  ok: boolean
+}
+
+export interface ShellOptions {
+  cwd: string
+  timeoutMs?: number
+}
+
+/** A worktree that one step has to itself. */
+export interface Isolation {
+  /** The counterpart of the run's folder. */
+  directory: string
+  /** Removes, keeps or merges it, and never throws. `note` is for the report; `problem` says why a merge failed. */
+  finish(options: { merge: boolean }): Promise<{ merged: boolean; note?: string; problem?: string }>
+}
+
+/** What a contract may do. Each promise rejects once `signal` aborts, and that rejection must be let through. */
+export interface ContractContext {
+  /** The same in every sitting of the run. */
+  id: string
+  signal: AbortSignal
+  /** What this contract recorded in earlier sittings. */
+  past: readonly ContractEvent[]
+  /** Given by the user with this resume. */
+  hint: string | undefined
+  /** Whether the script could have another step or contract in flight while this one runs. */
+  concurrent: boolean
+  /** Resolves once the event is on disk. */
+  record(event: ContractEvent): Promise<void>
+  /**
+   * A fresh worker, with the validation, pacing and limits of any step, and never a saved result.
+   * Its outcome is `failed` once it has used more than `maxTokens`.
+   */
+  step(
+    prompt: string,
+    options: StepOptions & { directory?: string; maxTokens?: number },
+  ): Promise<{ outcome: Outcome; usage: Usage }>
+  /** Runs under the user's permission rules, and throws a `UserError` if they refuse it. */
+  shell(command: string, options: ShellOptions): Promise<ShellResult>
+  note(text: string): void
+  /** Makes the run `partial`. */
+  problem(message: Problem["message"]): void
+}
+
+/** Everything that touches the user's files or processes. */
+export interface Machine {
+  /** On a time-out or an abort it ends the whole process tree; an abort then rejects. */
+  shell(command: string, options: ShellOptions, signal: AbortSignal): Promise<ShellResult>
+  /** Called before a step; what it returns tells afterwards whether the project's files have changed since. */
+  watchFiles(): Promise<() => Promise<boolean>>
+  /** Throws a `UserError` if it cannot. The same id gives the same worktree back after a resume. */
+  isolate(id: string, label: string): Promise<Isolation>
+  /** A `UserError` becomes an exception in the script. `value` is what `contract()` returns. */
+  contract(spec: unknown, context: ContractContext): Promise<{ value: unknown; changedFiles: boolean }>
+}

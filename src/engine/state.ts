@@ -1,0 +1,148 @@
+import type { ContractEvent } from "./contract-events.ts"
+import type { Activity, EndStatus, EventOf, Outcome, Problem, RunEvent, Usage } from "./events.ts"
+import { addUsage, NO_USAGE } from "./usage.ts"
+
+export type StepStatus = "queued" | Activity | Outcome["status"] | "stopped"
+
+export interface StepState extends Omit<EventOf<"step.queued">, "type" | "at"> {
+  status: StepStatus
+  /** What it waits for, or why it is retrying. */
+  detail?: string
+  reused: boolean
+  sessionId?: string
+  agent?: string
+  model?: string
+  queuedAt: number
+  startedAt?: number
+  endedAt?: number
+  /** For a reused step, what it cost when it ran. */
+  usage: Usage
+  outcome?: Outcome
+  /** A contract's record, over all sittings. */
+  contract: ContractEvent[]
+}
+
+/** A run as of its latest sitting: a fold of its events. */
+export class RunState {
+  start: EventOf<"run.started">
+  status: EndStatus | "running" = "running"
+  result: unknown = null
+  /** The time of the latest event. */
+  updatedAt: number
+  sittings = 1
+  phase: string | undefined
+  /** In the order that the script made them. */
+  steps = new Map<string, StepState>()
+  loops = new Map<number, EventOf<"loop.round">>()
+  logs: EventOf<"log">[] = []
+  problems: Problem[] = []
+  notes = new Set<string>()
+  /** Spent in this sitting. */
+  usage = NO_USAGE
+  /** Spent in all sittings. */
+  totalUsage = NO_USAGE
+  /** Each step as it stood when it last ran. */
+  readonly #ran = new Map<string, StepState>()
+
+  constructor(start: EventOf<"run.started">) {
+    this.start = start
+    this.updatedAt = start.at
+  }
+
+  static from(events: readonly RunEvent[]): RunState {
+    const [first, ...rest] = events
+    if (first?.type !== "run.started") throw new Error("A run's first event must be run.started")
+    const state = new RunState(first)
+    for (const event of rest) state.apply(event)
+    return state
+  }
+
+  apply(event: RunEvent): void {
+    this.updatedAt = event.at
+    switch (event.type) {
+      case "run.started":
+        this.#resume(event)
+        break
+      case "phase":
+        this.phase = event.title
+        break
+      case "log":
+        this.logs.push(event)
+        break
+      case "loop.round":
+        this.loops.set(event.loop, event)
+        break
+      case "problem":
+        this.problems.push(event.problem)
+        break
+      case "note":
+        this.notes.add(event.text)
+        break
+      case "run.ended":
+        this.#end(event)
+        break
+      case "step.queued": {
+        const { type: _, at, ...step } = event
+        const contract = this.#ran.get(step.id)?.contract ?? []
+        this.steps.set(step.id, { ...step, status: "queued", reused: false, queuedAt: at, usage: NO_USAGE, contract })
+        break
+      }
+      case "timer.fired":
+        break
+      default:
+        this.#update(event)
+    }
+  }
+
+  #update(
+    event: EventOf<"step.started" | "step.activity" | "step.used" | "step.finished" | "step.reused" | "contract">,
+  ) {
+    const step = this.steps.get(event.id)
+    if (!step) return
+    switch (event.type) {
+      case "step.started":
+        Object.assign(step, { status: "running", sessionId: event.sessionId, agent: event.agent, model: event.model })
+        step.startedAt ??= event.at
+        break
+      case "step.activity":
+        Object.assign(step, { status: event.activity, detail: event.detail })
+        break
+      case "step.used":
+        step.usage = addUsage(step.usage, event.usage)
+        this.usage = addUsage(this.usage, event.usage)
+        this.totalUsage = addUsage(this.totalUsage, event.usage)
+        break
+      case "step.finished": {
+        const { outcome } = event
+        Object.assign(step, { status: outcome.status, outcome, detail: undefined, endedAt: event.at })
+        if (outcome.status === "done") this.#ran.set(step.id, step)
+        // A contract answers for its own steps: losing one round need not lose the contract.
+        else if (!step.parent) this.problems.push({ kind: "step", step: step.label, message: outcome.error })
+        break
+      }
+      case "step.reused": {
+        const { prompt, sessionId, agent, model, outcome, usage = NO_USAGE } = this.#ran.get(step.id) ?? {}
+        Object.assign(step, { prompt, sessionId, agent, model, outcome, usage })
+        Object.assign(step, { status: "done", reused: true, startedAt: event.at, endedAt: event.at })
+        break
+      }
+      case "contract":
+        step.contract.push(event.event)
+        this.#ran.set(step.id, step)
+    }
+  }
+
+  #resume(start: EventOf<"run.started">) {
+    Object.assign(this, { start, status: "running", result: null, phase: undefined, usage: NO_USAGE })
+    Object.assign(this, { steps: new Map(), loops: new Map(), logs: [], problems: [], notes: new Set() })
+    this.sittings++
+  }
+
+  #end({ status, result, at }: EventOf<"run.ended">) {
+    this.status = status
+    this.result = result
+    for (const step of this.steps.values()) {
+      if (!step.outcome) Object.assign(step, { status: "stopped", detail: undefined, endedAt: at })
+    }
+  }
+}

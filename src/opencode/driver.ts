@@ -1,0 +1,116 @@
+import type { Usage } from "../engine/events.ts"
+import type { Turn } from "../engine/host.ts"
+
+/** In OpenCode 1's words (`bash`, `edit`, `task`, ...), whichever host it came from. The last rule that matches wins. */
+export interface Rule {
+  permission: string
+  pattern: string
+  action: "allow" | "ask" | "deny"
+}
+
+export interface ModelRef {
+  providerID: string
+  modelID: string
+  variant?: string
+}
+
+export interface AgentInfo {
+  name: string
+  mode: "primary" | "subagent" | "all"
+  hidden: boolean
+  rules: Rule[]
+  model?: ModelRef
+}
+
+export interface ModelInfo {
+  providerID: string
+  modelID: string
+  /** Sorts by age: an ISO date, or empty. */
+  released: string
+  variants: string[]
+}
+
+/** What the host offers in the project's folder. */
+export interface Catalog {
+  agents: AgentInfo[]
+  /** Of connected providers only. */
+  models: ModelInfo[]
+  defaultAgent: string
+  defaultModel: ModelRef | undefined
+  /** Whether workers on this provider are offered a web search tool. */
+  hasWebSearch(providerID: string): boolean
+  /** The plugin's options as the user's config gives them. */
+  pluginOptions: unknown
+}
+
+export interface SessionInfo {
+  id: string
+  parentId?: string
+  agent?: string
+  model?: ModelRef
+  /** The session's own rules, which come after its agent's. */
+  rules: Rule[]
+}
+
+export interface SessionSpec {
+  parentId?: string
+  title: string
+  agent: string
+  model: ModelRef
+  /** They come after the agent's rules. */
+  rules: Rule[]
+  /** A worktree, or another repository. The driver remembers it for every later call about the session. */
+  directory?: string
+}
+
+export interface Prompt {
+  /** Reaches the model as it is: nothing in it is expanded. With none, the session goes on from where it was stopped. */
+  text: string | undefined
+  agent: string
+  model: ModelRef
+  /** Added to the system prompt. */
+  system?: string
+}
+
+export type Reply = "once" | "always" | "reject"
+
+export interface PermissionRequest {
+  id: string
+  permission: string
+  patterns: string[]
+  /** The patterns that "always" would allow. */
+  always: string[]
+  /** The whole command, for `bash`. */
+  command?: string
+}
+
+export type SessionEvent =
+  /** A model request began, or sent something. */
+  | { type: "model" }
+  /** `tool` is in OpenCode 1's words. Each call gives one `running` and then one `done` or `failed`. */
+  | { type: "tool"; callId: string; tool: string; status: "running" | "done" | "failed" }
+  | { type: "compacting" }
+  /** After each model request. `more`: the turn goes on with another. */
+  | { type: "used"; usage: Usage; more: boolean }
+  /** A request failed and the host means to repeat it at `retryAt`. `cause` tells what kind of failure it was. */
+  | { type: "retry"; cause: "busy" | "fatal" | "other"; message: string; retryAt: number }
+  | { type: "permission.asked"; request: PermissionRequest }
+  | { type: "permission.replied"; id: string; reply: Reply }
+  /** The host is gone. */
+  | { type: "lost"; message: string }
+
+/** One OpenCode version, seen from inside the plugin or over HTTP. It translates and decides nothing. */
+export interface Driver {
+  catalog(): Promise<Catalog>
+  session(id: string): Promise<SessionInfo>
+  createSession(spec: SessionSpec): Promise<string>
+  /** Resolves when the turn has ended, in whatever way, with what `lastTurn` would give. */
+  prompt(sessionId: string, prompt: Prompt): Promise<Turn>
+  /** The whole final text of the session's latest turn, or why there is none. */
+  lastTurn(sessionId: string): Promise<Turn>
+  /** Resolves when the session is idle, even if its prompt had only just been sent. */
+  abort(sessionId: string): Promise<void>
+  answerPermission(sessionId: string, requestId: string, reply: Reply): Promise<void>
+  /** Gives back the function that ends the watch. */
+  watch(sessionId: string, listener: (event: SessionEvent) => void): () => void
+}

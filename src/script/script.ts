@@ -1,0 +1,41 @@
+import type { Program } from "acorn"
+import type { Limits } from "../options.ts"
+import type { Diagnostic } from "./diagnostic.ts"
+import type { Plan } from "./plan.ts"
+
+/** Lines and columns count from 1. */
+export interface Position {
+  file: string
+  line: number
+  column: number
+}
+
+export interface SourceFile {
+  /** Absolute, unless the source was given as text. */
+  path: string
+  /** JavaScript, with no byte order mark and with LF line ends. A JSON or contract file has been turned into it. */
+  text: string
+  ast: Program
+  /** From each specifier that the file imports to the path of a file of the same script. */
+  imports: Record<string, string>
+}
+
+export interface Meta {
+  name: string
+  description: string
+  whenToUse?: string
+  phases: { title: string; detail?: string }[]
+  /** A JSON Schema. */
+  args?: Record<string, unknown>
+  limits?: Limits
+}
+
+/** A script with no errors. */
+export interface Script {
+  meta: Meta
+  entry: SourceFile
+  /** Every file that the entry imports, directly or not. */
+  modules: SourceFile[]
+  plan: Plan
+  warnings: Diagnostic[]
+}
