@@ -1,0 +1,185 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import type { PluginInput } from "@opencode-ai/plugin"
+import { createOpencodeClient, type OpencodeClient, type OpencodeClientConfig } from "@opencode-ai/sdk/v2/client"
+import type { Event } from "@opencode-ai/sdk/v2/types"
+import type { Turn } from "../../engine/host.ts"
+import { messageOf } from "../../errors.ts"
+import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import { readEvents } from "../wire/events.ts"
+import { HOST_GONE } from "../wire/failure.ts"
+import { Watchers } from "../wire/watchers.ts"
+import { readCatalog } from "./catalog.ts"
+import { Progress } from "./events.ts"
+import { errorTurn, type StoredMessage, turnOf } from "./turn.ts"
+
+const STRICT = { throwOnError: true } as const
+/** How long a turn's result waits for its events, which travel apart from it. */
+const EVENT_LAG_MS = 2000
+const ABORT_AGAIN_MS = 50
+
+export interface Connection {
+  baseUrl: string
+  headers: Record<string, string>
+  fetch(request: Request): Promise<Response>
+  directory: string
+  /** Whether the events of `directory` come through `feed`. */
+  fed: boolean
+}
+
+/** The TUI's server has no port: only the `fetch` inside the plugin's own client reaches it. */
+export function pluginDriver({ client, directory }: PluginInput): V1Driver {
+  const config: OpencodeClientConfig = Reflect.get(client, "_client").getConfig()
+  const headers = Object.fromEntries(new Headers(config.headers as Headers))
+  return new V1Driver({ baseUrl: config.baseUrl ?? "", headers, fetch: config.fetch ?? fetch, directory, fed: true })
+}
+
+export class V1Driver implements Driver {
+  readonly client: OpencodeClient
+  readonly #connection: Connection
+  readonly #watchers = new Watchers(() => new Progress())
+  /** The sessions that work in another folder. */
+  readonly #directories = new Map<string, string>()
+  readonly #turns = new Map<string, Promise<Turn>>()
+  #stream: Promise<void> | undefined
+
+  constructor(connection: Connection) {
+    const { baseUrl, headers, directory } = connection
+    this.#connection = connection
+    this.client = createOpencodeClient({ baseUrl, headers, directory, fetch: connection.fetch as typeof fetch })
+  }
+
+  catalog(): Promise<Catalog> {
+    return readCatalog(this.client, this.#connection.directory)
+  }
+
+  async session(id: string): Promise<SessionInfo> {
+    const { data } = await this.client.session.get(this.#at(id), STRICT)
+    const variant = data.model?.variant === "default" ? undefined : data.model?.variant
+    const model = data.model && { providerID: data.model.providerID, modelID: data.model.id, variant }
+    return { id, parentId: data.parentID, agent: data.agent, model, rules: data.permission ?? [] }
+  }
+
+  async createSession({ parentId, title, agent, model, rules, directory }: SessionSpec): Promise<string> {
+    const elsewhere = directory === this.#connection.directory ? undefined : directory
+    if (elsewhere || !this.#connection.fed) await this.#listen()
+    const { providerID, modelID: id, variant } = model
+    const { data } = await this.client.session.create(
+      { parentID: parentId, title, agent, model: { providerID, id, variant }, permission: rules, directory },
+      STRICT,
+    )
+    if (elsewhere) this.#directories.set(data.id, elsewhere)
+    return data.id
+  }
+
+  prompt(sessionId: string, prompt: Prompt): Promise<Turn> {
+    const turn = this.#send(sessionId, prompt).finally(() => this.#turns.delete(sessionId))
+    this.#turns.set(sessionId, turn)
+    return turn
+  }
+
+  async lastTurn(sessionId: string): Promise<Turn> {
+    const { data } = await this.client.session.messages({ ...this.#at(sessionId), limit: 1 }, STRICT)
+    return this.#ended(sessionId, data.at(-1))
+  }
+
+  async abort(sessionId: string): Promise<void> {
+    const turn = this.#turns.get(sessionId)
+    // The host forgets an abort that arrives before the prompt's loop has begun.
+    do await this.client.session.abort(this.#at(sessionId))
+    while (turn && !(await Promise.race([turn, sleep(ABORT_AGAIN_MS)])))
+  }
+
+  async answerPermission(sessionId: string, requestID: string, reply: Reply): Promise<void> {
+    const { directory } = this.#at(sessionId)
+    const { error, response } = await this.client.permission.reply({ requestID, reply, directory })
+    // 404: someone else has answered, or the session was stopped.
+    if (error && response?.status !== 404) throw new Error(`OpenCode did not take the reply: ${JSON.stringify(error)}`)
+  }
+
+  watch(sessionId: string, listener: (event: SessionEvent) => void): () => void {
+    return this.#watchers.add(sessionId, listener)
+  }
+
+  /** Takes the events of the plugin's `event` hook, whose declared type is older than what the host sends. */
+  feed(event: { type: string; properties: unknown }): void {
+    this.#receive(event as Event, true)
+  }
+
+  /** Appends to the session's own rules. */
+  async addRules(sessionId: string, rules: Rule[]): Promise<void> {
+    await this.client.session.update({ ...this.#at(sessionId), permission: rules }, STRICT)
+  }
+
+  /** Never fails: there may be no TUI. */
+  async toast(message: string, variant: "info" | "success" | "warning" | "error"): Promise<void> {
+    await this.client.tui.showToast({ message, variant }).catch(() => {})
+  }
+
+  #at(sessionID: string): { sessionID: string; directory?: string } {
+    return { sessionID, directory: this.#directories.get(sessionID) }
+  }
+
+  async #send(sessionId: string, { text, agent, model: { variant, ...model }, system }: Prompt): Promise<Turn> {
+    const progress = this.#watchers.progress(sessionId)
+    if (progress) progress.error = undefined
+    // The host leaves a message with no parts out of what the model sees.
+    const parts = text === undefined ? [] : [{ type: "text" as const, text }]
+    const { data, error, response } = await this.client.session
+      .prompt({ ...this.#at(sessionId), agent, model, variant, system, parts })
+      .catch((error: unknown) => ({ data: undefined, error, response: undefined }))
+    if (data) return this.#ended(sessionId, data)
+    if (!response) return { kind: "fatal", message: `${HOST_GONE} (${messageOf(error)})` }
+    await this.#caughtUp(sessionId, (seen) => seen.error !== undefined)
+    if (progress?.error) return errorTurn(progress.error)
+    return { kind: "failed", message: `OpenCode did not take the prompt: ${JSON.stringify(error)}` }
+  }
+
+  async #ended(sessionId: string, last: StoredMessage | undefined): Promise<Turn> {
+    if (last?.parts.some((part) => part.type === "step-finish")) {
+      await this.#caughtUp(sessionId, ({ completed = "" }) => completed >= last.info.id)
+    }
+    return turnOf(last)
+  }
+
+  async #caughtUp(sessionId: string, reached: (progress: Progress) => boolean): Promise<void> {
+    const progress = this.#watchers.progress(sessionId)
+    if (!progress || reached(progress)) return
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, EVENT_LAG_MS)
+      progress.changed = () => {
+        if (!reached(progress)) return
+        clearTimeout(timer)
+        resolve()
+      }
+    })
+  }
+
+  /** Resolves once the stream of all folders' events is open. The `event` hook gets only its own folder's. */
+  #listen(): Promise<void> {
+    const { baseUrl, headers, fetch, fed } = this.#connection
+    this.#stream ??= new Promise<void>((connected, reject) => {
+      fetch(new Request(`${baseUrl}/global/event`, { headers }))
+        .then((response) =>
+          readEvents<{ payload: Event }>(response, ({ payload }) => {
+            connected()
+            this.#receive(payload, false)
+          }),
+        )
+        .catch(reject)
+        .finally(() => {
+          this.#stream = undefined
+          reject(new Error(HOST_GONE))
+          this.#watchers.lose(fed ? this.#directories.keys() : undefined)
+        })
+    })
+    return this.#stream
+  }
+
+  #receive(event: Event, fromHook: boolean): void {
+    const { sessionID } = (event.properties ?? {}) as { sessionID?: string }
+    if (!sessionID || fromHook !== (this.#connection.fed && !this.#directories.has(sessionID))) return
+    for (const translated of this.#watchers.progress(sessionID)?.translate(event) ?? []) {
+      this.#watchers.emit(sessionID, translated)
+    }
+  }
+}

@@ -1,0 +1,23 @@
+import { existsSync, readFileSync } from "node:fs"
+import { dirname, isAbsolute, join, resolve } from "node:path"
+import { fileURLToPath } from "node:url"
+
+const NAME = "opencode-workflow-plugin"
+const NAMED = new RegExp(`(^|[/:])${NAME}($|[@#/]|\\.git|-\\d)`)
+
+/** Whether an entry of the config's plugin list is this plugin: by package name, git URL or path. */
+export function isThisPlugin(entry: string, directory: string): boolean {
+  if (entry.startsWith("file://") && packageAt(fileURLToPath(entry)) === NAME) return true
+  if (isAbsolute(entry) || entry.startsWith(".")) return packageAt(resolve(directory, entry)) === NAME
+  return NAMED.test(entry)
+}
+
+function packageAt(path: string): unknown {
+  const file = join(path, "package.json")
+  if (!existsSync(file)) return dirname(path) === path ? undefined : packageAt(dirname(path))
+  try {
+    return JSON.parse(readFileSync(file, "utf8")).name
+  } catch {
+    return undefined
+  }
+}
