@@ -24,8 +24,6 @@ export interface Job {
   /** As the script gave them, with none of the engine's additions. */
   prompt: string
   options: StepOptions
-  /** Where it works, if not in the run's own folder. */
-  directory?: string
   /** Whether the script itself made the step, rather than a condition or a contract. */
   fromScript: boolean
 }
@@ -64,7 +62,7 @@ export interface WorkerWatch {
 
 export interface Worker {
   /** Makes the session and gives its id. No model is called yet. */
-  open(): Promise<string | undefined>
+  open(directory: string): Promise<string | undefined>
   /**
    * One turn. With no text, the worker goes on from where `busy` left it.
    * When the signal aborts, the session is stopped first and then the promise rejects.

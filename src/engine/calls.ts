@@ -1,0 +1,186 @@
+import { createHash } from "node:crypto"
+import { deferred, unlessAborted } from "../abort.ts"
+import { messageOf, UserError } from "../errors.ts"
+import { prepareArgs } from "../script/args.ts"
+import { ScriptError } from "../script/diagnostic.ts"
+import { describeStep, type StepDescription, type Surroundings } from "./describe.ts"
+import type { Outcome } from "./events.ts"
+import type { Program } from "./sandbox/program.ts"
+import type { Answer, Call, Loaded, Request } from "./sandbox/protocol.ts"
+import { type Ending, Saved } from "./saved.ts"
+import type { Sitting } from "./sitting.ts"
+import type { Steps } from "./steps.ts"
+
+export const MAX_WORKFLOW_DEPTH = 16
+
+/** The end of a call, on its way to the script. With no `ending`, it took no time and left no record. */
+export interface Delivery {
+  call: number
+  answer: Answer
+  id?: string
+  timerId?: string
+  ending?: Ending
+  reused?: boolean
+}
+
+/**
+ * Turns the script's calls into steps and timers, and hands their ends back one at a time.
+ * Saved ends go first, in the order in which they once came, so a resumed script takes the path that it took before.
+ */
+export class Calls {
+  readonly saved: Saved
+  readonly #sitting: Sitting
+  readonly #program: Program
+  readonly #around: Surroundings
+  readonly #results = new Map<number, { label: string; outcome: Outcome }>()
+  readonly #occurrences = new Map<string, number>()
+  readonly #timers = new Map<number, () => void>()
+  readonly #instant: Promise<Delivery>[] = []
+  /** Latest first. */
+  readonly #replayed: (Delivery & { ending: Ending })[] = []
+  readonly #fresh: Delivery[] = []
+  #arrival = deferred()
+
+  constructor(sitting: Sitting, steps: Steps, program: Program) {
+    this.saved = new Saved(sitting.setup.resume?.events ?? [])
+    this.#sitting = sitting
+    this.#program = program
+    this.#around = { sitting, steps, saved: this.saved, resultOf: (call) => this.#results.get(call) }
+  }
+
+  /** Whether an end is waiting to be handed over. */
+  get hasDelivery(): boolean {
+    return this.#instant.length + this.#replayed.length + this.#fresh.length > 0
+  }
+
+  get timerCount(): number {
+    return this.#timers.size
+  }
+
+  /** Starts the calls that the script made in one go, or none of them if that would pass the step limit. */
+  start(calls: Call[], after: string | undefined, andMore: boolean): void {
+    const starts: (() => void)[] = []
+    let newSteps = 0
+    for (const call of calls) {
+      const { request } = call
+      if (request.kind === "timer") this.#startTimer(call, request.ms, after)
+      else if (request.kind === "load") this.#instant.push(this.#load(call.call, request))
+      else {
+        try {
+          const step = describeStep(request, this.#around)
+          const id = this.#idFor([step.kind, step.identity])
+          const isForced = step.kind === "contract" || this.#sitting.setup.resume?.from?.includes(step.label)
+          const saved = isForced ? undefined : this.saved.find(id)
+          if (!saved) newSteps++
+          starts.push(() => this.#startStep(call, { ...step, id, after }, saved))
+        } catch (error) {
+          if (!(error instanceof UserError)) throw error
+          this.#instant.push(Promise.resolve({ call: call.call, answer: { error: error.message, mistake: true } }))
+        }
+      }
+    }
+    if (this.#sitting.admitSteps(newSteps, andMore)) for (const start of starts) start()
+  }
+
+  cancel(call: number): void {
+    this.#timers.get(call)?.()
+    this.#timers.delete(call)
+  }
+
+  cancelTimers(): void {
+    for (const call of this.#timers.keys()) this.cancel(call)
+  }
+
+  /** Waits for the next end. A new one is on disk by the time that it is given. */
+  async next(): Promise<Delivery> {
+    const { signal } = this.#sitting
+    while (!this.hasDelivery) await unlessAborted(this.#arrival.promise, signal)
+    const delivery = (await this.#instant.shift()) ?? this.#replayed.pop() ?? (this.#fresh.shift() as Delivery)
+    if (delivery.ending) this.saved.handedOver(delivery.ending)
+    if (delivery.reused && delivery.id) this.#sitting.emit({ type: "step.reused", id: delivery.id })
+    else if (delivery.ending) await this.#sitting.flush(delivery.ending.order)
+    signal.throwIfAborted()
+    return delivery
+  }
+
+  #idFor(identity: unknown): string {
+    const key = createHash("sha256").update(JSON.stringify(identity)).digest("hex").slice(0, 16)
+    const occurrence = this.#occurrences.get(key) ?? 0
+    this.#occurrences.set(key, occurrence + 1)
+    return `${key}-${occurrence}`
+  }
+
+  #startStep(from: Call, step: StepDescription & { id: string; after?: string }, saved: ReturnType<Saved["find"]>) {
+    const { call, stack } = from
+    const { id, kind, label, after, phase = from.phase } = step
+    const prompt = saved ? undefined : step.prompt
+    this.#sitting.emit({
+      type: "step.queued",
+      id,
+      kind,
+      label,
+      phase,
+      prompt,
+      after,
+      position: this.#program.locate(stack),
+    })
+    if (saved) {
+      this.#results.set(call, { label, outcome: { status: "done", value: saved.value } })
+      return this.#replay({ call, id, answer: { value: saved.value }, ending: saved, reused: true })
+    }
+    const perform = (signal: AbortSignal) => step.perform(id, signal)
+    void this.#around.steps.run(id, perform, ({ outcome, ...ending }) => {
+      this.#results.set(call, { label, outcome })
+      const throws = outcome.status === "failed" && outcome.throws
+      const answer = throws ? { error: outcome.error } : { value: outcome.status === "done" ? outcome.value : null }
+      this.#arrive({ call, id, answer, ending })
+    })
+  }
+
+  #startTimer({ call }: Call, ms: number, after: string | undefined) {
+    const id = this.#idFor(["timer", ms, after])
+    const answer = { value: null }
+    const saved = this.saved.results.get(id)
+    if (saved) return this.#replay({ call, answer, timerId: id, ending: saved })
+    const cancel = this.#sitting.setup.clock.setTimer(ms, () => {
+      this.#timers.delete(call)
+      const place = this.#sitting.emit({ type: "timer.fired", id })
+      this.#arrive({ call, answer, timerId: id, ending: { ...place, outputTokens: 0, changedFiles: false } })
+    })
+    this.#timers.set(call, cancel)
+  }
+
+  async #load(call: number, { target, args, chain }: Extract<Request, { kind: "load" }>): Promise<Delivery> {
+    try {
+      const script = await this.#sitting.setup.load(target, chain.at(-1) ?? "")
+      const { path } = script.entry
+      if (chain.includes(path)) throw new UserError(`Workflows may not form a cycle: ${[...chain, path].join(" → ")}`)
+      if (chain.length >= MAX_WORKFLOW_DEPTH) throw new UserError(`Workflows nest at most ${MAX_WORKFLOW_DEPTH} deep`)
+      const value: Loaded = { path, args: await prepareArgs(script, args), module: this.#program.add(script) }
+      return { call, answer: { value } }
+    } catch (error) {
+      // A code frame would let a script read any file by naming it.
+      const [first] = error instanceof ScriptError ? error.diagnostics : []
+      const where = first?.position ? ` (${first.position.file}:${first.position.line})` : ""
+      const message = first ? `"${target}" cannot run: ${first.message}${where} ${first.fix}` : messageOf(error)
+      return { call, answer: { error: message, mistake: true } }
+    }
+  }
+
+  #replay(delivery: Delivery & { ending: Ending }) {
+    const queue = this.#replayed
+    let low = 0
+    for (let high = queue.length; low < high; ) {
+      const middle = (low + high) >> 1
+      if ((queue[middle]?.ending.order ?? 0) > delivery.ending.order) low = middle + 1
+      else high = middle
+    }
+    queue.splice(low, 0, delivery)
+  }
+
+  #arrive(delivery: Delivery) {
+    this.#fresh.push(delivery)
+    this.#arrival.resolve()
+    this.#arrival = deferred()
+  }
+}

@@ -1,0 +1,171 @@
+import { createHash } from "node:crypto"
+import { formatDiagnostic } from "../script/diagnostic.ts"
+import { runtimeDiagnostic } from "../script/runtime-error.ts"
+import { Calls } from "./calls.ts"
+import { Program } from "./sandbox/program.ts"
+import type { Call, Command, Fault, Input, Moment, Thrown } from "./sandbox/protocol.ts"
+import { SANDBOX_LIMITS, Sandbox } from "./sandbox/sandbox.ts"
+import type { Sitting } from "./sitting.ts"
+import type { Steps } from "./steps.ts"
+
+const MAX_NOTICES = 10_000
+const MAX_IDLE_TIMERS = 1000
+
+const FAULTS: Record<Exclude<Fault, "calls">, [message: string, fix: string]> = {
+  time: [
+    `The script computed for over ${SANDBOX_LIMITS.cpuMs / 1000} s without waiting for a step.`,
+    "Look for an endless loop, and hand heavy work to sh().",
+  ],
+  memory: [
+    `The script ran out of memory: it may use ${SANDBOX_LIMITS.memoryBytes / 2 ** 20} MB.`,
+    "Look for a list or text that grows without end, and keep large data in files.",
+  ],
+  stack: ["The script ran out of stack.", "Look for a function that calls itself without end."],
+  output: [
+    `The script sent over ${SANDBOX_LIMITS.outputChars / 1e6} million characters of prompts and logs in one go.`,
+    "Look for an endless loop, and keep large data in files.",
+  ],
+}
+
+/** The script cannot go on. The message has its position, a code frame and a fix. */
+export class ScriptFailure extends Error {}
+
+/** The script's life: it is given one input at a time, and what it says each time is carried out. */
+export class Evaluation {
+  /** Called whenever the script has done all that it can, and waits. */
+  onQuiet = () => {}
+  #isWaiting = false
+  readonly #sitting: Sitting
+  readonly #steps: Steps
+  readonly #program = new Program()
+  readonly #calls: Calls
+  #returned: Extract<Command, { type: "return" }> | undefined
+  #notices = 0
+
+  constructor(sitting: Sitting, steps: Steps) {
+    this.#sitting = sitting
+    this.#steps = steps
+    this.#calls = new Calls(sitting, steps, this.#program)
+  }
+
+  get isQuiet(): boolean {
+    return this.#isWaiting && !this.#calls.hasDelivery
+  }
+
+  /** Gives what the script returned. Rejects with a `ScriptFailure`, or because the run was stopped. */
+  async run(): Promise<unknown> {
+    const sandbox = Sandbox.open()
+    const interrupt = () => sandbox.interrupt()
+    this.#sitting.signal.addEventListener("abort", interrupt)
+    try {
+      return await this.#converse(sandbox)
+    } finally {
+      this.#sitting.signal.removeEventListener("abort", interrupt)
+      this.#calls.cancelTimers()
+      await sandbox.close()
+    }
+  }
+
+  async #converse(sandbox: Sandbox): Promise<unknown> {
+    const { setup, state, events, signal } = this.#sitting
+    const { args, seed, limits } = state.start
+    const maxCalls = (limits.steps ?? 0) + this.#calls.saved.results.size + 5000
+    const script = { module: this.#program.add(setup.script), path: setup.script.entry.path, args }
+    let input: Input = {
+      type: "start",
+      ...script,
+      budget: limits.outputTokens ?? null,
+      now: events[0]?.at ?? 0,
+      seed,
+      spent: 0,
+    }
+    let after: string | undefined
+    for (let idleTimers = 0; ; ) {
+      const { commands, fault } = await sandbox.send(input, { modules: this.#program.takeUnsent(), maxCalls })
+      signal.throwIfAborted()
+      this.#carryOut(commands, fault, after)
+      signal.throwIfAborted()
+      if (this.#isOver()) return this.#returned?.value
+      const { call, answer, id, ending, timerId } = await this.#next()
+      const setAnother = commands.some((command) => command.type === "call")
+      idleTimers = timerId && this.#steps.count === 0 ? idleTimers + Number(setAnother) : 0
+      if (idleTimers > MAX_IDLE_TIMERS) {
+        const message = `The script waited on ${MAX_IDLE_TIMERS} timers in a row with no step between them.`
+        throw this.#failure([message, "Look for an endless loop."])
+      }
+      after = id ?? after
+      const own = createHash("sha1").update(`${seed} ${id ?? timerId ?? call}`)
+      const moment: Moment = {
+        now: ending?.at ?? input.now,
+        spent: input.spent + (ending?.outputTokens ?? 0),
+        seed: own.digest().readInt32LE(),
+      }
+      input = { type: "settle", call, answer, ...moment }
+    }
+  }
+
+  /** Steps that the script left behind are waited for, as JavaScript would, unless they lost a race. */
+  #isOver(): boolean {
+    const isBusy = this.#steps.count > 0 || this.#calls.hasDelivery
+    if (this.#returned) return this.#returned.raced || !isBusy
+    if (isBusy || this.#calls.timerCount > 0 || this.#sitting.isWindingDown) return false
+    throw this.#failure(["The script waits for a promise that nothing will settle.", "Check each `new Promise`."])
+  }
+
+  async #next() {
+    if (!this.#calls.hasDelivery && this.#steps.count === 0) this.#sitting.setup.clock.idle()
+    this.#isWaiting = !this.#calls.hasDelivery
+    if (this.#isWaiting) this.onQuiet()
+    try {
+      return await this.#calls.next()
+    } finally {
+      this.#isWaiting = false
+    }
+  }
+
+  #carryOut(commands: Command[], fault: Fault | undefined, after: string | undefined) {
+    const thrown = commands.find((command) => command.type === "throw" || (fault && command.type === "lost"))
+    const error = thrown && "error" in thrown ? thrown.error : undefined
+    if (fault && fault !== "calls") throw this.#failure(FAULTS[fault], error)
+    const calls: Call[] = []
+    for (const command of commands) {
+      if (command.type === "call") calls.push(command)
+      else if (command.type === "return") this.#returned = command
+      else if (command.type !== "cancel" && command.type !== "throw" && !fault) this.#notice(command)
+    }
+    // Nothing that a failing script asked for in its last breath is paid for.
+    if (error && !fault) throw new ScriptFailure(this.#explain(error))
+    this.#calls.start(calls, after, fault === "calls")
+    for (const command of commands) if (command.type === "cancel") this.#calls.cancel(command.call)
+    if (fault && !this.#sitting.isWindingDown) throw this.#failure(FAULTS.output, error)
+  }
+
+  #notice(command: Exclude<Command, { type: "call" | "cancel" | "return" | "throw" }>) {
+    const sitting = this.#sitting
+    const isProblem = command.type === "problem" || command.type === "lost"
+    if (!isProblem && ++this.#notices > MAX_NOTICES) {
+      sitting.note(`Only the first ${MAX_NOTICES} logs, phases and loop rounds were recorded.`)
+    } else if (command.type === "lost") {
+      const message = `${command.what} threw, and became null.\n${this.#explain(command.error)}`
+      sitting.emit({ type: "problem", problem: { kind: "script", message } })
+    } else if (command.type === "problem") {
+      sitting.emit({ type: "problem", problem: { kind: command.kind, message: command.message } })
+    } else {
+      sitting.emit(command.type === "round" ? { ...command, type: "loop.round" } : command)
+    }
+  }
+
+  #explain({ name, message, stack }: Thrown): string {
+    const { sources } = this.#program
+    return formatDiagnostic(
+      runtimeDiagnostic({ name, message, position: this.#program.locate(stack) }, sources),
+      sources,
+    )
+  }
+
+  #failure([message, fix]: [string, string], error?: Thrown): ScriptFailure {
+    const position = error && this.#program.locate(error.stack)
+    const diagnostic = { severity: "error", code: "limit", message, fix, position } as const
+    return new ScriptFailure(formatDiagnostic(diagnostic, this.#program.sources))
+  }
+}

@@ -1,0 +1,157 @@
+import type { Briefing, Sources } from "../sandbox/protocol.ts"
+
+/** A point in the script's history: a result that arrived (`call`), or a place where lanes met. */
+export interface Point {
+  /** Greater than that of every parent. */
+  order: number
+  parents: Point[]
+  call?: number
+  name?: string
+}
+
+/** What the running code is inside of. */
+export interface Scope {
+  briefings: Briefing[]
+  chain: string[]
+}
+
+export interface Context {
+  point: Point
+  scope: Scope
+}
+
+/** What a promise waited for, once it has settled. `source`: the result that is its value. */
+interface Trace {
+  point?: Point
+  source?: Point | undefined
+}
+
+interface Pause extends Context {
+  trace: Trace | undefined
+}
+
+export type Lineage = ReturnType<typeof createLineage>
+
+/**
+ * Follows which results led to the running code, across `await`, `.then` and joins.
+ * It relies on results arriving one at a time, with the job queue drained between them.
+ */
+export function createLineage() {
+  const MAX_SOURCES = 150
+  const nativeThen = Promise.prototype.then
+  const traces = new WeakMap<object, Trace>()
+  const joinedSources = new WeakMap<object, (Point | undefined)[]>()
+  let order = 0
+  let latest: { point?: Point; value?: unknown } = {}
+  let current: Context = { point: { order, parents: [] }, scope: { briefings: [], chain: [] } }
+
+  function union(points: (Point | undefined)[]): Point {
+    const parents = [...new Set(points)].filter((point) => point !== undefined)
+    const newest = parents.reduce((a, b) => (a.order > b.order ? a : b))
+    const covered = parents.length <= 3 && parents.every((point) => point === newest || newest.parents.includes(point))
+    return covered ? newest : { order: ++order, parents }
+  }
+
+  const sourceOf = (value: unknown) => (Object.is(value, latest.value) ? latest.point : undefined)
+
+  function track(promise: Promise<unknown>, parts: Trace[] = []): Trace {
+    const known = traces.get(promise)
+    if (known) return known
+    const trace: Trace = {}
+    const settled = (value: unknown) => {
+      if (parts.length > 0) {
+        current = { ...current, point: union([current.point, ...parts.map((part) => part.point)]) }
+        const sources = parts.map((part) => part.source)
+        if (Array.isArray(value)) joinedSources.set(value, sources)
+      }
+      Object.assign(trace, { point: current.point, source: sourceOf(value) })
+    }
+    traces.set(promise, trace)
+    nativeThen.call(promise, settled, settled)
+    return trace
+  }
+
+  function name(value: unknown, source: Point | undefined, names: string | (string | null)[]) {
+    if (source && typeof names === "string") source.name = names
+    joinedSources.get(value as object)?.forEach((part, index) => {
+      const partName = typeof names === "string" ? `${names}[${index}]` : names[index]
+      if (part && partName) part.name = partName
+    })
+  }
+
+  const lineage = {
+    /** The operand of the `await` that is being entered. */
+    held: undefined as unknown,
+    current: () => current,
+    order: () => order,
+
+    /** `await x` is compiled to `resume(pause(x), await held, variable)`. */
+    pause(operand: unknown): Pause {
+      lineage.held = operand
+      return { ...current, trace: traces.get(operand as object) }
+    },
+    resume<T>(pause: Pause, value: T, names?: string | (string | null)[]): T {
+      current = { point: union([pause.point, current.point, pause.trace?.point]), scope: pause.scope }
+      if (names) name(value, pause.trace?.source ?? sourceOf(value), names)
+      return value
+    },
+    /** Wraps a call whose promise, or list of them, is kept to be awaited later. */
+    keep<T>(value: T): T {
+      const list = Array.isArray(value) && value[0] instanceof Promise ? value : [value]
+      for (const each of list) if (each instanceof Promise) track(each)
+      return value
+    },
+    /** `combine` is `Promise.all` or the like. What follows it has waited for every part. */
+    join<T>(parts: unknown[], combine: (parts: unknown[]) => Promise<T>): Promise<T> {
+      const traced = parts.map((part) => (part instanceof Promise ? track(part) : {}))
+      const joined = combine(parts)
+      track(joined, traced)
+      return joined
+    },
+    /** Makes current the end of a call that was made in `context`. With `call`, its value is a result to be judged. */
+    arrive(context: Context, promise: Promise<unknown>, value: unknown, call?: number) {
+      const source = call === undefined ? undefined : { order: ++order, parents: [context.point], call }
+      current = { point: source ?? context.point, scope: context.scope }
+      latest = source ? { point: source, value } : {}
+      traces.set(promise, { point: current.point, source })
+    },
+    within<T>(change: Partial<Scope>, body: () => T): T {
+      const outer = current.scope
+      current = { ...current, scope: { ...outer, ...change } }
+      try {
+        return body()
+      } finally {
+        current = { ...current, scope: outer }
+      }
+    },
+    /** The results that led here and arrived after `since`. */
+    sources(since = 0): Sources {
+      const sources: Sources["sources"] = []
+      const frontier = new Set([current.point])
+      while (frontier.size > 0) {
+        let newest: Point | undefined
+        for (const point of frontier) if (!newest || point.order > newest.order) newest = point
+        if (!newest || newest.order <= since) break
+        if (newest.call !== undefined) {
+          if (sources.length === MAX_SOURCES) return { sources, more: true }
+          sources.push({ call: newest.call, name: newest.name })
+        }
+        frontier.delete(newest)
+        for (const parent of newest.parents) frontier.add(parent)
+      }
+      return { sources, more: false }
+    },
+  }
+
+  function then(this: Promise<unknown>, ...handlers: unknown[]) {
+    const context = current
+    const [fulfilled, rejected] = handlers.map((handler) =>
+      typeof handler === "function"
+        ? (value: unknown) => handler(lineage.resume({ ...context, trace: traces.get(this) }, value))
+        : undefined,
+    )
+    return nativeThen.call(this, fulfilled, rejected)
+  }
+  Object.assign(Promise.prototype, { then })
+  return lineage
+}

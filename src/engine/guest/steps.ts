@@ -1,0 +1,90 @@
+import type { Loaded } from "../sandbox/protocol.ts"
+import type { Core } from "./core.ts"
+import type { Lineage } from "./lineage.ts"
+
+/** The globals that do work, and those that tell of it. */
+export function stepGlobals(core: Core, lineage: Lineage) {
+  const MAX_LOG = 4000
+
+  function text(value: unknown, what: string, example: string): string {
+    if (value instanceof Promise) throw core.missingAwait()
+    if (typeof value === "string" && value.trim()) return value
+    const got = typeof value === "string" ? "empty text" : Array.isArray(value) ? "a list" : (value ?? String(value))
+    throw new TypeError(`${what} as text, as in ${example}, but got ${typeof got === "string" ? got : typeof got}`)
+  }
+
+  function word(value: unknown): string {
+    if (value === undefined || value === null) throw new TypeError(`A value in this sh\`…\` command is ${value}`)
+    return String(value)
+  }
+
+  /** A log line is never worth an exception. */
+  function show(value: unknown): string {
+    try {
+      return typeof value !== "object" || value instanceof Error ? String(value) : core.json(value)
+    } catch {
+      return Object.prototype.toString.call(value)
+    }
+  }
+
+  function log(...values: unknown[]) {
+    core.send({ type: "log", text: values.map(show).join(" ").slice(0, MAX_LOG) })
+  }
+
+  return {
+    agent(prompt: unknown, options?: unknown) {
+      return core.call({
+        kind: "agent",
+        prompt: text(prompt, "agent() needs its prompt", "agent('Review src/', { label: 'review' })"),
+        options: options ?? {},
+        briefings: lineage.current().scope.briefings,
+      })
+    },
+
+    sh(command: unknown, ...rest: unknown[]) {
+      if (!Array.isArray(command) || !("raw" in command)) {
+        const pieces = [text(command, "sh() needs its command", "sh('npm test')")]
+        return core.call({ kind: "sh", pieces, values: [], options: rest[0] ?? {} })
+      }
+      // Backslashes are the shell's, except the two that JavaScript needs in a template.
+      const pieces = (command.raw as string[]).map((piece) => piece.replace(/\\(`|\$\{)/g, "$1"))
+      const values = rest.map((value) => (Array.isArray(value) ? value.map(word) : [word(value)]))
+      return core.call({ kind: "sh", pieces, values, options: {} })
+    },
+
+    ask(asked: unknown, options?: unknown) {
+      const question = text(asked, "ask() needs its question", "ask('Deploy now?')")
+      return core.call({ kind: "ask", question, options: options ?? {} })
+    },
+
+    contract: (spec: unknown) => core.call({ kind: "contract", spec: spec ?? {} }),
+
+    workflow(script: string | { scriptPath?: string; name?: string } | undefined, args?: unknown) {
+      const named = typeof script === "object" ? (script?.scriptPath ?? script?.name) : script
+      const target = text(named, "workflow() needs a name or a scriptPath", "workflow('review-changes')")
+      const { phase } = core
+      return core
+        .call<Loaded>({ kind: "load", target, args, chain: lineage.current().scope.chain })
+        .then(core.run)
+        .finally(() => {
+          core.phase = phase
+        })
+    },
+
+    phase(title: unknown) {
+      core.phase = String(title)
+      core.send({ type: "phase", title: core.phase })
+    },
+
+    log,
+    console: { log, info: log, warn: log, error: log, debug: log, table: log, dir: log },
+
+    budget: {
+      get total() {
+        return core.budget
+      },
+      spent: () => core.moment.spent,
+      remaining: () => Math.max(0, (core.budget ?? Number.POSITIVE_INFINITY) - core.moment.spent),
+    },
+  }
+}

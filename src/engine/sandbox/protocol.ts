@@ -1,0 +1,100 @@
+import * as z from "zod/mini"
+
+/** A result that led to a call: the call that gave it, and the script's variable for it. */
+const Source = z.object({ call: z.number(), name: z.optional(z.string()) })
+export type Source = z.infer<typeof Source>
+
+/** Newest first. `more`: there were older ones than these. */
+const Sources = z.object({ sources: z.array(Source), more: z.boolean() })
+export type Sources = z.infer<typeof Sources>
+
+/** Why the script is in a `when` branch, or in another round of a `loop`. */
+const Briefing = z.extend(Sources, { condition: z.string(), verdict: z.string(), reason: z.string() })
+export type Briefing = z.infer<typeof Briefing>
+
+const Request = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("agent"), prompt: z.string(), options: z.unknown(), briefings: z.array(Briefing) }),
+  z.extend(Sources, { kind: z.literal("judge"), condition: z.string(), label: z.string() }),
+  /** A tagged template's pieces; a plain command is one piece. Each value is a list of words. */
+  z.object({
+    kind: z.literal("sh"),
+    pieces: z.array(z.string()),
+    values: z.array(z.array(z.string())),
+    options: z.unknown(),
+  }),
+  z.object({ kind: z.literal("ask"), question: z.string(), options: z.unknown() }),
+  z.object({ kind: z.literal("contract"), spec: z.unknown() }),
+  z.object({ kind: z.literal("timer"), ms: z.number() }),
+  /** `chain`: the scripts that are running, outermost first. */
+  z.object({ kind: z.literal("load"), target: z.string(), args: z.optional(z.unknown()), chain: z.array(z.string()) }),
+])
+export type Request = z.infer<typeof Request>
+
+const Thrown = z.object({ name: z.string(), message: z.string(), stack: z.string() })
+export type Thrown = z.infer<typeof Thrown>
+
+/** What the script says to the engine. A script can forge these, so they grant nothing by themselves. */
+export const Command = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("call"),
+    call: z.number(),
+    request: Request,
+    phase: z.optional(z.string()),
+    stack: z.string(),
+  }),
+  z.object({ type: z.literal("cancel"), call: z.number() }),
+  z.object({ type: z.literal("phase"), title: z.string() }),
+  z.object({ type: z.literal("log"), text: z.string() }),
+  z.object({ type: z.literal("round"), loop: z.number(), label: z.string(), round: z.number(), max: z.number() }),
+  z.object({ type: z.literal("problem"), kind: z.enum(["condition", "loop"]), message: z.string() }),
+  /** An exception that `parallel` or `pipeline` turned into `null`. */
+  z.object({ type: z.literal("lost"), what: z.string(), error: Thrown }),
+  /** `raced`: the script has raced promises, so it may mean to leave steps behind. */
+  z.object({ type: z.literal("return"), value: z.unknown(), raced: z.boolean() }),
+  z.object({ type: z.literal("throw"), error: Thrown }),
+])
+export type Command = z.infer<typeof Command>
+export type Call = Extract<Command, { type: "call" }>
+
+/** What the script sees of the world until the next input. A resume gives it the same again. */
+export interface Moment {
+  now: number
+  seed: number
+  /** Output tokens of the steps whose results it has had. */
+  spent: number
+}
+
+/** A call's result, or the message of the exception that it throws. After a `mistake` in the call, no step was made. */
+export type Answer = { value: unknown } | { error: string; mistake?: boolean }
+
+export interface Loaded {
+  module: string
+  path: string
+  args: unknown
+}
+
+export type Input = Moment &
+  (({ type: "start"; budget: number | null } & Loaded) | { type: "settle"; call: number; answer: Answer })
+
+export interface Module {
+  code: string
+  /** From specifier to module name. */
+  imports: Record<string, string>
+}
+
+/** To the sandbox's thread. Without an input, the run is over. */
+export interface ThreadRequest {
+  input?: string
+  modules: [name: string, module: Module][]
+  /** The script is interrupted once it has made more calls than this. */
+  maxCalls: number
+}
+
+export type Fault = "time" | "memory" | "stack" | "output" | "calls"
+
+export interface ThreadReply {
+  commands: string[]
+  fault?: Fault
+  /** Whether the thread can serve another run. */
+  reusable?: boolean
+}

@@ -1,0 +1,108 @@
+import type * as Threads from "node:worker_threads"
+import type * as QuickJS from "quickjs-emscripten-core"
+import type { Fault, Module, ThreadReply, ThreadRequest } from "./protocol.ts"
+
+export interface ThreadData {
+  core: string
+  variant: string
+  /** Evaluates to a function of `send` and `borrow`, which gives the guest's `receive`. */
+  guest: string
+  limits: { cpuMs: number; memoryBytes: number; stackBytes: number; outputChars: number }
+  /** Set to 1 to interrupt the script. */
+  stopped: Int32Array
+}
+
+/** The sandbox's thread. It is evaluated from its source text, so it loads what it needs through `load`. */
+export async function thread(load: <T>(url: string) => Promise<T>, borrow: (request: string) => string) {
+  const PAGE = 65_536
+  const INITIAL_BYTES = 16 * 2 ** 20
+  const { parentPort, workerData } = await load<typeof Threads>("node:worker_threads")
+  const { limits, stopped, ...data }: ThreadData = workerData
+  const [core, variant] = await Promise.all([
+    load<typeof QuickJS>(data.core),
+    load<{ default: QuickJS.QuickJSSyncVariant }>(data.variant),
+  ])
+
+  // QuickJS's own memory limit does not hold; the maximum of its WebAssembly memory does.
+  const wasmMemory = new WebAssembly.Memory({ initial: INITIAL_BYTES / PAGE, maximum: limits.memoryBytes / PAGE })
+  const grow = wasmMemory.grow.bind(wasmMemory)
+  let memoryIsFull = false
+  wasmMemory.grow = (pages) => {
+    memoryIsFull = true
+    const before = grow(pages)
+    memoryIsFull = false
+    return before
+  }
+  const quickjs = await core.newQuickJSWASMModuleFromVariant(core.newVariant(variant.default, { wasmMemory }))
+
+  let turn = { commands: [] as string[], callsLeft: 0, chars: 0, deadline: Number.POSITIVE_INFINITY }
+  function fault(): Fault | undefined {
+    if (memoryIsFull) return "memory"
+    if (turn.callsLeft < 0) return "calls"
+    if (turn.chars > limits.outputChars) return "output"
+    return Date.now() > turn.deadline || Atomics.load(stopped, 0) ? "time" : undefined
+  }
+
+  function open() {
+    const modules = new Map<string, Module>()
+    const runtime = quickjs.newRuntime()
+    runtime.setMaxStackSize(limits.stackBytes)
+    runtime.setModuleLoader(
+      (name) =>
+        modules.get(name)?.code ?? { error: new Error(`Cannot import "${name}": use a literal, relative path`) },
+      (from, specifier) => modules.get(from)?.imports[specifier] ?? specifier,
+    )
+    const context = runtime.newContext()
+    const outside = [
+      context.newFunction("send", (command, isCall) => {
+        if (turn.chars > limits.outputChars) return
+        const text = context.getString(command)
+        turn.commands.push(text)
+        turn.chars += text.length + 200
+        if (context.dump(isCall)) turn.callsLeft--
+      }),
+      context.newFunction("borrow", (request) => context.newString(borrow(context.getString(request)))),
+    ]
+    const install = context.unwrapResult(context.evalCode(data.guest, "guest"))
+    const receive = context.unwrapResult(context.callFunction(install, context.undefined, outside))
+    runtime.setInterruptHandler(() => fault() !== undefined)
+    return {
+      modules,
+      receive(input: string) {
+        context.newString(input).consume((text) => context.callFunction(receive, context.undefined, text).dispose())
+        // After a fault, one more helping of jobs lets the exception come out with its position.
+        for (let spare = 1; spare >= 0 && runtime.hasPendingJob(); ) {
+          if (fault()) spare--
+          runtime.executePendingJobs(20).dispose()
+        }
+      },
+      close() {
+        for (const each of [receive, install, ...outside, context, runtime]) each.dispose()
+      },
+    }
+  }
+
+  let script: ReturnType<typeof open> | undefined
+  function handle({ input, modules, maxCalls }: ThreadRequest): ThreadReply {
+    turn = { commands: [], callsLeft: maxCalls, chars: 0, deadline: Date.now() + limits.cpuMs }
+    if (input === undefined) {
+      script?.close()
+      script = undefined
+      return { commands: [], reusable: wasmMemory.buffer.byteLength <= 2 * INITIAL_BYTES }
+    }
+    script ??= open()
+    for (const [name, module] of modules) script.modules.set(name, module)
+    script.receive(input)
+    return { commands: turn.commands, fault: fault() }
+  }
+
+  parentPort?.on("message", (request: ThreadRequest) => {
+    try {
+      parentPort.postMessage(handle(request))
+    } catch (error) {
+      // WebAssembly was unwound from outside, and cannot be used again.
+      if (!(error instanceof RangeError) && !fault()) throw error
+      parentPort.postMessage({ commands: [], fault: fault() ?? "stack" } satisfies ThreadReply)
+    }
+  })
+}

@@ -1,0 +1,88 @@
+import { execFileSync, spawn } from "node:child_process"
+import { once } from "node:events"
+import { existsSync } from "node:fs"
+import type { Readable } from "node:stream"
+import { UserError } from "../errors.ts"
+import type { ShellOptions, ShellResult } from "./machine.ts"
+
+export const DEFAULT_SHELL_TIMEOUT_MS = 10 * 60_000
+/** For each of stdout and stderr. */
+export const MAX_OUTPUT_BYTES = 1_000_000
+
+/**
+ * Runs the command in a process group of its own, beside a watcher of our end of stdin.
+ * When that closes, because the command is over or because we were killed, the watcher ends the group.
+ */
+const WRAPPER = 'exec 3<&0 </dev/null; (read -r -u 3; kill -KILL 0) >/dev/null 2>&1 & exec bash -c "$0" 3<&-'
+
+export async function runShell(command: string, options: ShellOptions, signal: AbortSignal): Promise<ShellResult> {
+  const { cwd, timeoutMs = DEFAULT_SHELL_TIMEOUT_MS } = options
+  signal.throwIfAborted()
+  if (!existsSync(cwd)) throw new UserError(`The command cannot run in ${cwd}: there is no such folder.`)
+  const child = spawn("bash", ["-c", WRAPPER, command], { cwd, detached: true })
+  const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)]
+  child.stdin.on("error", () => {})
+  let timedOut = false
+  const kill = () => child.pid && killTree(child.pid)
+  const timer = setTimeout(() => {
+    timedOut = true
+    kill()
+  }, timeoutMs)
+  signal.addEventListener("abort", kill)
+  const closed = new Promise((resolve) => child.once("close", resolve))
+  try {
+    const [code] = await once(child, "exit")
+    child.stdin.destroy()
+    // A daemon that left the group may hold the pipes open for ever.
+    await Promise.race([closed, new Promise((resolve) => setTimeout(resolve, 1000).unref())])
+    signal.throwIfAborted()
+    const exitCode = timedOut ? 124 : (code ?? 137)
+    const note = timedOut ? `\n[The command was ended after ${timeoutMs} ms.]` : ""
+    return { exitCode, stdout: stdout(), stderr: stderr() + note, ok: exitCode === 0 }
+  } finally {
+    clearTimeout(timer)
+    signal.removeEventListener("abort", kill)
+  }
+}
+
+/** Keeps both ends of a stream. What it returns stops reading, and gives the text. */
+function collect(stream: Readable): () => string {
+  const half = MAX_OUTPUT_BYTES / 2
+  const head: Buffer[] = []
+  const tail: Buffer[] = []
+  let total = 0
+  let tailBytes = 0
+  stream.on("data", (chunk: Buffer) => {
+    const room = Math.max(0, half - total)
+    total += chunk.length
+    if (room > 0) head.push(chunk.subarray(0, room))
+    if (room >= chunk.length) return
+    tail.push(chunk.subarray(room))
+    tailBytes += chunk.length - room
+    while (tail[0] && tailBytes - tail[0].length >= half) tailBytes -= tail.shift()?.length ?? 0
+  })
+  return () => {
+    stream.destroy()
+    if (total <= MAX_OUTPUT_BYTES) return Buffer.concat([...head, ...tail]).toString()
+    return `${Buffer.concat(head)}\n[… ${total - MAX_OUTPUT_BYTES} bytes cut …]\n${Buffer.concat(tail).subarray(-half)}`
+  }
+}
+
+/** Ends a process group, and every descendant that has left it. */
+function killTree(root: number): void {
+  const doomed = new Set([root])
+  try {
+    const rows = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" }).trim().split("\n")
+    const processes = rows.map((row) => row.trim().split(/\s+/).map(Number))
+    for (const parent of doomed) for (const [pid, ppid] of processes) if (pid && ppid === parent) doomed.add(pid)
+  } catch {
+    // With no `ps`, the group is all that can be reached.
+  }
+  for (const target of [...doomed].flatMap((pid) => [-pid, pid])) {
+    try {
+      process.kill(target, "SIGKILL")
+    } catch {
+      // It has ended already, or leads no group.
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import * as z from "zod/mini"
+import { UserError } from "../errors.ts"
+import type { StepOptions } from "./host.ts"
+
+const text = z.pipe(z.union([z.string(), z.number()]), z.transform(String))
+const milliseconds = z.number().check(z.positive(), z.maximum(2 ** 31 - 1))
+
+const AgentOptions = z.partial(
+  z.looseObject({
+    label: text,
+    phase: text,
+    schema: z.union([z.record(z.string(), z.unknown()), z.boolean()]),
+    agentType: z.string(),
+    model: z.string(),
+    effort: text,
+    isolation: z.literal("worktree"),
+    merge: z.boolean(),
+    tools: z.array(z.string()),
+    timeoutMs: milliseconds,
+    retries: z.int().check(z.minimum(0), z.maximum(10)),
+  }),
+)
+const ShellOptions = z.partial(z.object({ label: text, cwd: z.string(), timeoutMs: milliseconds }))
+const AskOptions = z.partial(z.object({ label: text, choices: z.array(text), default: z.unknown() }))
+
+/** Scripts leave an option out by giving `null` or `""`, and turn isolation off with `false` or `"none"`. */
+function isSet([name, value]: [string, unknown]): boolean {
+  if (name === "default") return true
+  return (
+    value !== null &&
+    value !== "" &&
+    !(name !== "merge" && value === false) &&
+    !(name === "isolation" && value === "none")
+  )
+}
+
+function parse<T>(schema: z.ZodMiniType<T>, name: string, given: unknown): T {
+  const isObject = typeof given === "object" && given !== null && !Array.isArray(given)
+  if (!isObject) throw new UserError(`The options of ${name}() must be an object, as in { label: 'name' }`)
+  const parsed = schema.safeParse(Object.fromEntries(Object.entries(given).filter(isSet)))
+  if (parsed.success) return parsed.data
+  const issues = parsed.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`)
+  throw new UserError(`An option of ${name}() is wrong. ${issues.join("; ")}`)
+}
+
+export const parseAgentOptions = (given: unknown): StepOptions => parse(AgentOptions, "agent", given)
+export const parseShellOptions = (given: unknown) => parse(ShellOptions, "sh", given)
+export const parseAskOptions = (given: unknown) => parse(AskOptions, "ask", given)
+
+export function unknownOptions(options: StepOptions): string[] {
+  return Object.keys(options).filter((name) => !(name in AgentOptions.shape))
+}

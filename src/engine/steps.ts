@@ -1,0 +1,75 @@
+import { childOf } from "../abort.ts"
+import { messageOf, UserError } from "../errors.ts"
+import type { Outcome } from "./events.ts"
+import type { Ending } from "./saved.ts"
+import type { Sitting } from "./sitting.ts"
+import { LimitReached } from "./work.ts"
+
+export interface Performed {
+  outcome: Outcome
+  changedFiles?: boolean
+}
+
+export type Finished = Ending & { outcome: Outcome }
+
+class Skipped extends Error {}
+
+/** The steps that are in flight. Whatever its kind, each ends in one event, or is left unfinished by a stop. */
+export class Steps {
+  readonly #sitting: Sitting
+  readonly #running = new Map<string, { controller: AbortController; ended: Promise<unknown> }>()
+
+  constructor(sitting: Sitting) {
+    this.#sitting = sitting
+  }
+
+  get count(): number {
+    return this.#running.size
+  }
+
+  /** Runs a step that has been queued. Gives nothing if it was left unfinished, and never rejects. */
+  run(id: string, perform: (signal: AbortSignal) => Promise<Performed>, finished: (step: Finished) => void = () => {}) {
+    const sitting = this.#sitting
+    const controller = childOf(sitting.signal)
+    const ended = this.#attempt(perform, controller.signal).then((performed) => {
+      controller.release()
+      this.#running.delete(id)
+      if (!performed) return undefined
+      const { outcome, changedFiles = false } = performed
+      const place = sitting.emit({ type: "step.finished", id, outcome, changedFiles })
+      finished({ ...place, outcome, changedFiles, outputTokens: sitting.state.steps.get(id)?.usage.output ?? 0 })
+      sitting.stopIfDrained()
+      return outcome
+    })
+    this.#running.set(id, { controller, ended })
+    return ended
+  }
+
+  skip(id: string): void {
+    this.#running.get(id)?.controller.abort(new Skipped("Skipped by the user."))
+  }
+
+  async ended(): Promise<void> {
+    await Promise.all([...this.#running.values()].map((step) => step.ended))
+  }
+
+  async #attempt(
+    perform: (signal: AbortSignal) => Promise<Performed>,
+    signal: AbortSignal,
+  ): Promise<Performed | undefined> {
+    try {
+      return await perform(signal).catch((error) => {
+        if (error instanceof LimitReached) return this.#sitting.untilStopped(signal)
+        throw error
+      })
+    } catch (error) {
+      if (signal.reason instanceof Skipped) {
+        return { outcome: { status: "skipped", error: signal.reason.message }, changedFiles: true }
+      }
+      if (signal.aborted) return undefined
+      // A script can catch and mend its own mistake. Anything else went wrong around the step, and loses only the step.
+      const outcome = { status: "failed", error: messageOf(error), throws: error instanceof UserError } as const
+      return { outcome }
+    }
+  }
+}

@@ -1,0 +1,91 @@
+import { realClock } from "../engine/clock.ts"
+import type { Host } from "../engine/host.ts"
+import type { Machine } from "../engine/machine.ts"
+import { Pacer } from "../engine/pacer.ts"
+import { Run } from "../engine/run.ts"
+import { runShell } from "../engine/shell.ts"
+import { UserError } from "../errors.ts"
+import { fileWatcher } from "../git/watch.ts"
+import { isolate } from "../git/worktree.ts"
+import { type Diagnostic, ScriptError } from "../script/diagnostic.ts"
+import type { Script } from "../script/script.ts"
+import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
+import { serveRequests } from "./requests.ts"
+import { type OwnedRun, RunStore } from "./store.ts"
+
+export type { Resume }
+
+export interface Setting extends Place {
+  host: Host
+}
+
+/** One for each provider, shared by all the runs of this process. */
+const pacers = new Map<string, Pacer>()
+
+/** Throws a `UserError`, before anything is spent, if the run cannot start. */
+export async function startRun(script: Script, args: unknown, setting: Setting): Promise<Run> {
+  const prepared = await prepareRun(script, args, setting)
+  checkSteps(script, setting.host)
+  return launch(prepared, new RunStore(setting.directory).create(), setting.host)
+}
+
+export async function resumeRun(request: Resume, setting: Setting): Promise<Run> {
+  const owned = new RunStore(setting.directory).reopen(request.runId)
+  try {
+    const prepared = await prepareResume(owned.events, request, setting)
+    checkSteps(prepared.script, setting.host)
+    return launch(prepared, owned, setting.host)
+  } catch (error) {
+    owned.journal.close()
+    throw error
+  }
+}
+
+/** Refuses a script whose plan shows an agent or a model that the host does not have, or does not allow. */
+export function checkSteps(script: Script, host: Host): void {
+  const diagnostics: Diagnostic[] = []
+  for (const { agentType, model, position } of script.plan.steps) {
+    try {
+      // Options that are only known at run time could make the default agent unnecessary, so it is not checked here.
+      host.assign({ agentType, model, tools: agentType ? undefined : [] })
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error
+      const [message = "", ...fix] = error.message.split("\n")
+      diagnostics.push({ severity: "error", code: "unavailable", message, fix: fix.join(" "), position })
+    }
+  }
+  if (diagnostics.length > 0) throw new ScriptError(diagnostics, [script.entry, ...script.modules])
+}
+
+function launch(prepared: Prepared, { runId, folder, journal }: OwnedRun, host: Host): Run {
+  const stopServing = serveRequests(folder, (request) =>
+    request.type === "stop" ? run.stop("Stopped by the user.") : run.skip(request.stepId),
+  )
+  const run: Run = new Run({
+    ...prepared,
+    start: { ...prepared.start, runId },
+    host,
+    machine: realMachine(prepared.start.directory, folder),
+    journal,
+    clock: realClock,
+    pacerFor(provider) {
+      const pacer = pacers.get(provider) ?? new Pacer()
+      pacers.set(provider, pacer)
+      return pacer
+    },
+  })
+  void run.done.then(stopServing)
+  return run
+}
+
+function realMachine(directory: string, runFolder: string): Machine {
+  return {
+    shell: runShell,
+    watchFiles: fileWatcher(directory),
+    isolate: (id, label) => isolate({ directory, runFolder, id, label }),
+    async contract(spec, context) {
+      const { runContract } = await import("../contract/run.ts")
+      return runContract(spec, context, { directory, runFolder })
+    },
+  }
+}

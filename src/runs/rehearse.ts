@@ -1,0 +1,36 @@
+import { hurriedClock } from "../engine/clock.ts"
+import { Pacer } from "../engine/pacer.ts"
+import { Run } from "../engine/run.ts"
+import type { RunSetup } from "../engine/sitting.ts"
+import type { RunState } from "../engine/state.ts"
+import type { Script } from "../script/script.ts"
+import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
+import { type Answers, standInHost, standInMachine } from "./stand-in.ts"
+
+/** The real engine with nothing behind it: no model, no command, no journal. */
+export function rehearsal(prepared: Prepared, runId: string, answers: Answers): RunSetup {
+  const pacer = new Pacer()
+  return {
+    ...prepared,
+    start: { ...prepared.start, runId },
+    host: standInHost(answers),
+    machine: standInMachine(answers, prepared.start.directory),
+    journal: { append() {}, async flush() {}, close() {} },
+    clock: hurriedClock(),
+    pacerFor: () => pacer,
+  }
+}
+
+const DRY: Answers = { ask: (_question, choices) => choices?.[0] ?? "(the answer)" }
+
+export async function dryRun(script: Script, args: unknown, place: Place): Promise<RunState> {
+  return new Run(rehearsal(await prepareRun(script, args, place), "dry-run", DRY)).done
+}
+
+/** In the state, the steps that are not `reused` are those that a resume would run. */
+export async function dryResume(request: Resume, place: Place): Promise<{ state: RunState; changedFiles: string[] }> {
+  const [{ RunStore }, { filesChangedSince }] = await Promise.all([import("./store.ts"), import("../git/watch.ts")])
+  const { events, state } = new RunStore(place.directory).read(request.runId)
+  const run = new Run(rehearsal(await prepareResume(events, request, place), state.start.runId, DRY))
+  return { state: await run.done, changedFiles: await filesChangedSince(state.start.directory, state.updatedAt) }
+}

@@ -1,0 +1,194 @@
+import { randomBytes } from "node:crypto"
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs"
+import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import type { RunEvent } from "../engine/events.ts"
+import type { Journal } from "../engine/sitting.ts"
+import { RunState } from "../engine/state.ts"
+import { messageOf, UserError } from "../errors.ts"
+import { keptWorktrees } from "../git/worktree.ts"
+import { projectFolder } from "./folders.ts"
+import { JournalReader, openJournal } from "./journal.ts"
+import { claim, ownerOf } from "./owner.ts"
+import { POLL_MS, sendRequest } from "./requests.ts"
+
+const STOP_WAIT_MS = 30_000
+const DAY_MS = 24 * 60 * 60_000
+
+/** A run that this process owns, until its journal is closed. */
+export interface OwnedRun {
+  runId: string
+  folder: string
+  /** Of the earlier sittings. */
+  events: RunEvent[]
+  journal: Journal
+}
+
+/** A project's stored runs. Where a run's id is left out, the latest run is meant. */
+export class RunStore {
+  readonly root: string
+
+  constructor(directory: string) {
+    this.root = projectFolder(directory)
+  }
+
+  folder(runId: string): string {
+    return join(this.root, runId)
+  }
+
+  create(): OwnedRun {
+    const time = new Date().toISOString().replace(/\D/g, "")
+    return this.#own(`${time.slice(0, 8)}-${time.slice(8, 14)}-${randomBytes(2).toString("hex")}`)
+  }
+
+  reopen(runId?: string): OwnedRun {
+    return this.#own(this.#resolve(runId))
+  }
+
+  /** Newest first. A run that cannot be read is listed as failed, with the reason. */
+  list(limit = 20): RunState[] {
+    return this.#runs()
+      .slice(0, limit)
+      .map(({ runId, touchedAt }) => {
+        try {
+          return this.#read(runId).state
+        } catch (error) {
+          return unreadable(runId, touchedAt, messageOf(error))
+        }
+      })
+  }
+
+  read(runId?: string): { events: RunEvent[]; state: RunState } {
+    return this.#read(this.#resolve(runId))
+  }
+
+  /** Calls the listener now and at each change, whichever process runs the run. Gives the function that ends it. */
+  follow(runId: string, listener: (state: RunState) => void): () => void {
+    const reader = new JournalReader(this.#journal(runId))
+    let state: RunState | undefined
+    const poll = () => {
+      try {
+        const isOwned = state?.status === "running" ? ownerOf(this.folder(runId)) : true
+        const events = reader.read()
+        if (events.length === 0 && isOwned) return
+        if (state) for (const event of events) state.apply(event)
+        state ??= RunState.from(events)
+        if (!isOwned && events.length === 0) markCrashed(state)
+      } catch {
+        // Pruned or damaged: what was read stays on view.
+        return clearInterval(timer)
+      }
+      listener(state)
+    }
+    const timer = setInterval(poll, POLL_MS).unref()
+    poll()
+    return () => clearInterval(timer)
+  }
+
+  /** Asks the run's owner to stop it, and waits until it has. With no id, it is the latest run that is running. */
+  async stop(runId?: string): Promise<string> {
+    const id = runId ? this.#resolve(runId) : this.#runs().find((run) => ownerOf(this.folder(run.runId)))?.runId
+    if (!id) throw new UserError("No workflow is running in this project.")
+    const folder = this.folder(id)
+    const owner = ownerOf(folder)
+    if (!owner) throw new UserError(`Run ${id} is not running.`)
+    sendRequest(folder, { type: "stop" })
+    for (const deadline = Date.now() + STOP_WAIT_MS; ownerOf(folder); await sleep(POLL_MS / 4)) {
+      if (Date.now() > deadline) throw new UserError(`Run ${id} has not stopped. End its process, ${owner}.`)
+    }
+    return id
+  }
+
+  skip(runId: string, stepId: string): void {
+    sendRequest(this.folder(this.#resolve(runId)), { type: "skip", stepId })
+  }
+
+  /** Deletes old runs, but never one that is running or that holds a worktree with unmerged work. Gives their ids. */
+  prune({ keep = 0, olderThanDays = 0 }: { keep?: number; olderThanDays?: number }): string[] {
+    const pruned: string[] = []
+    for (const { runId, touchedAt } of this.#runs().slice(keep)) {
+      const folder = this.folder(runId)
+      if (Date.now() - touchedAt < olderThanDays * DAY_MS || keptWorktrees(folder).length > 0) continue
+      if (!claim(folder)) continue
+      rmSync(folder, { recursive: true })
+      pruned.push(runId)
+    }
+    return pruned
+  }
+
+  #journal(runId: string): string {
+    return join(this.folder(runId), "journal.jsonl")
+  }
+
+  #runs(): { runId: string; touchedAt: number }[] {
+    return (existsSync(this.root) ? readdirSync(this.root, { withFileTypes: true }) : [])
+      .flatMap((entry) => {
+        const file = entry.isDirectory() && statSync(this.#journal(entry.name), { throwIfNoEntry: false })
+        return file ? [{ runId: entry.name, touchedAt: file.mtimeMs }] : []
+      })
+      .sort((a, b) => b.touchedAt - a.touchedAt || b.runId.localeCompare(a.runId))
+  }
+
+  #resolve(runId: string | undefined): string {
+    const ids = this.#runs().map((run) => run.runId)
+    const found = runId === undefined ? ids[0] : ids.find((id) => id === runId)
+    if (found) return found
+    if (ids.length === 0) throw new UserError("This project has no runs yet. Run a workflow first.")
+    throw new UserError(`This project has no run "${runId}". The latest are: ${ids.slice(0, 5).join(", ")}.`)
+  }
+
+  #read(runId: string) {
+    // The owner is looked at first: a run that ends in between has then written its end.
+    const isOwned = ownerOf(this.folder(runId))
+    const events = new JournalReader(this.#journal(runId)).read()
+    if (events.length === 0) throw new UserError(`Run ${runId} ended before it had begun. Start a new run.`)
+    const state = RunState.from(events)
+    if (!isOwned) markCrashed(state)
+    return { events, state }
+  }
+
+  #own(runId: string): OwnedRun {
+    const folder = this.folder(runId)
+    const path = this.#journal(runId)
+    let release: (() => void) | undefined
+    try {
+      mkdirSync(folder, { recursive: true, mode: 0o700 })
+      release = claim(folder)
+      if (!release) {
+        throw new UserError(
+          `Run ${runId} is already running, in process ${ownerOf(folder)}. Wait for it, or stop it first.`,
+        )
+      }
+      const reader = new JournalReader(path)
+      const events = existsSync(path) ? reader.read() : []
+      const journal = openJournal(path, reader.bytes)
+      const close = () => {
+        journal.close()
+        if (existsSync(folder)) release?.()
+      }
+      return { runId, folder, events, journal: { ...journal, close } }
+    } catch (error) {
+      release?.()
+      if (error instanceof UserError) throw error
+      throw new UserError(
+        `The run cannot be recorded in ${folder} (${messageOf(error)}). Make room there, or set XDG_DATA_HOME to another folder.`,
+      )
+    }
+  }
+}
+
+function end(state: RunState, status: "stopped" | "failed", message: string): RunState {
+  const at = state.updatedAt
+  state.apply({ type: "problem", at, problem: { kind: "stop", message } })
+  state.apply({ type: "run.ended", at, status, result: null })
+  return state
+}
+
+function markCrashed(state: RunState): void {
+  if (state.status === "running") end(state, "stopped", "The process that ran it ended before the run did.")
+}
+
+function unreadable(runId: string, at: number, message: string): RunState {
+  const blank = { description: message, phases: [], sources: [], seed: 0, limits: {}, directory: "" }
+  return end(new RunState({ type: "run.started", at, runId, name: "(unreadable)", ...blank }), "failed", message)
+}
