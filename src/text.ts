@@ -2,16 +2,21 @@ import { distance } from "fastest-levenshtein"
 
 /** Text that a terminal only shows: control characters and direction overrides are spelt out, but for tab and newline. */
 export function plain(text: string): string {
-  return text
-    .replaceAll("\r\n", "\n")
-    .replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, (control) => {
-      return `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`
-    })
+  return text.replaceAll("\r\n", "\n").replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, (control) => {
+    return `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`
+  })
 }
 
 /** Plain text on one line, of at most `max` characters. */
 export function oneLine(text: string, max: number): string {
-  const characters = [...plain(text.replace(/\s+/g, " ").trim().slice(0, 2 * max + 2))]
+  const characters = [
+    ...plain(
+      text
+        .replace(/\s+/g, " ")
+        .trim()
+        .slice(0, 2 * max + 2),
+    ),
+  ]
   return characters.length > max ? `${characters.slice(0, max - 1).join("")}…` : characters.join("")
 }
 

@@ -1,5 +1,6 @@
+import { UserError } from "../errors.ts"
 import type { Outcome } from "./events.ts"
-import type { Question } from "./host.ts"
+import type { Question, StepOptions } from "./host.ts"
 import { READ_ONLY_TOOLS, SECOND_OPINION, VERDICT_SCHEMA } from "./judge.ts"
 import type { Isolation, ShellOptions, ShellResult } from "./machine.ts"
 import type { Sitting } from "./sitting.ts"
@@ -49,11 +50,16 @@ async function inWorktree(sitting: Sitting, task: Task, work: Work, isolation: I
 
 /** One call with no tools; if that is not enough, one more that can read the project. */
 export async function performJudge(sitting: Sitting, task: Omit<Task, "options">, signal: AbortSignal) {
-  const judge = (text: string, tools: string[]) =>
-    performTask(sitting, { ...task, text, options: { label: task.label, schema: VERDICT_SCHEMA, tools } }, signal)
-  let { outcome } = await judge(task.text, [])
+  const judge = (text: string, options: StepOptions) =>
+    performTask(sitting, { ...task, text, options: { label: task.label, schema: VERDICT_SCHEMA, ...options } }, signal)
+  let { outcome } = await judge(task.text, { tools: [] })
   if (outcome.status === "done" && (outcome.value as { verdict: string }).verdict === "unknown") {
-    outcome = (await judge(`${task.text}\n${SECOND_OPINION}`, READ_ONLY_TOOLS)).outcome
+    const reader = { agentType: "explore", tools: READ_ONLY_TOOLS }
+    const second = await judge(`${task.text}\n${SECOND_OPINION}`, reader).catch((error) => {
+      // Where the user allows no such agent, the first verdict stands.
+      if (!(error instanceof UserError)) throw error
+    })
+    outcome = second?.outcome ?? outcome
   }
   return { outcome: outcome.status === "failed" ? { ...outcome, throws: false } : outcome } satisfies Performed
 }

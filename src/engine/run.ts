@@ -1,5 +1,6 @@
 import { deferred } from "../abort.ts"
 import { messageOf } from "../errors.ts"
+import type { Script } from "../script/script.ts"
 import { Evaluation, ScriptFailure } from "./evaluate.ts"
 import type { EndStatus, RunEvent } from "./events.ts"
 import { limitMessage } from "./limits.ts"
@@ -10,6 +11,7 @@ import { Steps } from "./steps.ts"
 /** A run that is under way. It starts as soon as it is made. */
 export class Run {
   readonly id: string
+  readonly script: Script
   readonly state: RunState
   readonly events: readonly RunEvent[]
   /** Resolves when every worker has stopped and the journal is closed. Never rejects. */
@@ -28,6 +30,7 @@ export class Run {
       this.#quiet = deferred()
     }
     this.id = setup.start.runId
+    this.script = setup.script
     this.state = this.#sitting.state
     this.events = this.#sitting.events
     this.done = this.#run()

@@ -1,8 +1,9 @@
-import { execFileSync, spawn } from "node:child_process"
+import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { existsSync } from "node:fs"
 import type { Readable } from "node:stream"
 import { UserError } from "../errors.ts"
+import { killTree } from "../kill-tree.js"
 import type { ShellOptions, ShellResult } from "./machine.ts"
 
 export const DEFAULT_SHELL_TIMEOUT_MS = 10 * 60_000
@@ -65,24 +66,5 @@ function collect(stream: Readable): () => string {
     stream.destroy()
     if (total <= MAX_OUTPUT_BYTES) return Buffer.concat([...head, ...tail]).toString()
     return `${Buffer.concat(head)}\n[… ${total - MAX_OUTPUT_BYTES} bytes cut …]\n${Buffer.concat(tail).subarray(-half)}`
-  }
-}
-
-/** Ends a process group, and every descendant that has left it. */
-function killTree(root: number): void {
-  const doomed = new Set([root])
-  try {
-    const rows = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" }).trim().split("\n")
-    const processes = rows.map((row) => row.trim().split(/\s+/).map(Number))
-    for (const parent of doomed) for (const [pid, ppid] of processes) if (pid && ppid === parent) doomed.add(pid)
-  } catch {
-    // With no `ps`, the group is all that can be reached.
-  }
-  for (const target of [...doomed].flatMap((pid) => [-pid, pid])) {
-    try {
-      process.kill(target, "SIGKILL")
-    } catch {
-      // It has ended already, or leads no group.
-    }
   }
 }

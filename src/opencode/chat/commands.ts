@@ -1,0 +1,31 @@
+import { basename, extname } from "node:path"
+import { listScriptFiles } from "../../script/files.ts"
+
+export const WORKFLOW_COMMAND = "workflow"
+
+/** Commands of OpenCode and its TUI, which no config lists. */
+const BUILT_IN = new Set(
+  `agents clear commands compact connect continue copy debug details diff editor exit export fork help init logout mcps
+  mo models move new open org plugins q quit redo reload rename restart resume review sessions settings share skills status
+  summarize themes thinking timeline timestamps undo unshare variants warp workspaces workflow workflows`.split(/\s+/),
+)
+
+export interface SlashCommand {
+  name: string
+  description: string
+  /** The file that it runs; `/workflow` itself has none. */
+  script?: string
+}
+
+/** `/workflow`, and one command for each saved workflow whose name is free. */
+export function slashCommands(directory: string, taken: Iterable<string>): SlashCommand[] {
+  const used = new Set([...BUILT_IN, ...taken])
+  const commands: SlashCommand[] = [{ name: WORKFLOW_COMMAND, description: "run, list, resume or stop a workflow" }]
+  for (const script of listScriptFiles(directory)) {
+    const name = basename(script, extname(script)).replace(/\s+/g, "-")
+    if (used.has(name) || name.toLowerCase() === "readme") continue
+    used.add(name)
+    commands.push({ name, description: `run the ${name} workflow`, script })
+  }
+  return commands
+}

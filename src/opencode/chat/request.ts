@@ -1,0 +1,82 @@
+import * as z from "zod/mini"
+
+const flag = z.optional(z.boolean())
+const text = z.optional(z.string())
+
+/** The arguments of `workflow-parse`. */
+export const RequestFields = {
+  script: text,
+  args: z.optional(z.union([z.string(), z.looseObject({}), z.array(z.unknown()), z.number(), z.boolean()])),
+  resume: text,
+  from: text,
+  hint: text,
+  check: flag,
+  background: flag,
+  status: text,
+  stop: text,
+}
+export type Request = z.infer<z.ZodMiniObject<typeof RequestFields>>
+
+/** Models fill optional arguments with `null`, `""` and `"false"`, and say `true` for "the last one". */
+export function parseRequest(given: unknown): Request {
+  const entries = Object.entries(given ?? {}).flatMap(([name, value]) => {
+    if (name === "args") return value === null || value === "" ? [] : [[name, value]]
+    if (!value || value === "false") return []
+    if (name === "check" || name === "background") return [[name, true]]
+    return [[name, value === true ? "last" : String(value)]]
+  })
+  return z.object(RequestFields).parse(Object.fromEntries(entries))
+}
+
+/** `undefined` stands for the latest run. */
+export const runIdOf = (given: string) => (/^(last|latest|true)$/i.test(given) ? undefined : given)
+
+const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|(\S+))\s*/
+const FLAG_AT_START = /^--(background|check)(?:\s+|$)/
+const FLAG_AT_END = /(?:^|\s)--(background|check)$/
+
+/**
+ * Reads what follows `/workflow`; or, given a script, what follows that script's own command.
+ * The args are the rest of the line, untouched, or the value if that is a JSON object or array.
+ */
+export function parseCommand(line: string, script?: string): Request {
+  const request: Request = {}
+  let rest = line.trim()
+  function takeFlags() {
+    for (;;) {
+      const found = FLAG_AT_START.exec(rest) ?? FLAG_AT_END.exec(rest)
+      if (!found) return
+      request[found[1] as "background" | "check"] = true
+      rest = (rest.slice(0, found.index) + rest.slice(found.index + found[0].length)).trim()
+    }
+  }
+  function takeWord(): string | undefined {
+    const found = FIRST_WORD.exec(rest)
+    rest = rest.slice(found?.[0].length)
+    return found?.slice(1).find((group) => group !== undefined)
+  }
+
+  takeFlags()
+  const first = script ?? takeWord()
+  takeFlags()
+  if (!script && (first === "status" || first === "stop")) return { [first]: takeWord() ?? "last" }
+  if (!script && first === "resume") {
+    request.resume = /^(last\b|\d{8}-)/.test(rest) ? takeWord() : "last"
+    if (rest.startsWith("--from") && takeWord()) request.from = takeWord()
+    return { ...request, hint: rest.replace(/^--hint\s+/, "") || undefined }
+  }
+  return { ...request, script: first, args: rest ? argsOf(rest) : undefined }
+}
+
+/** The workflow agent's first message for a slash command. The args stay with the plugin, so no model retypes them. */
+export function commandPrompt({ script, resume }: Request): string {
+  return JSON.stringify({ next: [{ tool: "workflow-parse", args: { script, resume } }] })
+}
+
+function argsOf(line: string): Request["args"] {
+  try {
+    return /^[{[]/.test(line) ? JSON.parse(line) : line
+  } catch {
+    return line
+  }
+}

@@ -1,0 +1,27 @@
+import type { Question } from "../../engine/host.ts"
+import type { Options } from "../../options.ts"
+import type { Driver } from "../driver.ts"
+
+/** A tool call that the workflow agent is to make. */
+export interface Call {
+  tool: string
+  args: Record<string, unknown>
+}
+
+/** What the chat layer needs of one OpenCode version, beyond its driver. */
+export interface Surface {
+  driver: Driver
+  directory: string
+  options: Options
+  /** Whether the workflow agent may start subagents. */
+  canNest: boolean
+  /** The most that a tool's output may be before the host cuts it. */
+  outputLimits: { maxBytes: number; maxLines: number }
+  /** The call that starts a subagent. */
+  taskCall(task: { agent: string; description: string; prompt: string }): Call
+  /** The call that puts a question to the user. */
+  questionCall(question: Question): Call
+  toast(message: string, variant: "info" | "success" | "warning" | "error"): void
+  /** Puts the report of a background run into its chat, with no model turn. */
+  deliver(chatId: string, text: string): Promise<void>
+}

@@ -1,0 +1,78 @@
+import { deferred } from "../../abort.ts"
+import type { Outcome } from "../../engine/events.ts"
+import type { Turn } from "../../engine/host.ts"
+import type { Driver, Prompt, Rule, SessionSpec } from "../driver.ts"
+import type { Opening } from "../worker.ts"
+
+/**
+ * One step's way through a `task()` call. The model carries only the ticket's id. The call is held until the step
+ * has a slot; then the child session is named to the engine, and gets the real prompt in place of the id.
+ */
+export class Ticket implements Opening {
+  readonly id = `wf-${Math.random().toString(36).slice(2, 8).padEnd(6, "0")}`
+  readonly agent: string
+  readonly label: string
+  /** Whether the workflow agent has been told of it. */
+  isListed = false
+  isAbortExpected = false
+  /** Resolves to the ticket once a call has claimed it, or to nothing if the step is to be opened directly. */
+  readonly routed = deferred<Ticket | undefined>()
+  /** Resolves when the step is over. */
+  readonly closed = deferred<Outcome | undefined>()
+  /** Resolves when the call may go ahead, to `false` if the step ended before it had a slot. */
+  readonly released = deferred<boolean>()
+  readonly #driver: Driver
+  /** Nothing if the call failed before it had made a child. */
+  readonly #child = deferred<string | undefined>()
+  readonly #prompt = deferred<Prompt | undefined>()
+  readonly #turnEnded = deferred()
+  #rules: Rule[] = []
+  #hasChild = false
+
+  constructor(driver: Driver, agent: string, label: string) {
+    this.#driver = driver
+    this.agent = agent
+    this.label = label
+  }
+
+  async open(spec: SessionSpec): Promise<string> {
+    this.#rules = spec.rules
+    this.released.resolve(true)
+    return (await this.#child.promise) ?? this.#driver.createSession(spec)
+  }
+
+  async firstTurn(sessionId: string, prompt: Prompt): Promise<Turn> {
+    if (!this.#hasChild) return this.#driver.prompt(sessionId, prompt)
+    this.#prompt.resolve(prompt)
+    await this.#turnEnded.promise
+    return this.#driver.lastTurn(sessionId)
+  }
+
+  expectAbort(): void {
+    this.isAbortExpected = true
+  }
+
+  close(outcome: Outcome | undefined): void {
+    this.isAbortExpected = true
+    this.released.resolve(false)
+    this.#prompt.resolve(undefined)
+    this.closed.resolve(outcome)
+  }
+
+  /** The call's child has been given the ticket's id. Gives what it must have instead, and throws if the step is over. */
+  async meet(sessionId: string): Promise<{ prompt: Prompt; rules: Rule[] }> {
+    if (this.#hasChild) throw new Error("This ticket has been used.")
+    this.#hasChild = true
+    this.#child.resolve(sessionId)
+    const prompt = await this.#prompt.promise
+    if (!prompt) throw new Error("This step was stopped.")
+    return { prompt, rules: this.#rules }
+  }
+
+  /** The call is over, in whatever way. Tells whether it had made a child. */
+  end(): boolean {
+    this.#child.resolve(undefined)
+    this.#turnEnded.resolve()
+    return this.#hasChild
+  }
+}

@@ -1,0 +1,21 @@
+import type { Run } from "../../engine/run.ts"
+import { hasPanel } from "../../runs/panel.ts"
+import { oneLine } from "../../text.ts"
+import type { Surface } from "./surface.ts"
+
+const MIN_GAP_MS = 3000
+const VARIANTS = { completed: "success", partial: "warning", stopped: "warning", failed: "error" } as const
+
+/** Where no panel shows the run: its start, its phases if they are not too close together, and its end. */
+export function toastProgress(run: Run, { toast, directory }: Surface): void {
+  if (hasPanel(directory)) return
+  const name = oneLine(run.state.start.name, 40)
+  let shownAt = Date.now()
+  toast(`Workflow ${name} started`, "info")
+  run.subscribe((event) => {
+    if (event.type === "run.ended") toast(`Workflow ${name}: ${event.status} (run ${run.id})`, VARIANTS[event.status])
+    if (event.type !== "phase" || event.at - shownAt < MIN_GAP_MS) return
+    shownAt = event.at
+    toast(`${name}: ${oneLine(event.title, 60)}`, "info")
+  })
+}

@@ -1,0 +1,83 @@
+import { join } from "node:path"
+import type { AgentConfig, Config, PermissionConfig } from "@opencode-ai/sdk/v2/types"
+import { packageRoot } from "../../package-root.ts"
+import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
+import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
+import { type SlashCommand, slashCommands } from "../chat/commands.ts"
+
+/** Relayed requests are asked under permission names that start like this. */
+export const RELAY_PREFIX = "workflow step"
+const TOOLS = "workflow-*"
+
+/** What the plugin needs to remember of the config. */
+export interface Configured {
+  canNest: boolean
+  /** The plugin raised the depth for its own agent, so it must hold other subagents to the default. */
+  raisedDepth: boolean
+  outputLimits: { maxBytes: number; maxLines: number }
+  commands: SlashCommand[]
+}
+
+export const UNCONFIGURED: Configured = {
+  canNest: false,
+  raisedDepth: false,
+  outputLimits: { maxBytes: 51_200, maxLines: 2000 },
+  commands: [],
+}
+
+/** Adds the agents, the commands and the skill. What the user has set for them is kept. */
+export function configure(config: Config, directory: string): Configured {
+  const raisedDepth = config.subagent_depth === undefined
+  config.subagent_depth ??= 2
+
+  // A plugin's tools are sent to every agent that is not denied them, and an agent's own `*` rule would lift that.
+  config.permission = { ...rulesOf(config.permission), [TOOLS]: "deny" }
+  const agents = config.agent ?? {}
+  for (const [name, agent] of Object.entries(agents)) {
+    if (agent?.permission && name !== WORKFLOW_AGENT)
+      agent.permission = { ...rulesOf(agent.permission), [TOOLS]: "deny" }
+  }
+  const own = agents[WORKFLOW_AGENT]
+  const workflow: AgentConfig = {
+    description: WORKFLOW_AGENT_DESCRIPTION,
+    prompt: WORKFLOW_AGENT_PROMPT,
+    ...own,
+    mode: "subagent",
+    // Each step is checked against the caller's rules instead. Repeated calls are capped by the conversation.
+    permission: {
+      "*": "deny",
+      task: "allow",
+      question: "allow",
+      doom_loop: "allow",
+      [TOOLS]: "allow",
+      [`${RELAY_PREFIX} *`]: "ask",
+      ...Object.fromEntries(Object.entries(rulesOf(own?.permission)).filter(([name]) => name !== "*")),
+    },
+  }
+  // A primary agent is left out of the task tool's list, which every chat request carries.
+  const lean: AgentConfig = {
+    prompt: LEAN_AGENT.prompt,
+    ...agents[LEAN_AGENT.name],
+    mode: "primary",
+    hidden: true,
+    permission: { "*": "deny" },
+  }
+  config.agent = { ...agents, [WORKFLOW_AGENT]: workflow, [LEAN_AGENT.name]: lean }
+
+  const taken = Object.keys(config.command ?? {})
+  const commands = own?.disable ? [] : slashCommands(directory, taken).filter(({ name }) => !taken.includes(name))
+  for (const { name, description } of commands) {
+    // The host expands `!` and `@` in a command's arguments, unless a placeholder that matches none drops them.
+    const command = { description, template: "run $9999", agent: WORKFLOW_AGENT, subtask: true }
+    config.command = { ...config.command, [name]: command }
+  }
+  config.skills = { ...config.skills, paths: [...(config.skills?.paths ?? []), join(packageRoot, "skill")] }
+
+  const usual = UNCONFIGURED.outputLimits
+  const { max_bytes: maxBytes = usual.maxBytes, max_lines: maxLines = usual.maxLines } = config.tool_output ?? {}
+  return { canNest: config.subagent_depth >= 2, raisedDepth, outputLimits: { maxBytes, maxLines }, commands }
+}
+
+function rulesOf(permission: PermissionConfig | undefined): Exclude<PermissionConfig, string> {
+  return typeof permission === "string" ? { "*": permission } : (permission ?? {})
+}

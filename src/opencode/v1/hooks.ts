@@ -1,0 +1,61 @@
+import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin"
+import type { Config, Event } from "@opencode-ai/sdk/v2/types"
+import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
+import { WORKFLOW_AGENT } from "../agents.ts"
+import { restoreUserEnvironment } from "../server/user-environment.ts"
+import type { Chats } from "./chats.ts"
+import { configure, UNCONFIGURED } from "./config.ts"
+
+/** The plugin on OpenCode 1. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
+export function createHooks(input: PluginInput, options: unknown): Hooks {
+  let configured = UNCONFIGURED
+  let chats: Chats | undefined
+
+  async function loadChats(): Promise<Chats> {
+    const { Chats } = await import("./chats.ts")
+    chats ??= new Chats(input, options, configured)
+    return chats
+  }
+
+  async function refuseNesting(sessionId: string) {
+    const { data } = await input.client.session.get({ path: { id: sessionId } })
+    if (!data?.parentID) return
+    throw new Error('Subagent depth limit reached (1). Set "subagent_depth" to allow nested subagents.')
+  }
+
+  const tools = Object.entries(WORKFLOW_TOOLS).map(([name, { description, args }]): [string, ToolDefinition] => [
+    name,
+    {
+      description,
+      args: args as unknown as ToolDefinition["args"],
+      execute: async (given, context) => (await loadChats()).callTool(name, given, context),
+    },
+  ])
+
+  return {
+    tool: Object.fromEntries(tools),
+    async config(config) {
+      configured = configure(config as Config, input.directory)
+    },
+    async "command.execute.before"(call, output) {
+      const command = configured.commands.find(({ name }) => name === call.command)
+      if (command) await (await loadChats()).command(command.script, call, output)
+    },
+    async "chat.message"(call, output) {
+      if (output.message.agent === WORKFLOW_AGENT) await loadChats()
+      await chats?.message(call, output)
+    },
+    async "tool.execute.before"(call, output) {
+      if (call.tool === "task" && configured.raisedDepth && !chats?.has(call.sessionID))
+        await refuseNesting(call.sessionID)
+      await chats?.beforeTool(call, output)
+    },
+    "tool.execute.after": async (...args) => chats?.afterTool(...args),
+    "chat.params": async (...args) => chats?.beforeRequest(...args),
+    "experimental.chat.system.transform": async (...args) => chats?.trimSystem(...args),
+    "experimental.chat.messages.transform": async (...args) => chats?.addLostReports(...args),
+    "shell.env": async (_call, { env }) => restoreUserEnvironment(env),
+    event: async ({ event }) => chats?.event(event as Event),
+    dispose: async () => chats?.dispose(),
+  }
+}

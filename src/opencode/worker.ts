@@ -1,0 +1,145 @@
+import { childOf, unlessAborted } from "../abort.ts"
+import type { Outcome } from "../engine/events.ts"
+import type { Job, Turn, Worker, WorkerWatch } from "../engine/host.ts"
+import { oneLine } from "../text.ts"
+import type { Driver, PermissionRequest, Prompt, SessionEvent, SessionSpec } from "./driver.ts"
+import type { Approvals } from "./person.ts"
+import type { Role } from "./roles.ts"
+import { writes } from "./tool-names.ts"
+
+/** Who makes a step's session and starts its first turn. This is all that differs between the two routes. */
+export interface Opening {
+  open(spec: SessionSpec): Promise<string>
+  firstTurn(sessionId: string, prompt: Prompt): Promise<Turn>
+  /** The turn is about to be aborted by the run itself, and not by the user. */
+  expectAbort(): void
+  close(outcome: Outcome | undefined): void
+}
+
+export function directOpening(driver: Driver): Opening {
+  return {
+    open: (spec) => driver.createSession(spec),
+    firstTurn: (sessionId, prompt) => driver.prompt(sessionId, prompt),
+    expectAbort() {},
+    close() {},
+  }
+}
+
+export interface WorkerSetup {
+  driver: Driver
+  approvals: Approvals
+  opening: Opening
+  parentId: string
+  job: Job
+  role: Role
+  watch: WorkerWatch
+  signal: AbortSignal
+}
+
+/** A step's session in OpenCode. */
+export class SessionWorker implements Worker {
+  readonly #setup: WorkerSetup
+  readonly #tools = new Set<string>()
+  /** The permission requests that wait for a person. */
+  readonly #asking = new Map<string, { controller: AbortController; detail: string }>()
+  #sessionId = ""
+  #isFirstTurn = true
+  #unwatch = () => {}
+  #cutShort: (turn: Turn) => void = () => {}
+
+  constructor(setup: WorkerSetup) {
+    this.#setup = setup
+  }
+
+  async open(directory: string): Promise<string> {
+    const { driver, opening, parentId, job, role, signal } = this.#setup
+    const { agent, model, rules } = role
+    const spec = { parentId, title: oneLine(job.label, 200), agent, model, rules, directory }
+    this.#sessionId = await unlessAborted(opening.open(spec), signal)
+    this.#unwatch = driver.watch(this.#sessionId, (event) => this.#see(event))
+    return this.#sessionId
+  }
+
+  async send(text: string | undefined, signal: AbortSignal): Promise<Turn> {
+    const { driver, opening, role } = this.#setup
+    const prompt = { text, agent: role.agent, model: role.model, system: role.system }
+    const sent = this.#isFirstTurn ? opening.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
+    this.#isFirstTurn = false
+    let hasEnded = false
+    const ended = sent.finally(() => {
+      hasEnded = true
+    })
+    const cut = new Promise<Turn>((resolve) => {
+      this.#cutShort = resolve
+    })
+    try {
+      return await unlessAborted(Promise.race([ended, cut]), signal)
+    } finally {
+      for (const { controller } of this.#asking.values()) controller.abort()
+      this.#asking.clear()
+      this.#tools.clear()
+      if (!hasEnded) {
+        opening.expectAbort()
+        // If the host is gone, so is the session.
+        await driver.abort(this.#sessionId).catch(() => {})
+      }
+    }
+  }
+
+  async close(outcome?: Outcome): Promise<void> {
+    this.#unwatch()
+    this.#setup.opening.close(outcome)
+  }
+
+  #see(event: SessionEvent) {
+    const { watch } = this.#setup
+    switch (event.type) {
+      case "used":
+        return watch.used(event.usage, event.more)
+      case "compacting":
+        return watch.state("occupied")
+      case "lost":
+        return this.#cutShort({ kind: "fatal", message: event.message })
+      case "retry": {
+        const { cause, message, retryAt } = event
+        // The host would retry each session by itself, all at once. Its retry is called off, and the engine paces them.
+        if (cause === "other") return watch.state("retrying", message)
+        return this.#cutShort({ kind: cause, message, retryAt })
+      }
+      case "tool":
+        if (event.status === "running") this.#tools.add(event.callId)
+        else this.#tools.delete(event.callId)
+        if (writes(event.tool) !== "no") watch.wrote(writes(event.tool) === "yes" && event.status === "done")
+        break
+      case "permission.asked":
+        void this.#relay(event.request)
+        break
+      case "permission.replied":
+        this.#asking.get(event.id)?.controller.abort()
+        this.#asking.delete(event.id)
+    }
+    const [asking] = this.#asking.values()
+    watch.state(asking ? "waiting" : this.#tools.size > 0 ? "occupied" : "model", asking?.detail)
+  }
+
+  async #relay({ id, ...request }: PermissionRequest) {
+    const { driver, approvals, job, signal } = this.#setup
+    const controller = childOf(signal)
+    this.#asking.set(id, {
+      controller,
+      detail: request.command ?? `${request.permission} ${request.patterns.join(", ")}`,
+    })
+    try {
+      const reply = await approvals.decide(
+        { ...request, step: job.label, sessionId: this.#sessionId },
+        controller.signal,
+      )
+      if (!controller.signal.aborted) await driver.answerPermission(this.#sessionId, id, reply)
+    } catch (error) {
+      if (!controller.signal.aborted)
+        this.#cutShort({ kind: "failed", message: `A permission request was lost: ${error}` })
+    } finally {
+      controller.release()
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import type { Conversation, Reply } from "./opencode/chat/conversation.ts"
+import { RequestFields } from "./opencode/chat/request.ts"
+import type { Person } from "./opencode/person.ts"
+
+interface WorkflowTool {
+  description: string
+  args: Partial<typeof RequestFields>
+  call(conversation: Conversation, args: unknown, approve: Person["approve"]): Promise<Reply>
+}
+
+/** The tools of the workflow agent, on either OpenCode version. */
+export const WORKFLOW_TOOLS: Record<string, WorkflowTool> = {
+  "workflow-parse": {
+    description: `Plans a workflow and opens its run. Give only what was asked for; with nothing, it lists the workflows.
+script: its name or path. args: its input, verbatim; JSON as a value. background: don't wait for it. check: only show the plan and errors.
+resume, status, stop: a run id or "last", in place of script. With resume, from: a step's label to redo; hint: advice for a stuck contract.`,
+    args: RequestFields,
+    call: (conversation, args, approve) => conversation.parse(args, approve),
+  },
+  "workflow-next": {
+    description: "Waits for the next calls to make, or the end.",
+    args: {},
+    call: (conversation) => conversation.next(),
+  },
+  "workflow-run": {
+    description: 'Runs the rest of the open run. Call it only when "next" lists it.',
+    args: {},
+    call: (conversation) => conversation.runDirect(),
+  },
+}
