@@ -1,0 +1,108 @@
+import type { Problem } from "../engine/events.ts"
+import type { RunState } from "../engine/state.ts"
+import { cutMiddle, oneLine, plain } from "../text.ts"
+import {
+  counted,
+  duration,
+  elapsed,
+  isActive,
+  joined,
+  STANDINGS,
+  spending,
+  stepTime,
+  tally,
+  valueText,
+} from "./words.ts"
+
+const LIST = { items: 20, bytes: 8000, lines: 200 }
+const LABELS_NAMED = 8
+
+export interface Bounds {
+  maxBytes?: number
+  maxLines?: number
+  /** Writes a result that does not fit, and gives the file's path. */
+  save?(text: string): string
+}
+
+/** What the main agent and stdout get. The result comes last, unaltered. */
+export function reportText(state: RunState, { maxBytes = Infinity, maxLines = Infinity, save }: Bounds = {}): string {
+  const head = joined([headline(state), findings(state), resumeAdvice(state)], "\n\n")
+  if (state.status !== "completed" && state.status !== "partial") return head
+  const result = valueText(state.result)
+  const whole = `${head}\n\nResult:\n${result}`
+  if (!save || (Buffer.byteLength(whole) <= maxBytes && lineCount(whole) <= maxLines)) return whole
+  const size = `${Buffer.byteLength(result)} bytes, ${counted(lineCount(result), "line")}`
+  return `${head}\n\nThe result is too long to show here (${size}). All of it is in this file:\n${save(result)}`
+}
+
+/** The answer to "what is the run doing?". */
+export function statusText(state: RunState, now = Date.now()): string {
+  const active = [...state.steps.values()].filter(isActive).map((step) => {
+    const doing = joined([STANDINGS[step.status].word, stepTime(step, now), step.detail && oneLine(step.detail, 120)])
+    return `${oneLine(step.label, 80)} (${doing})`
+  })
+  const isRunning = state.status === "running"
+  const phase = isRunning && state.phase !== undefined && `Phase: ${oneLine(state.phase, 80)}`
+  const parts = [headline(state, now), phase, list("Now", active, state), findings(state), resumeAdvice(state)]
+  return joined(parts, "\n")
+}
+
+/** One line for each run. */
+export function runsText(states: RunState[], now = Date.now()): string {
+  if (states.length === 0) return "This project has no runs yet."
+  const lines = states.map((state) => {
+    const { runId, name, at } = state.start
+    const facts = [tally(state.steps.values()), spending(state.totalUsage), `started ${duration(now - at)} ago`]
+    return `${runId}  ${state.status.padEnd(9)}  ${oneLine(name, 60)}  (${joined(facts)})`
+  })
+  return lines.join("\n")
+}
+
+function headline(state: RunState, now = Date.now()): string {
+  const { name, runId } = state.start
+  const steps = joined([counted(state.steps.size, "step"), tally(state.steps.values())], ": ")
+  const facts = joined([`run ${runId}`, steps, elapsed(state, now), spending(state.usage)])
+  return `Workflow ${oneLine(name, 80)}: ${state.status} (${facts})`
+}
+
+/** The problems and the notes. */
+export function findings(state: RunState): string {
+  const notes = [...state.notes].map((note) => cutMiddle(note, 2000))
+  return joined([list("Problems", problemLines(state.problems), state), list("Notes", notes, state)], "\n\n")
+}
+
+/** What ended the run comes first, and steps that were lost to one cause share a line. */
+function problemLines(problems: Problem[]): string[] {
+  const endedRun = ({ kind }: Problem) => Number(kind === "script" || kind === "stop")
+  const labelsByCause = new Map<string, string[]>()
+  for (const { message, step } of problems.toSorted((a, b) => endedRun(b) - endedRun(a))) {
+    const labels = labelsByCause.get(message) ?? []
+    if (step !== undefined) labels.push(step)
+    labelsByCause.set(message, labels)
+  }
+  return [...labelsByCause].map(([message, labels]) => {
+    const named = labels.slice(0, LABELS_NAMED).map((label) => oneLine(label, 80))
+    const rest = labels.length - named.length
+    const steps = joined([named.join(", "), rest > 0 && `and ${rest} more`], " ")
+    return joined([steps, cutMiddle(message, 2000)], ": ")
+  })
+}
+
+function list(title: string, items: string[], state: RunState): string {
+  if (items.length === 0) return ""
+  let text = `${title}:`
+  for (const [index, item] of items.entries()) {
+    if (index === LIST.items || Buffer.byteLength(text) > LIST.bytes || lineCount(text) > LIST.lines) {
+      return `${text}\n- and ${items.length - index} more: opencode-workflow show ${state.start.runId} --json`
+    }
+    text += `\n- ${plain(item).replaceAll("\n", "\n  ")}`
+  }
+  return text
+}
+
+function resumeAdvice({ status, start: { runId } }: RunState): string {
+  if (status === "completed" || status === "running") return ""
+  return `To resume, reusing the finished steps: \`/workflow resume ${runId}\` in chat, or \`opencode-workflow resume ${runId}\`.`
+}
+
+const lineCount = (text: string) => text.split("\n").length
