@@ -4,6 +4,7 @@ import type { OpencodeClient } from "@opencode-ai/sdk/v2/client"
 import type { Agent } from "@opencode-ai/sdk/v2/types"
 import * as z from "zod/mini"
 import type { AgentInfo, Catalog, ModelInfo, ModelRef } from "../driver.ts"
+import { requireVersion } from "../versions.ts"
 import { isThisPlugin } from "../wire/plugin-entry.ts"
 
 const STRICT = { throwOnError: true } as const
@@ -12,6 +13,7 @@ const SEARCH_FLAGS = ["EXPERIMENTAL", "ENABLE_EXA", "EXPERIMENTAL_EXA", "ENABLE_
 const Recent = z.object({ recent: z.array(z.object({ providerID: z.string(), modelID: z.string() })) })
 
 export async function readCatalog(client: OpencodeClient, directory: string): Promise<Catalog> {
+  requireVersion((await client.global.health(STRICT)).data.version)
   const [{ data: config }, { data: agents }, { data: connected }] = await Promise.all([
     client.config.get({}, STRICT),
     client.app.agents({}, STRICT),

@@ -7,6 +7,7 @@ import { messageOf } from "../../errors.ts"
 import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { readEvents } from "../wire/events.ts"
 import { HOST_GONE } from "../wire/failure.ts"
+import type { Endpoint } from "../wire/http.ts"
 import { Watchers } from "../wire/watchers.ts"
 import { readCatalog } from "./catalog.ts"
 import { Progress } from "./events.ts"
@@ -17,11 +18,7 @@ const STRICT = { throwOnError: true } as const
 const EVENT_LAG_MS = 2000
 const ABORT_AGAIN_MS = 50
 
-export interface Connection {
-  baseUrl: string
-  headers: Record<string, string>
-  fetch(request: Request): Promise<Response>
-  directory: string
+interface Connection extends Endpoint {
   /** Whether the events of `directory` come through `feed`. */
   fed: boolean
 }

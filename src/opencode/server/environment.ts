@@ -1,0 +1,33 @@
+import stripJsonComments from "strip-json-comments"
+import { messageOf, UserError } from "../../errors.ts"
+import { LEAN_AGENT } from "../agents.ts"
+import { ORIGINALS } from "./user-environment.ts"
+
+/** The environment of a host that serves one run and has no undo to offer. */
+export function hostEnvironment(password: string): NodeJS.ProcessEnv {
+  const config = userConfig()
+  const lean = { mode: "subagent", hidden: true, prompt: LEAN_AGENT.prompt, permission: { "*": "deny" } }
+  const overrides = {
+    OPENCODE_SERVER_USERNAME: "opencode",
+    OPENCODE_SERVER_PASSWORD: password,
+    // Version 2 prefers this name.
+    OPENCODE_PASSWORD: password,
+    // Version 2 reads version 1's keys too.
+    OPENCODE_CONFIG_CONTENT: JSON.stringify({
+      ...config,
+      snapshot: false,
+      agent: { [LEAN_AGENT.name]: lean, ...config.agent },
+    }),
+  }
+  const originals = [...Object.keys(overrides), ORIGINALS].map((name) => [name, process.env[name]])
+  return { ...process.env, ...overrides, [ORIGINALS]: JSON.stringify(originals) }
+}
+
+function userConfig(): { agent?: object } {
+  try {
+    const text = process.env.OPENCODE_CONFIG_CONTENT?.trim() || "{}"
+    return JSON.parse(stripJsonComments(text, { trailingCommas: true })) ?? {}
+  } catch (error) {
+    throw new UserError(`OPENCODE_CONFIG_CONTENT is not valid JSON (${messageOf(error)}). Correct it or unset it.`)
+  }
+}

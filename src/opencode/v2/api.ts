@@ -1,0 +1,25 @@
+import type { Context } from "@opencode/plugin/promise/plugin"
+import type { HostEvent } from "./events.ts"
+
+type Sessions = Context["session"]
+
+/** What the driver needs of version 2. The plugin's context has most of it as it stands; http.ts gives the same over HTTP. */
+export interface Api {
+  directory: string
+  session: Pick<
+    Sessions,
+    "create" | "get" | "move" | "switchAgent" | "switchModel" | "prompt" | "wait" | "interrupt" | "context"
+  >
+  instruct: Sessions["instructions"]["entry"]["put"]
+  /** Resolves too if the request has been answered already. */
+  reply(input: Parameters<Context["permission"]["reply"]>[0], directory: string): Promise<void>
+  agents(): ReturnType<Context["agent"]["list"]>
+  models(): ReturnType<Context["model"]["list"]>
+  defaultModel(): ReturnType<Context["model"]["default"]>
+  searchProviders(): ReturnType<Context["websearch"]["providers"]>
+  pluginOptions(): Promise<unknown>
+  /** Resolves once events flow. */
+  listen(receive: (event: HostEvent) => void, lost: () => void): Promise<void>
+  /** Whether `listen` brings the events of sessions in this folder. */
+  hears(directory: string): boolean
+}

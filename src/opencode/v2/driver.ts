@@ -1,0 +1,181 @@
+import type { Turn } from "../../engine/host.ts"
+import { messageOf } from "../../errors.ts"
+import type { Catalog, Driver, ModelRef, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import { HOST_GONE } from "../wire/failure.ts"
+import { Watchers } from "../wire/watchers.ts"
+import type { Api } from "./api.ts"
+import { type HostEvent, Progress } from "./events.ts"
+import { latestTurn, turnOf } from "./turn.ts"
+import { fromHostModel, fromHostRules, toHostModel, toHostRules } from "./words.ts"
+
+const POLL_MS = 1000
+
+/** Agent, model and system prompt belong to the session on this host, not to a prompt. */
+interface Settings {
+  directory: string
+  agent?: string
+  model?: ModelRef
+  system?: string
+}
+
+export class V2Driver implements Driver {
+  readonly #api: Api
+  readonly #watchers = new Watchers(() => new Progress())
+  readonly #settings = new Map<string, Settings>()
+  /** Prompts on their way to the host. */
+  readonly #sending = new Map<string, Promise<unknown>>()
+  #listening: Promise<void> | undefined
+  #lost = false
+
+  constructor(api: Api) {
+    this.#api = api
+  }
+
+  async catalog(): Promise<Catalog> {
+    const api = this.#api
+    const [agents, models, preferred, search, pluginOptions] = await Promise.all([
+      api.agents(),
+      api.models(),
+      api.defaultModel(),
+      api.searchProviders(),
+      api.pluginOptions(),
+      this.#listen(),
+    ])
+    return {
+      agents: agents.data.map(({ id, mode, hidden, permissions, model }) => ({
+        name: id,
+        mode,
+        hidden,
+        rules: fromHostRules(permissions),
+        model: model && fromHostModel(model),
+      })),
+      models: models.data
+        .filter((model) => model.enabled && (model.type ?? "chat") === "chat")
+        .map(({ providerID, id, time, variants }) => ({
+          providerID,
+          modelID: id,
+          released: time.released ? new Date(time.released).toISOString().slice(0, 10) : "",
+          variants: variants.map((variant) => variant.id),
+        })),
+      // The host lists its default agent first.
+      defaultAgent: agents.data.find((agent) => agent.mode !== "subagent" && !agent.hidden)?.id ?? "build",
+      defaultModel: preferred.data ? fromHostModel(preferred.data) : undefined,
+      hasWebSearch: () => search.data.length > 0,
+      pluginOptions,
+    }
+  }
+
+  async session(id: string): Promise<SessionInfo> {
+    const { parentID, agent, model, permissions } = await this.#api.session.get({ sessionID: id })
+    return { id, parentId: parentID, agent, model: model && fromHostModel(model), rules: fromHostRules(permissions) }
+  }
+
+  async createSession({
+    parentId,
+    title,
+    agent,
+    model,
+    rules,
+    directory = this.#api.directory,
+  }: SessionSpec): Promise<string> {
+    await this.#listen()
+    const { id: sessionID, location } = await this.#api.session.create({
+      ...(parentId ? { parentID: parentId } : { location: { directory } }),
+      title,
+      agent,
+      model: toHostModel(model),
+      permissions: toHostRules(rules),
+    })
+    // A child always begins in its parent's folder.
+    if (location.directory !== directory) {
+      await this.#api.session.move({ sessionID, directory })
+      await this.#api.session.wait({ sessionID })
+    }
+    this.#settings.set(sessionID, { directory, agent, model })
+    return sessionID
+  }
+
+  async prompt(sessionID: string, prompt: Prompt): Promise<Turn> {
+    const sent = this.#send(sessionID, prompt)
+    this.#sending.set(sessionID, sent)
+    const poll = setInterval(() => this.#poll(sessionID).catch(() => {}), POLL_MS)
+    try {
+      await sent
+      await this.#api.session.wait({ sessionID })
+      return await this.lastTurn(sessionID)
+    } catch (error) {
+      const gone = this.#lost || (error instanceof Error && error.message.startsWith(HOST_GONE))
+      return { kind: gone ? "fatal" : "failed", message: messageOf(error) }
+    } finally {
+      clearInterval(poll)
+      this.#sending.delete(sessionID)
+    }
+  }
+
+  async lastTurn(sessionID: string): Promise<Turn> {
+    const messages = latestTurn(await this.#api.session.context({ sessionID }))
+    // Events travel apart from the result, which must not overtake the turn's usage.
+    this.#emit(sessionID, (progress) => progress.catchUp(messages))
+    return turnOf(messages)
+  }
+
+  async abort(sessionID: string): Promise<void> {
+    try {
+      // An interrupt that overtook its prompt would find nothing to stop.
+      await this.#sending.get(sessionID)
+      await this.#api.session.interrupt({ sessionID })
+      await this.#api.session.wait({ sessionID })
+    } catch {
+      // The prompt was not taken, or the session or the host is gone: nothing runs.
+    }
+  }
+
+  answerPermission(sessionID: string, requestID: string, decision: Reply): Promise<void> {
+    const directory = this.#settings.get(sessionID)?.directory ?? this.#api.directory
+    return this.#api.reply({ sessionID, requestID, decision }, directory)
+  }
+
+  watch(sessionId: string, listener: (event: SessionEvent) => void): () => void {
+    return this.#watchers.add(sessionId, listener)
+  }
+
+  async #send(sessionID: string, { text, agent, model, system }: Prompt): Promise<void> {
+    const { session } = this.#api
+    const before = this.#settings.get(sessionID) ?? {
+      directory: this.#api.directory,
+      ...(await this.session(sessionID)),
+    }
+    const wanted = toHostModel(model)
+    if (before.agent !== agent) await session.switchAgent({ sessionID, agent })
+    if (JSON.stringify(before.model && toHostModel(before.model)) !== JSON.stringify(wanted)) {
+      await session.switchModel({ sessionID, model: wanted })
+    }
+    if (system && before.system !== system) await this.#api.instruct({ sessionID, key: "workflow", value: system })
+    this.#settings.set(sessionID, { directory: before.directory, agent, model, system })
+    // The host leaves an empty message out of what the model sees.
+    await session.prompt({ sessionID, text: text ?? "" })
+  }
+
+  /** For a folder whose events do not reach us. Silence cannot be told from work there. */
+  async #poll(sessionID: string): Promise<void> {
+    if (this.#api.hears(this.#settings.get(sessionID)?.directory ?? this.#api.directory)) return
+    const messages = latestTurn(await this.#api.session.context({ sessionID }))
+    this.#emit(sessionID, (progress) => [{ type: "model" }, ...progress.catchUp(messages)])
+  }
+
+  #listen(): Promise<void> {
+    this.#listening ??= this.#api.listen(
+      (event: HostEvent) => this.#emit(event.data.sessionID, (progress) => progress.translate(event)),
+      () => {
+        this.#lost = true
+        this.#watchers.lose()
+      },
+    )
+    return this.#listening
+  }
+
+  #emit(sessionId: string, eventsOf: (progress: Progress) => SessionEvent[]): void {
+    const progress = this.#watchers.progress(sessionId)
+    for (const event of progress ? eventsOf(progress) : []) this.#watchers.emit(sessionId, event)
+  }
+}
