@@ -4,7 +4,7 @@ import type { Run } from "../../engine/run.ts"
 import { oneLine } from "../../text.ts"
 import type { Role } from "../roles.ts"
 import type { Opening } from "../worker.ts"
-import type { Call, Surface } from "./surface.ts"
+import { type Call, questionCall, type Surface } from "./surface.ts"
 import { Ticket } from "./ticket.ts"
 
 /** More calls than this in one response take longer to type than they are worth. */
@@ -46,7 +46,7 @@ export class Dispatcher {
   questionCall(): Call {
     const [question] = this.#questions
     if (!question) throw new Error("That call is not listed. Call workflow-next.")
-    return this.#surface.questionCall(question)
+    return questionCall(question)
   }
 
   begin(run: Run): void {

@@ -8,6 +8,12 @@ export interface Call {
   args: Record<string, unknown>
 }
 
+/** The call that puts a question to the user. */
+export function questionCall({ text, choices = [] }: Question): Call {
+  const options = choices.map((label) => ({ label, description: "" }))
+  return { tool: "question", args: { questions: [{ question: text, header: "Workflow", options }] } }
+}
+
 /** What the chat layer needs of one OpenCode version, beyond its driver. */
 export interface Surface {
   driver: Driver
@@ -19,9 +25,7 @@ export interface Surface {
   outputLimits: { maxBytes: number; maxLines: number }
   /** The call that starts a subagent. */
   taskCall(task: { agent: string; description: string; prompt: string }): Call
-  /** The call that puts a question to the user. */
-  questionCall(question: Question): Call
   toast(message: string, variant: "info" | "success" | "warning" | "error"): void
-  /** Puts the report of a background run into its chat, with no model turn. */
+  /** Puts the report of a background run into its chat. */
   deliver(chatId: string, text: string): Promise<void>
 }

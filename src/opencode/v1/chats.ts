@@ -3,11 +3,10 @@ import type { Event, ToolPart } from "@opencode-ai/sdk/v2/types"
 import { messageOf } from "../../errors.ts"
 import { parseOptions } from "../../options.ts"
 import { fence } from "../../text.ts"
-import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
-import { Conversation } from "../chat/conversation.ts"
+import { Conversations, INTERRUPTED } from "../chat/conversations.ts"
 import { manage } from "../chat/manage.ts"
-import { commandPrompt, parseCommand, type Request } from "../chat/request.ts"
+import { parseCommand } from "../chat/request.ts"
 import type { Surface } from "../chat/surface.ts"
 import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
@@ -15,19 +14,13 @@ import { relayThrough } from "./relay.ts"
 
 type Args<Name extends keyof Hooks> = Parameters<Extract<Hooks[Name], (...args: never[]) => unknown>>
 
-const INTERRUPTED = /^(Task cancelled|Tool execution aborted|Cancelled)$|: (The operation was )?aborted\.?$/i
+const CANCELLED = /^(Task cancelled|Tool execution aborted|Cancelled)$|: (The operation was )?aborted\.?$/i
 
 /** Everything that the plugin does in a chat of OpenCode 1. It is loaded when a workflow is first asked for. */
 export class Chats {
   readonly #driver: V1Driver
   readonly #surface: Surface
-  /** By the workflow agent's session, until its turn and its run are over. */
-  readonly #conversations = new Map<string, Conversation>()
-  /** The latest report of each workflow agent's session, until the main agent has it. */
-  readonly #reports = new Map<string, Promise<string>>()
-  /** What was typed after a slash, by the prompt that stands for it. */
-  readonly #commands = new Map<string, Request>()
-  readonly #running = new Set<Conversation>()
+  readonly #conversations = new Conversations()
 
   constructor(input: PluginInput, options: unknown, { canNest, outputLimits }: Configured) {
     const driver = pluginDriver(input)
@@ -45,10 +38,6 @@ export class Chats {
         tool: "task",
         args: { subagent_type: agent, description, prompt },
       }),
-      questionCall({ text, choices = [] }) {
-        const listed = choices.map((label) => ({ label, description: "" }))
-        return { tool: "question", args: { questions: [{ question: text, header: "Workflow", options: listed }] } }
-      },
       toast: (message, variant) => void driver.toast(message, variant),
       async deliver(chatId, text) {
         const { agent, model: chosen } = await driver.session(chatId)
@@ -60,20 +49,12 @@ export class Chats {
   }
 
   has(sessionId: string): boolean {
-    return this.#conversations.has(sessionId)
+    return this.#conversations.get(sessionId) !== undefined
   }
 
-  async callTool(name: string, args: unknown, context: ToolContext): Promise<string> {
-    const conversation = this.#conversations.get(context.sessionID)
-    const tool = WORKFLOW_TOOLS[name]
-    if (!conversation || !tool) throw new Error(`Only the ${WORKFLOW_AGENT} subagent uses ${name}. Hand it the task.`)
-    const interrupt = () => conversation.end("Interrupted by the user.")
-    context.abort.addEventListener("abort", interrupt)
-    try {
-      return JSON.stringify(await tool.call(conversation, args, relayThrough(context, this.#driver)))
-    } finally {
-      context.abort.removeEventListener("abort", interrupt)
-    }
+  callTool(name: string, args: unknown, context: ToolContext): Promise<string> {
+    const approve = relayThrough(context, this.#driver)
+    return this.#conversations.callTool(name, args, { sessionId: context.sessionID, signal: context.abort, approve })
   }
 
   async command(script: string | undefined, ...[input, { parts }]: Args<"command.execute.before">): Promise<void> {
@@ -81,9 +62,8 @@ export class Chats {
     const [subtask] = parts
     if (subtask?.type !== "subtask") return
     if (request.script || request.resume) {
-      subtask.prompt = `workflow command ${crypto.randomUUID()}`
+      subtask.prompt = this.#conversations.hold(request)
       subtask.description = `/${input.command} ${input.arguments}`.trim().slice(0, 80)
-      this.#commands.set(subtask.prompt, request)
       return
     }
     const text = await manage(request, this.#surface.directory).catch(messageOf)
@@ -104,9 +84,10 @@ export class Chats {
     if (message.agent === WORKFLOW_AGENT) {
       // The host has attached whatever an `@` in the request names.
       parts.splice(1)
-      return this.#begin(sessionID, part)
+      part.text = this.#conversations.begin(this.#surface, sessionID, part.text)
+      return
     }
-    const [ticket] = [...this.#conversations.values()].flatMap(({ dispatcher }) => dispatcher.ticket(part.text) ?? [])
+    const ticket = this.#conversations.ticket(part.text)
     if (!ticket) return
     const { prompt, rules } = await ticket.meet(sessionID)
     part.text = prompt.text ?? ""
@@ -147,57 +128,36 @@ export class Chats {
     } else if (tool === "task") {
       const child: string = result.metadata?.sessionId
       if (result.metadata?.background) return
-      this.#end(child)
-      result.output = (await this.#reports.get(child)) ?? result.output
-      this.#reports.delete(child)
+      result.output = (await this.#conversations.takeReport(child)) ?? result.output
     }
   }
 
   /** No hook can rewrite a `task()` that failed, so its report is added each time the main agent's model is called. */
   async addLostReports(...[, { messages }]: Args<"experimental.chat.messages.transform">): Promise<void> {
-    if (this.#reports.size === 0) return
+    if (this.#conversations.reports.size === 0) return
     for (const part of messages.flatMap(({ parts }) => parts)) {
       if (part.type !== "tool" || part.state.status !== "error") continue
-      const report = await this.#reports.get(String(part.state.metadata?.sessionId))
+      const report = await this.#conversations.reports.get(String(part.state.metadata?.sessionId))
       if (report) part.state = { ...part.state, error: `${part.state.error}\n${fence("workflow-report", report)}` }
     }
   }
 
   event(event: Event): void {
     this.#driver.feed(event)
-    if (event.type === "session.idle") this.#end(event.properties.sessionID)
+    if (event.type === "session.idle") this.#conversations.end(event.properties.sessionID)
     if (event.type === "session.error" && event.properties.error?.name === "MessageAbortedError") {
-      this.#conversations.get(event.properties.sessionID ?? "")?.end("Interrupted by the user.")
+      this.#conversations.get(event.properties.sessionID ?? "")?.end(INTERRUPTED)
     }
     if (event.type === "message.part.updated" && event.properties.part.type === "tool")
       this.#toolUpdated(event.properties.part)
   }
 
   async dispose(): Promise<void> {
-    await Promise.all([...this.#running].map((conversation) => conversation.dispose()))
+    await this.#conversations.dispose()
   }
 
   #toolUpdated({ sessionID, callID, state }: ToolPart) {
     if (state.status !== "error") return
-    this.#conversations.get(sessionID)?.dispatcher.callFailed(callID, INTERRUPTED.test(state.error))
-  }
-
-  #begin(sessionId: string, part: { text: string }) {
-    if (this.has(sessionId)) return
-    const command = this.#commands.get(part.text)
-    this.#commands.delete(part.text)
-    if (command) part.text = commandPrompt(command)
-    const conversation = new Conversation(this.#surface, sessionId, command)
-    this.#conversations.set(sessionId, conversation)
-    this.#running.add(conversation)
-  }
-
-  #end(sessionId: string) {
-    const conversation = this.#conversations.get(sessionId)
-    if (!conversation) return
-    this.#conversations.delete(sessionId)
-    conversation.end()
-    this.#reports.set(sessionId, conversation.report().catch(messageOf))
-    void conversation.settled().then(() => this.#running.delete(conversation))
+    this.#conversations.get(sessionID)?.dispatcher.callFailed(callID, CANCELLED.test(state.error))
   }
 }

@@ -1,6 +1,16 @@
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../errors.ts"
-import type { Catalog, Driver, ModelRef, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import type {
+  Catalog,
+  Driver,
+  ModelRef,
+  Prompt,
+  Reply,
+  Rule,
+  SessionEvent,
+  SessionInfo,
+  SessionSpec,
+} from "../driver.ts"
 import { HOST_GONE } from "../wire/failure.ts"
 import { Watchers } from "../wire/watchers.ts"
 import type { Api } from "./api.ts"
@@ -139,7 +149,13 @@ export class V2Driver implements Driver {
     return this.#watchers.add(sessionId, listener)
   }
 
-  async #send(sessionID: string, { text, agent, model, system }: Prompt): Promise<void> {
+  /** Replaces the session's own rules. */
+  async setRules(sessionID: string, rules: Rule[]): Promise<void> {
+    await this.#api.session.update({ sessionID, permissions: toHostRules(rules) })
+  }
+
+  /** Sets the session up for a prompt, whoever sends it. */
+  async prepare(sessionID: string, { agent, model, system }: Prompt): Promise<void> {
     const { session } = this.#api
     const before = this.#settings.get(sessionID) ?? {
       directory: this.#api.directory,
@@ -152,8 +168,12 @@ export class V2Driver implements Driver {
     }
     if (system && before.system !== system) await this.#api.instruct({ sessionID, key: "workflow", value: system })
     this.#settings.set(sessionID, { directory: before.directory, agent, model, system })
+  }
+
+  async #send(sessionID: string, prompt: Prompt): Promise<void> {
+    await this.prepare(sessionID, prompt)
     // The host leaves an empty message out of what the model sees.
-    await session.prompt({ sessionID, text: text ?? "" })
+    await this.#api.session.prompt({ sessionID, text: prompt.text ?? "" })
   }
 
   /** For a folder whose events do not reach us. Silence cannot be told from work there. */
