@@ -1,0 +1,50 @@
+import { oneLine } from "../text.ts"
+import { diagnose } from "./catalogue.ts"
+import { ScriptError } from "./diagnostic.ts"
+import { metaNodeOf } from "./meta.ts"
+import { Reader } from "./reader.ts"
+import { sampleFor } from "./sample.ts"
+import { compileSchema } from "./schema.ts"
+import { isRecord, type SchemaObject } from "./schema-dialect.ts"
+import type { Script } from "./script.ts"
+
+/** The script's `args`: as given or, with `meta.args`, parsed, defaulted and checked. Throws a `ScriptError`. */
+export async function prepareArgs({ meta, entry }: Script, given: unknown): Promise<unknown> {
+  const schema = meta.args
+  if (!schema) return given
+  const validate = await compileSchema(schema, "args")
+  const readings = readingsOf(given, schema).map((value) => ({ value, problems: validate(value) }))
+  const valid = readings.find(({ problems }) => problems.length === 0)
+  if (valid) return valid.value
+  const reader = new Reader([entry])
+  const metaNode = metaNodeOf(reader, entry)
+  const node = metaNode && reader.propertiesOf(metaNode).values.get("args")
+  const problems = readings[0]?.problems ?? []
+  throw new ScriptError(
+    [diagnose("bad-args", node && reader.positionOf(node), meta.name, problems, usage(schema))],
+    [entry],
+  )
+}
+
+/** What the user may have meant, likeliest first. Each is a copy, since defaults are written into it. */
+function readingsOf(given: unknown, schema: SchemaObject): unknown[] {
+  if (given === undefined || given === null || given === "") {
+    if (schema.default !== undefined) return [structuredClone(schema.default)]
+    return schema.type === "object" || schema.properties ? [{}] : [given]
+  }
+  if (typeof given !== "string") return [structuredClone(given)]
+  try {
+    return [JSON.parse(given), given]
+  } catch {
+    return [given]
+  }
+}
+
+function usage(schema: SchemaObject): string {
+  const fields = Object.entries(isRecord(schema.properties) ? schema.properties : {}).map(([name, field]) => {
+    const { type = "any", description } = isRecord(field) ? field : {}
+    const need = Array.isArray(schema.required) && schema.required.includes(name) ? ", required" : ""
+    return `\n  ${name} (${type}${need})${description ? `: ${oneLine(String(description), 120)}` : ""}`
+  })
+  return `for example ${oneLine(JSON.stringify(sampleFor(schema)), 300)}${fields.join("")}`
+}

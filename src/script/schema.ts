@@ -1,0 +1,25 @@
+import { messageOf, UserError } from "../errors.ts"
+import { CATALOGUE } from "./catalogue.ts"
+import { normalizeSchema } from "./schema-dialect.ts"
+
+/** Gives what is wrong with a value: nothing if it is valid. */
+export type Validate = (value: unknown) => string[]
+
+const MAX_CACHED = 200
+const cache = new Map<string, Validate>()
+
+/** For `args`, validating also fills the schema's defaults in. Throws a `UserError` if the schema is not valid. */
+export async function compileSchema(schema: unknown, use: "answer" | "args" = "answer"): Promise<Validate> {
+  const { createValidator } = await import("./validator.ts")
+  const key = `${use} ${JSON.stringify(schema)}`
+  const cached = cache.get(key)
+  if (cached) return cached
+  try {
+    const validate = createValidator(normalizeSchema(schema), use === "args" ? "args" : "the answer", use === "args")
+    if (cache.size >= MAX_CACHED) cache.clear()
+    cache.set(key, validate)
+    return validate
+  } catch (error) {
+    throw new UserError(CATALOGUE["bad-schema"](messageOf(error)).join(" "))
+  }
+}

@@ -1,0 +1,55 @@
+import { type AnyNode, parse } from "acorn"
+import { diagnose } from "./catalogue.ts"
+import { ScriptError, type Source } from "./diagnostic.ts"
+import { MAX_DEPTH } from "./limits.ts"
+import type { Position, SourceFile } from "./script.ts"
+import { explainSyntaxError } from "./syntax-error.ts"
+
+const lineStarts = new WeakMap<Source, number[]>()
+
+/** Only an entry may `return` at its top level. Throws a `ScriptError`. */
+export function parseSource(source: Source, isEntry: boolean): SourceFile {
+  const tooDeep = (offset: number) =>
+    new ScriptError([diagnose("too-deep", positionAt(source, offset), MAX_DEPTH)], [source])
+  try {
+    const ast = parse(source.text, { ecmaVersion: "latest", sourceType: "module", allowReturnOutsideFunction: isEntry })
+    const deep = findTooDeep(ast, 0)
+    if (deep) throw tooDeep(deep.start)
+    return { path: source.path, text: source.text, ast, imports: {} }
+  } catch (error) {
+    if (error instanceof RangeError) throw tooDeep(0)
+    if (!(error instanceof SyntaxError && "pos" in error)) throw error
+    const offset = Number(error.pos)
+    if (error.message.includes("stack space")) throw tooDeep(offset)
+    throw new ScriptError(
+      [explainSyntaxError(error.message, source.text, offset, positionAt(source, offset))],
+      [source],
+    )
+  }
+}
+
+/** Every later walk of the tree relies on this for its stack. A long prompt joined with `+` is deep but harmless. */
+function findTooDeep(node: AnyNode, depth: number): AnyNode | undefined {
+  if (depth > MAX_DEPTH) return node
+  const below = depth + (node.type === "BinaryExpression" ? 0.25 : 1)
+  for (const value of Object.values(node)) {
+    if (typeof value !== "object") continue
+    for (const child of Array.isArray(value) ? value : [value]) {
+      const found = child?.type && findTooDeep(child, below)
+      if (found) return found
+    }
+  }
+  return undefined
+}
+
+export function positionAt(source: Source, offset: number): Position {
+  const starts = lineStarts.get(source) ?? [0, ...Array.from(source.text.matchAll(/\n/g), ({ index }) => index + 1)]
+  lineStarts.set(source, starts)
+  let low = 0
+  for (let high = starts.length; high - low > 1; ) {
+    const middle = (low + high) >> 1
+    if ((starts[middle] ?? 0) <= offset) low = middle
+    else high = middle
+  }
+  return { file: source.path, line: low + 1, column: offset - (starts[low] ?? 0) + 1 }
+}
