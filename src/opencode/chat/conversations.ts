@@ -75,8 +75,8 @@ export class Conversations {
   }
 
   /** Ends the conversation and hands over its report, once. Gives nothing for any other session. */
-  takeReport(sessionId: string): Promise<string> | undefined {
-    this.end(sessionId)
+  takeReport(sessionId: string, reason?: string): Promise<string> | undefined {
+    this.end(sessionId, reason)
     const report = this.reports.get(sessionId)
     this.reports.delete(sessionId)
     return report

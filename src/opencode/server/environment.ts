@@ -6,7 +6,7 @@ import { ORIGINALS } from "./user-environment.ts"
 /** The environment of a host that serves one run and has no undo to offer. */
 export function hostEnvironment(password: string): NodeJS.ProcessEnv {
   const config = userConfig()
-  const lean = { mode: "subagent", hidden: true, prompt: LEAN_AGENT.prompt, permission: { "*": "deny" } }
+  const lean = { mode: "primary", hidden: true, prompt: LEAN_AGENT.prompt, permission: { "*": "deny" } }
   const overrides = {
     OPENCODE_SERVER_USERNAME: "opencode",
     OPENCODE_SERVER_PASSWORD: password,

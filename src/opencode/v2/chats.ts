@@ -1,0 +1,179 @@
+import type { SessionInfo } from "@opencode/client"
+import type { Context } from "@opencode/plugin/promise/plugin"
+import type { SessionContext, SessionPrompt } from "@opencode/plugin/promise/session"
+import type { ToolContext } from "@opencode/plugin/promise/tool"
+import * as z from "zod/mini"
+import { messageOf } from "../../errors.ts"
+import { parseOptions } from "../../options.ts"
+import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
+import { Conversations, INTERRUPTED } from "../chat/conversations.ts"
+import type { Surface } from "../chat/surface.ts"
+import type { Ticket } from "../chat/ticket.ts"
+import { ruleFor } from "../rules.ts"
+import { Commands, postReport } from "./commands.ts"
+import { V2Driver } from "./driver.ts"
+import type { HostEvent } from "./events.ts"
+import { keepOwnPrompt, keepTools } from "./offer.ts"
+import { approveIn } from "./person.ts"
+import { onEvent, pluginApi } from "./plugin-api.ts"
+
+declare const toolHook: Context["tool"]["hook"]
+type Call = Parameters<Parameters<typeof toolHook<"execute.before">>[1]>[0]
+type EndedCall = Parameters<Parameters<typeof toolHook<"execute.after">>[1]>[0]
+
+/** The host puts this before a subagent's prompt. */
+const PREFACE = /^You are a subagent spawned by another session\.\n/
+/** The user's global rules come after a plugin agent's, and a session's after both. Each step is held to the caller's. */
+const AGENT_RULES = [ruleFor("*", "ask"), ...["workflow-*", "task", "question"].map((name) => ruleFor(name, "allow"))]
+const Answers = z.object({ answers: z.array(z.array(z.string())) })
+
+/** Everything that the plugin does in a chat of OpenCode 2. It is loaded when a workflow is first asked for. */
+export class Chats {
+  readonly commands: Commands
+  readonly #ctx: Context
+  readonly #driver: V2Driver
+  readonly #conversations = new Conversations()
+  /** Of each workflow agent at work. `detached`: the main agent's call has returned without its report. */
+  readonly #agents = new Map<string, { chatId?: string; canNest: boolean; detached?: boolean }>()
+  /** Workers that a ticket has opened, until their first model request. */
+  readonly #starting = new Map<string, Ticket>()
+
+  constructor(ctx: Context, unloaded: AbortSignal) {
+    this.#ctx = ctx
+    this.#driver = new V2Driver(pluginApi(ctx, unloaded))
+    this.commands = new Commands(ctx, this.#conversations)
+    // A report cannot be posted to a chat that has been deleted. It is in the journal all the same.
+    onEvent((event) => void this.#see(event).catch(() => {}), unloaded)
+  }
+
+  async begin({ id, parentID }: SessionInfo, { prompt }: SessionPrompt): Promise<void> {
+    const [canNest] = await Promise.all([canStartSubagents(this.#ctx, id), this.#driver.setRules(id, AGENT_RULES)])
+    if (!this.#agents.has(id)) this.#agents.set(id, { chatId: parentID, canNest })
+    prompt.text = this.#conversations.begin(this.#surface(canNest), id, prompt.text.replace(PREFACE, ""))
+  }
+
+  async meetTicket({ sessionID, prompt: given }: SessionPrompt): Promise<void> {
+    const ticket = this.#conversations.ticket(given.text.replace(PREFACE, ""))
+    if (!ticket) return
+    const { prompt, rules } = await ticket.meet(sessionID)
+    this.#starting.set(sessionID, ticket)
+    given.text = prompt.text ?? ""
+    await Promise.all([this.#driver.setRules(sessionID, rules), this.#driver.prepare(sessionID, prompt)])
+  }
+
+  callTool(name: string, args: unknown, { sessionID: sessionId, signal }: ToolContext): Promise<string> {
+    const approve = approveIn(this.#ctx, this.#driver, sessionId)
+    return this.#conversations.callTool(name, args, { sessionId, signal, approve })
+  }
+
+  async beforeRequest(request: SessionContext): Promise<void> {
+    const { sessionID, tools } = request
+    const ticket = this.#starting.get(sessionID)
+    this.#starting.delete(sessionID)
+    // The abort came while the host was still taking the prompt, and found nothing to stop.
+    if (ticket?.isAbortExpected) throw new Error("This step was stopped.")
+    const conversation = this.#conversations.get(sessionID)
+    if (!conversation) return this.commands.beforeRequest(request)
+    if (!conversation.allowsTurn()) throw new Error("The workflow agent was given up.")
+    const needed: Record<string, unknown> = {
+      ...WORKFLOW_TOOLS,
+      subagent: this.#agents.get(sessionID)?.canNest,
+      question: conversation.dispatcher.hasQuestion,
+    }
+    keepTools(request, (name) => Boolean(needed[name]))
+    keepOwnPrompt(request)
+    if (tools.subagent) tools.subagent.description = 'Starts a step. Call it only when "next" lists it.'
+  }
+
+  async beforeTool(call: Call): Promise<void> {
+    const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
+    if (!dispatcher || call.tool in WORKFLOW_TOOLS) return
+    if (call.tool === "subagent") call.input = (await dispatcher.claim(call.id, call.input)).args
+    else if (call.tool === "question") call.input = dispatcher.questionCall().args
+    else throw new Error("That call is not listed. Call workflow-next.")
+  }
+
+  async afterTool(call: EndedCall): Promise<void> {
+    const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
+    if (call.tool === "subagent" && !dispatcher) return this.#handOverReport(call)
+    if (!dispatcher) return
+    if (call.tool === "question") {
+      const answers = call.status === "completed" ? Answers.safeParse(call.result.metadata).data?.answers : undefined
+      dispatcher.answer(answers?.[0]?.join(", ") || undefined)
+    }
+    if (call.status === "error") return
+    if (call.tool === "question") replaceOutput(call, JSON.stringify({ next: await dispatcher.next() }))
+    if (call.tool === "subagent") replaceOutput(call, JSON.stringify(await dispatcher.receipt(call.id)))
+  }
+
+  dispose(): Promise<void> {
+    return this.#conversations.dispose()
+  }
+
+  /** The main agent gets the report in place of the workflow agent's last words. */
+  async #handOverReport(call: EndedCall): Promise<void> {
+    if (call.status === "error") {
+      const report = await this.#conversations.takeReport(call.error.message.match(/sessionID: (\w+)/)?.[1] ?? "")
+      if (report) Object.assign(call.error, { message: `${call.error.message}\n${report}` })
+      return
+    }
+    const agentId = String(call.result.metadata?.sessionID)
+    const agent = this.#agents.get(agentId)
+    if (agent && call.result.metadata?.status === "running") agent.detached = true
+    else {
+      const report = await this.#conversations.takeReport(agentId)
+      if (report) replaceOutput(call, report)
+    }
+  }
+
+  async #see({ type, data }: HostEvent): Promise<void> {
+    const { sessionID } = data
+    if (type === "session.tool.failed") {
+      const wasInterrupted = data.error.type === "aborted" || data.error.message.startsWith("Subagent cancelled")
+      this.#conversations.get(sessionID)?.dispatcher.callFailed(data.id, wasInterrupted)
+      // No hook follows the main agent's call if it was interrupted.
+      const report = await this.#conversations.takeReport(String(data.metadata?.sessionID), INTERRUPTED)
+      if (report) await postReport(this.#ctx, sessionID, report, false)
+    }
+    if (!type.startsWith("session.execution.")) return
+    const wasInterrupted = type === "session.execution.interrupted"
+    const agent = this.#agents.get(sessionID)
+    this.#agents.delete(sessionID)
+    this.#conversations.end(sessionID, wasInterrupted ? INTERRUPTED : undefined)
+    const report = agent?.detached && (await this.#conversations.takeReport(sessionID))
+    if (report && agent.chatId) await postReport(this.#ctx, agent.chatId, report, true)
+    if (type !== "session.execution.succeeded") await this.commands.abandon(sessionID, wasInterrupted)
+  }
+
+  #surface(canNest: boolean): Surface {
+    const ctx = this.#ctx
+    return {
+      driver: this.#driver,
+      directory: ctx.location.directory,
+      get options() {
+        return parseOptions(ctx.options)
+      },
+      canNest,
+      outputLimits: { maxBytes: 51_200, maxLines: 2000 },
+      taskCall: (args) => ({ tool: "subagent", args }),
+      // Only a TUI plugin can show one.
+      toast() {},
+      async deliver(sessionID, text) {
+        await ctx.session.synthetic({ sessionID, text, description: "A background workflow has ended" })
+      },
+    }
+  }
+}
+
+function replaceOutput(call: Extract<EndedCall, { status: "completed" }>, content: string): void {
+  // The host cuts only output of which it is not told whether it is cut.
+  call.result = { ...call.result, content, metadata: { ...call.result.metadata, truncated: false } }
+}
+
+/** A plugin cannot read the config. The `subagent` tool checks the depth first, and then whether the agent exists. */
+async function canStartSubagents(ctx: Context, sessionID: string): Promise<boolean> {
+  const tool = (await ctx.tool.list()).find(({ id }) => id === "subagent")
+  const context = { sessionID, signal: new AbortController().signal } as ToolContext
+  const refusal = await tool?.execute({ agent: "", description: "", prompt: "" }, context).catch(messageOf)
+  return String(refusal).startsWith("Unknown agent")
+}

@@ -1,0 +1,39 @@
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import type { AgentEditor } from "@opencode/plugin/promise/agent"
+import type { SessionContext } from "@opencode/plugin/promise/session"
+import type { SkillEditor } from "@opencode/plugin/promise/skill"
+import { packageRoot } from "../../package-root.ts"
+import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
+import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
+
+const NOTHING = { action: "*", resource: "*", effect: "deny" } as const
+
+/** The host applies the user's own settings for these agents afterwards. */
+export function addAgents(agents: AgentEditor): void {
+  agents.update(WORKFLOW_AGENT, (agent) => {
+    Object.assign(agent, { mode: "subagent", description: WORKFLOW_AGENT_DESCRIPTION, system: WORKFLOW_AGENT_PROMPT })
+    // Its session gets the rules that it needs.
+    agent.permissions = [NOTHING]
+  })
+  agents.update(LEAN_AGENT.name, (agent) => {
+    Object.assign(agent, { mode: "primary", hidden: true, system: LEAN_AGENT.prompt, permissions: [NOTHING] })
+  })
+}
+
+export function addSkill(skills: SkillEditor): void {
+  const path = join(packageRoot, "skill/SKILL.md")
+  const [, head = "", content = ""] = readFileSync(path, "utf8").split(/^---\r?\n(.*?)^---\r?\n/ms)
+  const field = (name: string) => head.match(new RegExp(`^${name}: (.*)`, "m"))?.[1]
+  const skill = { id: field("name"), name: field("name"), description: field("description"), path, content }
+  skills.add(skill as Parameters<SkillEditor["add"]>[0])
+}
+
+export function keepTools({ tools }: SessionContext, isKept: (name: string) => boolean): void {
+  for (const name of Object.keys(tools)) if (!isKept(name)) delete tools[name]
+}
+
+/** The project's instructions and environment follow the agent's own prompt. They are for workers. */
+export function keepOwnPrompt(request: SessionContext): void {
+  request.system.splice(1)
+}

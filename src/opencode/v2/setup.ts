@@ -1,0 +1,67 @@
+import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
+import * as z from "zod/mini"
+import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
+import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
+import { slashCommands } from "../chat/commands.ts"
+import { requireVersion } from "../versions.ts"
+import type { Chats } from "./chats.ts"
+import { addAgents, addSkill, keepOwnPrompt, keepTools } from "./offer.ts"
+import { shareEvents } from "./plugin-api.ts"
+
+/** The plugin on OpenCode 2. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
+export async function setup(ctx: Context): Promise<Cleanup> {
+  requireVersion(ctx.app.version)
+  const unloaded = new AbortController()
+  let chats: Chats | undefined
+
+  async function loadChats(): Promise<Chats> {
+    const { Chats } = await import("./chats.ts")
+    chats ??= new Chats(ctx, unloaded.signal)
+    return chats
+  }
+
+  shareEvents(ctx, unloaded.signal).catch(() => {})
+  await offer(ctx, loadChats)
+  await ctx.session.hook("prompt", async (prompt) => {
+    const session = await ctx.session.get({ sessionID: prompt.sessionID })
+    if (session.agent === WORKFLOW_AGENT) await (await loadChats()).begin(session, prompt)
+    else await chats?.meetTicket(prompt)
+  })
+  await ctx.session.hook("context", async (request) => {
+    if (request.agent !== WORKFLOW_AGENT) keepTools(request, (name) => !(name in WORKFLOW_TOOLS))
+    if (request.agent === LEAN_AGENT.name) keepOwnPrompt(request)
+    await chats?.beforeRequest(request)
+  })
+  await ctx.session.hook("experimental.idle", ({ sessionID }) => chats?.commands.awaitReport(sessionID))
+  await ctx.tool.hook("execute.before", (call) => chats?.beforeTool(call))
+  await ctx.tool.hook("execute.after", (call) => chats?.afterTool(call))
+
+  return async () => {
+    await chats?.dispose()
+    unloaded.abort()
+  }
+}
+
+async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<void> {
+  await ctx.agent.transform(addAgents)
+  await ctx.skill.transform(addSkill)
+  await ctx.tool.transform((tools) => {
+    for (const [name, { description, args }] of Object.entries(WORKFLOW_TOOLS)) {
+      tools.add({
+        name,
+        description,
+        input: z.toJSONSchema(z.object(args), { io: "input" }),
+        options: { codemode: false },
+        execute: async (given, context) => ({ content: await (await loadChats()).callTool(name, given, context) }),
+      })
+    }
+  })
+  // These are the host's own. The user's are added later, and replace ours.
+  const taken = (await ctx.command.list()).data.map(({ name }) => name)
+  await ctx.command.transform((commands) => {
+    for (const command of slashCommands(ctx.location.directory, taken)) {
+      const { name, description } = command
+      commands.add({ name, description, execute: async (call) => (await loadChats()).commands.run(command, call) })
+    }
+  })
+}
