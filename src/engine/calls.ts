@@ -40,6 +40,8 @@ export class Calls {
   readonly #replayed: (Delivery & { ending: Ending })[] = []
   readonly #fresh: Delivery[] = []
   #arrival = deferred()
+  #quiet = deferred()
+  #isWaiting = false
 
   constructor(sitting: Sitting, steps: Steps, program: Program) {
     this.saved = new Saved(sitting.setup.resume?.events ?? [])
@@ -51,6 +53,11 @@ export class Calls {
   /** Whether an end is waiting to be handed over. */
   get hasDelivery(): boolean {
     return this.#instant.length + this.#replayed.length + this.#fresh.length > 0
+  }
+
+  /** Resolved while the script has done all that it can, and waits for an end. */
+  get quiet(): Promise<void> {
+    return this.#quiet.promise
   }
 
   get timerCount(): number {
@@ -94,7 +101,11 @@ export class Calls {
   /** Waits for the next end. A new one is on disk by the time that it is given. */
   async next(): Promise<Delivery> {
     const { signal } = this.#sitting
-    while (!this.hasDelivery) await unlessAborted(this.#arrival.promise, signal)
+    if (!this.hasDelivery) {
+      this.#isWaiting = true
+      this.#quiet.resolve()
+      await unlessAborted(this.#arrival.promise, signal)
+    }
     const delivery = (await this.#instant.shift()) ?? this.#replayed.pop() ?? (this.#fresh.shift() as Delivery)
     if (delivery.ending) this.saved.handedOver(delivery.ending)
     if (delivery.reused && delivery.id) this.#sitting.emit({ type: "step.reused", id: delivery.id })
@@ -182,5 +193,7 @@ export class Calls {
     this.#fresh.push(delivery)
     this.#arrival.resolve()
     this.#arrival = deferred()
+    if (this.#isWaiting) this.#quiet = deferred()
+    this.#isWaiting = false
   }
 }

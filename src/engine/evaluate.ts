@@ -32,9 +32,6 @@ export class ScriptFailure extends Error {}
 
 /** The script's life: it is given one input at a time, and what it says each time is carried out. */
 export class Evaluation {
-  /** Called whenever the script has done all that it can, and waits. */
-  onQuiet = () => {}
-  #isWaiting = false
   readonly #sitting: Sitting
   readonly #steps: Steps
   readonly #program = new Program()
@@ -48,8 +45,8 @@ export class Evaluation {
     this.#calls = new Calls(sitting, steps, this.#program)
   }
 
-  get isQuiet(): boolean {
-    return this.#isWaiting && !this.#calls.hasDelivery
+  get quiet(): Promise<void> {
+    return this.#calls.quiet
   }
 
   /** Gives what the script returned. Rejects with a `ScriptFailure`, or because the run was stopped. */
@@ -86,7 +83,8 @@ export class Evaluation {
       this.#carryOut(commands, fault, after)
       signal.throwIfAborted()
       if (this.#isOver()) return this.#returned?.value
-      const { call, answer, id, ending, timerId } = await this.#next()
+      if (!this.#calls.hasDelivery && this.#steps.count === 0) setup.clock.idle()
+      const { call, answer, id, ending, timerId } = await this.#calls.next()
       const setAnother = commands.some((command) => command.type === "call")
       idleTimers = timerId && this.#steps.count === 0 ? idleTimers + Number(setAnother) : 0
       if (idleTimers > MAX_IDLE_TIMERS) {
@@ -110,17 +108,6 @@ export class Evaluation {
     if (this.#returned) return this.#returned.raced || !isBusy
     if (isBusy || this.#calls.timerCount > 0 || this.#sitting.isWindingDown) return false
     throw this.#failure(["The script waits for a promise that nothing will settle.", "Check each `new Promise`."])
-  }
-
-  async #next() {
-    if (!this.#calls.hasDelivery && this.#steps.count === 0) this.#sitting.setup.clock.idle()
-    this.#isWaiting = !this.#calls.hasDelivery
-    if (this.#isWaiting) this.onQuiet()
-    try {
-      return await this.#calls.next()
-    } finally {
-      this.#isWaiting = false
-    }
   }
 
   #carryOut(commands: Command[], fault: Fault | undefined, after: string | undefined) {

@@ -1,4 +1,3 @@
-import { deferred } from "../abort.ts"
 import { messageOf } from "../errors.ts"
 import type { Script } from "../script/script.ts"
 import { Evaluation, ScriptFailure } from "./evaluate.ts"
@@ -19,16 +18,11 @@ export class Run {
   readonly #sitting: Sitting
   readonly #steps: Steps
   readonly #evaluation: Evaluation
-  #quiet = deferred()
 
   constructor(setup: RunSetup) {
     this.#sitting = new Sitting(setup)
     this.#steps = new Steps(this.#sitting)
     this.#evaluation = new Evaluation(this.#sitting, this.#steps)
-    this.#evaluation.onQuiet = () => {
-      this.#quiet.resolve()
-      this.#quiet = deferred()
-    }
     this.id = setup.start.runId
     this.script = setup.script
     this.state = this.#sitting.state
@@ -52,7 +46,7 @@ export class Run {
 
   /** Resolves once the script has made every step that it can for now, or the run has ended. */
   async quiet(): Promise<void> {
-    if (!this.#evaluation.isQuiet) await Promise.race([this.#quiet.promise, this.done])
+    await Promise.race([this.#evaluation.quiet, this.done])
   }
 
   async #run(): Promise<RunState> {

@@ -16,7 +16,7 @@ export function webGlobals({ borrow }: Core) {
       queries.set(this, { search: borrow<[string]>("params", pairs, "toString", [])[0] })
     }
     [Symbol.iterator]() {
-      return (query(this, "entries", []) as [string, string][]).values()
+      return query(this, "entries", []) as Iterator<[string, string]>
     }
     forEach(each: (value: string, key: string) => void) {
       for (const [key, value] of this) each(value, key)

@@ -62,12 +62,20 @@ function lineageEdits(ast: Program): Edit[] {
     if (node.type === "AwaitExpression") {
       edits.push({ start: node.start, end: node.start + "await".length, text: `${LINEAGE}.resume(${LINEAGE}.pause(` })
       end(`), await ${LINEAGE}.held, ${JSON.stringify(target && namesIn(target))})`)
-    } else if (node.type === "CallExpression" && target) {
+    } else if (node.type === "CallExpression" && (target || isStored(node, parent))) {
       edits.push({ start: node.start, end: node.start, text: `${LINEAGE}.keep(` })
       end(")")
     }
   })
   return edits
+}
+
+/** Whether a value goes into a list or an object, or is gone through by a `for`. */
+function isStored(node: AnyNode, parent: AnyNode | undefined): boolean {
+  if (parent?.type !== "CallExpression") return /^(ArrayExpression|Property|ForOfStatement)$/.test(parent?.type ?? "")
+  const { callee } = parent
+  const method = callee.type === "MemberExpression" && callee.property.type === "Identifier" && callee.property.name
+  return node !== callee && (method === "push" || method === "set")
 }
 
 function namesIn(target: Pattern): string | (string | null)[] | null {

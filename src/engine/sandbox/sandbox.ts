@@ -56,7 +56,7 @@ export class Sandbox {
 
   private constructor() {
     const { resolve } = createRequire(join(packageRoot, "package.json"))
-    const esModule = (name: string) => pathToFileURL(join(resolve(`${name}/package.json`), "../dist/index.mjs")).href
+    const esModule = (name: string) => pathToFileURL(join(resolve(name), "../index.mjs")).href
     const workerData: ThreadData = {
       core: esModule("quickjs-emscripten-core"),
       variant: esModule("@jitl/quickjs-singlefile-mjs-release-sync"),

@@ -1,5 +1,6 @@
-import { basename, extname } from "node:path"
-import { listScriptFiles } from "../../script/files.ts"
+import { existsSync } from "node:fs"
+import { join } from "node:path"
+import { listScriptFiles, workflowFolders } from "../../script/files.ts"
 
 export const WORKFLOW_COMMAND = "workflow"
 
@@ -21,9 +22,13 @@ export interface SlashCommand {
 export function slashCommands(directory: string, taken: Iterable<string>): SlashCommand[] {
   const used = new Set([...BUILT_IN, ...taken])
   const commands: SlashCommand[] = [{ name: WORKFLOW_COMMAND, description: "run, list, resume or stop a workflow" }]
-  for (const script of listScriptFiles(directory)) {
-    const name = basename(script, extname(script)).replace(/\s+/g, "-")
-    if (used.has(name) || name.toLowerCase() === "readme") continue
+  // A skill is a command too, and would give way to ours.
+  const skillFolders = workflowFolders(directory)
+    .flatMap(({ folder }) => ["../skill", "../skills", "../../.agents/skills"].map((skills) => join(folder, skills)))
+    .filter(existsSync)
+  for (const { name: stem, path: script } of listScriptFiles(directory)) {
+    const name = stem.replace(/\s+/g, "-")
+    if (used.has(name) || skillFolders.some((folder) => existsSync(join(folder, name)))) continue
     used.add(name)
     commands.push({ name, description: `run the ${name} workflow`, script })
   }

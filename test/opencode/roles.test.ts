@@ -1,0 +1,137 @@
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { describe, expect, it } from "vitest"
+import type { StepOptions } from "../../src/engine/host.ts"
+import { parseCommand, parseRequest } from "../../src/opencode/chat/request.ts"
+import { parseClaudeAgent } from "../../src/opencode/claude-agents.ts"
+import type { AgentInfo, Catalog, Rule } from "../../src/opencode/driver.ts"
+import { modelName } from "../../src/opencode/models.ts"
+import { Roles } from "../../src/opencode/roles.ts"
+import { evaluate, ruleFor } from "../../src/opencode/rules.ts"
+
+const REVIEWER =
+  "---\nname: code-reviewer\ndescription: Use it: like <this>\ntools: Read, Bash(git diff:*)\nmodel: opus\n---\nBe stern.\n"
+const directory = mkdtempSync(join(tmpdir(), "roles-"))
+mkdirSync(join(directory, ".claude/agents/team"), { recursive: true })
+writeFileSync(join(directory, ".claude/agents/team/审查.md"), `\ufeff${REVIEWER.replaceAll("\n", "\r\n")}`)
+
+const USERS: Rule[] = [ruleFor("*", "allow"), { permission: "read", pattern: "*.key", action: "deny" }]
+const agent = (name: string, mode: AgentInfo["mode"], ...own: Rule[]) => ({
+  name,
+  mode,
+  hidden: false,
+  rules: [...USERS, ...own],
+})
+const model = (modelID: string, released = "", variants: string[] = []) => ({
+  providerID: "p",
+  modelID,
+  released,
+  variants,
+})
+const catalog: Catalog = {
+  agents: [
+    agent("build", "primary"),
+    agent("careful", "primary", ruleFor("edit", "deny"), { permission: "task", pattern: "explore", action: "deny" }),
+    agent("general", "subagent"),
+    agent("explore", "subagent", ruleFor("edit", "deny")),
+    agent("workflow-think", "primary", ruleFor("*", "deny")),
+  ],
+  models: [model("main", "", ["low", "high"]), model("opus-5", "2026-05"), model("opus-4", "2025-01")],
+  defaultAgent: "build",
+  defaultModel: undefined,
+  hasWebSearch: () => false,
+  pluginOptions: undefined,
+}
+
+function cast(options: StepOptions, caller = "build", aliases = {}) {
+  const session = { agent: caller, rules: [], model: { providerID: "p", modelID: "main" } }
+  const role = new Roles(catalog, session, directory, aliases).of(options)
+  const rules = [...(catalog.agents.find(({ name }) => name === role.agent)?.rules ?? []), ...role.rules]
+  return { ...role, may: (permission: string, pattern = "x") => evaluate(rules, permission, pattern) === "allow" }
+}
+
+describe("a step's agent", () => {
+  it.each([
+    [{}, "general"],
+    [{ agentType: "general-purpose" }, "general"],
+    [{ agentType: "Explore" }, "explore"],
+    [{ tools: [] }, "workflow-think"],
+  ])("for %j is %s", (options, name) => expect(cast(options).agent).toBe(name))
+
+  it("can do no more than the caller, and is not started if the caller may not start it", () => {
+    expect([cast({}).may("edit"), cast({}, "careful").may("edit")]).toEqual([true, false])
+    expect(() => cast({ agentType: "explore" }, "careful")).toThrow('do not let it start "explore"')
+  })
+
+  it("is only ever narrowed by a tool list", () => {
+    const { may } = cast({ agentType: "explore", tools: ["read", "Write"] })
+    expect([may("read"), may("read", "a.key"), may("edit"), may("bash")]).toEqual([true, false, false, false])
+  })
+
+  it.each(["审查", "Code-Reviewer"])(
+    "is found in .claude/agents as %s, with its prompt, tools and model",
+    (agentType) => {
+      const { may, system, model } = cast({ agentType })
+      expect([system, model.modelID]).toEqual(["Be stern.", "opus-5"])
+      expect([may("read"), may("bash", "git diff a"), may("bash", "rm a"), may("edit")]).toEqual([
+        true,
+        true,
+        false,
+        false,
+      ])
+    },
+  )
+
+  it.each(["tools:\n  - Read\n  - Grep", "tools:\n- Read\n- Grep", 'Tools: ["Read", "Grep"]', "tools：Read，Grep"])(
+    "has the tools that %j lists",
+    (line) => expect(parseClaudeAgent(`---\n${line}\n---\nx`, "a").tools).toEqual(["Read", "Grep"]),
+  )
+
+  it("is refused if unknown, with the nearest name", () => {
+    expect(() => cast({ agentType: "explorer" })).toThrow('Did you mean "explore"?')
+  })
+})
+
+describe("a step's model", () => {
+  it.each([
+    ["p/opus-4", {}, "p/opus-4", 0],
+    ["inherit", {}, "p/main", 0],
+    ["opus", {}, "p/opus-5", 1],
+    ["opus", { opus: "p/opus-4" }, "p/opus-4", 0],
+    ["claude-haiku-4-5", {}, "p/main", 1],
+  ])("for %s under %j is %s", (name, aliases, found, notes) => {
+    const role = cast({ model: name }, "build", aliases)
+    expect([modelName(role.model), role.notes.length]).toEqual([found, notes])
+  })
+
+  it("is refused if unknown", () => expect(() => cast({ model: "p/mian" })).toThrow('Did you mean "p/main"?'))
+
+  it("takes the nearest variant for an effort, if it has any", () => {
+    expect([cast({ effort: "max" }).model.variant, cast({ effort: "max", model: "opus" }).model.variant]).toEqual([
+      "high",
+      undefined,
+    ])
+  })
+})
+
+describe("a request", () => {
+  it.each([
+    ["", {}],
+    ["audit  !`ls` @.env $& 'a'", { script: "audit", args: "!`ls` @.env $& 'a'" }],
+    ['"my flow.js" {"n": 1} --background', { script: "my flow.js", args: { n: 1 }, background: true }],
+    ["audit --check [not json", { script: "audit", args: "[not json", check: true }],
+    ["resume", { resume: "last" }],
+    [
+      "resume 20270102-074045-ab12 --from 'a b' try UTC",
+      { resume: "20270102-074045-ab12", from: "a b", hint: "try UTC" },
+    ],
+    ["stop", { stop: "last" }],
+  ])("is read from /workflow %s", (line, request) => expect(parseCommand(line)).toEqual(request))
+
+  it("ignores the blanks that models fill in", () => {
+    expect(parseRequest({ script: "a", args: "", resume: "", check: "false", stop: null, extra: 1 })).toEqual({
+      script: "a",
+    })
+  })
+})
