@@ -74,7 +74,7 @@ describe("when", () => {
       ["yes"],
     )
     for (const prompt of ["plan", "fix"]) {
-      expect(workers.get(prompt)).toMatch(new RegExp(`^${prompt}\n\n<workflow-context>[^]*reason 1[^]*answer of scan`))
+      expect(workers.get(prompt)).toMatch(new RegExp(`^${prompt}\n\n<workflow-context>.*reason 1.*answer of scan`, "s"))
     }
     expect(workers.get("after")).toBe("after")
   })

@@ -15,7 +15,7 @@ describe("a schema miss", () => {
     })
     expect(run.state).toMatchObject({ status: "completed", result: { n: 1 } })
     expect(sent.map((turn) => turn.worker)).toEqual([1, 1])
-    expect(sent[0]?.text).toMatch(/^count\n\n<answer-format>[^]*StructuredOutput[^]*"required":\["n"\]/)
+    expect(sent[0]?.text).toMatch(/^count\n\n<answer-format>[\s\S]*StructuredOutput[\s\S]*"required":\["n"\]/)
     expect(sent[1]?.text).toMatch(/n.*number/)
   })
 

@@ -97,7 +97,8 @@ describe("a stored run", () => {
   it("is pruned, unless it is among the newest or still running", async () => {
     const running = await begin(never)
     await running.quiet()
-    const [old, newest] = [await stored(), await stored()]
+    const old = await stored()
+    await stored()
     expect(store.prune({ olderThanDays: 1 })).toEqual([])
     expect(store.prune({ keep: 1 })).toEqual([old])
     running.stop("Enough.")
