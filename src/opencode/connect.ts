@@ -13,11 +13,23 @@ export interface Connection {
   close(): Promise<void>
 }
 
+export interface Target {
+  directory: string
+  /** A running server's URL. */
+  attach?: string
+  /** Calls the start-up off. It has no effect afterwards. */
+  signal?: AbortSignal
+}
+
 /** Starts the `opencode` on PATH, or attaches to a server. Either may be of either version. */
-export async function connect({ directory, attach }: { directory: string; attach?: string }): Promise<Connection> {
+export async function connect({
+  directory,
+  attach,
+  signal = new AbortController().signal,
+}: Target): Promise<Connection> {
   // The drivers load while the host starts.
   const [server, { V1Driver }, { httpDriver }] = await Promise.all([
-    attach === undefined ? startServer(directory) : undefined,
+    attach === undefined ? startServer(directory, signal) : undefined,
     import("./v1/driver.ts"),
     import("./v2/http.ts"),
   ])
@@ -30,11 +42,11 @@ export async function connect({ directory, attach }: { directory: string; attach
   try {
     const address = server ? login(server.url, "opencode", server.password) : attachedAddress(attach ?? "")
     const endpoint = { ...address, directory, fetch: patientFetch(closed.signal) }
-    if ((await majorVersion(address)) === 1) return { driver: new V1Driver({ ...endpoint, fed: false }), close }
+    if ((await majorVersion(address, signal)) === 1) return { driver: new V1Driver({ ...endpoint, fed: false }), close }
     return { driver: httpDriver(endpoint, server && process.env), close }
   } catch (error) {
     await close()
-    if (server) await requireVersionOnPath()
+    if (server && !signal.aborted) await requireVersionOnPath()
     throw error
   }
 }
@@ -60,9 +72,9 @@ function attachedAddress(given: string): Address {
   )
 }
 
-async function majorVersion(address: Address): Promise<1 | 2> {
-  const first = await versionAt(address, "/global/health")
-  const version = first ?? (await versionAt(address, "/api/info"))
+async function majorVersion(address: Address, signal: AbortSignal): Promise<1 | 2> {
+  const first = await versionAt(address, "/global/health", signal)
+  const version = first ?? (await versionAt(address, "/api/info", signal))
   if (version === undefined) {
     throw new UserError(`${address.baseUrl} is not an OpenCode server, or is too old for workflows. ${VERSIONS_NEEDED}`)
   }
@@ -71,8 +83,12 @@ async function majorVersion(address: Address): Promise<1 | 2> {
 }
 
 /** Each version answers the other's route with its web page. */
-async function versionAt({ baseUrl, headers }: Address, route: string): Promise<string | undefined> {
-  const fetch = patientFetch(AbortSignal.timeout(ANSWER_MS))
+async function versionAt(
+  { baseUrl, headers }: Address,
+  route: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const fetch = patientFetch(AbortSignal.any([signal, AbortSignal.timeout(ANSWER_MS)]))
   const response = await fetch(new Request(baseUrl + route, { headers })).catch((error: unknown) => {
     throw new UserError(
       `Cannot reach OpenCode at ${baseUrl} (${messageOf(error)}). ` +

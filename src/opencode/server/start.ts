@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto"
 import { join } from "node:path"
 import type { Readable } from "node:stream"
 import { stripVTControlCharacters } from "node:util"
+import { unlessAborted } from "../../abort.ts"
 import { UserError } from "../../errors.ts"
 import { packageRoot } from "../../package-root.ts"
 import { requireVersion } from "../versions.ts"
@@ -20,7 +21,7 @@ export interface Server {
 }
 
 /** Both versions take the same command, so neither pays for `--version` first, which takes version 1 half a second. */
-export async function startServer(directory: string): Promise<Server> {
+export async function startServer(directory: string, signal: AbortSignal): Promise<Server> {
   const password = randomBytes(24).toString("hex")
   const host = spawn("opencode", ["serve", "--hostname", "127.0.0.1", "--port", "0"], {
     cwd: directory,
@@ -32,10 +33,10 @@ export async function startServer(directory: string): Promise<Server> {
   })
   const close = guard(host)
   try {
-    return { url: await address(host), password, close }
+    return { url: await unlessAborted(address(host), signal), password, close }
   } catch (error) {
     await close()
-    await requireVersionOnPath()
+    if (!signal.aborted) await requireVersionOnPath()
     throw error
   }
 }
