@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto"
 import { formatDiagnostic } from "../script/diagnostic.ts"
 import { runtimeDiagnostic } from "../script/runtime-error.ts"
+import type { Position } from "../script/script.ts"
 import { Calls } from "./calls.ts"
 import { Program } from "./sandbox/program.ts"
 import type { Call, Command, Fault, Input, Moment, Thrown } from "./sandbox/protocol.ts"
@@ -113,7 +114,9 @@ export class Evaluation {
   #carryOut(commands: Command[], fault: Fault | undefined, after: string | undefined) {
     const thrown = commands.find((command) => command.type === "throw" || (fault && command.type === "lost"))
     const error = thrown && "error" in thrown ? thrown.error : undefined
-    if (fault && fault !== "calls") throw this.#failure(FAULTS[fault], error)
+    const position =
+      fault === "time" ? this.#program.locateLoop(error?.stack ?? "") : this.#program.locate(error?.stack ?? "")
+    if (fault && fault !== "calls") throw this.#failure(FAULTS[fault], position)
     const calls: Call[] = []
     for (const command of commands) {
       if (command.type === "call") calls.push(command)
@@ -124,7 +127,7 @@ export class Evaluation {
     if (error && !fault) throw new ScriptFailure(this.#explain(error))
     this.#calls.start(calls, after, fault === "calls")
     for (const command of commands) if (command.type === "cancel") this.#calls.cancel(command.call)
-    if (fault && !this.#sitting.isWindingDown) throw this.#failure(FAULTS.output, error)
+    if (fault && !this.#sitting.isWindingDown) throw this.#failure(FAULTS.output, position)
   }
 
   #notice(command: Exclude<Command, { type: "call" | "cancel" | "return" | "throw" }>) {
@@ -150,8 +153,7 @@ export class Evaluation {
     )
   }
 
-  #failure([message, fix]: [string, string], error?: Thrown): ScriptFailure {
-    const position = error && this.#program.locate(error.stack)
+  #failure([message, fix]: [string, string], position?: Position): ScriptFailure {
     const diagnostic = { severity: "error", code: "limit", message, fix, position } as const
     return new ScriptFailure(formatDiagnostic(diagnostic, this.#program.sources))
   }

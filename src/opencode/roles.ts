@@ -56,7 +56,9 @@ export class Roles {
         caller.agent,
         catalog.agents.filter(({ hidden }) => !hidden).map(({ name }) => name),
       )
-    this.callerRules = [...agent.rules, ...caller.rules]
+    // A user's own `edit: allow` lifts plan's denial. Plan is then held back by a reminder, which workers do not get.
+    const planning = agent.name === "plan" ? [ruleFor("edit", "deny")] : []
+    this.callerRules = [...agent.rules, ...caller.rules, ...planning]
     this.#catalog = catalog
     this.#caller = caller
     this.#directory = directory

@@ -47,7 +47,7 @@ export class RunStore {
 
   /** Newest first. A run that cannot be read is listed as failed, with the reason. */
   list(limit = 20): RunState[] {
-    return this.#runs()
+    return this.recent()
       .slice(0, limit)
       .map(({ runId, touchedAt }) => {
         try {
@@ -87,7 +87,7 @@ export class RunStore {
 
   /** Asks the run's owner to stop it, and waits until it has. With no id, it is the latest run that is running. */
   async stop(runId?: string): Promise<string> {
-    const id = runId ? this.#resolve(runId) : this.#runs().find((run) => ownerOf(this.folder(run.runId)))?.runId
+    const id = runId ? this.#resolve(runId) : this.recent().find((run) => ownerOf(this.folder(run.runId)))?.runId
     if (!id) throw new UserError("No workflow is running in this project.")
     const folder = this.folder(id)
     const owner = ownerOf(folder)
@@ -106,7 +106,7 @@ export class RunStore {
   /** Deletes old runs, but never one that is running or that holds a worktree with unmerged work. Gives their ids. */
   prune({ keep = 0, olderThanDays = 0 }: { keep?: number; olderThanDays?: number }): string[] {
     const pruned: string[] = []
-    for (const { runId, touchedAt } of this.#runs().slice(keep)) {
+    for (const { runId, touchedAt } of this.recent().slice(keep)) {
       const folder = this.folder(runId)
       if (Date.now() - touchedAt < olderThanDays * DAY_MS || keptWorktrees(folder).length > 0) continue
       if (!claim(folder)) continue
@@ -120,7 +120,8 @@ export class RunStore {
     return join(this.folder(runId), "journal.jsonl")
   }
 
-  #runs(): { runId: string; touchedAt: number }[] {
+  /** Newest first, without reading any. */
+  recent(): { runId: string; touchedAt: number }[] {
     return (existsSync(this.root) ? readdirSync(this.root, { withFileTypes: true }) : [])
       .flatMap((entry) => {
         const file = entry.isDirectory() && statSync(this.#journal(entry.name), { throwIfNoEntry: false })
@@ -130,7 +131,7 @@ export class RunStore {
   }
 
   #resolve(runId: string | undefined): string {
-    const ids = this.#runs().map((run) => run.runId)
+    const ids = this.recent().map((run) => run.runId)
     const found = runId === undefined ? ids[0] : ids.find((id) => id === runId)
     if (found) return found
     if (ids.length === 0) throw new UserError("This project has no runs yet. Run a workflow first.")

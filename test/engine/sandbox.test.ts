@@ -66,7 +66,7 @@ describe("the sandbox", () => {
   })
 
   it.each([
-    ["let n = 0\nwhile (n >= 0) { try { n = 1 } catch {} }", /computed for over 5 s/],
+    ["let n = 0\nwhile (n >= 0) { try { n = 1 } catch {} }", /:2:1: .*computed for over 5 s/],
     ["const all = []\nwhile (all) { try { all.push('x'.repeat(1e6)) } catch {} }", /ran out of memory/],
     ["const down = () => down() + 1\ndown()", /stack/],
     ["const big = 'x'.repeat(4000)\nwhile (big) log(big)", /million characters/],

@@ -1,4 +1,5 @@
 import { getLineInfo } from "acorn"
+import { findNodeAfter, findNodeAround } from "acorn-walk"
 import type { Position, Script, SourceFile } from "../../script/script.ts"
 import { compile, type Edit } from "./compile.ts"
 import type { Module } from "./protocol.ts"
@@ -9,11 +10,17 @@ interface Compiled {
   edits: Edit[]
 }
 
+interface Place {
+  file: SourceFile
+  offset: number
+  position: Position
+}
+
 /** The files of a run, as the sandbox knows them. They get short names, which are easy to find in a stack trace. */
 export class Program {
   readonly #names = new Map<string, string>()
   readonly #compiled = new Map<string, Compiled>()
-  readonly #positions = new Map<string, Position>()
+  readonly #places = new Map<string, Place>()
   #unsent: [string, Module][] = []
 
   get sources(): SourceFile[] {
@@ -41,12 +48,26 @@ export class Program {
 
   /** The innermost place in a stack trace that is in the script's own files. */
   locate(stack: string): Position | undefined {
+    return this.#place(stack)?.position
+  }
+
+  /** The loop that was interrupted. QuickJS knows only where it last made a call, which is in the loop or before it. */
+  locateLoop(stack: string): Position | undefined {
+    const place = this.#place(stack)
+    if (!place) return undefined
+    const { file, offset } = place
+    const isLoop = (type: string) => /^(While|DoWhile|For|ForOf)Statement$/.test(type)
+    const loop = findNodeAround(file.ast, offset, isLoop) ?? findNodeAfter(file.ast, offset, isLoop)
+    return positionOf(file, loop?.node.start ?? offset)
+  }
+
+  #place(stack: string): Place | undefined {
     const [frame, name = "", line, column] = /(module-\d+):(\d+):(\d+)/.exec(stack) ?? []
     const compiled = this.#compiled.get(name)
     if (!frame || !compiled) return undefined
-    const position = this.#positions.get(frame) ?? sourcePosition(compiled, Number(line), Number(column))
-    this.#positions.set(frame, position)
-    return position
+    const place = this.#places.get(frame) ?? sourcePlace(compiled, Number(line), Number(column))
+    this.#places.set(frame, place)
+    return place
   }
 
   #nameOf(path: string, isEntry: boolean): string {
@@ -58,7 +79,7 @@ export class Program {
 }
 
 /** QuickJS counts columns in code points. */
-function sourcePosition({ file, code, edits }: Compiled, line: number, column: number): Position {
+function sourcePlace({ file, code, edits }: Compiled, line: number, column: number): Place {
   const lines = code.split("\n", line)
   const before = [...(lines.pop() ?? "")].slice(0, column - 1).join("")
   let offset = lines.reduce((sum, text) => sum + text.length + 1, before.length)
@@ -70,6 +91,11 @@ function sourcePosition({ file, code, edits }: Compiled, line: number, column: n
     }
     offset += edit.end - edit.start - edit.text.length
   }
-  const found = getLineInfo(file.text, Math.min(offset, file.text.length))
-  return { file: file.path, line: found.line, column: found.column + 1 }
+  offset = Math.min(offset, file.text.length)
+  return { file, offset, position: positionOf(file, offset) }
+}
+
+function positionOf(file: SourceFile, offset: number): Position {
+  const { line, column } = getLineInfo(file.text, offset)
+  return { file: file.path, line, column: column + 1 }
 }

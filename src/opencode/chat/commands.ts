@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { listScriptFiles, workflowFolders } from "../../script/files.ts"
+import { listScriptFiles, stemOf, workflowFolders } from "../../script/files.ts"
 
 export const WORKFLOW_COMMAND = "workflow"
 
@@ -26,8 +26,8 @@ export function slashCommands(directory: string, taken: Iterable<string>): Slash
   const skillFolders = workflowFolders(directory)
     .flatMap(({ folder }) => ["../skill", "../skills", "../../.agents/skills"].map((skills) => join(folder, skills)))
     .filter(existsSync)
-  for (const { name: stem, path: script } of listScriptFiles(directory)) {
-    const name = stem.replace(/\s+/g, "-")
+  for (const script of listScriptFiles(directory)) {
+    const name = stemOf(script).replace(/\s+/g, "-")
     if (used.has(name) || skillFolders.some((folder) => existsSync(join(folder, name)))) continue
     used.add(name)
     commands.push({ name, description: `run the ${name} workflow`, script })
