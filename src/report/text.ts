@@ -5,6 +5,7 @@ import {
   counted,
   duration,
   elapsed,
+  hasResult,
   isActive,
   joined,
   STANDINGS,
@@ -27,7 +28,7 @@ export interface Bounds {
 /** What the main agent and stdout get. The result comes last, unaltered. */
 export function reportText(state: RunState, { maxBytes = Infinity, maxLines = Infinity, save }: Bounds = {}): string {
   const head = joined([headline(state), findings(state), resumeAdvice(state)], "\n\n")
-  if (state.status !== "completed" && state.status !== "partial") return head
+  if (!hasResult(state)) return head
   const result = valueText(state.result)
   const whole = `${head}\n\nResult:\n${result}`
   if (!save || (Buffer.byteLength(whole) <= maxBytes && lineCount(whole) <= maxLines)) return whole

@@ -7,17 +7,28 @@ export type Standing = StepStatus | "reused"
 
 export const standingOf = (step: StepState): Standing => (step.reused ? "reused" : step.status)
 
+/** Each view has its own colour for these. */
+export type Tone = "text" | "strong" | "muted" | "good" | "busy" | "warning" | "bad"
+
+export const RUN_TONES: Record<RunState["status"], Tone> = {
+  running: "busy",
+  completed: "good",
+  partial: "warning",
+  stopped: "warning",
+  failed: "bad",
+}
+
 /** In the order that counts are listed. */
-export const STANDINGS: Record<Standing, { mark: string; word: string }> = {
-  done: { mark: "✓", word: "done" },
-  reused: { mark: "↺", word: "reused" },
-  waiting: { mark: "?", word: "waiting on you" },
-  running: { mark: "●", word: "running" },
-  retrying: { mark: "↻", word: "retrying" },
-  queued: { mark: "○", word: "queued" },
-  failed: { mark: "✗", word: "failed" },
-  skipped: { mark: "»", word: "skipped" },
-  stopped: { mark: "■", word: "stopped" },
+export const STANDINGS: Record<Standing, { mark: string; word: string; tone: Tone }> = {
+  done: { mark: "✓", word: "done", tone: "good" },
+  reused: { mark: "↺", word: "reused", tone: "good" },
+  waiting: { mark: "?", word: "waiting on you", tone: "warning" },
+  running: { mark: "●", word: "running", tone: "busy" },
+  retrying: { mark: "↻", word: "retrying", tone: "warning" },
+  queued: { mark: "○", word: "queued", tone: "muted" },
+  failed: { mark: "✗", word: "failed", tone: "bad" },
+  skipped: { mark: "»", word: "skipped", tone: "muted" },
+  stopped: { mark: "■", word: "stopped", tone: "warning" },
 }
 
 export const isActive = ({ status }: StepState) => status === "running" || status === "waiting" || status === "retrying"
@@ -72,3 +83,5 @@ export const stepRemark = ({ outcome, detail }: StepState) =>
 /** A string as it is, anything else as JSON. */
 export const valueText = (value: unknown) =>
   typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2)
+
+export const hasResult = ({ status }: RunState) => status === "completed" || status === "partial"

@@ -1,0 +1,50 @@
+import { InvalidArgumentError } from "commander"
+import { messageOf } from "../errors.ts"
+import type { Limits } from "../options.ts"
+
+export interface Flags {
+  json?: boolean
+}
+
+/** Of `run` and `resume`. */
+export interface RunFlags extends Flags {
+  args?: { value: unknown }
+  attach?: string
+  auto?: boolean
+  model?: string
+  agent?: string
+  concurrency?: number
+  maxSteps?: number
+  maxTokens?: number
+  maxCost?: number
+  maxMinutes?: number
+  budget?: number
+  from?: string[]
+  hint?: string
+}
+
+export function limitsOf({ maxSteps, maxTokens, maxCost, maxMinutes, budget }: RunFlags): Limits {
+  return { steps: maxSteps, tokens: maxTokens, cost: maxCost, minutes: maxMinutes, outputTokens: budget }
+}
+
+/** Wrapped, since commander turns a flag's `null` into an empty string. */
+export function json(text: string): { value: unknown } {
+  try {
+    return { value: JSON.parse(text) }
+  } catch (error) {
+    throw new InvalidArgumentError(
+      `It is not JSON (${messageOf(error)}). Write an object as '{"key": "value"}', and text as '"some words"'.`,
+    )
+  }
+}
+
+function numberFlag(expected: string, accepts: (value: number) => boolean) {
+  return (text: string): number => {
+    if (text.trim() && accepts(Number(text))) return Number(text)
+    throw new InvalidArgumentError(`Give ${expected}.`)
+  }
+}
+
+export const whole = numberFlag("a whole number, 0 or more", (value) => Number.isSafeInteger(value) && value >= 0)
+export const count = numberFlag("a whole number, 1 or more", (value) => Number.isSafeInteger(value) && value > 0)
+export const amount = numberFlag("a number above 0", (value) => Number.isFinite(value) && value > 0)

@@ -1,0 +1,93 @@
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import { Command, CommanderError, Option } from "commander"
+import { packageRoot } from "../package-root.ts"
+import { amount, count, json, whole } from "./flags.ts"
+import { EXIT, exit, guardStreams, printError, printJson } from "./output.ts"
+
+// Each command loads its own code, so that `check` and `list` pay for nothing else.
+const scripts = () => import("./scripts.ts")
+const runs = () => import("./runs.ts")
+const running = () => import("./run.ts")
+const rehearsing = () => import("./dry-run.ts")
+
+const SCRIPT = "a workflow's name, or a script's path"
+const RUN_ID = "by default, the project's latest run"
+
+const program = new Command("opencode-workflow")
+  .description("Check, run and inspect multi-agent workflows for OpenCode.")
+  .version(JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")).version)
+  .showHelpAfterError("(add --help for usage)")
+  .addHelpText("after", "\nExit codes: 0 completed, 1 failed, 2 bad script or usage, 3 partial, 4 stopped.")
+  .exitOverride()
+
+const command = (name: string, description: string) =>
+  program.command(name).description(description).option("--json", "print JSON on stdout, errors too")
+
+const runCommand = (name: string, description: string) =>
+  command(name, description)
+    .option("--args <json>", "the script's args", json)
+    .option("--dry-run", "show the steps and prompts, with no OpenCode, model or shell")
+    .option("--attach <url>", "use a running OpenCode server rather than start one")
+    .option("--auto", "allow whatever the permission rules would ask about")
+    .option("--model <provider/model>", "the model for steps that name none")
+    .option("--agent <name>", "the agent whose permissions bind the run")
+    .option("--concurrency <count>", "steps at once", count)
+    .option("--max-steps <count>", "stop at this many steps", count)
+    .option("--max-tokens <count>", "stop at this many tokens", count)
+    .option("--max-cost <dollars>", "stop at this cost", amount)
+    .option("--max-minutes <minutes>", "stop after this long", amount)
+    .option("--budget <count>", "the script's budget, in output tokens", count)
+
+command("list", "list the workflows that this folder can run").action(async (flags) => (await scripts()).list(flags))
+
+command("check", "find a script's mistakes without running it")
+  .argument("[script...]", `${SCRIPT}; by default, all that \`list\` shows`)
+  .action(async (names, flags) => (await scripts()).check(names, flags))
+
+command("plan", "show a script's plan")
+  .argument("<script>", SCRIPT)
+  .addOption(new Option("--mermaid", "print a Mermaid flowchart").conflicts("json"))
+  .action(async (name, flags) => (await scripts()).plan(name, flags))
+
+runCommand("run", "run a workflow")
+  .argument("<script>", SCRIPT)
+  .action(async (name, flags) => (await (flags.dryRun ? rehearsing() : running())).run(name, flags))
+
+runCommand("resume", "go on with a run, reusing its finished steps")
+  .argument("[runId]", RUN_ID)
+  .option("--from <label>", "run this step again; repeatable", (label, labels: string[] = []) => [...labels, label])
+  .option("--hint <text>", "advice for a contract that is stuck")
+  .action(async (runId, flags) => (await (flags.dryRun ? rehearsing() : running())).resume(runId, flags))
+
+command("runs", "list the project's runs, newest first")
+  .option("--limit <count>", "how many", count, 20)
+  .action(async (flags) => (await runs()).list(flags))
+
+command("show", "show a run's steps and report")
+  .argument("[runId]", RUN_ID)
+  .option("--html <file>", "write a page with the plan, the timeline, and each prompt and answer")
+  .action(async (runId, flags) => (await runs()).show(runId, flags))
+
+command("stop", "stop a run, wherever it was started")
+  .argument("[runId]", "by default, the latest that is running")
+  .action(async (runId, flags) => (await runs()).stop(runId, flags))
+
+command("prune", "delete old runs; with no flag, all but the latest 20")
+  .option("--keep <count>", "keep this many of the latest", whole)
+  .option("--older-than <days>", "delete only those untouched for this long", amount)
+  .action(async (flags) => (await runs()).prune(flags))
+
+guardStreams()
+try {
+  await program.parseAsync()
+} catch (error) {
+  const wantsJson = process.argv.includes("--json")
+  if (!(error instanceof CommanderError)) printError(error, wantsJson)
+  else if (error.exitCode !== 0) {
+    // Commander has said it on stderr.
+    if (wantsJson) printJson({ error: error.message.replace(/^error: /, "") })
+    process.exitCode = EXIT.usage
+  }
+}
+await exit()

@@ -1,0 +1,17 @@
+import { styleText } from "node:util"
+import type { Row } from "../report/row.ts"
+import type { Tone } from "../report/words.ts"
+
+const MAX_COLUMNS = 100
+const STYLES = { strong: "bold", muted: "dim", good: "green", busy: "cyan", warning: "yellow", bad: "red" } as const
+
+/** A terminal that does not know its size says 0. The last column is left free, since some wrap on reaching it. */
+export const columnsOf = (stream: NodeJS.WriteStream) => Math.min((stream.columns || 80) - 1, MAX_COLUMNS)
+
+/** The rows as lines, in colour where the stream shows it. */
+export function paint(rows: Row[], stream: NodeJS.WriteStream): string {
+  const hasColours = stream.isTTY && stream.hasColors()
+  const toned = (text: string, tone: Tone) =>
+    hasColours && tone !== "text" ? styleText(STYLES[tone], text, { validateStream: false }) : text
+  return rows.map(({ spans }) => `${spans.map(({ text, tone }) => toned(text, tone)).join("")}\n`).join("")
+}

@@ -1,0 +1,57 @@
+import { writeFile } from "node:fs/promises"
+import { resolve } from "node:path"
+import type { RunState } from "../engine/state.ts"
+import { messageOf, UserError } from "../errors.ts"
+import { toReport } from "../report/report.ts"
+import { reportText, runsText } from "../report/text.ts"
+import { treeRows } from "../report/tree.ts"
+import { counted } from "../report/words.ts"
+import { RunStore } from "../runs/store.ts"
+import type { Flags } from "./flags.ts"
+import { print, printJson } from "./output.ts"
+import { columnsOf, paint } from "./paint.ts"
+
+const KEPT_BY_DEFAULT = 20
+
+const store = () => new RunStore(process.cwd())
+
+export function list({ json, limit }: Flags & { limit: number }): void {
+  const states = store().list(limit)
+  if (json) printJson(states.map(summary))
+  else print(runsText(states))
+}
+
+function summary({ start: { runId, name, at }, status, updatedAt, steps, totalUsage }: RunState) {
+  const times = { startedAt: new Date(at).toISOString(), updatedAt: new Date(updatedAt).toISOString() }
+  return { runId, name, status, ...times, steps: steps.size, usage: totalUsage }
+}
+
+export async function show(runId: string | undefined, { json, html }: Flags & { html?: string }): Promise<void> {
+  const { state } = store().read(runId)
+  if (html !== undefined) await writePage(state, resolve(html))
+  if (json) return printJson(toReport(state))
+  if (html !== undefined) return print(`Wrote ${resolve(html)}`)
+  const { stdout } = process
+  const columns = stdout.isTTY ? columnsOf(stdout) : 160
+  stdout.write(`${paint(treeRows(state, { columns, rows: Infinity }, Date.now()), stdout)}\n`)
+  print(reportText(state))
+}
+
+async function writePage(state: RunState, path: string): Promise<void> {
+  const { runPage } = await import("../report/page/page.ts")
+  await writeFile(path, await runPage(state)).catch((error) => {
+    throw new UserError(`The page cannot be written (${messageOf(error)}). Give --html a file in a folder that exists.`)
+  })
+}
+
+export async function stop(runId: string | undefined, { json }: Flags): Promise<void> {
+  const { state } = store().read(await store().stop(runId))
+  if (json) printJson(toReport(state))
+  else print(reportText(state))
+}
+
+export function prune({ json, keep, olderThan }: Flags & { keep?: number; olderThan?: number }): void {
+  const pruned = store().prune({ keep: keep ?? (olderThan ? 0 : KEPT_BY_DEFAULT), olderThanDays: olderThan })
+  if (json) printJson({ pruned })
+  else print(`Deleted ${counted(pruned.length, "run")}.`)
+}

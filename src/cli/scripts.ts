@@ -1,0 +1,54 @@
+import { counted, joined } from "../report/words.ts"
+import { type Diagnostic, formatDiagnostic, ScriptError } from "../script/diagnostic.ts"
+import { findScript, listScripts } from "../script/find.ts"
+import { loadScript } from "../script/load.ts"
+import { mermaid } from "../script/mermaid.ts"
+import type { Script } from "../script/script.ts"
+import { tree } from "../script/tree.ts"
+import { oneLine, plain } from "../text.ts"
+import type { Flags } from "./flags.ts"
+import { EXIT, print, printJson, say } from "./output.ts"
+
+const warningsOf = ({ warnings, entry, modules }: Script) =>
+  warnings.map((warning) => formatDiagnostic(warning, [entry, ...modules]))
+
+export function list({ json }: Flags): void {
+  const scripts = listScripts(process.cwd())
+  const entries = scripts.map(({ name, origin, description, error }) => {
+    const about = oneLine(error === undefined ? description : `Has errors: ${error}`, 200)
+    return joined([`${oneLine(name, 80)} (${origin})`, about], "\n  ")
+  })
+  if (json) printJson(scripts)
+  else print(entries.join("\n") || "There are no workflows. Save a script in .opencode/workflows/.")
+}
+
+export async function check(names: string[], { json }: Flags): Promise<void> {
+  const directory = process.cwd()
+  const paths =
+    names.length > 0 ? names.map((name) => findScript(name, directory)) : listScripts(directory).map(({ path }) => path)
+  const diagnostics: Diagnostic[] = []
+  for (const path of paths) {
+    try {
+      const script = await loadScript(path, directory)
+      diagnostics.push(...script.warnings)
+      warningsOf(script).forEach(say)
+      const warned = script.warnings.length > 0 && `with ${counted(script.warnings.length, "warning")}`
+      if (!json) print(joined([`${plain(path)}: ok`, warned], ", "))
+    } catch (error) {
+      if (!(error instanceof ScriptError)) throw error
+      diagnostics.push(...error.diagnostics)
+      say(error.message)
+      process.exitCode = EXIT.usage
+    }
+  }
+  if (json) printJson({ ok: process.exitCode !== EXIT.usage, paths, diagnostics })
+}
+
+export async function plan(name: string, flags: Flags & { mermaid?: boolean }): Promise<void> {
+  const script = await loadScript(findScript(name, process.cwd()), process.cwd())
+  const { meta, entry, plan } = script
+  warningsOf(script).forEach(say)
+  if (flags.json) printJson({ meta, path: entry.path, ...plan })
+  else if (flags.mermaid) print(mermaid(plan))
+  else print(`${joined([oneLine(meta.name, 80), oneLine(meta.description, 200)], ": ")}\n${tree(plan, entry.path)}`)
+}

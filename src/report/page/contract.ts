@@ -1,0 +1,67 @@
+import type { Check, ContractEvent, FileStat, Flag, PutBack } from "../../engine/contract-events.ts"
+import { dollars, joined, shortNumber } from "../words.ts"
+import { block, bullets, type Content, html } from "./markup.ts"
+
+const STAGES = {
+  baseline: "Checks before round 1",
+  round: "Checks",
+  again: "Checks again",
+  merge: "Checks after the merge",
+}
+const CHECK_TONES = { passed: "good", failed: "bad", flaky: "warning" }
+const DIFF_TONES: Record<string, string> = { "+": "good", "-": "bad", "@": "busy" }
+
+/** A contract's rounds, in the order that things happened. */
+export const contractRecord = (events: ContractEvent[]): Content => events.map(entry)
+
+function entry(event: ContractEvent): Content {
+  switch (event.type) {
+    case "started":
+      return event.hint && html`<h3>Hint</h3>${block(event.hint)}`
+    case "planned":
+      return html`<h3>Tasks</h3>${bullets(event.tasks)}`
+    case "checked":
+      return html`<h4>${STAGES[event.stage]}</h4>${event.checks.map(check)}${guarded(event)}`
+    case "round.started":
+      return html`<h3>${joined([`Round ${event.round}`, event.model])}</h3>`
+    case "round.finished": {
+      const facts = joined([
+        event.interrupted && "interrupted",
+        `${shortNumber(event.tokens)} tokens`,
+        dollars(event.cost),
+      ])
+      const damaged = bullets(event.damaged.map((path) => html`<b class="bad">Not put back</b> ${path}`))
+      return [html`<p class="muted">${facts}</p>`, block(event.summary), changes(event), guarded(event), damaged]
+    }
+    case "reviewed":
+      return html`<h4>Review: ${event.verdict}</h4><p>${event.reason}</p>`
+    case "ended":
+      return [
+        html`<h3>Ended: ${event.status}</h3><p>${event.message}</p>`,
+        changes(event),
+        event.worktree && html`<p>The work is kept in <code>${event.worktree}</code>.</p>`,
+        event.undo && html`<h4>To undo</h4>${block(event.undo)}`,
+      ]
+    default:
+      return undefined
+  }
+}
+
+function check({ command, result, output }: Check): Content {
+  return html`<p><b class="${CHECK_TONES[result]}">${result}</b> <code>${command}</code></p>${output && block(output)}`
+}
+
+function guarded({ putBack, flags }: { putBack: PutBack[]; flags: Flag[] }): Content {
+  const item = (title: string, { path, reason }: PutBack | Flag) =>
+    html`<b class="warning">${title}</b> <code>${path}</code>: ${reason}`
+  return bullets([...putBack.map((each) => item("Put back", each)), ...flags.map((each) => item("Flagged", each))])
+}
+
+function changes({ files, diff }: { files: FileStat[]; diff: string }): Content {
+  const stats = files.map(
+    ({ path, added, removed, test }) =>
+      html`<code>${path}</code> <span class="good">+${added}</span> <span class="bad">−${removed}</span>${test && " (test)"}`,
+  )
+  const lines = diff.split(/(?<=\n)/).map((line) => html`<span class="${DIFF_TONES[line.charAt(0)]}">${line}</span>`)
+  return [bullets(stats), diff && block(lines)]
+}

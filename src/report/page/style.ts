@@ -1,0 +1,68 @@
+export const STYLE = `
+:root {
+  color-scheme: light dark;
+  --page: #f6f7f9; --card: #fff; --well: #f3f4f7; --line: #dfe2e8; --text: #1b1f27; --muted: #616a7a;
+  --good: #167a3c; --bad: #c62f34; --warning: #946200; --busy: #2f62d9; --worked: #9db4e6; --critical: #e07a1f;
+}
+@media (prefers-color-scheme: dark) {
+  :root {
+    --page: #101217; --card: #191c23; --well: #111318; --line: #2d323d; --text: #e4e7ed; --muted: #949cab;
+    --good: #58c983; --bad: #f47b7f; --warning: #e2b343; --busy: #7ba3fa; --worked: #47619c; --critical: #f09a45;
+  }
+}
+* { box-sizing: border-box }
+body {
+  max-width: 1160px; margin: auto; padding: 32px 20px; background: var(--page); color: var(--text);
+  font: 14px/1.5 system-ui, sans-serif; font-variant-numeric: tabular-nums; overflow-wrap: anywhere;
+}
+h1 { margin: 0; font-size: 26px }
+h2 { margin: 0 0 10px; font-size: 16px }
+h3, h4 { margin: 14px 0 4px; font-size: 13px }
+h4 { color: var(--muted) }
+p, ul { margin: 4px 0 }
+ul { padding-left: 20px }
+li { white-space: pre-wrap }
+summary { cursor: pointer }
+pre, code { font: 12.5px/1.5 ui-monospace, Menlo, Consolas, monospace }
+pre {
+  margin: 4px 0; padding: 10px 12px; max-height: 380px; overflow: auto; white-space: pre-wrap;
+  background: var(--well); border-radius: 6px;
+}
+section, dl div { min-width: 0; padding: 16px 18px; background: var(--card); border: 1px solid var(--line); border-radius: 10px }
+section { margin-top: 14px }
+dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(170px, 1fr)); gap: 14px; margin: 18px 0 0 }
+dt { color: var(--muted) }
+dd { margin: 0; font-size: 22px; font-weight: 600 }
+dd.muted { font-size: 12px; font-weight: 400 }
+table { width: 100%; margin-bottom: 14px; border-collapse: collapse }
+th { color: var(--muted); font-weight: 500 }
+th, td { padding: 4px 0; border-bottom: 1px solid var(--line); text-align: left }
+th + th, td + td { width: 68px; text-align: right; white-space: nowrap }
+.muted { color: var(--muted) } .good { color: var(--good) } .bad { color: var(--bad) }
+.warning { color: var(--warning) } .busy { color: var(--busy) }
+.badge { padding: 2px 10px; border: 1px solid; border-radius: 20px; font-size: 13px; vertical-align: middle }
+.problems { border-left: 4px solid var(--bad) }
+.problems ul { max-height: 300px; overflow: auto }
+.plan pre { white-space: pre }
+.columns { display: grid; grid-template-columns: 3fr 2fr; gap: 0 14px }
+.phase > summary { padding: 8px 0 2px }
+.row { display: grid; grid-template-columns: 28% 1fr 64px 56px 64px; gap: 10px; align-items: center; padding: 1px 6px; font-size: 13px }
+.row > :nth-child(n + 3) { color: var(--muted); text-align: right; white-space: nowrap; overflow: hidden }
+summary.row:hover, .step[open] > summary { background: var(--well); border-radius: 4px }
+.label { padding-left: 8px; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+.label.inner { padding-left: 26px }
+.ticks { display: flex; justify-content: space-between }
+.track { position: relative; height: 12px }
+.track i { position: absolute; height: 100%; min-width: 2px; border-radius: 3px }
+.legend i { display: inline-block; width: 18px; height: 10px; border-radius: 3px }
+.legend i + i { margin-left: 10px }
+i.worked { background: var(--worked) } i.critical { background: var(--critical) } i.lost { background: var(--bad) }
+i.lost.critical { outline: 2px solid var(--critical) }
+i.queued { background: linear-gradient(var(--line), var(--line)) center / 100% 3px no-repeat }
+.body { margin: 4px 0 12px 18px; padding-left: 14px; border-left: 2px solid var(--line) }
+@media (max-width: 760px) {
+  .columns { grid-template-columns: 1fr }
+  .row { grid-template-columns: 40% 1fr 52px }
+  .row > :nth-child(n + 4) { display: none }
+}
+`

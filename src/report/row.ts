@@ -1,0 +1,49 @@
+import stringWidth from "string-width"
+import { oneLine } from "../text.ts"
+import type { Tone } from "./words.ts"
+
+export interface Span {
+  text: string
+  tone: Tone
+}
+
+/** One line of a terminal or of the panel. Its text holds no control character. */
+export interface Row {
+  spans: Span[]
+  /** The worker's session, if the row is about a step that has one. */
+  sessionId?: string
+}
+
+const graphemes = new Intl.Segmenter()
+
+export const widthOf = (spans: Span[]) => spans.reduce((sum, { text }) => sum + stringWidth(text), 0)
+
+/** Text from a script or a worker. */
+export const span = (text: string, tone: Tone = "text"): Span => ({ text: oneLine(text, 200), tone })
+
+export const gap = (columns: number): Span => ({ text: " ".repeat(Math.max(0, columns)), tone: "text" })
+
+/** Lays spans out in at most `columns` cells: `left` is cut to fit, and `right` ends at the edge. */
+export function layOut(left: Span[], right: string, columns: number): Span[] {
+  const end: Span = { text: right, tone: "muted" }
+  const room = columns - widthOf([end]) - 1
+  if (!right || room < columns / 3) return cut(left, columns)
+  const start = cut(left, room)
+  return [...start, gap(room + 1 - widthOf(start)), end]
+}
+
+function cut(spans: Span[], columns: number): Span[] {
+  if (widthOf(spans) <= columns) return spans
+  const kept: Span[] = []
+  let room = columns - 1
+  for (const { text, tone } of spans) {
+    const part = { text: "", tone }
+    kept.push(part)
+    for (const { segment } of graphemes.segment(text)) {
+      room -= stringWidth(segment)
+      part.text += room < 0 ? "…" : segment
+      if (room < 0) return kept
+    }
+  }
+  return kept
+}

@@ -1,0 +1,58 @@
+import type { RunState, StepState } from "../engine/state.ts"
+import { phasesOf } from "../report/phases.ts"
+import { STANDINGS, standingOf } from "../report/words.ts"
+import type { RunStore } from "../runs/store.ts"
+import { oneLine } from "../text.ts"
+import type { Screen } from "./screen.ts"
+
+export interface Action {
+  /** Its button's text. */
+  name: string
+  /** Its entry in the command palette. */
+  title: string
+  needsRunning: boolean
+  perform(state: RunState, screen: Screen, store: RunStore): Promise<void>
+}
+
+export const ACTIONS: Action[] = [
+  {
+    name: "open",
+    title: "Workflow: open a step's session",
+    needsRunning: false,
+    async perform(state, screen) {
+      const step = await chooseStep(state, screen, "Open a step's session", (step) => step.sessionId !== undefined)
+      if (step?.sessionId) screen.open(step.sessionId)
+    },
+  },
+  {
+    name: "skip",
+    title: "Workflow: skip a step",
+    needsRunning: true,
+    async perform(state, screen, store) {
+      const step = await chooseStep(state, screen, "Skip a step (the script gets null)", (step) => !step.outcome)
+      if (step) store.skip(state.start.runId, step.id)
+    },
+  },
+  {
+    name: "stop",
+    title: "Workflow: stop the run",
+    needsRunning: true,
+    async perform({ start: { name, runId } }, screen, store) {
+      const message = `Finished steps are kept. To go on later: /workflow resume ${runId}`
+      if (await screen.confirm(`Stop ${oneLine(name, 40)}?`, message)) await store.stop(runId)
+    },
+  },
+]
+
+async function chooseStep(state: RunState, screen: Screen, title: string, fits: (step: StepState) => boolean) {
+  const choices = phasesOf(state).flatMap((phase) =>
+    phase.steps.filter(fits).map((step) => ({
+      title: oneLine(step.label, 60),
+      value: step.id,
+      category: phase.title && oneLine(phase.title, 60),
+      footer: STANDINGS[standingOf(step)].word,
+    })),
+  )
+  const id = await screen.choose(title, choices)
+  return id === undefined ? undefined : state.steps.get(id)
+}

@@ -1,0 +1,16 @@
+// OpenCode gives these modules to TUI plugins, so they are not installed. Only what the panel uses is declared.
+
+declare module "@opentui/solid" {
+  export interface Element {
+    readonly id: string
+  }
+  export function createElement(tag: "box" | "text"): Element
+  export function setProp(element: Element, name: string, value: unknown): void
+  export function insert(parent: Element, children: string | Element[] | (() => Element[])): void
+}
+
+declare module "solid-js" {
+  export function createSignal<T>(value: T): [() => T, (change: (previous: T) => T) => void]
+  export function createMemo<T>(compute: () => T, first: undefined, options: { equals(a: T, b: T): boolean }): () => T
+  export function onCleanup(cleanup: () => void): void
+}

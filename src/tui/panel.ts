@@ -1,0 +1,150 @@
+import { createElement, type Element, insert, setProp } from "@opentui/solid"
+import { createMemo, createSignal, onCleanup } from "solid-js"
+import type { RunState } from "../engine/state.ts"
+import { messageOf } from "../errors.ts"
+import { gap, layOut, type Row, type Span, span } from "../report/row.ts"
+import { type Room, treeRows } from "../report/tree.ts"
+import { oneLine } from "../text.ts"
+import { ACTIONS, type Action } from "./actions.ts"
+import type { Screen } from "./screen.ts"
+import { WatchedRuns } from "./watched-runs.ts"
+
+const FRAME_MS = 500
+/** The host's sidebar has this width inside, in both versions. */
+const SIDEBAR_COLUMNS = 36
+/** What the host's title, context and footer take of the sidebar. */
+const SIDEBAR_ROWS_TAKEN = 18
+const STRIP = { maxColumns: 100, rows: 5 }
+const BOLD = 1
+
+/** The chat's runs: in the sidebar, or in a strip by the prompt while the sidebar is hidden. */
+export class Panel {
+  readonly #screen: Screen
+  readonly #frame = createSignal(0)
+  readonly #timer = setInterval(() => this.#refresh(), FRAME_MS)
+  #runs: WatchedRuns | undefined
+  #sidebars = 0
+
+  constructor(screen: Screen) {
+    this.#screen = screen
+    this.#refresh()
+  }
+
+  sidebar(): Element {
+    this.#sidebars++
+    onCleanup(() => this.#sidebars--)
+    return this.#view({}, () => {
+      const states = this.#states()
+      const rows = Math.max(8, Math.floor((this.#screen.size().rows - SIDEBAR_ROWS_TAKEN) / states.length))
+      return states.map((state) => this.#drawing(state, { columns: SIDEBAR_COLUMNS, rows }))
+    })
+  }
+
+  strip(): Element {
+    return this.#view({ paddingLeft: 2, paddingBottom: 1 }, () => {
+      const state = this.#states().at(-1)
+      if (this.#sidebars > 0 || state?.status !== "running") return []
+      const columns = Math.min(this.#screen.size().columns - 8, STRIP.maxColumns)
+      return [this.#drawing(state, { columns, rows: STRIP.rows })]
+    })
+  }
+
+  /** On the run with that id, or on the one that the person picks of the chat's. */
+  async perform(action: Action, runId?: string): Promise<void> {
+    const screen = this.#screen
+    const states = this.#states().filter((state) => offers(state, action))
+    const choices = states.map(({ start }) => ({
+      title: oneLine(start.name, 40),
+      value: start.runId,
+      footer: start.runId,
+    }))
+    if (states.length === 0) return screen.toast("No workflow is running in this chat.")
+    const chosen = runId ?? (states.length > 1 ? await screen.choose("Which run?", choices) : choices[0]?.value)
+    const state = states.find(({ start }) => start.runId === chosen)
+    if (!state || !this.#runs) return
+    await action.perform(state, screen, this.#runs.store).catch((error) => screen.toast(messageOf(error)))
+  }
+
+  close(): void {
+    clearInterval(this.#timer)
+    this.#runs?.close()
+  }
+
+  #refresh(): void {
+    const directory = this.#screen.directory()
+    try {
+      if (directory !== this.#runs?.directory) {
+        this.#runs?.close()
+        this.#runs = undefined
+        if (directory) this.#runs = new WatchedRuns(directory)
+      }
+      this.#runs?.refresh()
+    } catch {
+      // The project is on another machine, or its runs cannot be read. The server's toasts then tell of them.
+    }
+    this.#frame[1]((frame) => frame + 1)
+  }
+
+  /** In a worker's session, the runs are those of the chat above it. */
+  #states(): RunState[] {
+    const chats: string[] = []
+    for (let id = this.#screen.session(); id; id = this.#screen.parentOf(id)) chats.push(id)
+    return this.#runs?.of(chats) ?? []
+  }
+
+  #drawing(state: RunState, room: Room): Drawing {
+    const rows = treeRows(state, room, Date.now())
+    const log = room.rows > STRIP.rows && state.status === "running" && state.logs.at(-1)
+    if (log) rows.push({ spans: layOut([span(log.text, "muted")], "", room.columns) })
+    return { runId: state.start.runId, rows, actions: ACTIONS.filter((action) => offers(state, action)) }
+  }
+
+  /** Its elements are made again only when they would look different. */
+  #view(style: object, draw: () => Drawing[]): Element {
+    const atEachFrame = () => {
+      this.#frame[0]()
+      return draw()
+    }
+    const drawings = createMemo(atEachFrame, undefined, { equals: (a, b) => JSON.stringify(a) === JSON.stringify(b) })
+    return element("box", { flexShrink: 0, gap: 1 }, () => drawings().map((drawing) => this.#run(drawing, style)))
+  }
+
+  #run({ runId, rows, actions }: Drawing, style: object): Element {
+    const lines = rows.map(({ spans, sessionId }) => {
+      const onMouseUp = () => sessionId && this.#screen.open(sessionId)
+      return element(
+        "box",
+        { ...LINE, onMouseUp },
+        spans.map((each) => this.#text(each)),
+      )
+    })
+    const buttons = actions.flatMap((action) => [
+      this.#text(span(`[${action.name}]`, "busy"), { onMouseUp: () => this.perform(action, runId) }),
+      this.#text(gap(1)),
+    ])
+    return element("box", { flexShrink: 0, ...style }, [...lines, element("box", LINE, buttons)])
+  }
+
+  #text({ text, tone }: Span, more: object = {}): Element {
+    const style = { fg: this.#screen.colour(tone), attributes: tone === "strong" ? BOLD : 0, wrapMode: "none" }
+    return element("text", { ...style, flexShrink: 0, selectable: false, ...more }, text)
+  }
+}
+
+interface Drawing {
+  runId: string
+  rows: Row[]
+  actions: Action[]
+}
+
+const LINE = { flexDirection: "row", flexShrink: 0, height: 1 }
+
+const offers = (state: RunState, action: Action) => !action.needsRunning || state.status === "running"
+
+/** In place of JSX, which the host does not compile under node_modules. */
+function element(tag: "box" | "text", props: object, children: Parameters<typeof insert>[1]): Element {
+  const made = createElement(tag)
+  for (const [name, value] of Object.entries(props)) setProp(made, name, value)
+  insert(made, children)
+  return made
+}
