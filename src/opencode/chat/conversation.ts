@@ -78,8 +78,9 @@ export class Conversation {
   /** `workflow-run`. */
   async runDirect(): Promise<Reply> {
     await this.#opening
-    if (this.#run) this.dispatcher.goDirect()
-    return this.next()
+    if (!this.#run) return this.next()
+    this.dispatcher.goDirect()
+    return { next: await this.dispatcher.next(true) }
   }
 
   /** Call before each of the agent's model requests. Gives false, and stops the run, if it is going round in circles. */

@@ -29,8 +29,8 @@ export class Dispatcher {
   readonly #byCall = new Map<string, Ticket>()
   readonly #questions: OpenQuestion[] = []
   #run: Run | undefined
-  /** `due`: `task()` will not do, and the agent is yet to call `workflow-run`. */
-  #route: "task" | "due" | "direct" = "task"
+  #isDirect = false
+  #timesRunListed = 0
   #misses = 0
   #change = deferred()
 
@@ -53,13 +53,13 @@ export class Dispatcher {
     const { needsDirect } = run.script.plan
     const { canNest, options } = this.#surface
     this.#run = run
-    if (!canNest || options.dispatch === "direct" || (options.dispatch === "auto" && needsDirect)) this.#route = "due"
+    if (!canNest || options.dispatch === "direct" || (options.dispatch === "auto" && needsDirect)) this.goDirect()
     void run.done.then(() => this.#changed())
   }
 
-  /** From now on, steps are opened through the SDK. */
+  /** From now on, steps are opened through the SDK. They start at once, a model turn before `workflow-run` is called. */
   goDirect(): void {
-    this.#route = "direct"
+    this.#isDirect = true
     for (const ticket of this.#waiting.values()) ticket.routed.resolve(undefined)
     this.#waiting.clear()
   }
@@ -67,8 +67,7 @@ export class Dispatcher {
   async hire(job: Job, role: Role, signal: AbortSignal): Promise<Opening | undefined> {
     // A step that is made while calls are out would have to wait for the slowest of them.
     const wouldWait = this.#working.size > 0 && this.#surface.options.dispatch === "auto"
-    const canWait = this.#route === "due" || (job.fromScript && !job.options.isolation && !wouldWait)
-    if (this.#route === "direct" || !canWait) return undefined
+    if (this.#isDirect || !job.fromScript || job.options.isolation || wouldWait) return undefined
     const ticket = new Ticket(this.#surface.driver, role.agent, job.label)
     this.#waiting.set(ticket.id, ticket)
     this.#changed()
@@ -102,8 +101,7 @@ export class Dispatcher {
   /** Holds a `task()` call until its step may start, and gives the call as it should be. Throws for any other call. */
   async claim(callId: string, given: unknown): Promise<Call> {
     const ticket = this.#waiting.get(/wf-[a-z0-9]{6}/.exec(JSON.stringify(given ?? "").toLowerCase())?.[0] ?? "")
-    if (!ticket || this.#route !== "task")
-      throw new Error("That call is not listed, or has been made already. Call workflow-next.")
+    if (!ticket) throw new Error("That call is not listed, or has been made already. Call workflow-next.")
     this.progress++
     this.#waiting.delete(ticket.id)
     this.#working.set(ticket.id, ticket)
@@ -140,17 +138,17 @@ export class Dispatcher {
     this.#byCall.delete(callId)
     // The stop comes first, or the script would take the interrupted step for a failed one, and go on.
     if (wasInterrupted && !ticket.isAbortExpected) this.#run?.stop("Interrupted by the user.")
-    if (!ticket.end() && this.#route === "task") this.#route = "due"
+    if (!ticket.end()) this.goDirect()
   }
 
-  /** Waits until there is something to call, or the run has ended. */
-  async next(): Promise<Call[]> {
+  /** Waits until there is something to call, or the run has ended. `isRunCall`: it is `workflow-run` that waits. */
+  async next(isRunCall = false): Promise<Call[]> {
     const run = this.#run
     if (this.#hasUnmadeCalls()) this.#misses++
     while (run?.state.status === "running") {
       const change = this.#change.promise
       await run.quiet()
-      const calls = run.state.status === "running" && this.#working.size === 0 ? this.#calls() : []
+      const calls = run.state.status === "running" && this.#working.size === 0 ? this.#calls(isRunCall) : []
       if (calls.length > 0) return calls
       await change
     }
@@ -158,18 +156,17 @@ export class Dispatcher {
     return []
   }
 
-  #calls(): Call[] {
+  #calls(isRunCall: boolean): Call[] {
     const [question] = this.#questions
     // An agent that will not put the question is no reason to hang: it counts as unanswered.
     if (question && question.timesListed++ > MAX_MISSES) this.answer(undefined)
     else if (question) return [this.questionCall()]
     const tickets = [...this.#waiting.values()]
     const isTooMany = tickets.length > MAX_BATCH && this.#surface.options.dispatch === "auto"
-    if (this.#route === "task" && (isTooMany || this.#misses >= MAX_MISSES)) this.#route = "due"
-    if (this.#misses >= 2 * MAX_MISSES) this.goDirect()
-    if (this.#route === "direct") return []
+    if (isTooMany || this.#misses >= MAX_MISSES) this.goDirect()
+    // An agent that will not call `workflow-run` waits just as well in the call that it did make.
+    if (this.#isDirect) return isRunCall || this.#timesRunListed++ >= MAX_MISSES ? [] : [RUN]
     for (const ticket of tickets) ticket.isListed = true
-    if (this.#route === "due") return tickets.length > 0 ? [RUN] : []
     return tickets.map(({ agent, label, id }) =>
       this.#surface.taskCall({ agent, description: oneLine(label, 40), prompt: id }),
     )
