@@ -66,8 +66,10 @@ export class Pacer {
 
   #reopen(afterMs: number) {
     setTimeout(() => {
+      // An outage says nothing of how many the provider takes otherwise.
+      this.#refusedAt = 0
       this.#gate.limit = Math.max(1, this.#gate.limit)
       this.#gate.admit()
-    }, afterMs)
+    }, afterMs).unref()
   }
 }

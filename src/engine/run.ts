@@ -74,9 +74,7 @@ export class Run {
         : ({ kind: "script", message: messageOf(error) } as const)
       sitting.emit({ type: "problem", problem })
     }
-    const { order } = sitting.emit({ type: "run.ended", status, result: "result" in ending ? ending.result : null })
-    await sitting.flush(order)
-    sitting.setup.journal.close()
+    await sitting.close(status, "result" in ending ? ending.result : null)
     return this.state
   }
 }

@@ -4,7 +4,7 @@ import { messageOf } from "../errors.ts"
 import type { Options } from "../options.ts"
 import type { Script } from "../script/script.ts"
 import type { Clock } from "./clock.ts"
-import type { EventOf, NewEvent, RunEvent } from "./events.ts"
+import type { EndStatus, EventOf, NewEvent, RunEvent } from "./events.ts"
 import { Gate } from "./gate.ts"
 import type { Host } from "./host.ts"
 import { limitMessage, spentLimit } from "./limits.ts"
@@ -45,7 +45,7 @@ export class Sitting {
   readonly slots: Gate
   stopReason: string | undefined
   readonly #abort = new AbortController()
-  #journalFailed = false
+  #isRecording = true
   #flushed = 0
   #steps = 0
   #spentReason: string | undefined
@@ -100,6 +100,13 @@ export class Sitting {
     this.#flushed = written
   }
 
+  /** Writes the last event, and closes the journal. */
+  async close(status: EndStatus, result: unknown): Promise<void> {
+    await this.flush(this.emit({ type: "run.ended", status, result }).order)
+    this.#isRecording = false
+    this.setup.journal.close()
+  }
+
   stop(reason: string): void {
     if (this.signal.aborted) return
     this.stopReason = reason
@@ -142,7 +149,7 @@ export class Sitting {
   }
 
   #write(event: RunEvent) {
-    if (this.#journalFailed) return
+    if (!this.#isRecording) return
     try {
       this.setup.journal.append(event)
     } catch (error) {
@@ -151,7 +158,7 @@ export class Sitting {
   }
 
   #loseJournal(error: unknown) {
-    this.#journalFailed = true
+    this.#isRecording = false
     this.stop(`The run's journal could not be written (${messageOf(error)}). Make room on the disk, then resume.`)
   }
 }

@@ -32,7 +32,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     },
   ])
 
-  return {
+  return replaceEarlierCopy(input, {
     tool: Object.fromEntries(tools),
     async config(config) {
       configured = configure(config as Config, input.directory)
@@ -57,5 +57,14 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     "shell.env": async (_call, { env }) => restoreUserEnvironment(env),
     event: async ({ event }) => chats?.event(event as Event),
     dispose: async () => chats?.dispose(),
-  }
+  })
+}
+
+/** A plugin that is listed twice, globally and in the project, would have two copies that refuse each other's tickets. */
+function replaceEarlierCopy(input: PluginInput, hooks: Hooks): Hooks {
+  const key = Symbol.for("opencode-workflow-plugin")
+  const earlier: Hooks = Reflect.get(input, key) ?? {}
+  for (const name of Object.keys(earlier)) Reflect.deleteProperty(earlier, name)
+  Reflect.set(input, key, hooks)
+  return hooks
 }
