@@ -1,0 +1,91 @@
+import { execFile } from "node:child_process"
+import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { promisify } from "node:util"
+import { afterAll, beforeAll, describe, expect, test } from "vitest"
+import { writeFiles } from "../bed/host/home.ts"
+import { CHECKOUT, HOSTS, outcomeOf } from "../bed/index.ts"
+import { useBed } from "../bed/use.ts"
+import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
+
+const NAME = "opencode-workflow-plugin"
+const root = mkdtempSync(join(tmpdir(), "package-"))
+const repository = join(root, "repository")
+const sources = { tarball: "", git: `git+file://${repository}` }
+const installed = (source: keyof typeof sources) => join(root, source, "node_modules", NAME)
+let npmConfig: NodeJS.ProcessEnv
+
+async function output(cwd: string, command: string, ...args: string[]): Promise<string> {
+  return (await promisify(execFile)(command, args, { cwd })).stdout.trim()
+}
+
+/** A repository of the working tree as it is now, uncommitted files included. */
+async function commitWorkingTree() {
+  const listed = await output(CHECKOUT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+  for (const file of listed.split("\0").filter((file) => file && existsSync(join(CHECKOUT, file)))) {
+    cpSync(join(CHECKOUT, file), join(repository, file))
+  }
+  const git = (...args: string[]) => output(repository, "git", ...args)
+  await git("init")
+  await git("add", "--all")
+  await git("-c", "user.name=Test", "-c", "user.email=test@example.invalid", "commit", "--no-gpg-sign", "-m", "All")
+}
+
+beforeAll(async () => {
+  await commitWorkingTree()
+  sources.tarball = join(root, await output(repository, "npm", "pack", "--silent", "--pack-destination", root))
+  for (const [name, source] of Object.entries(sources)) {
+    writeFiles(root, { [`${name}/package.json`]: "{}" })
+    await output(join(root, name), "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source)
+  }
+  // OpenCode's own installer needs the dependencies too, so these tests let it reach npm's registry, and only that.
+  const { cache, registry } = JSON.parse(await output(root, "npm", "config", "list", "--json"))
+  npmConfig = {
+    npm_config_cache: cache,
+    npm_config_registry: registry,
+    npm_config_offline: "false",
+    npm_config_prefer_offline: "true",
+    npm_config_audit: "false",
+    NO_PROXY: `127.0.0.1,${new URL(registry).hostname}`,
+    NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
+  }
+})
+afterAll(() => rmSync(root, { recursive: true, force: true }))
+
+describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (version) => {
+  const bed = useBed(version)
+  beforeAll(() => void Object.assign(bed.env, npmConfig))
+  const sample = { files: SAMPLE_FILES, model: { worker: sampleWorker } }
+
+  test.each([
+    { how: "installed by npm from a tarball", plugin: () => installed("tarball") },
+    { how: "installed by npm from a git URL", plugin: () => installed("git") },
+    { how: "as a tarball named in opencode.json", plugin: () => `${NAME}@file:${sources.tarball}` },
+    { how: "as a git URL named in opencode.json", plugin: () => `${NAME}@${sources.git}` },
+  ])("$how, it runs a bundled workflow", async ({ plugin }) => {
+    const project = await bed.project({ ...sample, plugin: plugin() })
+    const outcome = outcomeOf(await project.send("run understand-project workflow"))
+    expect(outcome).toMatchObject({
+      status: "completed",
+      result: expect.stringContaining("exports books and findBook"),
+    })
+  })
+
+  test("its command runs a bundled workflow", async () => {
+    const { directory } = await bed.project({ ...sample, plugin: false })
+    const command = join(root, "tarball/node_modules/.bin/opencode-workflow")
+    const { code, stdout, stderr } = await bed.spawn(command, ["run", "understand-project", "--json"], directory).exit
+    expect(code, stderr).toBe(0)
+    expect(JSON.parse(stdout).result).toContain("exports books and findBook")
+  })
+})
+
+test("simulate can be imported from the installed package", async () => {
+  const script = `export const meta = { name: "x", description: "x" }\nreturn await agent("hi")`
+  const program = `import { simulate } from "${NAME}/testing"
+    console.log((await simulate(${JSON.stringify(script)}, { agent: (prompt) => prompt + "!" })).result)`
+  const options = { cwd: join(root, "tarball"), env: { ...process.env, XDG_CACHE_HOME: join(root, "cache") } }
+  const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], options)
+  expect(stdout).toBe("hi!\n")
+})
