@@ -30,14 +30,26 @@ export async function prepareArgs({ meta, entry }: Script, given: unknown): Prom
 function readingsOf(given: unknown, schema: SchemaObject): unknown[] {
   if (given === undefined || given === null || given === "") {
     if (schema.default !== undefined) return [structuredClone(schema.default)]
-    return schema.type === "object" || schema.properties ? [{}] : [given]
+    return [schema.type].flat().includes("object") || schema.properties ? [{}, given] : [given]
   }
   if (typeof given !== "string") return [structuredClone(given)]
+  const field = textField(schema)
+  // Broken JSON is a mistake to report, not words to pass on.
+  const asText = field === undefined || /^\s*\{/.test(given) ? [given] : [given, { [field]: given }]
   try {
-    return [JSON.parse(given), given]
+    return [JSON.parse(given), ...asText]
   } catch {
-    return [given]
+    return asText
   }
+}
+
+/** The field that plain words fill: the only required one or, with none required, the only one that is text. */
+function textField(schema: SchemaObject): string | undefined {
+  const properties = isRecord(schema.properties) ? schema.properties : {}
+  const isText = (name: string) => isRecord(properties[name]) && properties[name].type === "string"
+  const required: string[] = Array.isArray(schema.required) ? schema.required : []
+  const names = required.length > 0 ? required : Object.keys(properties).filter(isText)
+  return names.length === 1 ? names.find(isText) : undefined
 }
 
 function usage(schema: SchemaObject): string {
@@ -46,5 +58,5 @@ function usage(schema: SchemaObject): string {
     const need = Array.isArray(schema.required) && schema.required.includes(name) ? ", required" : ""
     return `\n  ${name} (${type}${need})${description ? `: ${oneLine(String(description), 120)}` : ""}`
   })
-  return `for example ${oneLine(JSON.stringify(sampleFor(schema)), 300)}${fields.join("")}`
+  return `${oneLine(JSON.stringify(sampleFor(schema)), 300)}${fields.join("")}`
 }

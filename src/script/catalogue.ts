@@ -46,6 +46,10 @@ export const CATALOGUE = {
     `Nothing waits for this ${call}, so the script goes on before it has finished.`,
     "Put `await` before it, or `void` if it is meant to run in the background.",
   ],
+  "never-called": () => [
+    "Nothing calls this function: a workflow is the file's top level, not its default export.",
+    "Move the function's body to the top level, where agent() and the rest are globals and `await` and `return` work.",
+  ],
   "needs-function": (name: string) => [
     `This runs at once, before ${name}() can decide whether it should.`,
     "Wrap it in a function: () => agent(…)",
@@ -68,7 +72,7 @@ export const CATALOGUE = {
   ],
   "bad-args": (name: string, problems: string[], usage: string) => [
     `The args of "${name}" are wrong: ${problems.join("; ")}.`,
-    `Give args as JSON: ${usage}`,
+    `Give args as JSON, such as ${usage}`,
   ],
   "no-value": (error: string) => [
     error,

@@ -8,13 +8,6 @@ import { readText } from "./read.ts"
 
 export type Origin = "project" | "user" | "bundled"
 
-export interface ScriptFile {
-  /** The file's name without its extension. */
-  name: string
-  path: string
-  origin: Origin
-}
-
 export const isJavaScript = (path: string) => /\.m?js$/i.test(path)
 export const isTypeScript = (path: string) => /\.[mc]?ts$/i.test(path)
 export const isContractFile = (path: string) => /\.(ya?ml|md)$/i.test(path)
@@ -80,19 +73,20 @@ export function filesIn(folder: string): string[] {
     .filter(isFile)
 }
 
+/** Tests, helper modules (they export, but have no `meta`) and notes share the folders with workflows. */
 export function isWorkflowFile(path: string): boolean {
-  if (isJavaScript(path)) return !/\.(test|spec)\.m?js$/i.test(path)
-  return isContractFile(path) && attempt(() => looksLikeContract(readText(path), path)) === true
+  if (isContractFile(path)) return attempt(() => looksLikeContract(readText(path), path)) === true
+  if (!isJavaScript(path) || /\.(test|spec)\.m?js$/i.test(path)) return false
+  const text = attempt(() => readText(path)) ?? ""
+  return !/^export\b/m.test(text) || /^export\b.{0,200}\bmeta\b|\b(const|let|var)\s+meta\s*=\s*\{/m.test(text)
 }
 
-/** The workflows' files, nearest first, but for those that a nearer one of the same name hides. No script is read. */
-export function listScriptFiles(directory: string): ScriptFile[] {
-  const found = new Map<string, ScriptFile>()
-  for (const { folder, origin } of workflowFolders(directory)) {
-    for (const path of filesIn(folder).filter(isWorkflowFile)) {
-      const name = stemOf(path)
-      if (!found.has(foldName(name))) found.set(foldName(name), { name, path, origin })
-    }
+/** The workflows' paths, nearest first, but for those that a nearer file of the same name hides. Nothing is parsed. */
+export function listScriptFiles(directory: string): string[] {
+  const found = new Map<string, string>()
+  for (const path of workflowFolders(directory).flatMap(({ folder }) => filesIn(folder))) {
+    const name = foldName(stemOf(path))
+    if (!found.has(name) && isWorkflowFile(path)) found.set(name, path)
   }
   return [...found.values()]
 }

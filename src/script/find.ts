@@ -13,11 +13,10 @@ import {
   isWorkflowFile,
   type Origin,
   projectRoot,
-  type ScriptFile,
   stemOf,
   workflowFolders,
 } from "./files.ts"
-import { metaNodeOf, readMeta } from "./meta.ts"
+import { readMeta } from "./meta.ts"
 import { readText } from "./read.ts"
 import { Reader } from "./reader.ts"
 import type { Meta } from "./script.ts"
@@ -25,18 +24,22 @@ import { parseSource } from "./source.ts"
 
 export { projectRoot }
 
-export interface ListedScript extends ScriptFile, Meta {
+export interface ListedScript extends Meta {
+  path: string
+  origin: Origin
   /** Why its `meta` could not be read. */
   error?: string
 }
 
 const MAX_NAMES_SHOWN = 40
 
+const hasKnownExtension = (path: string) => isJavaScript(path) || isTypeScript(path) || isContractFile(path)
+
 /** The path of the workflow with this path, file name or `meta.name`. Throws a `UserError` that lists the known ones. */
 export function findScript(nameOrPath: string, directory: string): string {
   const wanted = nameOrPath.trim()
   const expanded = /^~[\\/]/.test(wanted) ? join(homedir(), wanted.slice(2)) : wanted
-  if (/[\\/]/.test(wanted) || isJavaScript(wanted) || isTypeScript(wanted) || isContractFile(wanted)) {
+  if (/[\\/]/.test(wanted) || hasKnownExtension(wanted)) {
     const path = [directory, projectRoot(directory)].map((base) => resolve(base, expanded)).find(isFile)
     if (path) return path
   }
@@ -62,11 +65,11 @@ function findByName(wanted: string, directory: string): string | undefined {
     const found =
       named.find((path) => stemOf(path) === wanted) ??
       named[0] ??
-      files.filter(isJavaScript).find((path) => matches(describe(path, origin)?.name ?? stemOf(path)))
+      files.filter(isWorkflowFile).find((path) => matches(describe(path, origin).name))
     if (found) return found
   }
-  // Loading one of these tells the user what is wrong with it.
-  const unlisted = folders.flatMap(({ files }) => files).filter((path) => isTypeScript(path) || isContractFile(path))
+  // A file that is not listed can still be named. If it is no workflow, loading it says why.
+  const unlisted = folders.flatMap(({ files }) => files).filter(hasKnownExtension)
   return unlisted.find((path) => matches(stemOf(path)) || matches(basename(path)))
 }
 
@@ -77,7 +80,7 @@ export function listScripts(directory: string): ListedScript[] {
   for (const { folder, origin } of workflowFolders(directory)) {
     const scripts = filesIn(folder)
       .filter(isWorkflowFile)
-      .flatMap((path) => describe(path, origin) ?? [])
+      .map((path) => describe(path, origin))
     for (const script of scripts) {
       // Where `meta.name` leads to another script, the file's name may still lead to this one.
       const isOthers = (name: string) => scripts.some(({ path }) => path !== script.path && stemOf(path) === name)
@@ -90,15 +93,12 @@ export function listScripts(directory: string): ListedScript[] {
   return listed
 }
 
-/** Nothing for a helper module: a file with no `meta` that exports. */
-function describe(path: string, origin: Origin): ListedScript | undefined {
+function describe(path: string, origin: Origin): ListedScript {
   const bare = { name: stemOf(path), description: "", phases: [], path, origin }
   if (isContractFile(path)) return { ...bare, description: "A contract" }
   try {
     const entry = parseSource({ path, text: readText(path) }, true)
-    const reader = new Reader([entry])
-    if (!metaNodeOf(reader, entry) && reader.exportsOf(entry.ast).size > 0) return undefined
-    const { meta, diagnostics } = readMeta(reader, entry)
+    const { meta, diagnostics } = readMeta(new Reader([entry]), entry)
     const error = diagnostics.find(({ severity }) => severity === "error")?.message
     return { ...bare, ...meta, ...(error && { error }) }
   } catch (error) {

@@ -11,8 +11,17 @@ const MAX_LEVELS = 200
 const MAX_PARTS = 20_000
 const EXCERPT = 60
 
+const literals = new WeakMap<AnyNode, unknown>()
+
 /** The value of an expression that is made of literals and of constants that are; otherwise `UNKNOWN`. */
-export function literalOf(reader: Reader, root: AnyNode | undefined): unknown {
+export function literalOf(reader: Reader, node: AnyNode | undefined): unknown {
+  if (!node) return undefined
+  const root = reader.resolve(node)
+  if (!literals.has(root)) literals.set(root, evaluateLiteral(reader, root))
+  return literals.get(root)
+}
+
+function evaluateLiteral(reader: Reader, root: AnyNode): unknown {
   // Constants that double one another would otherwise take time and memory without bound.
   let parts = 0
   let chars = 0
@@ -58,7 +67,7 @@ export function literalOf(reader: Reader, root: AnyNode | undefined): unknown {
   }
 
   try {
-    return root ? evaluate(root, 0) : undefined
+    return evaluate(root, 0)
   } catch (thrown) {
     if (thrown !== UNKNOWN) throw thrown
     return UNKNOWN

@@ -23,7 +23,10 @@ const SHAPES: Partial<Record<PlanNode["type"], [string, string]>> = {
 }
 
 /** Mermaid reads quotes, markup, Markdown and directives inside labels, but not their entity codes. */
-const label = (text: string) => `"${text.replace(/["#%&<>`|\\$*;[\]{}]/g, (mark) => `#${mark.charCodeAt(0)};`)}"`
+function label(text: string): string {
+  const coded = text.replace(/[#%&<>`|\\*]|\$(?=\$)/g, (mark) => `#${mark.charCodeAt(0)};`)
+  return `"${coded.replaceAll('"', "#quot;")}"`
+}
 
 /** The plan as a Mermaid flowchart, with no logs. */
 export function mermaid(plan: Plan): string {

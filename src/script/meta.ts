@@ -1,6 +1,7 @@
 import type { AnyNode } from "acorn"
 import * as z from "zod/mini"
 import { Limits } from "../options.ts"
+import { closest } from "../text.ts"
 import { diagnose, warning } from "./catalogue.ts"
 import type { Diagnostic } from "./diagnostic.ts"
 import { stemOf } from "./files.ts"
@@ -20,13 +21,16 @@ const Phase = z.union(
   "expected a title, or { title, detail }",
 )
 
+const isSchema = (value: object) => Object.keys(value).some((key) => SCHEMA_KEY.test(key))
+const SCHEMA_KEY = /^(type|properties|items|required|enum|const|default|(all|any|one)Of|\$ref)$/
+
 const FIELDS = {
   name: z.string().check(z.trim(), z.minLength(1)),
   description: z.string(),
   whenToUse: z.string(),
   phases: z.array(Phase),
-  args: z.record(z.string(), z.unknown()),
-  limits: Limits,
+  args: z.record(z.string(), z.unknown()).check(z.refine(isSchema, "expected a JSON Schema")),
+  limits: z.object(Limits.shape),
 }
 
 /** These are only shown, so a script runs even if they cannot be read. */
@@ -65,5 +69,17 @@ export function readMeta(reader: Reader, entry: SourceFile): { meta: Meta; diagn
     if (!problem) Object.assign(meta, { [field]: parsed.data })
     else diagnostics.push(diagnose("bad-schema", position, problem))
   }
-  return { meta, diagnostics }
+  return { meta, diagnostics: [...diagnostics, ...unknownLimits(reader, node)] }
+}
+
+function unknownLimits(reader: Reader, metaNode: AnyNode): Diagnostic[] {
+  const limits = reader.propertiesOf(metaNode).values.get("limits")
+  const known = Object.keys(Limits.shape)
+  return [...(limits ? reader.propertiesOf(limits).values : [])].flatMap(([name, value]) => {
+    if (known.includes(name)) return []
+    const problem = `is ignored: the limits are ${known.join(", ")}`
+    const diagnostic = diagnose("bad-meta", reader.positionOf(value), `meta.limits.${name}`, problem)
+    // A misspelt limit would let a run spend what its author meant to forbid.
+    return closest(name, known) ? diagnostic : warning(diagnostic)
+  })
 }

@@ -2,6 +2,8 @@ import type { AnyNode, Program } from "acorn"
 import { type Binding, type NodeOf, nameOf, namesIn, Scopes } from "./scope.ts"
 
 const MAX_HOPS = 50
+/** Spreads copy, so without a bound a chain of them would take quadratic memory. */
+const MAX_SPREAD = 30
 const MUTATORS = /^(push|unshift|pop|shift|splice|sort|reverse|fill)$/
 
 /** The name of a property, where the source spells it out. */
@@ -13,6 +15,7 @@ export function keyOf(node: AnyNode | undefined): string | undefined {
 
 /** Follows names, imports and properties to the code that they stand for, without running any. */
 export class Reader extends Scopes {
+  readonly #resolved = new Map<AnyNode, AnyNode>()
   readonly #changeable = new Map<Binding, boolean>()
   readonly #properties = new Map<AnyNode, Properties>()
   readonly #exports = new Map<Program, Map<string, () => AnyNode | undefined>>()
@@ -20,12 +23,14 @@ export class Reader extends Scopes {
 
   /** The expression, function or module that `node` stands for; `node` itself if the source does not show more. */
   resolve(node: AnyNode): AnyNode {
-    if (this.#hops >= MAX_HOPS) return node
-    this.#hops++
-    const next = this.#follow(node)
-    const resolved = next ? this.resolve(next) : node
-    this.#hops--
-    return resolved
+    const resolved =
+      this.#resolved.get(node) ??
+      this.#deeper(() => {
+        const next = this.#follow(node)
+        return next && this.resolve(next)
+      })
+    if (resolved) this.#resolved.set(node, resolved)
+    return resolved ?? node
   }
 
   /** The global that is called, such as `agent` or `Promise.all`. */
@@ -38,22 +43,30 @@ export class Reader extends Scopes {
     const object = this.resolve(node)
     const known = this.#properties.get(object)
     if (known) return known
-    const properties: Properties = { values: new Map(), complete: false }
+    const properties: Properties = { values: new Map(), sure: new Set(), complete: false }
     if (object.type !== "ObjectExpression") return properties
     this.#properties.set(object, properties)
     let complete = true
     for (const property of object.properties) {
-      const key = property.type === "Property" && property.kind === "init" ? keyOf(property) : undefined
-      if (key !== undefined && property.type === "Property") {
-        properties.values.set(key, property.value)
-        continue
-      }
-      const spread = property.type === "SpreadElement" ? this.#spread(property.argument) : undefined
-      for (const [name, value] of spread?.values ?? []) properties.values.set(name, value)
-      complete &&= spread?.complete === true
+      const part = this.#deeper(() => this.#partOf(property))
+      if (!part?.complete) properties.sure.clear()
+      for (const [name, value] of part?.values ?? []) properties.values.set(name, value)
+      for (const name of part?.sure ?? []) properties.sure.add(name)
+      complete &&= part?.complete === true
     }
     properties.complete = complete
     return properties
+  }
+
+  #partOf(property: NodeOf<"ObjectExpression">["properties"][number]): Properties | undefined {
+    if (property.type === "SpreadElement") {
+      const spread = this.propertiesOf(property.argument)
+      return spread.values.size <= MAX_SPREAD ? spread : undefined
+    }
+    const key = property.kind === "init" ? keyOf(property) : undefined
+    return key === undefined
+      ? undefined
+      : { values: new Map([[key, property.value]]), sure: new Set([key]), complete: true }
   }
 
   /** The module that an `import` or `export … from` names. */
@@ -91,12 +104,13 @@ export class Reader extends Scopes {
     return targets.flatMap(({ id }) => namesIn(id).map(({ name }): [string, string] => [name, name]))
   }
 
-  #spread(node: AnyNode): Properties | undefined {
+  /** Names can refer to one another in a circle, or in a chain longer than the stack. */
+  #deeper<T>(look: () => T): T | undefined {
     if (this.#hops >= MAX_HOPS) return undefined
     this.#hops++
-    const properties = this.propertiesOf(node)
+    const found = look()
     this.#hops--
-    return properties
+    return found
   }
 
   #follow(node: AnyNode): AnyNode | undefined {
@@ -109,21 +123,18 @@ export class Reader extends Scopes {
     const object = this.resolve(node.object)
     if (object.type === "Program") return this.exportsOf(object).get(key)?.()
     const properties = object.type === "ObjectExpression" ? this.propertiesOf(object) : undefined
-    return properties?.complete ? properties.values.get(key) : undefined
+    return properties?.sure.has(key) ? properties.values.get(key) : undefined
   }
 
   #valueOf(binding: Binding | undefined): AnyNode | undefined {
-    if (!binding || binding.reassigned || this.#hops >= MAX_HOPS) return undefined
+    if (!binding || binding.reassigned) return undefined
     if (!binding.imported) {
       const isData = binding.value?.type === "ObjectExpression" || binding.value?.type === "ArrayExpression"
       return isData && this.#mayChange(binding) ? undefined : binding.value
     }
-    const module = this.moduleOf(binding.imported.from)
-    if (!module || binding.imported.name === "*") return module
-    this.#hops++
-    const value = this.exportsOf(module).get(binding.imported.name)?.()
-    this.#hops--
-    return value
+    const { from, name } = binding.imported
+    const module = this.moduleOf(from)
+    return !module || name === "*" ? module : this.#deeper(() => this.exportsOf(module).get(name)?.())
   }
 
   /** Whether some code writes into the object, or is handed it and could. */
@@ -153,7 +164,9 @@ export class Reader extends Scopes {
 
 export interface Properties {
   values: Map<string, AnyNode>
-  /** False if the object may have others, or other values. */
+  /** Those that no later spread or computed key can override. */
+  sure: Set<string>
+  /** False if the object may have others. */
   complete: boolean
 }
 

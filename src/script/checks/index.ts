@@ -1,9 +1,9 @@
 import { closest } from "../../text.ts"
-import { diagnose } from "../catalogue.ts"
+import { diagnose, warning } from "../catalogue.ts"
 import type { Diagnostic } from "../diagnostic.ts"
 import type { FailedImport } from "../imports.ts"
 import type { Reader } from "../reader.ts"
-import { nameOf } from "../scope.ts"
+import { isFunction, nameOf } from "../scope.ts"
 import { checkAnswers } from "./answers.ts"
 import { checkAwaits } from "./awaits.ts"
 import { checkLoops } from "./loops.ts"
@@ -18,9 +18,15 @@ export function checkScript(reader: Reader, failed: FailedImport[]): Diagnostic[
     ...failed.map(({ node, diagnostic }) =>
       node.type === "ImportExpression" ? reach.grade(node, diagnostic) : diagnostic,
     ),
-    ...[checkImportedNames, checkNames, checkAwaits, checkAnswers, checkOptions, checkLoops].flatMap((check) => [
-      ...check(reader, reach),
-    ]),
+    ...[
+      checkImportedNames,
+      checkDefaultExport,
+      checkNames,
+      checkAwaits,
+      checkAnswers,
+      checkOptions,
+      checkLoops,
+    ].flatMap((check) => [...check(reader, reach)]),
   ]
 }
 
@@ -42,5 +48,13 @@ function* checkImportedNames(reader: Reader): Iterable<Diagnostic> {
         fix,
       )
     }
+  }
+}
+
+function* checkDefaultExport(reader: Reader): Iterable<Diagnostic> {
+  for (const node of reader.files[0]?.ast.body ?? []) {
+    if (node.type !== "ExportDefaultDeclaration" || !isFunction(node.declaration)) continue
+    const isUsed = reader.bindingOf(node.declaration.id)?.references.length
+    if (!isUsed) yield warning(diagnose("never-called", reader.positionOf(node)))
   }
 }

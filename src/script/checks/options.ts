@@ -15,8 +15,9 @@ export function* checkOptions(reader: Reader, reach: Reach): Iterable<Diagnostic
   for (const call of reader.all("CallExpression")) {
     const options = call.arguments[1]
     if (!options || reader.globalCalledBy(call) !== "agent") continue
-    for (const [name, value] of reader.propertiesOf(options).values) {
-      const schema = name === "schema" ? reader.resolve(value) : undefined
+    const { values, sure } = reader.propertiesOf(options)
+    for (const [name, value] of values) {
+      const schema = name === "schema" && sure.has(name) ? reader.resolve(value) : undefined
       if (schema && !schemas.get(schema)?.push(call)) schemas.set(schema, [call])
       if (AGENT_OPTIONS.includes(name) || named.has(name)) continue
       named.add(name)

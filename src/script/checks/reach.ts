@@ -11,6 +11,7 @@ const MAX_CALLERS = 30
 export class Reach {
   readonly #reader: Reader
   readonly #called = new Map<AnyNode, boolean>()
+  readonly #exits = new Map<AnyNode, AnyNode>()
   #callers = 0
 
   constructor(reader: Reader) {
@@ -67,7 +68,6 @@ export class Reach {
     this.#exits.set(parent, exit)
     return node.start >= exit.end && !isFunction(node)
   }
-  readonly #exits = new Map<AnyNode, AnyNode>()
 
   #isCalled(fn: FunctionNode): boolean {
     const known = this.#called.get(fn)

@@ -85,11 +85,12 @@ function leafOf(reader: Reader, global: string, [first, second]: AnyNode[]): Pla
 }
 
 function agentOptions(reader: Reader, options: AnyNode | undefined) {
-  const values = options ? reader.propertiesOf(options).values : new Map<string, AnyNode>()
+  if (!options) return { hasSchema: false }
+  const { values, sure } = reader.propertiesOf(options)
   const shown = (name: string) => excerptOf(reader, values.get(name)) || undefined
   const exact = (name: string) => {
     const value = literalOf(reader, values.get(name))
-    return typeof value === "string" && value ? value : undefined
+    return typeof value === "string" && value && sure.has(name) ? value : undefined
   }
   const isolation = values.get("isolation")
   const mayIsolate = isolation && (exact("isolation") ?? reader.textOf(reader.resolve(isolation))).includes("worktree")
@@ -122,6 +123,8 @@ function isLeftRunning(reader: Reader, call: AnyNode, global: string): boolean {
   const parent = reader.parentOf(call)
   const isDropped = parent?.type === "ExpressionStatement" || parent?.type === "UnaryExpression"
   if (!isDropped && parent?.type !== "VariableDeclarator") return false
+  // A closing `main()` is the whole script, not work beside it.
+  if (reader.fileOf(call).ast.body.at(-1) === parent) return false
   const target = call.type === "CallExpression" ? call.callee : call
   const helper = reader.resolve(target)
   return (

@@ -3,7 +3,7 @@ import { make, type RecursiveVisitors, recursive } from "acorn-walk"
 import { MAX_DEPTH } from "../limits.ts"
 import { excerpt } from "../literal.ts"
 import type { Plan, PlanDetail, PlanNode } from "../plan.ts"
-import { keyOf, type Reader } from "../reader.ts"
+import type { Reader } from "../reader.ts"
 import { type FunctionNode, isFunction } from "../scope.ts"
 import type { SourceFile } from "../script.ts"
 import { planCall } from "./calls.ts"
@@ -131,16 +131,15 @@ export class Planner {
   #enter(fn: FunctionNode): PlanNode[] {
     const before = this.#leaves
     this.#entered.set(fn, undefined)
-    const nodes = [...this.plan(...fn.params), ...(isFunction(fn.body) ? this.run(fn.body) : this.plan(fn.body))]
+    const body = this.#held.has(fn.body) ? undefined : fn.body
+    const nodes = [...this.plan(...fn.params), ...(isFunction(body) ? this.run(body) : this.plan(body))]
     this.#entered.set(fn, this.#leaves > before)
     return this.#leaves > before ? nodes : []
   }
 
   #nameOf(fn: FunctionNode): string {
     const parent = this.reader.parentOf(fn)
-    const id =
-      fn.id ??
-      (parent?.type === "VariableDeclarator" ? parent.id : parent?.type === "MethodDefinition" ? parent.key : null)
-    return id ? this.source(id) : excerpt(keyOf(parent) ?? "function")
+    const id = fn.id ?? (parent && ("key" in parent ? parent.key : "id" in parent ? parent.id : undefined))
+    return id && "name" in id ? excerpt(id.name) : "function"
   }
 }

@@ -10,6 +10,7 @@ const idOf = ({ file, line, column }: Position) => `${line}:${column}:${file}`
 export function summarize(nodes: PlanNode[]): Plan {
   const plan: Plan = { nodes, steps: [], needsDirect: undefined, concurrent: false }
   const helpers = new Map<string, number>()
+  let hasHiddenLanes = false
 
   /** The most steps that the node may run one after another. */
   function lengthOf(node: PlanNode): number {
@@ -43,6 +44,7 @@ export function summarize(nodes: PlanNode[]): Plan {
       case "mapParallel": {
         const length = node.type === "parallel" ? longest : total
         plan.concurrent ||= total > 0
+        hasHiddenLanes ||= total === 0
         if (node.type === "parallel" && node.race && total > 0) direct("a race between steps")
         if (length >= CHAIN && (node.type === "mapParallel" || lengths.length > 1)) direct("concurrent chains of steps")
         return length
@@ -54,6 +56,10 @@ export function summarize(nodes: PlanNode[]): Plan {
       case "loop":
       case "repeat":
         return total > 0 ? CHAIN : 0
+      case "helper":
+        plan.concurrent ||= hasHiddenLanes && total > 0
+        if (hasHiddenLanes && total > 0) direct("concurrent steps whose order only shows at run time")
+        return total
       case "call":
         // A helper that is not measured yet is calling itself.
         if (!node.again) helpers.set(idOf(node.definedAt), Math.min(total, CHAIN))

@@ -1,0 +1,140 @@
+// The globals of a workflow script. For completion, start the script with:
+//   /// <reference types="opencode-workflow-plugin/globals" />
+
+declare namespace Workflow {
+  /** A step's answer with a schema, or a script's args: JSON whose shape only the schema knows. */
+  type Data = ReturnType<JSON["parse"]>
+  type Schema = Record<string, unknown> | boolean
+  type Lane<T> = T | PromiseLike<T> | (() => T | PromiseLike<T>)
+  type ResultOf<L> = Awaited<L extends () => infer T ? T : L> | null
+  /** A boolean, a function, or plain language for a judge. */
+  type Condition<Given extends unknown[] = []> = boolean | string | ((...given: Given) => unknown)
+
+  interface Meta {
+    name?: string
+    description?: string
+    whenToUse?: string
+    phases?: (string | { title: string; detail?: string; model?: string })[]
+    /** A JSON Schema. `args` is parsed, defaulted and checked against it before anything is spent. */
+    args?: Record<string, unknown>
+    /** These can lower the user's limits, never raise them. */
+    limits?: { steps?: number; tokens?: number; outputTokens?: number; cost?: number; minutes?: number }
+  }
+
+  interface AgentOptions {
+    /** Shown in the session tree and in progress. */
+    label?: string
+    phase?: string
+    /** With it, the step gives the validated value in place of text. */
+    schema?: Schema
+    /** An OpenCode agent, or a file in `.claude/agents/`. The default is `general`. */
+    agentType?: string
+    /** `provider/model`, `haiku`, `sonnet`, `opus` or `inherit`. */
+    model?: string
+    /** The model's nearest variant is used. */
+    effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max"
+    /** Runs the step in a git worktree of its own. */
+    isolation?: "worktree"
+    /** Merges the worktree's changes back. */
+    merge?: boolean
+    /** The only tools that the step may use. `[]` makes a step that only thinks. */
+    tools?: string[]
+    timeoutMs?: number
+    retries?: number
+  }
+
+  interface ShellResult {
+    exitCode: number
+    stdout: string
+    stderr: string
+    ok: boolean
+  }
+
+  interface Contract {
+    mission: string
+    /** The contract passes only when each of these exits with 0. */
+    test_command: string | string[]
+    repo?: string
+    max_rounds?: number
+    token_budget?: number
+    allowed_tools?: string[]
+    allow_paths?: string[]
+    block_paths?: string[]
+    acceptance?: string | string[]
+    constraints?: string | string[]
+    read_first?: string[]
+    models?: string[] | Record<string, string>
+    branch?: string
+    lessons?: boolean
+    isolation?: "worktree"
+    merge?: boolean
+  }
+}
+
+/** Runs one worker. Gives its answer, or `null` if the step fails for good. Throws if the schema is never met. */
+declare function agent(
+  prompt: string,
+  options: Workflow.AgentOptions & { schema: Workflow.Schema },
+): Promise<Workflow.Data>
+declare function agent(prompt: string, options?: Workflow.AgentOptions): Promise<string | null>
+
+/** Runs functions or promises at once, and keeps their order. One that throws becomes `null`. */
+declare function parallel<const Lanes extends readonly unknown[]>(
+  lanes: Lanes,
+): Promise<{ -readonly [Index in keyof Lanes]: Workflow.ResultOf<Lanes[Index]> }>
+
+/** Runs `each` for all items at once. */
+declare function mapParallel<Item, T>(
+  items: Iterable<Item>,
+  each: (item: Item, index: number) => Workflow.Lane<T>,
+): Promise<(T | null)[]>
+
+/** Takes each item through the stages, with no barrier between items. A throw or a `null` ends that item as `null`. */
+declare function pipeline<Item>(
+  items: Iterable<Item>,
+  ...stages: ((previous: Workflow.Data, item: Item, index: number) => unknown)[]
+): Promise<Workflow.Data[]>
+
+/** Runs one branch and gives its value. If a judge cannot decide, neither runs and it gives `null`. */
+declare function when<Then, Else = undefined>(
+  condition: Workflow.Condition,
+  then: () => Then,
+  otherwise?: () => Else,
+): Promise<Awaited<Then | Else> | null>
+
+/** Runs the body, then tests, until the condition holds. Gives the last value. `iteration` counts from 1. */
+declare function loop<T>(
+  until: Workflow.Condition<[last: Workflow.Data, round: { iteration: number }]>,
+  body: (round: { iteration: number; previous: Workflow.Data }) => T,
+  options?: { maxIterations?: number; label?: string },
+): Promise<Awaited<T>>
+
+/** Runs a command with no model, under the user's `bash` rules. As a tagged template, it quotes what is put in. */
+declare function sh(
+  command: string,
+  options?: { cwd?: string; timeoutMs?: number; label?: string },
+): Promise<Workflow.ShellResult>
+declare function sh(command: TemplateStringsArray, ...values: unknown[]): Promise<Workflow.ShellResult>
+
+/** Asks a person. With nobody there it gives the default; with no default the run stops, and can be resumed. */
+declare function ask(
+  question: string,
+  options?: { choices?: string[]; default?: string; label?: string },
+): Promise<string>
+
+/** Runs another script within this run's limits, and gives what it returns. */
+declare function workflow(script: string | { scriptPath: string }, args?: unknown): Promise<Workflow.Data>
+
+/** Has workers edit until the commands pass, or a limit is reached. */
+declare function contract(spec: Workflow.Contract): Promise<{ passed: boolean; [field: string]: Workflow.Data }>
+
+/** Starts a phase. Later steps belong to it, unless they name another. */
+declare function phase(title: string): void
+
+declare function log(...values: unknown[]): void
+
+/** What the run was given, or `undefined`. */
+declare const args: Workflow.Data
+
+/** In output tokens. With no budget, `total` is `null` and `remaining()` is `Infinity`. */
+declare const budget: { readonly total: number | null; spent(): number; remaining(): number }
