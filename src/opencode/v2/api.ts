@@ -12,7 +12,7 @@ export interface Api {
   >
   instruct: Sessions["instructions"]["entry"]["put"]
   /** Resolves too if the request has been answered already. */
-  reply(input: Parameters<Context["permission"]["reply"]>[0], directory: string): Promise<void>
+  reply(input: Parameters<Context["permission"]["reply"]>[0]): Promise<void>
   agents(): ReturnType<Context["agent"]["list"]>
   models(): ReturnType<Context["model"]["list"]>
   defaultModel(): ReturnType<Context["model"]["default"]>
@@ -20,6 +20,4 @@ export interface Api {
   pluginOptions(): Promise<unknown>
   /** Resolves once events flow. */
   listen(receive: (event: HostEvent) => void, lost: () => void): Promise<void>
-  /** Whether `listen` brings the events of sessions in this folder. */
-  hears(directory: string): boolean
 }

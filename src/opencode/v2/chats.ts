@@ -15,7 +15,7 @@ import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
 import { keepOwnPrompt, keepTools } from "./offer.ts"
 import { approveIn } from "./person.ts"
-import { onEvent, pluginApi } from "./plugin-api.ts"
+import { pluginApi, subscribe } from "./plugin-api.ts"
 
 declare const toolHook: Context["tool"]["hook"]
 type Call = Parameters<Parameters<typeof toolHook<"execute.before">>[1]>[0]
@@ -43,7 +43,7 @@ export class Chats {
     this.#driver = new V2Driver(pluginApi(ctx, unloaded))
     this.commands = new Commands(ctx, this.#conversations)
     // A report cannot be posted to a chat that has been deleted. It is in the journal all the same.
-    onEvent((event) => void this.#see(event).catch(() => {}), unloaded)
+    subscribe(ctx, unloaded, (event) => void this.#see(event).catch(() => {})).catch(() => {})
   }
 
   async begin({ id, parentID }: SessionInfo, { prompt }: SessionPrompt): Promise<void> {
@@ -114,7 +114,8 @@ export class Chats {
   async #handOverReport(call: EndedCall): Promise<void> {
     if (call.status === "error") {
       const report = await this.#conversations.takeReport(call.error.message.match(/sessionID: (\w+)/)?.[1] ?? "")
-      if (report) Object.assign(call.error, { message: `${call.error.message}\n${report}` })
+      // A failure cannot be made a result.
+      if (report) await postReport(this.#ctx, call.sessionID, report, true)
       return
     }
     const agentId = String(call.result.metadata?.sessionID)
@@ -129,8 +130,7 @@ export class Chats {
   async #see({ type, data }: HostEvent): Promise<void> {
     const { sessionID } = data
     if (type === "session.tool.failed") {
-      const wasInterrupted = data.error.type === "aborted" || data.error.message.startsWith("Subagent cancelled")
-      this.#conversations.get(sessionID)?.dispatcher.callFailed(data.id, wasInterrupted)
+      this.#conversations.get(sessionID)?.dispatcher.callFailed(data.id, data.error.type === "aborted")
       // No hook follows the main agent's call if it was interrupted.
       const report = await this.#conversations.takeReport(String(data.metadata?.sessionID), INTERRUPTED)
       if (report) await postReport(this.#ctx, sessionID, report, false)

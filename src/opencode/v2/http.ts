@@ -62,7 +62,6 @@ export function httpDriver(endpoint: Endpoint, environment?: NodeJS.ProcessEnv):
         readEvents(response, take).finally(connected).then(lost, lost)
       })
     },
-    hears: () => true,
   })
 }
 

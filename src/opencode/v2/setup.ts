@@ -6,7 +6,6 @@ import { slashCommands } from "../chat/commands.ts"
 import { requireVersion } from "../versions.ts"
 import type { Chats } from "./chats.ts"
 import { addAgents, addSkill, keepOwnPrompt, keepTools } from "./offer.ts"
-import { shareEvents } from "./plugin-api.ts"
 
 /** The plugin on OpenCode 2. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
 export async function setup(ctx: Context): Promise<Cleanup> {
@@ -20,7 +19,6 @@ export async function setup(ctx: Context): Promise<Cleanup> {
     return chats
   }
 
-  shareEvents(ctx, unloaded.signal).catch(() => {})
   await offer(ctx, loadChats)
   await ctx.session.hook("prompt", async (prompt) => {
     const session = await ctx.session.get({ sessionID: prompt.sessionID })
