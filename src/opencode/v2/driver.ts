@@ -1,16 +1,6 @@
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../errors.ts"
-import type {
-  Catalog,
-  Driver,
-  ModelRef,
-  Prompt,
-  Reply,
-  Rule,
-  SessionEvent,
-  SessionInfo,
-  SessionSpec,
-} from "../driver.ts"
+import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { HOST_GONE } from "../wire/failure.ts"
 import { Watchers } from "../wire/watchers.ts"
 import type { Api } from "./api.ts"
@@ -18,15 +8,8 @@ import { type HostEvent, Progress } from "./events.ts"
 import { latestTurn, turnOf } from "./turn.ts"
 import { fromHostModel, fromHostRules, toHostModel, toHostRules } from "./words.ts"
 
-const POLL_MS = 1000
-
 /** Agent, model and system prompt belong to the session on this host, not to a prompt. */
-interface Settings {
-  directory: string
-  agent?: string
-  model?: ModelRef
-  system?: string
-}
+type Settings = Partial<Omit<Prompt, "text">>
 
 export class V2Driver implements Driver {
   readonly #api: Api
@@ -101,14 +84,13 @@ export class V2Driver implements Driver {
       await this.#api.session.move({ sessionID, directory })
       await this.#api.session.wait({ sessionID })
     }
-    this.#settings.set(sessionID, { directory, agent, model })
+    this.#settings.set(sessionID, { agent, model })
     return sessionID
   }
 
   async prompt(sessionID: string, prompt: Prompt): Promise<Turn> {
     const sent = this.#send(sessionID, prompt)
     this.#sending.set(sessionID, sent)
-    const poll = setInterval(() => this.#poll(sessionID).catch(() => {}), POLL_MS)
     try {
       await sent
       await this.#api.session.wait({ sessionID })
@@ -117,7 +99,6 @@ export class V2Driver implements Driver {
       const gone = this.#lost || (error instanceof Error && error.message.startsWith(HOST_GONE))
       return { kind: gone ? "fatal" : "failed", message: messageOf(error) }
     } finally {
-      clearInterval(poll)
       this.#sending.delete(sessionID)
     }
   }
@@ -141,8 +122,7 @@ export class V2Driver implements Driver {
   }
 
   answerPermission(sessionID: string, requestID: string, decision: Reply): Promise<void> {
-    const directory = this.#settings.get(sessionID)?.directory ?? this.#api.directory
-    return this.#api.reply({ sessionID, requestID, decision }, directory)
+    return this.#api.reply({ sessionID, requestID, decision })
   }
 
   watch(sessionId: string, listener: (event: SessionEvent) => void): () => void {
@@ -157,30 +137,20 @@ export class V2Driver implements Driver {
   /** Sets the session up for a prompt, whoever sends it. */
   async prepare(sessionID: string, { agent, model, system }: Prompt): Promise<void> {
     const { session } = this.#api
-    const before = this.#settings.get(sessionID) ?? {
-      directory: this.#api.directory,
-      ...(await this.session(sessionID)),
-    }
+    const before: Settings = this.#settings.get(sessionID) ?? (await this.session(sessionID))
     const wanted = toHostModel(model)
     if (before.agent !== agent) await session.switchAgent({ sessionID, agent })
     if (JSON.stringify(before.model && toHostModel(before.model)) !== JSON.stringify(wanted)) {
       await session.switchModel({ sessionID, model: wanted })
     }
     if (system && before.system !== system) await this.#api.instruct({ sessionID, key: "workflow", value: system })
-    this.#settings.set(sessionID, { directory: before.directory, agent, model, system })
+    this.#settings.set(sessionID, { agent, model, system })
   }
 
   async #send(sessionID: string, prompt: Prompt): Promise<void> {
     await this.prepare(sessionID, prompt)
     // The host leaves an empty message out of what the model sees.
     await this.#api.session.prompt({ sessionID, text: prompt.text ?? "" })
-  }
-
-  /** For a folder whose events do not reach us. Silence cannot be told from work there. */
-  async #poll(sessionID: string): Promise<void> {
-    if (this.#api.hears(this.#settings.get(sessionID)?.directory ?? this.#api.directory)) return
-    const messages = latestTurn(await this.#api.session.context({ sessionID }))
-    this.#emit(sessionID, (progress) => [{ type: "model" }, ...progress.catchUp(messages)])
   }
 
   #listen(): Promise<void> {

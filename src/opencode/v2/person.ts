@@ -1,6 +1,5 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
 import { unlessAborted } from "../../abort.ts"
-import { oneLine, plain } from "../../text.ts"
 import { askInSession } from "../chat/asking.ts"
 import type { Driver, Reply } from "../driver.ts"
 import type { Person } from "../person.ts"
@@ -8,13 +7,12 @@ import { fromHostWord, toHostWord } from "./words.ts"
 
 /** Puts the plugin's own requests in the workflow agent's session, whose rules say to ask. */
 export function approveIn(ctx: Context, driver: Driver, agentId: string): Person["approve"] {
-  return ({ step, sessionId, permission, patterns, always, command }, signal) => {
+  return ({ sessionId, permission, patterns, always }, signal) => {
     // The TUI shows a worker's request itself, however deep the worker is. The answer aborts the signal.
     if (sessionId) return unlessAborted(new Promise<Reply>(() => {}), signal)
     // The session is allowed `subagent`, for its tickets.
     const action = permission === "task" ? "start subagent" : toHostWord(permission)
-    const metadata = { workflowStep: `Workflow step "${oneLine(step, 60)}": ${plain(command ?? patterns.join(", "))}` }
-    const ask = () => ctx.permission.assert({ sessionID: agentId, action, resources: patterns, save: always, metadata })
+    const ask = () => ctx.permission.assert({ sessionID: agentId, action, resources: patterns, save: always })
     return askInSession({ driver, sessionId: agentId, permission: fromHostWord(action), ask }, signal)
   }
 }
