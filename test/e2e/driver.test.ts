@@ -77,6 +77,12 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
     expect(await driver.session(id)).toEqual({ id, parentId, agent: "general", model: thinker, rules })
   })
 
+  test("gives a child none of its parent's rules", async () => {
+    const parent = await driver.createSession({ title: "Open", agent: "build", model, rules: [ruleFor("*", "allow")] })
+    const { id } = await worker(() => "ok", { parentId: parent })
+    expect((await driver.session(id)).rules).toEqual([])
+  })
+
   test("gives the final answer whole, after its tools and usage have been told", async () => {
     const text = " 行\u2028\n".repeat(100_000)
     const usage = { input: 1000, output: 50, cacheRead: 200 }

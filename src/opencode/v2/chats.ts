@@ -16,6 +16,7 @@ import type { HostEvent } from "./events.ts"
 import { keepOwnPrompt, keepTools } from "./offer.ts"
 import { approveIn } from "./person.ts"
 import { pluginApi, subscribe } from "./plugin-api.ts"
+import { STEP_MARK, toHostRules } from "./words.ts"
 
 declare const toolHook: Context["tool"]["hook"]
 type Call = Parameters<Parameters<typeof toolHook<"execute.before">>[1]>[0]
@@ -47,7 +48,8 @@ export class Chats {
   }
 
   async begin({ id, parentID }: SessionInfo, { prompt }: SessionPrompt): Promise<void> {
-    const [canNest] = await Promise.all([canStartSubagents(this.#ctx, id), this.#driver.setRules(id, AGENT_RULES)])
+    await this.#ctx.session.update({ sessionID: id, permissions: toHostRules(AGENT_RULES) })
+    const canNest = await canStartSubagents(this.#ctx, id)
     if (!this.#agents.has(id)) this.#agents.set(id, { chatId: parentID, canNest })
     prompt.text = this.#conversations.begin(this.#surface(canNest), id, prompt.text.replace(PREFACE, ""))
   }
@@ -58,7 +60,8 @@ export class Chats {
     const { prompt, rules } = await ticket.meet(sessionID)
     this.#starting.set(sessionID, ticket)
     given.text = prompt.text ?? ""
-    await Promise.all([this.#driver.setRules(sessionID, rules), this.#driver.prepare(sessionID, prompt)])
+    await this.#ctx.session.update({ sessionID, permissions: toHostRules(rules), metadata: { [STEP_MARK]: true } })
+    await this.#driver.prepare(sessionID, prompt)
   }
 
   callTool(name: string, args: unknown, { sessionID: sessionId, signal }: ToolContext): Promise<string> {

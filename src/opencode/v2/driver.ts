@@ -1,12 +1,12 @@
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../errors.ts"
-import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import type { Catalog, Driver, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { HOST_GONE } from "../wire/failure.ts"
 import { Watchers } from "../wire/watchers.ts"
 import type { Api } from "./api.ts"
 import { type HostEvent, Progress } from "./events.ts"
 import { latestTurn, turnOf } from "./turn.ts"
-import { fromHostModel, fromHostRules, toHostModel, toHostRules } from "./words.ts"
+import { fromHostModel, fromHostRules, STEP_MARK, toHostModel, toHostRules } from "./words.ts"
 
 /** Agent, model and system prompt belong to the session on this host, not to a prompt. */
 type Settings = Partial<Omit<Prompt, "text">>
@@ -73,7 +73,7 @@ export class V2Driver implements Driver {
   }: SessionSpec): Promise<string> {
     await this.#listen()
     const { id: sessionID, location } = await this.#api.session.create({
-      ...(parentId ? { parentID: parentId } : { location: { directory } }),
+      ...(parentId ? { parentID: parentId, metadata: { [STEP_MARK]: true } } : { location: { directory } }),
       title,
       agent,
       model: toHostModel(model),
@@ -127,11 +127,6 @@ export class V2Driver implements Driver {
 
   watch(sessionId: string, listener: (event: SessionEvent) => void): () => void {
     return this.#watchers.add(sessionId, listener)
-  }
-
-  /** Replaces the session's own rules. */
-  async setRules(sessionID: string, rules: Rule[]): Promise<void> {
-    await this.#api.session.update({ sessionID, permissions: toHostRules(rules) })
   }
 
   /** Sets the session up for a prompt, whoever sends it. */

@@ -31,7 +31,6 @@ export function httpDriver(endpoint: Endpoint, environment?: NodeJS.ProcessEnv):
     session: {
       create,
       get: ofSession("GET", "/api/session/:id"),
-      update: ofSession("PATCH", "/api/session/:id"),
       context: ofSession("GET", "/api/session/:id/context"),
       move: ofSession("POST", "/api/session/:id/move"),
       switchAgent: ofSession("POST", "/api/session/:id/agent"),

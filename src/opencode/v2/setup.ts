@@ -6,6 +6,7 @@ import { slashCommands } from "../chat/commands.ts"
 import { requireVersion } from "../versions.ts"
 import type { Chats } from "./chats.ts"
 import { addAgents, addSkill, keepOwnPrompt, keepTools } from "./offer.ts"
+import { STEP_MARK } from "./words.ts"
 
 /** The plugin on OpenCode 2. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
 export async function setup(ctx: Context): Promise<Cleanup> {
@@ -31,13 +32,27 @@ export async function setup(ctx: Context): Promise<Cleanup> {
     await chats?.beforeRequest(request)
   })
   await ctx.session.hook("experimental.idle", ({ sessionID }) => chats?.commands.awaitReport(sessionID))
-  await ctx.tool.hook("execute.before", (call) => chats?.beforeTool(call))
+  await ctx.tool.hook("execute.before", async (call) => {
+    if (call.tool === "shell") await refuseBackground(ctx, call)
+    await chats?.beforeTool(call)
+  })
   await ctx.tool.hook("execute.after", (call) => chats?.afterTool(call))
 
   return async () => {
     await chats?.dispose()
     unloaded.abort()
   }
+}
+
+/** A background command would outlive its step, and on ending wake the worker again, outside any run. */
+async function refuseBackground(
+  ctx: Context,
+  { sessionID, input }: { sessionID: string; input: unknown },
+): Promise<void> {
+  if (!(input instanceof Object && "background" in input && input.background)) return
+  const { metadata } = await ctx.session.get({ sessionID })
+  if (metadata?.[STEP_MARK])
+    throw new Error("A workflow's step cannot leave a command running. Run it without background.")
 }
 
 async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<void> {

@@ -1,6 +1,9 @@
 import type { ModelRef as HostModel, PermissionRuleset } from "@opencode/client"
 import type { ModelRef, Rule } from "../driver.ts"
 
+/** In the metadata of a session that does a step. */
+export const STEP_MARK = "workflowStep"
+
 /** Tools and permissions that version 2 renamed: version 1's word, then version 2's. */
 const RENAMED = [
   ["bash", "shell"],
