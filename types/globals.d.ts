@@ -63,8 +63,13 @@ declare namespace Workflow {
     acceptance?: string | string[]
     constraints?: string | string[]
     read_first?: string[]
-    models?: string[] | Record<string, string>
-    branch?: string
+    models?: string | string[] | { cheap?: string; strong?: string }
+    /** For each command. */
+    timeout_seconds?: number
+    /** A name, or `true` to have one made up. */
+    branch?: string | boolean
+    label?: string
+    phase?: string
     lessons?: boolean
     isolation?: "worktree"
     merge?: boolean

@@ -15,6 +15,7 @@ export const CATALOGUE = {
     `${what} is TypeScript, but workflows are plain JavaScript.`,
     "Remove the types, or move them into JSDoc comments, and save the script as .js.",
   ],
+  empty: () => ["The script has no code.", "Save the file again, or start with: return await agent('Say hello')"],
   "too-large": (limit: string) => [
     `The script is too large: with its imports, the limit is ${limit}.`,
     "Keep data in files that steps read, or split the script with workflow().",

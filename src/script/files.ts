@@ -4,6 +4,7 @@ import { homedir } from "node:os"
 import { basename, dirname, extname, join, resolve } from "node:path"
 import { packageRoot } from "../package-root.ts"
 
+import { looksLikeContract } from "./contract-file.ts"
 import { readText } from "./read.ts"
 
 export type Origin = "project" | "user" | "bundled"
@@ -90,4 +91,3 @@ export function listScriptFiles(directory: string): string[] {
   }
   return [...found.values()]
 }
-const looksLikeContract = (_text: string, _path: string) => false // PENDING

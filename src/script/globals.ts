@@ -13,7 +13,7 @@ export const GLOBALS = new Set([
     decodeURI decodeURIComponent encodeURI encodeURIComponent
     Object Function Array String Number Boolean Symbol BigInt Math JSON Date RegExp Promise Proxy Reflect Iterator
     Map Set WeakMap WeakSet WeakRef FinalizationRegistry ArrayBuffer SharedArrayBuffer DataView
-    Error AggregateError EvalError RangeError ReferenceError SyntaxError TypeError URIError
+    Error AggregateError EvalError InternalError RangeError ReferenceError SyntaxError TypeError URIError
     Int8Array Int16Array Int32Array Uint8Array Uint8ClampedArray Uint16Array Uint32Array
     BigInt64Array BigUint64Array Float16Array Float32Array Float64Array`),
 ])

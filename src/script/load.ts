@@ -4,6 +4,7 @@ import { UserError } from "../errors.ts"
 import { diagnose } from "./catalogue.ts"
 import { checkScript } from "./checks/index.ts"
 
+import { contractSource } from "./contract-file.ts"
 import { type Diagnostic, ScriptError, type Source } from "./diagnostic.ts"
 import { isContractFile, isJavaScript, isTypeScript } from "./files.ts"
 import { diskModules, gatherImports, type ReadModule, savedModules } from "./imports.ts"
@@ -13,7 +14,7 @@ import { buildPlan } from "./planner/planner.ts"
 import { cleanText, readText, tooLarge } from "./read.ts"
 import { Reader } from "./reader.ts"
 import type { Script } from "./script.ts"
-import { parseSource } from "./source.ts"
+import { parseSource, positionAt } from "./source.ts"
 
 /** Reads, checks and plans a script or a contract file. `directory` is where it will run. Throws a `UserError`. */
 export async function loadScript(given: string, directory: string): Promise<Script> {
@@ -48,6 +49,7 @@ export async function restoreScript(sources: Source[]): Promise<Script> {
 
 function assemble(source: Source, read: ReadModule): Script {
   const entry = parseSource(source, true)
+  if (entry.ast.body.length === 0) throw new ScriptError([diagnose("empty", positionAt(entry, 0))], [])
   const { modules, failed } = gatherImports(entry, read)
   const reader = new Reader([entry, ...modules])
   const { meta, diagnostics } = readMeta(reader, entry)
@@ -62,6 +64,3 @@ function inSourceOrder({ position: a }: Diagnostic, { position: b }: Diagnostic)
   if (!a || !b) return 0
   return a.file === b.file ? a.line - b.line || a.column - b.column : a.file < b.file ? -1 : 1
 }
-async function contractSource(_text: string, path: string): Promise<string> {
-  throw new UserError(`${path}: contract files cannot be read yet.`)
-} // PENDING

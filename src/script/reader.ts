@@ -23,12 +23,12 @@ export class Reader extends Scopes {
 
   /** The expression, function or module that `node` stands for; `node` itself if the source does not show more. */
   resolve(node: AnyNode): AnyNode {
-    const resolved =
-      this.#resolved.get(node) ??
-      this.#deeper(() => {
-        const next = this.#follow(node)
-        return next && this.resolve(next)
-      })
+    const known = this.#resolved.get(node)
+    if (known) return known
+    const resolved = this.#deeper(() => {
+      const next = this.#follow(node)
+      return next ? this.resolve(next) : node
+    })
     if (resolved) this.#resolved.set(node, resolved)
     return resolved ?? node
   }
@@ -144,7 +144,7 @@ export class Reader extends Scopes {
       if (parent?.type === "MemberExpression" && parent.object === use) {
         return this.isWritten(parent) || MUTATORS.test(keyOf(parent) ?? "") || changes(parent)
       }
-      if (parent?.type !== "CallExpression" || parent.arguments[0] !== use || use.type !== "Identifier") return false
+      if (parent?.type !== "CallExpression" || parent.callee === use || use.type !== "Identifier") return false
       const callee = this.#globalName(parent.callee, false)
       return callee === undefined || /^Object\.(assign|define)/.test(callee)
     }

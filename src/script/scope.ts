@@ -69,7 +69,8 @@ export class Scopes {
   }
 
   all<T extends AnyNode["type"]>(...types: T[]): NodeOf<T>[] {
-    return types.flatMap((type) => (this.#byType.get(type) ?? []) as NodeOf<T>[])
+    const none: AnyNode[] = []
+    return none.concat(...types.map((type) => this.#byType.get(type) ?? none)) as NodeOf<T>[]
   }
 
   parentOf(node: AnyNode): AnyNode | undefined {
@@ -149,6 +150,7 @@ export class Scopes {
   }
 
   #link(identifier: Identifier) {
+    if (this.#parents.get(identifier)?.type === "ExportAllDeclaration") return
     const scope = this.around(identifier, (node) => this.#scopes.get(node)?.has(identifier.name) === true)
     const binding = scope && this.#scopes.get(scope)?.get(identifier.name)
     if (!binding) return void this.globals.push(identifier)

@@ -32,14 +32,18 @@ export function parseSource(source: Source, isEntry: boolean): SourceFile {
 function findTooDeep(node: AnyNode, depth: number): AnyNode | undefined {
   if (depth > MAX_DEPTH) return node
   const below = depth + (node.type === "BinaryExpression" ? 0.25 : 1)
-  for (const value of Object.values(node)) {
-    if (typeof value !== "object") continue
-    for (const child of Array.isArray(value) ? value : [value]) {
-      const found = child?.type && findTooDeep(child, below)
-      if (found) return found
-    }
+  for (const key in node) {
+    const value = Reflect.get(node, key)
+    const found = Array.isArray(value) ? firstTooDeep(value, below) : value?.type && findTooDeep(value, below)
+    if (found) return found
   }
   return undefined
+}
+
+function firstTooDeep(nodes: (AnyNode | null)[], depth: number): AnyNode | undefined {
+  let found: AnyNode | undefined
+  for (const node of nodes) found ??= node ? findTooDeep(node, depth) : undefined
+  return found
 }
 
 export function positionAt(source: Source, offset: number): Position {

@@ -69,7 +69,7 @@ describe("imports", () => {
       import rules from '../../config/rules.json' with { type: 'json' }
       const { default: late } = await import('./lib/late.js')
       return [await review(rules.style), await all.review(late)]`,
-    [`${W}/lib/index.mjs`]: "export * from './review.js'",
+    [`${W}/lib/index.mjs`]: "export * from './review.js'\nexport * as group from './review.js'",
     [`${W}/lib/review.js`]: "import './index.mjs'\nexport const review = (what) => agent('Review ' + what)",
     [`${W}/lib/late.js`]: "export default 'tests'",
     "repo/config/rules.json": '\uFEFF{ "style": "naming" }',

@@ -1,0 +1,46 @@
+import { describe, expect, test } from "vitest"
+import { failure, HOSTS, verdict } from "../bed/index.ts"
+import type { Player } from "../bed/model/reply.ts"
+import { byRoute, ROUTES, run } from "../bed/runs.ts"
+import { sharedProject, useBed } from "../bed/use.ts"
+import { answer, judge, tokensOf } from "../language/answer.ts"
+import { runPlain } from "../language/plain.ts"
+import { SCRIPTS } from "../language/scripts.ts"
+
+/** The script's own prompt: what comes before the marked additions, and after what version 2's `subagent` puts first. */
+function ownPrompt(sent: string): string {
+  const [own = ""] = sent.split(/\n\n<(?:answer-format|workflow-context)>/)
+  return own.replace(/^You are a subagent spawned by another session\.\n/, "")
+}
+
+const worker: Player = ({ prompt }) => {
+  const schema = /\n(.*)\n<\/answer-format>/.exec(prompt)?.[1]
+  const value = answer(ownPrompt(prompt), { schema: schema && JSON.parse(schema) })
+  if (value === null) return failure(400, "This step is meant to fail.")
+  return { text: schema ? JSON.stringify(value) : String(value), usage: { input: 1, output: tokensOf(value) } }
+}
+
+const judgeOf: Player = ({ prompt }) => verdict(judge(/<condition>\n(.*)/.exec(prompt)?.[1] ?? "") ? "yes" : "no")
+
+describe.each(HOSTS)("on OpenCode %i", (version) => {
+  const bed = useBed(version)
+
+  describe.each(ROUTES)("by the %s route", (route) => {
+    const shared = sharedProject(bed, byRoute(route, version))
+
+    test.each(SCRIPTS)(
+      "$name sends the same prompts and returns the same value as plain JavaScript",
+      async ({ source }) => {
+        const project = await shared()
+        const { result, text } = await run(project, source, { worker, judge: judgeOf })
+        const sessions = new Map(
+          project.model.of("worker").map(({ sessionId, prompt }) => [sessionId, ownPrompt(prompt)]),
+        )
+        expect(result, text).toBeDefined()
+        expect({ prompts: [...sessions.values()].sort(), result: JSON.parse(result ?? "") }).toEqual(
+          await runPlain(source),
+        )
+      },
+    )
+  })
+})

@@ -1,0 +1,33 @@
+import { spawnSync } from "node:child_process"
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import { expect, test } from "vitest"
+import { unknownOptions } from "../../src/engine/step-options.ts"
+import { packageRoot } from "../../src/package-root.ts"
+import { AGENT_OPTIONS, GLOBALS } from "../../src/script/globals.ts"
+import { simulate } from "../../src/testing.ts"
+import { folderWith } from "./helpers.ts"
+
+test("the checker knows the globals that the sandbox has, and no others", async () => {
+  const { result } = await simulate("return Object.getOwnPropertyNames(globalThis).filter((name) => name[0] !== '$')")
+  expect(new Set(result as string[])).toEqual(GLOBALS)
+})
+
+test("the engine takes every option that the checker lets pass", () => {
+  expect(unknownOptions(Object.fromEntries(AGENT_OPTIONS.map((name) => [name, undefined])))).toEqual([])
+})
+
+test("an editor gets the globals' types", () => {
+  const root = folderWith({
+    "globals.d.ts": readFileSync(join(packageRoot, "types/globals.d.ts")),
+    "tsconfig.json": JSON.stringify({ compilerOptions: { strict: true, checkJs: true, noEmit: true, types: [] } }),
+    "script.mjs": `const [text, data] = await parallel([() => agent('a'), agent('b', { schema: {} })])
+      log(text?.trim(), data.anything, (await sh\`ls \${args.path}\`).stdout, budget.remaining())
+      await loop((last) => last.ok, ({ iteration }) => when(iteration > 1, () => ask('Go on?')))
+      await pipeline(await mapParallel(['a'], (name) => () => agent(name)), (_, item) => item?.length)
+      await agent('a', { lable: 'b' })
+      text?.map(String)`,
+  })
+  const { stdout } = spawnSync(join(packageRoot, "node_modules/.bin/tsc"), { cwd: root, encoding: "utf8" })
+  expect(stdout.match(/^\S+?\(\d+/gm)).toEqual(["script.mjs(5", "script.mjs(6"])
+})
