@@ -32,10 +32,16 @@ export function closest(word: string, candidates: Iterable<string>): string | un
   let best: string | undefined
   let least = Math.max(1, Math.floor(word.length / 3)) + 1
   for (const candidate of candidates) {
-    const slips = distance(word.toLowerCase(), candidate.toLowerCase())
+    const slips = slipsBetween(word.toLowerCase(), candidate.toLowerCase())
     if (slips < least) [best, least] = [candidate, slips]
   }
   return best
+}
+
+/** Two letters swapped are one slip, though they take two edits. */
+function slipsBetween(a: string, b: string): number {
+  const edits = distance(a, b)
+  return edits === 2 && [...a].sort().join() === [...b].sort().join() ? 1 : edits
 }
 
 /** Marks text as data in a prompt. The tag is one that the text does not contain, so the text cannot close it. */
