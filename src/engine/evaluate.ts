@@ -136,7 +136,7 @@ export class Evaluation {
     if (!isProblem && ++this.#notices > MAX_NOTICES) {
       sitting.note(`Only the first ${MAX_NOTICES} logs, phases and loop rounds were recorded.`)
     } else if (command.type === "lost") {
-      const message = `${command.what} threw, and became null.\n${this.#explain(command.error)}`
+      const message = `${command.what}\n${this.#explain(command.error)}`
       sitting.emit({ type: "problem", problem: { kind: "script", message } })
     } else if (command.type === "problem") {
       sitting.emit({ type: "problem", problem: { kind: command.kind, message: command.message } })

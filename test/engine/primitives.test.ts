@@ -85,6 +85,17 @@ describe("steps", () => {
     expect(report.steps.map((step) => step.status)).toEqual(["done", "done", "done", "done"])
   })
 
+  it.each([
+    "async function main() { await agent('a'); JSON.parse('{') }\nmain()",
+    "['a'].forEach(async (x) => JSON.parse(await agent(x)))",
+  ])("that the script did not wait for do not hide an exception in %j", async (source) => {
+    const report = await simulate(source, { agent: shout })
+    expect([report.status, report.problems[0]?.message]).toEqual([
+      "partial",
+      expect.stringContaining("nothing waited for"),
+    ])
+  })
+
   it("that lost a race are stopped when the script returns", async () => {
     const run = await finish("return Promise.race([agent('slow'), agent('fast')])", {
       turn: ({ text, signal }) => (text === "slow" ? hang(signal) : "won"),

@@ -85,6 +85,11 @@ export function createCore(outside: Outside, lineage: Lineage) {
       return { name: "Error", message: String(error), stack: "" }
     },
 
+    /** An exception that ends a part of the script, but not the rest. */
+    lose(what: string, error: unknown) {
+      if (!core.reported.has(error as object)) core.send({ type: "lost", what, error: core.describe(error) })
+    },
+
     fail: (error: unknown) => core.send({ type: "throw", error: core.describe(error) }),
 
     run({ module, path, args }: Loaded): Promise<unknown> {
@@ -107,5 +112,6 @@ export function createCore(outside: Outside, lineage: Lineage) {
         .catch(core.fail)
     },
   }
+  lineage.onUnhandled = (error) => core.lose("Code that nothing waited for threw.", error)
   return core
 }

@@ -41,6 +41,7 @@ export function createLineage() {
   const nativeThen = Promise.prototype.then
   const traces = new WeakMap<object, Trace>()
   const joinedSources = new WeakMap<object, (Point | undefined)[]>()
+  const handled = new WeakSet<object>()
   let order = 0
   let latest: { point?: Point; value?: unknown } = {}
   let current: Context = { point: { order, parents: [] }, scope: { briefings: [], chain: [] } }
@@ -88,6 +89,7 @@ export function createLineage() {
     /** `await x` is compiled to `resume(pause(x), await held, variable)`. */
     pause(operand: unknown): Pause {
       lineage.held = operand
+      if (operand instanceof Promise) handled.add(operand)
       return { ...current, trace: traces.get(operand as object) }
     },
     resume<T>(pause: Pause, value: T, names?: string | (string | null)[]): T {
@@ -101,6 +103,17 @@ export function createLineage() {
       for (const each of list) if (each instanceof Promise) track(each)
       return value
     },
+    /** QuickJS says nothing of a rejection that nobody handles. */
+    onUnhandled: (_error: unknown) => {},
+    /** Wraps a call whose value is not used. */
+    drop(value: unknown) {
+      if (!(value instanceof Promise)) return
+      nativeThen.call(value, undefined, (error) => handled.has(value) || lineage.onUnhandled(error))
+    },
+    dropping:
+      (callback: (...args: unknown[]) => unknown) =>
+      (...args: unknown[]) =>
+        lineage.drop(callback(...args)),
     /** `combine` is `Promise.all` or the like. What follows it has waited for every part. */
     join<T>(parts: unknown[], combine: (parts: unknown[]) => Promise<T>): Promise<T> {
       const traced = parts.map((part) => (part instanceof Promise ? track(part) : {}))
@@ -145,6 +158,7 @@ export function createLineage() {
 
   function then(this: Promise<unknown>, ...handlers: unknown[]) {
     const context = current
+    handled.add(this)
     const [fulfilled, rejected] = handlers.map((handler) =>
       typeof handler === "function"
         ? (value: unknown) => handler(lineage.resume({ ...context, trace: traces.get(this) }, value))

@@ -36,8 +36,7 @@ export function parallelGlobals(core: Core, lineage: Lineage) {
       try {
         return lineage.resume(lineage.pause(lane(item, index)), await lineage.held)
       } catch (error) {
-        const what = `Entry ${index + 1} of ${name}()`
-        if (!core.reported.has(error as object)) core.send({ type: "lost", what, error: core.describe(error) })
+        core.lose(`Entry ${index + 1} of ${name}() threw, and became null.`, error)
         return null
       }
     })

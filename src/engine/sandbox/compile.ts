@@ -51,31 +51,37 @@ function entryEdits(source: string, ast: Program): Edit[] {
   return edits
 }
 
-/** Lets the guest see each `await`, and each promise that is kept for a later one. */
+/** Lets the guest see each `await`, and each promise that is not awaited at once. */
 function lineageEdits(ast: Program): Edit[] {
   const edits: Edit[] = []
   fullAncestor(ast, (node: AnyNode, _state, ancestors: AnyNode[]) => {
     const parent = ancestors.at(-2)
     const target =
       parent?.type === "VariableDeclarator" ? parent.id : parent?.type === "AssignmentExpression" ? parent.left : null
-    const end = (text: string) => edits.push({ start: node.end, end: node.end, text })
     if (node.type === "AwaitExpression") {
+      const names = JSON.stringify(target && namesIn(target))
       edits.push({ start: node.start, end: node.start + "await".length, text: `${LINEAGE}.resume(${LINEAGE}.pause(` })
-      end(`), await ${LINEAGE}.held, ${JSON.stringify(target && namesIn(target))})`)
-    } else if (node.type === "CallExpression" && (target || isStored(node, parent))) {
-      edits.push({ start: node.start, end: node.start, text: `${LINEAGE}.keep(` })
-      end(")")
+      edits.push({ start: node.end, end: node.end, text: `), await ${LINEAGE}.held, ${names})` })
     }
+    const wrapper = parent && wrapperFor(node, parent)
+    if (!wrapper) return
+    edits.push({ start: node.start, end: node.start, text: `${LINEAGE}.${wrapper}(` })
+    edits.push({ start: node.end, end: node.end, text: ")" })
   })
   return edits
 }
 
-/** Whether a value goes into a list or an object, or is gone through by a `for`. */
-function isStored(node: AnyNode, parent: AnyNode | undefined): boolean {
-  if (parent?.type !== "CallExpression") return /^(ArrayExpression|Property|ForOfStatement)$/.test(parent?.type ?? "")
-  const { callee } = parent
-  const method = callee.type === "MemberExpression" && callee.property.type === "Identifier" && callee.property.name
-  return node !== callee && (method === "push" || method === "set")
+/** A call's promise may be kept for a later `await`, or dropped, as `forEach` drops those of an async callback. */
+function wrapperFor(node: AnyNode, parent: AnyNode): "keep" | "drop" | "dropping" | undefined {
+  const callee = parent.type === "CallExpression" && parent.callee !== node ? parent.callee : undefined
+  const method = callee?.type === "MemberExpression" && callee.property.type === "Identifier" && callee.property.name
+  if (method === "forEach" && "async" in node && node.async) return "dropping"
+  if (node.type !== "CallExpression") return undefined
+  if (parent.type === "ExpressionStatement") return "drop"
+  const isStored = /^(VariableDeclarator|AssignmentExpression|ArrayExpression|Property|ForOfStatement)$/.test(
+    parent.type,
+  )
+  return isStored || method === "push" || method === "set" ? "keep" : undefined
 }
 
 function namesIn(target: Pattern): string | (string | null)[] | null {

@@ -47,7 +47,7 @@ export const Command = z.discriminatedUnion("type", [
   z.object({ type: z.literal("log"), text: z.string() }),
   z.object({ type: z.literal("round"), loop: z.number(), label: z.string(), round: z.number(), max: z.number() }),
   z.object({ type: z.literal("problem"), kind: z.enum(["condition", "loop"]), message: z.string() }),
-  /** An exception that `parallel` or `pipeline` turned into `null`. */
+  /** An exception that ended one lane of the script. */
   z.object({ type: z.literal("lost"), what: z.string(), error: Thrown }),
   /** `raced`: the script has raced promises, so it may mean to leave steps behind. */
   z.object({ type: z.literal("return"), value: z.unknown(), raced: z.boolean() }),
