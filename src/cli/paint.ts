@@ -6,7 +6,8 @@ const MAX_COLUMNS = 100
 const STYLES = { strong: "bold", muted: "dim", good: "green", busy: "cyan", warning: "yellow", bad: "red" } as const
 
 /** A terminal that does not know its size says 0. The last column is left free, since some wrap on reaching it. */
-export const columnsOf = (stream: NodeJS.WriteStream) => Math.min((stream.columns || 80) - 1, MAX_COLUMNS)
+export const columnsOf = (stream: NodeJS.WriteStream) =>
+  stream.isTTY ? Math.min((stream.columns || 80) - 1, MAX_COLUMNS) : MAX_COLUMNS
 
 /** The rows as lines, in colour where the stream shows it. */
 export function paint(rows: Row[], stream: NodeJS.WriteStream): string {

@@ -33,7 +33,7 @@ export class Progress {
       if (line !== undefined) this.say(line)
     }
     this.#state = run.state
-    run.events.forEach(tell)
+    run.events.slice(run.events.indexOf(run.state.start)).forEach(tell)
     run.subscribe(tell)
     const timer = this.#isLive ? setInterval(() => this.#draw(), FRAME_MS) : undefined
     await run.done

@@ -32,8 +32,7 @@ export async function show(runId: string | undefined, { json, html }: Flags & { 
   if (json) return printJson(toReport(state))
   if (html !== undefined) return print(`Wrote ${resolve(html)}`)
   const { stdout } = process
-  const columns = stdout.isTTY ? columnsOf(stdout) : 160
-  stdout.write(`${paint(treeRows(state, { columns, rows: Infinity }, Date.now()), stdout)}\n`)
+  stdout.write(`${paint(treeRows(state, { columns: columnsOf(stdout), rows: Infinity }, Date.now()), stdout)}\n`)
   print(reportText(state))
 }
 

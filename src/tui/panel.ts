@@ -122,7 +122,8 @@ export class Panel {
       this.#text(span(`[${action.name}]`, "busy"), { onMouseUp: () => this.perform(action, runId) }),
       this.#text(gap(1)),
     ])
-    return element("box", { flexShrink: 0, ...style }, [...lines, element("box", LINE, buttons)])
+    // Under the title, where a sidebar that has to scroll still shows them.
+    return element("box", { flexShrink: 0, ...style }, lines.toSpliced(1, 0, element("box", LINE, buttons)))
   }
 
   #text({ text, tone }: Span, more: object = {}): Element {

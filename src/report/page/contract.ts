@@ -26,7 +26,7 @@ function entry(event: ContractEvent): Content {
       return html`<h3>${joined([`Round ${event.round}`, event.model])}</h3>`
     case "round.finished": {
       const facts = joined([
-        event.interrupted && "interrupted",
+        event.worker !== "finished" && `worker ${event.worker}`,
         `${shortNumber(event.tokens)} tokens`,
         dollars(event.cost),
       ])

@@ -37,7 +37,7 @@ dd.muted { font-size: 12px; font-weight: 400 }
 table { width: 100%; margin-bottom: 14px; border-collapse: collapse }
 th { color: var(--muted); font-weight: 500 }
 th, td { padding: 4px 0; border-bottom: 1px solid var(--line); text-align: left }
-th + th, td + td { width: 68px; text-align: right; white-space: nowrap }
+th + th, td + td { width: 74px; text-align: right; white-space: nowrap }
 .muted { color: var(--muted) } .good { color: var(--good) } .bad { color: var(--bad) }
 .warning { color: var(--warning) } .busy { color: var(--busy) }
 .badge { padding: 2px 10px; border: 1px solid; border-radius: 20px; font-size: 13px; vertical-align: middle }

@@ -1,0 +1,107 @@
+import { spawnSync } from "node:child_process"
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join, resolve } from "node:path"
+import { afterAll, expect, test, vi } from "vitest"
+import { parseOptions } from "../../src/options.ts"
+import { startRun } from "../../src/runs/launch.ts"
+import { standInHost } from "../../src/runs/stand-in.ts"
+import { loadScript } from "../../src/script/load.ts"
+
+const CLI = resolve("bin/opencode-workflow.js")
+const directory = realpathSync(mkdtempSync(join(tmpdir(), "cli 项目-")))
+const folder = join(directory, ".opencode/workflows")
+/** With no `opencode` on PATH. */
+const env = { HOME: join(directory, "home"), XDG_DATA_HOME: join(directory, "data"), PATH: "/usr/bin:/bin" }
+
+mkdirSync(folder, { recursive: true })
+vi.stubEnv("XDG_DATA_HOME", env.XDG_DATA_HOME)
+afterAll(() => rmSync(directory, { recursive: true }))
+
+function save(name: string, body: string): string {
+  const path = join(folder, `${name}.js`)
+  writeFileSync(path, `export const meta = { name: "${name}", description: "About ${name}" }\n${body}`)
+  return path
+}
+
+const options = { cwd: directory, env, encoding: "utf8", maxBuffer: 1e8 } as const
+const cli = (...args: string[]) => spawnSync(process.execPath, [CLI, ...args], options)
+const json = (...args: string[]) => JSON.parse(cli(...args, "--json").stdout)
+
+async function record(path: string): Promise<string> {
+  const setting = { directory, host: standInHost({}), options: parseOptions({}) }
+  const run = await startRun(await loadScript(path, directory), undefined, setting)
+  await run.done
+  return run.id
+}
+
+const good = save(
+  "good",
+  `await agent("look", { label: "one" })\nreturn await agent("tell " + args?.who, { label: "two" })`,
+)
+const bad = save("bad", `await paralel([])`)
+
+test("list names the workflows", () => {
+  expect(cli("list").stdout).toContain("good (project)\n  About good\n")
+  expect(json("list")).toContainEqual(expect.objectContaining({ name: "good", path: good }))
+})
+
+test("check passes a good script, and shows where a bad one is wrong", () => {
+  expect(cli("check", "good")).toMatchObject({ status: 0, stdout: `${good}: ok\n` })
+  const { status, stdout, stderr } = cli("check", "bad", "good", "--json")
+  expect([status, stderr]).toEqual([2, expect.stringContaining(`${bad}:2:7`)])
+  expect(JSON.parse(stdout)).toMatchObject({ ok: false, diagnostics: [{ position: { line: 2, column: 7 } }] })
+})
+
+test("plan gives a tree, JSON or a flowchart", () => {
+  expect(cli("plan", "good").stdout).toMatch(/^good: About good\n├─ .*one/)
+  expect(json("plan", "good").nodes[0]).toMatchObject({ type: "agent", label: "one", position: { line: 2 } })
+  expect(cli("plan", "good", "--mermaid").stdout).toMatch(/^flowchart TD\n/)
+})
+
+test.each([
+  [["run", "good"], "no `opencode` on PATH"],
+  [["run", "bad"], "parallel"],
+  [["run", "god"], 'Did you mean "good"?'],
+  [["run", "good", "--args", "{who"], "not JSON"],
+  [["run", "good", "--max-steps", "1.5"], "whole number"],
+  [["run"], "missing required argument"],
+  [["show", "nonesuch"], "no run"],
+])("%j exits with 2, and says why on stderr and as JSON", (args, why) => {
+  const { status, stdout, stderr } = cli(...args, "--json")
+  expect([status, stderr, JSON.parse(stdout).error]).toEqual([
+    2,
+    expect.stringContaining(why),
+    expect.stringContaining(why),
+  ])
+})
+
+test("a dry run shows the prompts and runs no command", () => {
+  save("dry", `await sh("touch touched")\nreturn await agent("tell " + args.who, { label: "two" })`)
+  const { status, stdout } = cli("run", "dry", "--dry-run", "--args", '{"who":"Li"}')
+  expect([status, stdout]).toEqual([0, expect.stringContaining("2. two (agent)\n    tell Li\n")])
+  expect(() => readFileSync(join(directory, "touched"))).toThrow("ENOENT")
+})
+
+test("a big result reaches a slow pipe whole, and a pipe that closes early is no error", () => {
+  save("big", `return "长".repeat(1e6)`)
+  const piped = (reader: string) =>
+    spawnSync(
+      "bash",
+      ["-o", "pipefail", "-c", `"$0" "$1" run big --dry-run --json | ${reader}`, process.execPath, CLI],
+      options,
+    )
+  expect(JSON.parse(piped("(sleep 0.5; cat)").stdout).result).toHaveLength(1e6)
+  expect(piped("head -c 1")).toMatchObject({ status: 0, stdout: "{", stderr: "" })
+})
+
+test("stored runs can be listed, shown, rehearsed for a resume and pruned", async () => {
+  const [older, newer] = [await record(good), await record(good)]
+  expect(json("runs")).toMatchObject([{ runId: newer, status: "completed" }, { runId: older }])
+  expect(cli("show", older).stdout).toMatch(/✓ one[\s\S]*✓ two[\s\S]*Result:\n\(the answer of "two"\)\n$/)
+  expect(cli("show", "--html", "页 面.html").status).toBe(0)
+  expect(readFileSync(join(directory, "页 面.html"), "utf8")).toContain(newer)
+  expect(json("resume", "--dry-run", "--from", "two").steps).toMatchObject([{ reused: true }, { reused: false }])
+  expect(json("prune")).toEqual({ pruned: [] })
+  expect(json("prune", "--keep", "1")).toEqual({ pruned: [older] })
+})

@@ -1,0 +1,60 @@
+import fc from "fast-check"
+import stringWidth from "string-width"
+import { expect, test } from "vitest"
+import type { RunState } from "../../src/engine/state.ts"
+import { treeRows } from "../../src/report/tree.ts"
+import { type Step, started, stateOf, stepEvents } from "./fixtures.ts"
+
+const lines = (state: RunState, columns: number, rows: number) =>
+  treeRows(state, { columns, rows }, state.updatedAt).map(({ spans }) => spans.map(({ text }) => text).join(""))
+
+test("shows phases, loop rounds and steps, with wide characters lined up", () => {
+  const steps: Step[] = [
+    { label: "探索项目的目录结构和全部的源代码文件", phase: "探索" },
+    { label: "fix", phase: "Fix", end: "running" },
+    { label: "tests", phase: "Fix", end: { status: "failed", error: "timed out" } },
+    { label: "round 1", parent: "fix", end: "waiting" },
+  ]
+  const round = { type: "loop.round", loop: 0, label: "until green", round: 2, max: 10 } as const
+  expect(lines(stateOf(started(["探索", "Fix", "Report"]), ...steps.map(stepEvents), round), 40, 20)).toEqual([
+    "demo running                         17s",
+    "1 done, 1 waiting on you, 1 running,",
+    "1 failed",
+    "4.8k tokens · $1.00",
+    "loop until green              round 2/10",
+    "✓ 探索                               1/1",
+    "  ✓ 探索项目的目录结构和全部的源代… 2.0s",
+    "● Fix                                1/3",
+    "  ● fix                              11s",
+    "    ? round 1             waiting on you",
+    "  ✗ tests  timed out              failed",
+    "○ Report",
+  ])
+})
+
+test("of 200 steps, shows those that need attention and counts the rest", () => {
+  const ends = { 150: "waiting", 120: "running", 3: { status: "failed", error: "no" } } as Record<number, Step["end"]>
+  const steps = Array.from({ length: 200 }, (_, at) => stepEvents({ label: `s${at}`, phase: "All", end: ends[at] }))
+  const shown = lines(stateOf(started(), ...steps), 80, 8).map((line) => line.trim().split(/ {2,}/)[0])
+  expect(shown.slice(2)).toEqual(["? All", "✗ s3", "● s120", "? s150", "✓ s199", "… 196 done"])
+})
+
+test("never passes its room or emits a control character, whatever the run", () => {
+  const text = fc.oneof(
+    fc.string({ unit: "binary", maxLength: 40 }),
+    fc.constant("\x1b]0;标题\x07👨‍👩‍👧\r\n\t".repeat(9)),
+  )
+  const end = fc.oneof(
+    fc.constantFrom<Step["end"]>("queued", "running", "waiting", undefined),
+    fc.record({ status: fc.constant("failed" as const), error: text }),
+  )
+  const steps = fc.array(fc.record({ label: text, phase: fc.option(text, { nil: undefined }), end }), {
+    size: "medium",
+  })
+  const fits = fc.property(text, steps, fc.integer({ min: 5, max: 120 }), fc.nat(50), (name, all, columns, rows) => {
+    const drawn = lines(stateOf(started([name], name), ...all.map(stepEvents)), columns, rows)
+    expect(drawn.length).toBeLessThanOrEqual(rows)
+    expect(drawn.filter((line) => stringWidth(line) > columns || /\p{Cc}/u.test(line))).toEqual([])
+  })
+  fc.assert(fits, { seed: 7, numRuns: 100 })
+})
