@@ -1,4 +1,135 @@
 import * as z from "zod/mini"
 
-export const ContractEvent = z.discriminatedUnion("type", [z.object({ type: z.literal("round"), round: z.number() })])
+export const ContractStatus = z.enum([
+  "passed",
+  /** Green, with no change made. */
+  "unchanged",
+  "cannot-run",
+  "stuck",
+  "out-of-rounds",
+  "out-of-tokens",
+  "flaky",
+  /** Green, but the reviewer gave no verdict. */
+  "unreviewed",
+  /** A forbidden change could not be put back. */
+  "damaged",
+  "conflict",
+  "failed-after-merge",
+  /** It passed in an earlier sitting, and its checks fail now. */
+  "regressed",
+])
+export type ContractStatus = z.infer<typeof ContractStatus>
+
+const Check = z.object({
+  command: z.string(),
+  exitCode: z.number(),
+  /** `flaky`: it both passed and failed on the same files. */
+  result: z.enum(["passed", "failed", "flaky"]),
+  /** What matters of a failure's output. */
+  output: z.string(),
+  /** Equal for failures that differ only in times and temporary paths. */
+  signature: z.string(),
+  /** How many tests ran, if the output says. */
+  tests: z.optional(z.number()),
+})
+export type Check = z.infer<typeof Check>
+
+/** Paths, here and below, start from the contract's `repo`. */
+const FileStat = z.object({ path: z.string(), added: z.number(), removed: z.number(), test: z.boolean() })
+export type FileStat = z.infer<typeof FileStat>
+
+const PutBack = z.object({
+  /** For the kind `git`: `HEAD`, `index` or `stash`. */
+  path: z.string(),
+  kind: z.enum(["blocked", "not-allowed", "weakened-test", "test-config", "user-work", "git"]),
+  reason: z.string(),
+  /** Where the version that was taken out is kept. There is none if the change was a deletion. */
+  saved: z.optional(z.string()),
+})
+export type PutBack = z.infer<typeof PutBack>
+
+/** A change that stays, if the reviewer agrees. */
+const Flag = z.object({
+  /** For the kind `fewer-tests`: the command. */
+  path: z.string(),
+  kind: z.enum(["test-edit", "reformat", "dependency", "ignored-file", "user-work", "fewer-tests", "unattributed"]),
+  reason: z.string(),
+})
+export type Flag = z.infer<typeof Flag>
+
+/** Changes to files, as two trees of the run's snapshot store. */
+const SavedChanges = z.object({ before: z.string(), after: z.string() })
+export type SavedChanges = z.infer<typeof SavedChanges>
+
+function event<const Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
+  return z.object({ type: z.literal(type), ...shape })
+}
+
+/** 0 before the first round. Numbers go on across sittings. */
+const round = z.number()
+/** `tokens` as limits count them; `cost` in US dollars. */
+const spent = { tokens: z.number(), cost: z.number() }
+
+/** What a contract records. Texts and lists are cut to a bounded size; diffs never show files that git ignores. */
+export const ContractEvent = z.discriminatedUnion("type", [
+  /** Opens each sitting. */
+  event("started", {
+    mission: z.string(),
+    repo: z.string(),
+    worktree: z.optional(z.string()),
+    /** Whether the worktree was made in this sitting. */
+    isNew: z.boolean(),
+    maxRounds: z.number(),
+    tokenBudget: z.number(),
+    hint: z.optional(z.string()),
+  }),
+  /** `from` is a branch, or a commit if there was none. */
+  event("branched", { branch: z.string(), from: z.string() }),
+  event("checked", {
+    stage: z.enum(["baseline", "round", "again", "merge"]),
+    round,
+    checks: z.array(Check),
+    /** The files that the checks have written so far, as an id in the snapshot store. */
+    generated: z.optional(z.string()),
+    /** Of what the worker's code wrote while the checks ran it. */
+    putBack: z.array(PutBack),
+    flags: z.array(Flag),
+  }),
+  event("planned", { tasks: z.array(z.string()), ...spent }),
+  /** `files` and `git` are ids in the snapshot store: what the guards compare with, even after a crash. */
+  event("round.started", { round, model: z.optional(z.string()), files: z.string(), git: z.string() }),
+  event("round.finished", {
+    round,
+    /** The worker's last words, or why there are none. */
+    summary: z.string(),
+    worker: z.enum(["finished", "failed", "interrupted"]),
+    ...spent,
+    /** What this round changed, and the guards let stand. */
+    files: z.array(FileStat),
+    diff: z.string(),
+    putBack: z.array(PutBack),
+    /** Forbidden changes that could not be put back. */
+    damaged: z.array(z.string()),
+    /** For the work of all rounds so far. */
+    flags: z.array(Flag),
+    work: SavedChanges,
+  }),
+  event("reviewed", { round, verdict: z.enum(["yes", "no", "unknown"]), reason: z.string(), ...spent }),
+  /** Written before the user's files are touched. */
+  event("merging", { changes: SavedChanges }),
+  event("unmerged", {}),
+  event("ended", {
+    status: ContractStatus,
+    message: z.string(),
+    /** The work of all rounds, tests first. */
+    files: z.array(FileStat),
+    diff: z.string(),
+    /** A shell command. */
+    undo: z.optional(z.string()),
+    /** Set if the work is still there. */
+    worktree: z.optional(z.string()),
+  }),
+])
 export type ContractEvent = z.infer<typeof ContractEvent>
+
+export type ContractEventOf<Type extends ContractEvent["type"]> = Extract<ContractEvent, { type: Type }>

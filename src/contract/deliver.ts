@@ -1,0 +1,91 @@
+import { isBuildOutput, isDependency } from "../git/files.ts"
+import { listed } from "../git/listed.ts"
+import { currentVersions, mergeInto } from "../git/merge.ts"
+import { type Change, isSame, reversed } from "../git/store.ts"
+import { isGreen, runChecks } from "./checks.ts"
+import { type Ending, flaky, obstacle } from "./loop.ts"
+import { generatedBy, lockHome, type Site, workOf } from "./site.ts"
+
+/** A worktree that the user asked for, by `isolation` or `branch`, is theirs to merge unless they say otherwise. */
+export const wantsMerge = ({ spec, worktree }: Site) => !!worktree && (spec.merge ?? !(spec.isolation || spec.branch))
+
+/** Merges passing work into the user's tree, one contract at a time, and takes it out again unless it passes there. */
+export async function mergeAndCheck(site: Site, passed: Ending): Promise<Ending> {
+  const { store, history, home, rules } = site
+  const release = await lockHome(home, site.context)
+  let ending: Ending | undefined
+  try {
+    const announce = async (planned: Change[]) =>
+      history.record({ type: "merging", changes: await store.save(planned) })
+    const { conflicts } = await mergeInto(store, home.root, await deliverable(site), announce)
+    if (conflicts.length > 0) {
+      const paths = listed(conflicts.map((path) => rules.show(path)))
+      const message = `It passed in its worktree, but conflicts with other changes to ${paths}. Your files are untouched.`
+      return { status: "conflict", message }
+    }
+    const checks = await runChecks(site, home)
+    await history.record({ type: "checked", stage: "merge", round: history.round, checks, putBack: [], flags: [] })
+    if (isGreen(checks)) ending = { ...passed, message: `${passed.message} Merged, and checked again.` }
+    if (ending) return ending
+    if (!checks.some(({ result }) => result === "failed")) return flaky(checks)
+    const message = `It passed in its worktree, but not once merged, so the merge was taken back. ${obstacle(site)}`
+    return { status: "failed-after-merge", message }
+  } finally {
+    await (ending ? Promise.resolve() : unmerge(site)).finally(release)
+  }
+}
+
+/** All that has changed in the worktree since its first round: the user may have helped there between sittings. */
+async function deliverable(site: Site): Promise<Change[]> {
+  const { history, store, snapshots } = site
+  const madeAt = history.events.findLastIndex((event) => event.type === "started" && event.isNew)
+  const [first] = history.all("round.started", history.events.slice(madeAt))
+  if (!first) return []
+  const [files, generated, work] = await Promise.all([snapshots.take(), generatedBy(site), workOf(site)])
+  const changes = await store.changes({ before: first.files, after: files })
+  const ignored = await snapshots.ignores(changes.map(({ path }) => path))
+  const worked = new Set(work.map(({ path }) => path))
+  const isDerived = (path: string) =>
+    generated.has(path) || (ignored.has(path) && (isDependency(path) || isBuildOutput(path)))
+  return changes.filter(({ path }) => worked.has(path) || !isDerived(path))
+}
+
+/** Takes back a merge that has not been seen to pass. Edits made since are kept. */
+export async function unmerge({ history, store, home, context }: Site): Promise<void> {
+  const merge = history.openMerge
+  if (!merge) return
+  const { conflicts } = await mergeInto(store, home.root, (await store.changes(merge.changes)).map(reversed))
+  if (conflicts.length > 0) {
+    context.problem(
+      `The merge could not be taken back, as ${listed(conflicts)} changed meanwhile. It is still in your files.`,
+    )
+  }
+  await history.record({ type: "unmerged" })
+}
+
+/** What the contract did to the tree that holds its work. */
+export async function delivered(site: Site): Promise<Change[]> {
+  const last = site.history.events.findLast(({ type }) => type === "merging" || type === "unmerged")
+  if (last?.type === "merging") return site.store.changes(last.changes)
+  return site.worktree ? deliverable(site) : workOf(site)
+}
+
+/** A contract that passed in an earlier sitting gets no worker and no second merge, only its checks. */
+export async function checkAgain(site: Site): Promise<Ending> {
+  const { history, store, tree } = site
+  const checks = await runChecks(site, tree)
+  await history.record({ type: "checked", stage: "again", round: history.round, checks, putBack: [], flags: [] })
+  if (checks.some(({ result }) => result === "failed")) {
+    return {
+      status: "regressed",
+      message: `It passed before, but not now. ${obstacle(site)} Start a new run to mend that.`,
+    }
+  }
+  if (!isGreen(checks)) return flaky(checks)
+  const work = await workOf(site)
+  const current = await currentVersions(store, tree.root, work)
+  if (work.every(({ path, before }) => isSame(before, current.get(path)))) {
+    return { status: "unchanged", message: "The checks are green, but the work that had passed has been undone." }
+  }
+  return { status: "passed", message: `Passed in round ${history.round}, and its checks still pass.` }
+}

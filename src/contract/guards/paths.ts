@@ -1,0 +1,52 @@
+import { isAbsolute, posix, relative, resolve } from "node:path"
+import picomatch from "picomatch"
+import { foldersOf } from "../../git/files.ts"
+import type { Repository } from "../../git/repository.ts"
+import type { ContractSpec } from "../../script/contract-spec.ts"
+
+/** A contract's `allow_paths` and `block_paths`. They start from its folder; the paths asked about, from the root. */
+export class PathRules {
+  readonly #prefix: string
+  readonly #allowed: string[] | undefined
+  readonly #isAllowed: (path: string) => boolean
+  readonly isBlocked: (path: string) => boolean
+
+  /** `folder` is the contract's `repo` as the user spells it, which absolute patterns start with. */
+  constructor(spec: Pick<ContractSpec, "allow_paths" | "block_paths">, { root, prefix }: Repository, folder: string) {
+    const fromRoot = (written: string) => {
+      const pattern = written.normalize().replaceAll("\\", "/")
+      const base = isAbsolute(pattern) && [folder, resolve(root, prefix)].find((start) => pattern.startsWith(start))
+      return posix.join(prefix, base ? relative(base, pattern) : `./${pattern}`).replace(/\/$/, "")
+    }
+    // A bare name is blocked at any depth, as in .gitignore. A bare name that is allowed means just that one.
+    const spread = (patterns: string[], isBare: RegExp) =>
+      patterns.flatMap((pattern) => [fromRoot(pattern), ...(isBare.test(pattern) ? [fromRoot(`**/${pattern}`)] : [])])
+    this.#prefix = prefix
+    this.#allowed = spec.allow_paths && spread(spec.allow_paths, /^\*[^/]*$/)
+    this.#isAllowed = this.#allowed ? matcher(this.#allowed) : () => true
+    this.isBlocked = matcher(spread(spec.block_paths, /^[^/]+\/?$/))
+  }
+
+  violation(path: string): "blocked" | "not-allowed" | undefined {
+    return this.isBlocked(path) ? "blocked" : this.#isAllowed(path) ? undefined : "not-allowed"
+  }
+
+  /** Whether `allow_paths` spells out this very file. */
+  names(path: string): boolean {
+    return !!this.#allowed?.includes(path.normalize())
+  }
+
+  /** The path as the contract would write it. */
+  show(path: string): string {
+    return posix.relative(`/${this.#prefix}`, `/${path}`)
+  }
+}
+
+/** A pattern covers what is below it, and is also tried as a plain name: `app/[id]/page.tsx` is one. */
+function matcher(patterns: string[]): (path: string) => boolean {
+  if (patterns.includes(".")) return () => true
+  const names = new Set(patterns)
+  const globs = patterns.map((pattern) => new RegExp(picomatch.makeRe(pattern, { dot: true }), "s"))
+  const matches = (path: string) => names.has(path) || globs.some((glob) => glob.test(path))
+  return (path) => [...foldersOf(path.normalize()), path.normalize()].some(matches)
+}

@@ -1,0 +1,31 @@
+import { join } from "node:path"
+import type { PutBack } from "../../engine/contract-events.ts"
+import { applyChanges, saveCopy } from "../../git/apply.ts"
+import { type Change, reversed, UNSAVED } from "../../git/store.ts"
+import type { Site } from "../site.ts"
+
+export type Offence = Pick<PutBack, "kind" | "reason">
+
+export const PATH_REASONS = { blocked: "it is in block_paths", "not-allowed": "it is outside allow_paths" }
+
+/**
+ * Takes the changes back, after copying each file as it is: the user, not the worker, may have made the change.
+ * `damaged` names those whose old content was too large to keep. They are left alone.
+ */
+export async function putBack(site: Site, offences: Map<Change, Offence>) {
+  const { store, tree, rules, folder, history } = site
+  const possible = [...offences].filter(([{ before }]) => before?.mode !== UNSAVED)
+  const copies = join(folder, "put-back", `round-${history.round}`)
+  const done: PutBack[] = possible.map(([{ path }, offence]) => ({
+    path: rules.show(path),
+    ...offence,
+    saved: saveCopy(tree.root, path, copies),
+  }))
+  await applyChanges(
+    store,
+    tree.root,
+    possible.map(([change]) => reversed(change)),
+  )
+  const damaged = [...offences.keys()].filter(({ before }) => before?.mode === UNSAVED)
+  return { putBack: done, damaged: damaged.map(({ path }) => rules.show(path)) }
+}

@@ -1,0 +1,38 @@
+import { appendFileSync, existsSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import type { ContractEventOf } from "../engine/contract-events.ts"
+import { listed } from "../git/listed.ts"
+import { oneLine } from "../text.ts"
+import type { History } from "./history.ts"
+import { clueOf } from "./output.ts"
+
+export const LESSONS_FILE = "ai_lessons.md"
+export const MAX_LESSON_CHARS = 6000
+
+/** The newest notes, in whole lines. */
+export function readLessons(folder: string): string {
+  const file = join(folder, LESSONS_FILE)
+  const text = existsSync(file) ? new TextDecoder().decode(readFileSync(file)).trim() : ""
+  return text.length > MAX_LESSON_CHARS ? text.slice(-MAX_LESSON_CHARS).replace(/^.*\n/, "") : text
+}
+
+/** The notes are drawn from what was recorded, not from what a worker claims to have learnt. */
+export function appendLessons(folder: string, mission: string, history: History, end: ContractEventOf<"ended">): void {
+  const failures = history.all("checked").flatMap(({ stage, checks }) => (stage === "round" ? checks : []))
+  const mistakes = new Set([
+    ...history.putBack.map(({ path, reason }) => `Put back: ${path} (${reason})`),
+    ...history
+      .all("reviewed")
+      .flatMap(({ verdict, reason }) => (verdict === "no" ? `Rejected in review: ${reason}` : [])),
+    ...failures.flatMap(({ result, output }) => (result === "failed" ? `Failed on the way: ${clueOf(output)}` : [])),
+  ])
+  const notes = [
+    `Outcome: ${end.status}, in round ${history.round}. Checks: ${listed([...new Set(failures.map((c) => c.command))])}`,
+    ...[...mistakes].slice(0, 5),
+    ...(end.files.length > 0 ? [`Changed: ${listed(end.files.map(({ path }) => path))}`] : []),
+  ]
+  const file = join(folder, LESSONS_FILE)
+  const title = `## ${new Date().toISOString().slice(0, 10)} ${oneLine(mission, 100)}`
+  const lines = notes.map((note) => `- ${oneLine(note, 300)}\n`)
+  appendFileSync(file, `${existsSync(file) ? "\n" : ""}${title}\n${lines.join("")}`)
+}

@@ -1,0 +1,151 @@
+import type { Check, ContractStatus } from "../engine/contract-events.ts"
+import { startBranch } from "../git/branch.ts"
+import { listed } from "../git/listed.ts"
+import { folderName } from "../git/store.ts"
+import { oneLine } from "../text.ts"
+import { checkTree, isGreen } from "./checks.ts"
+import { putBackIn } from "./history.ts"
+import { clueOf, whyItCannotRun } from "./output.ts"
+import { type Site, workOf } from "./site.ts"
+import { plan, playRound, recoverRound, review, tokensLeft } from "./steps.ts"
+
+export const STUCK_ROUNDS = 3
+
+export interface Ending {
+  status: ContractStatus
+  message: string
+}
+
+/** Rounds of work, until the workers' tree passes or there is a reason to stop. */
+export async function workUntilDone(site: Site): Promise<Ending> {
+  const { history } = site
+  let ending = await (history.round === 0 ? begin(site) : carryOn(site))
+  while (!ending) {
+    ending = limitReached(site)
+    if (ending) break
+    await playRound(site)
+    ending = damage(site) ?? (await settle(site, await checkTree(site, "round", await wasIdle(site))))
+  }
+  return ending
+}
+
+async function begin(site: Site): Promise<Ending | undefined> {
+  const { spec, history } = site
+  await checkTree(site, "baseline")
+  for (const { command, exitCode, output } of history.baseline) {
+    const why = whyItCannotRun(exitCode, output)
+    if (!why) continue
+    const message = `The check \`${command}\` cannot run: ${why}. Install what it needs or correct test_command, then resume.`
+    return { status: "cannot-run", message }
+  }
+  if (spec.branch) {
+    const branch = spec.branch === true ? `contract/${folderName(site.folder)}` : spec.branch
+    const from = await startBranch(site.tree.root, branch)
+    if (from) await history.record({ type: "branched", branch, from })
+  }
+  if (!history.last("planned")) await plan(site)
+  return undefined
+}
+
+/** No result of an earlier sitting counts: the files may have changed since. */
+async function carryOn(site: Site): Promise<Ending | undefined> {
+  const crashed = site.history.unguardedRound
+  if (crashed) await recoverRound(site, crashed)
+  return (crashed && damage(site)) ?? settle(site, await checkTree(site, "again"))
+}
+
+function damage({ history }: Site): Ending | undefined {
+  const paths = history.last("round.finished")?.damaged ?? []
+  const message = `${listed(paths)} must not change, but did, and no copy could be kept. Restore it yourself, then resume.`
+  return paths.length > 0 ? { status: "damaged", message } : undefined
+}
+
+/** Whether the last round left every file as the checks before it had. */
+async function wasIdle({ history, snapshots }: Site): Promise<boolean> {
+  return history.last("round.started")?.files === (await snapshots.take())
+}
+
+/** Decides on the latest checks, which ran on the snapshot `checked`. Nothing means that another round is needed. */
+async function settle(site: Site, checked: string): Promise<Ending | undefined> {
+  const { history, spec, snapshots } = site
+  const { checks } = history
+  if (checks.some(({ result }) => result === "failed")) return undefined
+  if (!isGreen(checks)) return flaky(checks)
+  // Checks that were green all along say nothing of a job that was left half done.
+  if (history.last("round.finished")?.worker !== "finished" && isGreen(history.baseline)) return undefined
+  if ((await workOf(site)).length === 0) return unchanged(site)
+  const passed = { status: "passed", message: `Passed in round ${history.round}.` } as const
+  if (spec.acceptance.length === 0 && history.flags.length === 0) return passed
+  if (standingRejection(site)) return undefined
+  if (tokensLeft(site) <= 0) return outOfTokens(site)
+  const { verdict, reason } = await review(site)
+  if (verdict === "no") return undefined
+  if (verdict === "unknown") {
+    if (tokensLeft(site) <= 0) return outOfTokens(site)
+    return {
+      status: "unreviewed",
+      message: `The checks pass, but the review gave no verdict: ${oneLine(reason, 300)} Resume to ask again.`,
+    }
+  }
+  if ((await snapshots.take()) === checked) return passed
+  await checkTree(site, "again")
+  return isGreen(history.checks) ? passed : undefined
+}
+
+export function flaky(checks: Check[]): Ending {
+  const named = checks.filter(({ result }) => result === "flaky").map(({ command }) => `\`${command}\``)
+  const message = `${listed(named)} is flaky: it both passed and failed on the same files, which is not the worker's doing. Make it steady, then resume.`
+  return { status: "flaky", message }
+}
+
+/** A worker whose changes were put back gets another try, and so does a resume. */
+function unchanged({ history }: Site): Ending | undefined {
+  const recent = history.since("round.started")
+  const triesAgain = history.all("ended", recent).length > 0 || putBackIn(recent).length > 0
+  if (triesAgain && isGreen(history.baseline)) return undefined
+  const state = isGreen(history.baseline) ? "were green from the start" : "are green now"
+  return { status: "unchanged", message: `The checks ${state}, and no worker changed anything.` }
+}
+
+/** A "no" holds until the work changes. Asking again would only give a lenient answer another chance. */
+function standingRejection({ history }: Site): string | undefined {
+  const last = history.all("reviewed", history.attempt).at(-1)
+  const workAt = (round: number) => history.all("round.finished").find((event) => event.round === round)?.work.after
+  return last?.verdict === "no" && workAt(last.round) === workAt(history.round) ? last.reason : undefined
+}
+
+function limitReached(site: Site): Ending | undefined {
+  const { history, spec } = site
+  const rounds = history.all("checked", history.attempt).filter(({ stage }) => stage === "round")
+  const recent = rounds.slice(-STUCK_ROUNDS).map(({ round, checks }) => {
+    const failures = checks.filter(({ result }) => result === "failed").map(({ signature }) => signature)
+    return failures.join() || history.all("round.finished").find((event) => event.round === round)?.work.after
+  })
+  if (recent.length === STUCK_ROUNDS && new Set(recent).size === 1) {
+    const message = `The same failure ${STUCK_ROUNDS} rounds running. ${obstacle(site)} Resume with a hint (--hint) to go on.`
+    return { status: "stuck", message }
+  }
+  if (tokensLeft(site) <= 0) return outOfTokens(site)
+  if (rounds.length < spec.max_rounds) return undefined
+  return {
+    status: "out-of-rounds",
+    message: `max_rounds (${spec.max_rounds}) is used up. ${obstacle(site)} Resume for as many again.`,
+  }
+}
+
+function outOfTokens(site: Site): Ending {
+  const message = `token_budget (${site.spec.token_budget}) is used up. ${obstacle(site)} Resume for as much again.`
+  return { status: "out-of-tokens", message }
+}
+
+/** The key clue to why the contract has not passed. */
+export function obstacle(site: Site): string {
+  const { history } = site
+  const failed = history.checks.find(({ result }) => result === "failed")
+  const round = history.last("round.finished")
+  const worker = round?.worker === "failed" ? ` The last worker failed: ${oneLine(round.summary, 240)}` : ""
+  if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${worker}`
+  const rejection = standingRejection(site)
+  if (rejection) return `The reviewer says: ${oneLine(rejection, 300)}`
+  return `The checks pass, but no finished work has been accepted.${worker}`
+}

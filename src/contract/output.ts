@@ -1,0 +1,96 @@
+import { createHash } from "node:crypto"
+import { tmpdir } from "node:os"
+import { stripVTControlCharacters } from "node:util"
+import type { ShellResult } from "../engine/machine.ts"
+import { cutMiddle, oneLine } from "../text.ts"
+
+export const MAX_OUTPUT_CHARS = 6000
+
+const TROUBLE =
+  /\b(fail(ed|ure|ing|s)?|not ok|panic(ked)?|traceback|expected|actual)\b|(error|exception)\b|^E {2,}|[✖✗×●]/i
+const PASSING = /^\s*(ok \d|[✔✓√] |PASS\b|--- PASS|=== RUN|# Subtest:)|(\.\.\. ok|PASSED( +\[.*\])?)$/
+/** Frames of the runner itself, and the bookkeeping of TAP. */
+const NOISE =
+  /\(node:[^)]*\)( \{)?$|^\s*(at )?(async )?node:|^\s*(---|\.\.\.|type: '\w+'|duration_ms: [\d.]+|TAP version \d+)$/
+
+/** What a command printed, as text, with paths from the folder that it ran in. */
+export function outputOf({ stdout, stderr }: ShellResult, folder: string): string {
+  const text = stripVTControlCharacters([stdout, stderr].filter(Boolean).join("\n"))
+  return text.replaceAll(`file://${folder}/`, "").replaceAll(`${folder}/`, "").replace(/\r\n?/g, "\n")
+}
+
+function telling(output: string): string[] {
+  const lines = output.split("\n").map((line) => line.trimEnd().slice(0, 500))
+  return lines.filter((line) => line && !PASSING.test(line) && !NOISE.test(line))
+}
+
+/** Drops passing tests and the runner's frames. If that is not enough, keeps the first failures and the end. */
+export function trimOutput(output: string): string {
+  const lines = telling(output)
+  if (lines.join("\n").length <= MAX_OUTPUT_CHARS) return lines.join("\n")
+  const wanted = new Set<number>()
+  let room = MAX_OUTPUT_CHARS * 0.7
+  for (const [at, line] of lines.entries()) {
+    if (!TROUBLE.test(line)) continue
+    for (let near = Math.max(0, at - 3); near <= at + 8 && near < lines.length && room > 0; near++) {
+      if (!wanted.has(near)) room -= (lines[near] as string).length + 1
+      wanted.add(near)
+    }
+  }
+  room += MAX_OUTPUT_CHARS * 0.25
+  for (let at = lines.length - 1; at >= 0 && room > 0; at--) {
+    if (!wanted.has(at)) room -= (lines[at] as string).length + 1
+    wanted.add(at)
+  }
+  const shown = lines.flatMap((line, at) => (wanted.has(at) ? line : wanted.has(at + 1) ? "[…]" : []))
+  return cutMiddle(shown.join("\n"), MAX_OUTPUT_CHARS * 1.2)
+}
+
+/** What differs from one run of a failure to the next. Line numbers move with every edit above them. */
+const INCIDENTAL = [
+  /\d{4}-\d\d-\d\d([T ][\d:.,]+Z?)?|\b\d\d?:\d\d:\d\d([.,]\d+)?|\b1\d{9}(\d{3})?(\.\d+)?\b/g,
+  /\b\d+(\.\d+)? ?([mµnu]?s|secs?|seconds?|min)\b|\b(duration|time|elapsed|took)\w*\W{1,3}[\d.]+/gi,
+  /(\/private)?(\/tmp|\/var\/tmp|\/var\/folders)\/[^\s"'):]*|\btmp[\w-]{6,}/g,
+  /\b0x[\da-f]{6,}|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\b(pid|seed|node)\W{1,2}\d+|(?<=localhost|127\.0\.0\.1):\d+/gi,
+  /(?<=\.\w{1,4}):\d+(:\d+)?|\bline \d+/g,
+]
+
+/** The lines are sorted, since tests that run side by side finish in any order. */
+export function signatureOf(exitCode: number, output: string): string {
+  const lines = telling(output.replaceAll(`${tmpdir()}/`, "/tmp/"))
+  const steady = lines.map((line) => INCIDENTAL.reduce((text, pattern) => text.replace(pattern, ""), line))
+  return createHash("sha256")
+    .update([exitCode, ...steady.sort()].join("\n"))
+    .digest("hex")
+    .slice(0, 16)
+}
+
+/** The failing test, and what it says, on one line. */
+export function clueOf(output: string): string {
+  const lines = output.split("\n").map((line) => line.trim())
+  const test = lines.find((line) => /^(not ok|FAIL|ERROR:|--- FAIL|[✖✗×●])/.test(line))
+  const at = lines.findIndex((line) => line !== test && /^(\w*(Error|Exception|error)\b.*:|E {2,}|panic)/.test(line))
+  const isBlock = /(\|-|:)$/.test(lines[at] ?? "")
+  const error = at < 0 ? [] : lines.slice(at, at + (isBlock ? 3 : 1))
+  const found = [test ?? [], error].flat().join(" ").replace("error: |- ", "- ")
+  return oneLine(found || (lines.find((line) => TROUBLE.test(line)) ?? lines.at(-1)) || "no output", 240)
+}
+
+/** How many tests ran and were not skipped, by the summary of node, unittest, pytest, Jest, Vitest or cargo. */
+export function testsRun(output: string): number | undefined {
+  const sum = (pattern: RegExp, text = output) =>
+    [...text.matchAll(pattern)].reduce<number | undefined>((total, match) => (total ?? 0) + Number(match[1]), undefined)
+  const ran = sum(/^Ran (\d+) tests? in /gm)
+  if (ran !== undefined) return ran - (sum(/^(?:OK|FAILED) \(.*skipped=(\d+)/gm) ?? 0)
+  const summaries = output.match(/^(\s*Tests:? |test result: |(=+ )?\d+ (passed|failed)).*/gm)?.join("\n") ?? ""
+  return sum(/^[#ℹ] (?:pass|fail) (\d+)$/gm) ?? sum(/(\d+) (?:passed|failed)/g, summaries)
+}
+
+const MISSING_RUNNER =
+  /^\S*python[\d.]*: No module named \S+$|^npm (error|ERR!) (Missing script|enoent Could not read package\.json).*|^make: \*\*\* No (rule to make target '[^']*'\.|targets specified).*|^bash: -c: line \d+: (syntax error|unexpected EOF).*/im
+
+/** Why the command never got as far as checking anything, if it did not. */
+export function whyItCannotRun(exitCode: number, output: string): string | undefined {
+  if (exitCode === 126 || exitCode === 127) return oneLine(output.trim().split("\n").at(-1) || `exit ${exitCode}`, 240)
+  return exitCode === 0 ? undefined : MISSING_RUNNER.exec(output)?.[0]
+}

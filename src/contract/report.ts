@@ -1,0 +1,62 @@
+import type { Check, ContractEventOf, FileStat, PutBack } from "../engine/contract-events.ts"
+import { listed } from "../git/listed.ts"
+import { oneLine } from "../text.ts"
+import { type History, putBackIn, spentIn } from "./history.ts"
+import { clueOf } from "./output.ts"
+
+const MAX_LINES = 30
+
+/** What `contract()` returns, in the order in which a person should read it. */
+export function reportOf(history: History, end: ContractEventOf<"ended">) {
+  const { tokens, cost } = spentIn(history.events)
+  const review = history.last("reviewed")
+  return {
+    passed: end.status === "passed",
+    status: end.status,
+    summary: end.message,
+    testChanges: few(end.files.filter(({ test }) => test).map(statLine)),
+    flagged: few(history.flags.map(({ path, reason }) => `${path}: ${reason}`)),
+    rounds: history.all("round.finished").map((round) => roundLine(history, round)),
+    checks: history.checks.map(checkLine),
+    alreadyFailing: history.baseline.filter(({ result }) => result !== "passed").map(checkLine),
+    diffStat: few(end.files.map(statLine)),
+    putBack: few(history.putBack.map(putBackLine)),
+    review: review && `${review.verdict}: ${oneLine(review.reason, 400)}`,
+    usage: { tokens, cost: Number(cost.toFixed(4)) },
+    branch: history.last("branched")?.branch,
+    worktree: end.worktree,
+    undo: end.undo,
+  }
+}
+export type ContractReport = ReturnType<typeof reportOf>
+
+function few(lines: string[]): string[] {
+  return lines.length > MAX_LINES ? [...lines.slice(0, MAX_LINES), `and ${lines.length - MAX_LINES} more`] : lines
+}
+
+const statLine = ({ path, added, removed }: FileStat) => `${path} +${added} -${removed}`
+const putBackLine = ({ path, reason, saved }: PutBack) => `${path}: ${reason}${saved ? `; saved: ${saved}` : ""}`
+
+function checkLine({ command, result, output }: Check): string {
+  return result === "passed" ? `passed: ${command}` : `${result}: ${command} (${clueOf(output)})`
+}
+
+function roundLine(history: History, { round, files, worker }: ContractEventOf<"round.finished">): string {
+  const events = history.events.filter((event) => "round" in event && event.round === round)
+  const checks = history.all("checked", events)[0]?.checks
+  const verdict = history.all("reviewed", events).at(-1)?.verdict
+  const undone = putBackIn(events).map(({ path }) => path)
+  const parts = [
+    worker !== "finished" && `worker ${worker}`,
+    `changed ${
+      listed(
+        files.map(({ path }) => path),
+        3,
+      ) || "nothing"
+    }`,
+    undone.length > 0 && `put back ${listed(undone, 3)}`,
+    checks && `${checks.filter(({ result }) => result === "passed").length} of ${checks.length} checks passed`,
+    verdict && `review: ${verdict}`,
+  ]
+  return `${round}: ${parts.filter(Boolean).join("; ")}`
+}

@@ -1,0 +1,79 @@
+import { join } from "node:path"
+import type { ContractEventOf } from "../engine/contract-events.ts"
+import type { ContractContext } from "../engine/machine.ts"
+import { commandLine, writeUndo } from "../git/patch.ts"
+import { parseContract } from "../script/contract-spec.ts"
+import { checkAgain, delivered, mergeAndCheck, unmerge, wantsMerge } from "./deliver.ts"
+import { putBackIn } from "./history.ts"
+import { appendLessons } from "./lessons.ts"
+import { type Ending, workUntilDone } from "./loop.ts"
+import { type ContractReport, reportOf } from "./report.ts"
+import { describeChanges, directoryOf, type Site, withSite } from "./site.ts"
+import { MAX_WORK_DIFF_CHARS } from "./steps.ts"
+
+/** Runs a contract, or carries on with one from what `context.past` holds. */
+export async function runContract(
+  given: unknown,
+  context: ContractContext,
+  place: { directory: string; runFolder: string },
+): Promise<{ value: ContractReport; changedFiles: boolean }> {
+  const spec = parseContract(given)
+  return withSite(spec, context, place, async (site) => {
+    const { history, worktree } = site
+    const hadPassed = history.passed
+    await history.record({
+      type: "started",
+      mission: spec.mission,
+      repo: directoryOf(site.home),
+      worktree: worktree?.root,
+      isNew: site.isNew,
+      maxRounds: spec.max_rounds,
+      tokenBudget: spec.token_budget,
+      hint: context.hint,
+    })
+    const ending = await (hadPassed ? checkAgain(site) : carryOut(site)).catch(async (error) => {
+      if (history.round === 0) await worktree?.remove()
+      throw error
+    })
+    const end = hadPassed ? { ...hadPassed, ...ending } : await conclude(site, ending)
+    await history.record(end)
+    if (!end.worktree) await worktree?.remove()
+    const writesLessons = spec.lessons && !hadPassed && history.round > 0
+    if (writesLessons) appendLessons(directoryOf(site.home), spec.mission, history, end)
+    if (end.status !== "passed") {
+      context.problem(end.worktree ? `${end.message} The work is kept in ${end.worktree}` : end.message)
+    }
+    return { value: reportOf(history, end), changedFiles: changedHome(site, end) }
+  })
+}
+
+async function carryOut(site: Site): Promise<Ending> {
+  await unmerge(site)
+  const ending = await workUntilDone(site)
+  return ending.status === "passed" && wantsMerge(site) ? mergeAndCheck(site, ending) : ending
+}
+
+async function conclude(site: Site, ending: Ending): Promise<ContractEventOf<"ended">> {
+  const { history, worktree, home, store } = site
+  const changes = await delivered(site)
+  const isKept = worktree && changes.length > 0 && !history.openMerge
+  const undo: string[] = []
+  if (isKept) undo.push(commandLine("git", "-C", home.root, "worktree", "remove", "--force", worktree.root))
+  else undo.push((await writeUndo(store, home.root, changes, join(site.folder, "work.patch"))) ?? "")
+  const branched = history.last("branched")
+  if (branched && !worktree) undo.push(commandLine("git", "-C", home.root, "checkout", branched.from, "--"))
+  return {
+    type: "ended",
+    ...ending,
+    ...(await describeChanges(site, changes, MAX_WORK_DIFF_CHARS)),
+    undo: undo.filter(Boolean).join(" && ") || undefined,
+    worktree: isKept ? worktree.root : undefined,
+  }
+}
+
+/** Whether this sitting changed the user's files. */
+function changedHome({ history, worktree }: Site, end: ContractEventOf<"ended">): boolean {
+  const sitting = history.since("started")
+  if (worktree) return end.status === "passed" && history.all("merging", sitting).length > 0
+  return putBackIn(sitting).length > 0 || history.all("round.finished", sitting).some(({ files }) => files.length > 0)
+}

@@ -1,0 +1,130 @@
+import { mkdirSync } from "node:fs"
+import { homedir } from "node:os"
+import { join, resolve } from "node:path"
+import type { FileStat } from "../engine/contract-events.ts"
+import type { ContractContext } from "../engine/machine.ts"
+import { UserError } from "../errors.ts"
+import { git } from "../git/git.ts"
+import { lock, tryLock } from "../git/lock.ts"
+import { diffText, lineCounts } from "../git/patch.ts"
+import { openRepository, type Repository } from "../git/repository.ts"
+import { Snapshots } from "../git/snapshots.ts"
+import { type Change, folderName, Store } from "../git/store.ts"
+import { Worktree } from "../git/worktree.ts"
+import type { ContractSpec } from "../script/contract-spec.ts"
+import { cutMiddle } from "../text.ts"
+import { PathRules } from "./guards/paths.ts"
+import { isTest } from "./guards/tests.ts"
+import { History } from "./history.ts"
+
+/** One contract in one sitting, and the places where it works. */
+export interface Site {
+  spec: ContractSpec
+  context: ContractContext
+  history: History
+  store: Store
+  rules: PathRules
+  /** The contract's private folder in the run. */
+  folder: string
+  /** The user's working tree. */
+  home: Repository
+  /** Where the workers work: `home`, or the worktree. */
+  tree: Repository
+  worktree: Worktree | undefined
+  /** Whether the worktree was made in this sitting. */
+  isNew: boolean
+  /** Of `tree`. */
+  snapshots: Snapshots
+}
+
+export const directoryOf = ({ root, prefix }: Repository) => resolve(root, prefix)
+
+/** Chooses where the contract works, and holds that place until `use` ends. A resume goes back to the same one. */
+export async function withSite<T>(
+  spec: ContractSpec,
+  context: ContractContext,
+  { directory, runFolder }: { directory: string; runFolder: string },
+  use: (site: Site) => Promise<T>,
+): Promise<T> {
+  const repo = resolve(directory, spec.repo.replace(/^~(?=\/|$)/, homedir()))
+  const home = await openRepository(repo)
+  if (home.prefix && (await git(["check-ignore", "."], { cwd: repo, accept: [1] }))) {
+    throw new UserError(`${repo} is ignored by the git repository around it, ${home.root}. Run "git init" in it.`)
+  }
+  const history = new History(context)
+  const candidate = new Worktree(home.root, runFolder, context.id)
+  const release = await claimHome(spec, context, history, home, candidate)
+  try {
+    const worktree = release ? undefined : candidate
+    const isNew = !!worktree && (history.round === 0 || !worktree.exists)
+    if (isNew) await worktree.create()
+    if (worktree) mkdirSync(join(worktree.root, home.prefix), { recursive: true })
+    const tree = worktree ? await openRepository(join(worktree.root, home.prefix)) : home
+    const store = new Store(runFolder)
+    const folder = join(runFolder, "contracts", folderName(context.id))
+    const rules = new PathRules(spec, home, repo)
+    const isGuarded = (path: string) => !!rules.violation(path)
+    const snapshots = await Snapshots.open(tree.root, store, join(folder, worktree ? "worktree" : "home"), isGuarded)
+    return await use({ spec, context, history, store, rules, folder, home, tree, worktree, isNew, snapshots })
+  } finally {
+    release?.()
+  }
+}
+
+/** Gives the way to release the user's tree, or nothing if the contract is to work in its worktree. */
+async function claimHome(
+  spec: ContractSpec,
+  context: ContractContext,
+  history: History,
+  home: Repository,
+  worktree: Worktree,
+) {
+  if (history.round === 0) return spec.isolation || context.concurrent ? undefined : tryLock(home)
+  const wasIsolated = history.passed ? history.passed.worktree : history.last("started")?.worktree
+  if (wasIsolated && worktree.exists) return undefined
+  if (wasIsolated && !history.passed) {
+    // One with no work in it was removed, and is made again.
+    const isEmpty = history.events.at(-1)?.type === "ended" && !history.last("ended")?.worktree
+    if (isEmpty) return undefined
+    throw new UserError(`The contract's worktree, ${worktree.root}, is gone. Start a new run.`)
+  }
+  return lockHome(home, context)
+}
+
+export function lockHome(home: Repository, context: ContractContext): Promise<() => void> {
+  return lock(home, context.signal, (file) =>
+    context.note(`Waiting for another contract to finish in ${home.root}. If none is running, delete ${file}.`),
+  )
+}
+
+/** The work of all rounds so far. */
+export async function workOf({ history, store }: Site): Promise<Change[]> {
+  const saved = history.last("round.finished")?.work
+  return saved ? store.changes(saved) : []
+}
+
+/** Journals keep no more of any list. */
+export const MAX_LISTED = 200
+
+/** Changes as people and models see them: tests first, and nothing of what ignored files hold. */
+export async function describeChanges(site: Site, changes: Change[], maxChars: number) {
+  const { store, rules, snapshots, spec } = site
+  const ignored = await snapshots.ignores(changes.map(({ path }) => path))
+  const test = (path: string) => isTest(rules.show(path), spec.test_command)
+  const visible = changes.filter(({ path }) => !ignored.has(path))
+  const groups = [visible.filter(({ path }) => test(path)), visible.filter(({ path }) => !test(path))]
+  const [counts, ...diffs] = await Promise.all([
+    lineCounts(store, visible),
+    ...groups.map((group) => diffText(store, group)),
+  ])
+  const files: FileStat[] = [...groups.flat(), ...changes.filter(({ path }) => ignored.has(path))]
+    .slice(0, MAX_LISTED)
+    .map(({ path }) => ({ path: rules.show(path), added: 0, removed: 0, ...counts.get(path), test: test(path) }))
+  return { files, diff: cutMiddle(diffs.filter(Boolean).join("\n"), maxChars) }
+}
+
+/** The paths that the checks have been seen to write. */
+export async function generatedBy({ history, store }: Site): Promise<Set<string>> {
+  const id = history.all("checked").findLast(({ generated }) => generated)?.generated
+  return new Set(id ? (await store.get(id)).toString().split("\0") : [])
+}

@@ -1,0 +1,99 @@
+import type { ContractEventOf } from "../engine/contract-events.ts"
+import type { StepOptions } from "../engine/host.ts"
+import { READ_ONLY_TOOLS, VERDICT_SCHEMA } from "../engine/judge.ts"
+import { tokensOf } from "../engine/usage.ts"
+import { UserError } from "../errors.ts"
+import { toolsOf } from "../script/contract-spec.ts"
+import { cutMiddle, oneLine } from "../text.ts"
+import { guardRound, snapshotRound } from "./guards/round.ts"
+import { startHeartbeat, workerGoneAt } from "./heartbeat.ts"
+import { spentIn } from "./history.ts"
+import { planPrompt, reviewPrompt, roundPrompt } from "./prompts.ts"
+import { describeChanges, directoryOf, MAX_LISTED, type Site, workOf } from "./site.ts"
+
+const MAX_ROUND_DIFF_CHARS = 12_000
+export const MAX_WORK_DIFF_CHARS = 60_000
+
+export const tokensLeft = ({ spec, history }: Site) => spec.token_budget - spentIn(history.attempt).tokens
+export const titleOf = ({ spec }: Site) => oneLine(spec.label ?? spec.mission, 40)
+
+async function ask(site: Site, role: string, prompt: string, options: StepOptions) {
+  const { outcome, usage } = await site.context.step(prompt, {
+    ...options,
+    label: `${titleOf(site)}: ${role}`,
+    directory: directoryOf(site.tree),
+    maxTokens: tokensLeft(site),
+  })
+  // A model that does not exist, say, would fail every round alike.
+  if (outcome.status === "failed" && outcome.throws && !options.schema) throw new UserError(outcome.error)
+  return { outcome, spent: { tokens: tokensOf(usage), cost: usage.cost } }
+}
+
+/** A contract can do without its task list, so a worker that gives none does not end it. */
+export async function plan(site: Site): Promise<void> {
+  const options = { tools: READ_ONLY_TOOLS, model: site.spec.models.cheap }
+  const { outcome, spent } = await ask(site, "task list", planPrompt(site), options)
+  const lines = outcome.status === "done" ? String(outcome.value).split("\n") : []
+  const tasks = lines.map((line) => oneLine(line.replace(/^\s*([-*•]|\d+[.)、])\s*(\[ \])?/, ""), 300)).filter(Boolean)
+  await site.history.record({ type: "planned", tasks: tasks.slice(0, 20), ...spent })
+}
+
+/** One fresh worker, then the guards. These run even if the run is stopped under the worker. */
+export async function playRound(site: Site): Promise<void> {
+  const { spec, history } = site
+  const round = history.round + 1
+  const model = round === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
+  const prompt = roundPrompt(site, round)
+  const start = { type: "round.started", round, model, ...(await snapshotRound(site)) } as const
+  const stopHeartbeat = startHeartbeat(site.folder)
+  let account = INTERRUPTED
+  try {
+    await history.record(start)
+    const { outcome, spent } = await ask(site, `round ${round}`, prompt, { tools: toolsOf(spec), model })
+    const summary = outcome.status === "done" ? String(outcome.value) : outcome.error
+    account = { summary: cutMiddle(summary, 1500), worker: outcome.status === "done" ? "finished" : "failed", ...spent }
+  } finally {
+    await finishRound(site, start, account).finally(stopHeartbeat)
+  }
+}
+
+type Account = Pick<ContractEventOf<"round.finished">, "summary" | "worker" | "tokens" | "cost">
+
+const INTERRUPTED: Account = { summary: "The round was interrupted.", worker: "interrupted", tokens: 0, cost: 0 }
+
+/** Applies the guards to what a round left when its process was killed. */
+export function recoverRound(site: Site, start: ContractEventOf<"round.started">): Promise<void> {
+  return finishRound(site, start, INTERRUPTED, workerGoneAt(site.folder))
+}
+
+async function finishRound(site: Site, start: ContractEventOf<"round.started">, account: Account, goneAt?: number) {
+  const { kept, work, flags, putBack, damaged } = await guardRound(site, start, goneAt)
+  const [described, saved] = await Promise.all([
+    describeChanges(site, kept, MAX_ROUND_DIFF_CHARS),
+    site.store.save(work),
+  ])
+  await site.history.record({
+    type: "round.finished",
+    round: start.round,
+    ...account,
+    ...described,
+    putBack: putBack.slice(0, MAX_LISTED),
+    damaged: damaged.slice(0, MAX_LISTED),
+    flags: flags.slice(0, MAX_LISTED),
+    work: saved,
+  })
+}
+
+export async function review(site: Site): Promise<ContractEventOf<"reviewed">> {
+  const { spec, history } = site
+  const prompt = reviewPrompt(site, await describeChanges(site, await workOf(site), MAX_WORK_DIFF_CHARS))
+  const options = { tools: READ_ONLY_TOOLS, schema: VERDICT_SCHEMA, model: spec.models.strong ?? spec.models.cheap }
+  const { outcome, spent } = await ask(site, "review", prompt, options)
+  const { verdict, reason } =
+    outcome.status === "done"
+      ? (outcome.value as ContractEventOf<"reviewed">)
+      : ({ verdict: "unknown", reason: outcome.error } as const)
+  const event = { type: "reviewed", round: history.round, verdict, reason: cutMiddle(reason, 3000), ...spent } as const
+  await history.record(event)
+  return event
+}

@@ -1,0 +1,20 @@
+import { UserError } from "../errors.ts"
+import { git, ifRefused } from "./git.ts"
+import { commitOf, currentBranch } from "./repository.ts"
+import { nameOf } from "./state.ts"
+
+/** Moves HEAD to a new branch, with no file or index touched. Gives where it was, or nothing if it was there. */
+export async function startBranch(root: string, name: string): Promise<string | undefined> {
+  const ref = `refs/heads/${name}`
+  if (name.startsWith("-") || (await git(["check-ref-format", ref], { cwd: root }).catch(ifRefused)) === undefined) {
+    throw new UserError(`"${name}" is not a valid branch name. Change "branch" in the contract.`)
+  }
+  const [branch, commit, tip] = await Promise.all([currentBranch(root), commitOf(root, "HEAD"), commitOf(root, ref)])
+  if (branch === ref) return undefined
+  if (tip && tip !== commit) {
+    throw new UserError(`The branch ${name} exists, at another commit. Switch to it first, or choose another name.`)
+  }
+  if (commit) await git(["update-ref", "-m", "contract: work branch", ref, commit], { cwd: root })
+  await git(["symbolic-ref", "-m", "contract: work branch", "HEAD", ref], { cwd: root })
+  return nameOf({ branch, commit })
+}

@@ -1,0 +1,65 @@
+import { lstatSync, readdirSync, type Stats } from "node:fs"
+import { join, posix } from "node:path"
+
+/** Written by tools as they run. They are never saved, guarded, copied or merged. */
+export const CACHES = [
+  "__pycache__",
+  ".pytest_cache",
+  ".mypy_cache",
+  ".ruff_cache",
+  ".hypothesis",
+  ".nyc_output",
+  ".eslintcache",
+  ".coverage",
+  ".DS_Store",
+]
+
+const DEPENDENCIES = /(^|\/)(node_modules|\.?venv|vendor|bower_components|\.yarn)(\/|$)/
+const BUILD_OUTPUT = /(^|\/)(target|dist|build|out|coverage|\.next|\.gradle|\.turbo|\.tox|\.cache)(\/|$)/
+
+/** These two go by the name alone, so they are only asked of paths that git ignores. */
+export const isDependency = (path: string) => DEPENDENCIES.test(path)
+export const isBuildOutput = (path: string) => !isDependency(path) && BUILD_OUTPUT.test(path)
+
+/** Nothing if there is no such file, or a folder on the way is closed to us. */
+export function statOf(path: string): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false })
+  } catch {
+    return undefined
+  }
+}
+
+/** Changes whenever the file does: unlike its modification time, its change time cannot be set. */
+export function stampOf(stats: Stats | undefined): string {
+  return stats ? `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.mode}` : "none"
+}
+
+/** The files and links at or below `path`, leaving out git's own folders and caches. */
+export function* filesBelow(root: string, path: string): Generator<{ path: string; stats: Stats }> {
+  const name = posix.basename(path)
+  if (name === ".git" || CACHES.includes(name)) return
+  const stats = statOf(join(root, path))
+  if (stats?.isFile() || stats?.isSymbolicLink()) yield { path, stats }
+  else if (stats?.isDirectory()) {
+    for (const child of namesIn(join(root, path))) yield* filesBelow(root, posix.join(path, child))
+  }
+}
+
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+  } catch {
+    return []
+  }
+}
+
+/** `a/b/c` gives `a` and `a/b`. */
+export function foldersOf(path: string): string[] {
+  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index))
+}
+
+/** Whether the path, or a folder that it is in, is in a list that git gave. */
+export function isListed(path: string, listed: ReadonlySet<string>): boolean {
+  return listed.has(path) || foldersOf(path).some((folder) => listed.has(`${folder}/`))
+}

@@ -1,0 +1,59 @@
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
+import { homedir } from "node:os"
+import { dirname, join, resolve } from "node:path"
+import { isListed, statOf } from "./files.ts"
+import { git, gitList, nulSeparated } from "./git.ts"
+import { statusOf, visibleFiles } from "./repository.ts"
+import type { Store } from "./store.ts"
+
+/** Of the given paths, those that git ignores. */
+export type Ignores = (paths: string[]) => Promise<Set<string>>
+
+/**
+ * Copies the ignore rules into `folder`, unless an earlier sitting did, and answers from the copy.
+ * So a worker that edits `.gitignore` can neither hide a new file nor expose a secret.
+ */
+export async function freezeIgnores(root: string, store: Store, folder: string): Promise<Ignores> {
+  const [rules, excludes, lists] = [join(folder, "rules"), join(folder, "excludes"), join(folder, "ignored.json")]
+  if (!statOf(lists)?.size) {
+    mkdirSync(rules, { recursive: true })
+    const [files, others, { ignored }, tracked] = await Promise.all([
+      visibleFiles(root, ".gitignore", "*/.gitignore"),
+      excludeFiles(root),
+      statusOf(root),
+      gitList(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"], { cwd: root }),
+    ])
+    for (const file of files) {
+      mkdirSync(dirname(join(rules, file)), { recursive: true })
+      writeFileSync(join(rules, file), textOf(join(root, file)))
+    }
+    writeFileSync(excludes, others.map(textOf).join("\n"))
+    writeFileSync(lists, JSON.stringify([ignored, tracked]))
+  }
+  const saved: [string[], string[]] = JSON.parse(readFileSync(lists, "utf8"))
+  const [ignored, tracked] = [new Set(saved[0]), new Set(saved[1])]
+
+  return async (paths) => {
+    const found = new Set(paths.filter((path) => !tracked.has(path) && isListed(path, ignored)))
+    // "./" keeps a name that starts with a colon from being read as a pattern.
+    const rest = paths.filter((path) => !tracked.has(path) && !found.has(path)).map((path) => `./${path}`)
+    if (rest.length === 0) return found
+    const args = ["-c", `core.excludesFile=${excludes}`, "check-ignore", "--no-index", "-z", "--stdin"]
+    const matched = await gitList(args, { ...store.on(rules), input: nulSeparated(rest), accept: [1] })
+    for (const path of matched) found.add(path.slice(2))
+    return found
+  }
+}
+
+async function excludeFiles(root: string): Promise<string[]> {
+  const [configured, local] = await Promise.all([
+    git(["config", "--path", "core.excludesFile"], { cwd: root, accept: [1] }),
+    git(["rev-parse", "--git-path", "info/exclude"], { cwd: root }),
+  ])
+  const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore")
+  return [resolve(root, configured || standard), resolve(root, local)]
+}
+
+function textOf(file: string): string {
+  return existsSync(file) && statSync(file).isFile() ? readFileSync(file, "utf8") : ""
+}

@@ -1,0 +1,5 @@
+/** The first few of some names, for a message. */
+export function listed(names: string[], max = 5): string {
+  const shown = names.slice(0, max).join(", ")
+  return names.length > max ? `${shown} and ${names.length - max} more` : shown
+}

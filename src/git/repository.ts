@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs"
+import { UserError } from "../errors.ts"
+import { GitError, git, gitList, ifRefused } from "./git.ts"
+
+/** A working tree, seen from one of its folders. */
+export interface Repository {
+  root: string
+  /** From the root to the folder: empty, or ending in a slash. */
+  prefix: string
+  /** This working tree's own, where it has several. */
+  gitDir: string
+}
+
+export async function openRepository(directory: string): Promise<Repository> {
+  if (!existsSync(directory)) throw new UserError(`There is no folder ${directory}. Check the path given as "repo".`)
+  try {
+    const found = await git(["rev-parse", "--show-toplevel", "--show-prefix", "--absolute-git-dir"], { cwd: directory })
+    const [root = "", prefix = "", gitDir = ""] = found.split("\n")
+    return { root, prefix, gitDir }
+  } catch (error) {
+    if (!(error instanceof GitError)) throw error
+    if (!error.message.includes("not a git repository")) throw new UserError(`In ${directory}, ${error.message}`)
+    throw new UserError(
+      `${directory} is not a git repository, and contracts and worktrees need one. Run "git init" there; no commit is needed.`,
+    )
+  }
+}
+
+/** The commit that a name stands for. `HEAD` has none before the first commit. */
+export function commitOf(root: string, name: string): Promise<string | undefined> {
+  return git(["rev-parse", "--verify", "--quiet", `${name}^{commit}`], { cwd: root }).catch(ifRefused)
+}
+
+/** As `refs/heads/main`. */
+export function currentBranch(root: string): Promise<string | undefined> {
+  return git(["symbolic-ref", "--quiet", "HEAD"], { cwd: root }).catch(ifRefused)
+}
+
+/** Paths start from the root. A folder that is listed whole ends in a slash. */
+export async function statusOf(root: string): Promise<{ uncommitted: string[]; ignored: string[] }> {
+  const args = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"]
+  const lines = await gitList(args, { cwd: root })
+  const paths = (ignored: boolean) => lines.filter((line) => line.startsWith("!!") === ignored).map((l) => l.slice(3))
+  return { uncommitted: paths(false), ignored: paths(true) }
+}
+
+/** The tracked and the untracked files below a folder, but not the ignored. */
+export function visibleFiles(directory: string, ...patterns: string[]): Promise<string[]> {
+  const args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ...patterns]
+  return gitList(args, { cwd: directory })
+}

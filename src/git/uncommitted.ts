@@ -1,0 +1,38 @@
+import { isListed } from "./files.ts"
+import { gitBytes, ifRefused } from "./git.ts"
+import { type Change, isSaved, type Store } from "./store.ts"
+
+/** What git held of a working tree at some moment. */
+export interface Committed {
+  commit?: string
+  uncommitted: string[]
+}
+
+/**
+ * The changes that throw away work that was never committed, as `git clean` and `git reset --hard` do:
+ * its file is gone, and not merely moved, or none of its new lines are left.
+ */
+export async function discarding(store: Store, root: string, changes: Change[], was: Committed): Promise<Change[]> {
+  const uncommitted = new Set(was.uncommitted)
+  const moved = new Set(changes.flatMap(({ before, after }) => (!before && after ? after.id : [])))
+  const found: Change[] = []
+  for (const change of changes.filter((each) => isListed(each.path, uncommitted) && isSaved(each))) {
+    const { path, before, after } = change
+    if (!after) {
+      if (before && !moved.has(before.id)) found.push(change)
+      continue
+    }
+    const committed =
+      was.commit && (await gitBytes(["cat-file", "blob", `${was.commit}:${path}`], { cwd: root }).catch(ifRefused))
+    if (!committed) continue
+    const [old, now] = [linesOf(committed), linesOf(await store.get(after.id))]
+    const added = before ? [...linesOf(await store.get(before.id))].filter((line) => !old.has(line)) : []
+    const isAsCommitted = [...old].join("\n") === [...now].join("\n")
+    if (added.length > 0 ? !added.some((line) => now.has(line)) : isAsCommitted) found.push(change)
+  }
+  return found
+}
+
+function linesOf(content: Buffer): Set<string> {
+  return new Set(content.toString("latin1").split(/\r?\n/).filter(Boolean))
+}

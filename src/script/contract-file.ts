@@ -1,0 +1,31 @@
+import { basename, extname } from "node:path"
+
+const isMarkdown = (path: string) => /\.md$/i.test(path)
+
+const KEY = /^\s*["']?(mission|test[_ -]?commands?)["']?\s*[:：]/im
+const GOAL = /^\s*(#+|\*\*)[\s\d.、]*(goal|mission|objective|目标|目標|任务目标)/im
+const ACCEPTANCE = /^\s*(#+|\*\*)[\s\d.、]*(acceptance|验收|驗收)/im
+
+/** Tells a contract, even a faulty one, from the other YAML and Markdown files of a workflows folder. */
+export function looksLikeContract(text: string, path: string): boolean {
+  if (!isMarkdown(path)) return KEY.test(text)
+  const outsideCode = text.replace(/^(```|~~~)[\s\S]*?^\1/gm, "")
+  return KEY.test(outsideCode) || (GOAL.test(outsideCode) && ACCEPTANCE.test(outsideCode))
+}
+
+/** The script that runs a contract file, whose text is clean already. Throws a `UserError` if the contract has faults. */
+export async function contractSource(text: string, path: string): Promise<string> {
+  const [{ parseContract }, { readYaml }, { readMarkdown }] = await Promise.all([
+    import("./contract-spec.ts"),
+    import("./contract-yaml.ts"),
+    import("./contract-markdown.ts"),
+  ])
+
+  const { name, description, ...given } = (isMarkdown(path) ? readMarkdown : readYaml)(text, path)
+  const spec = parseContract(given, `The contract ${path}`)
+  const meta = {
+    name: String(name || basename(path, extname(path))),
+    description: String(description || spec.mission.split("\n")[0]),
+  }
+  return `export const meta = ${JSON.stringify(meta)}\n\nreturn await contract(${JSON.stringify(spec, null, 2)})\n`
+}
