@@ -59,7 +59,9 @@ export class V2Driver implements Driver {
   }
 
   async session(id: string): Promise<SessionInfo> {
-    const { parentID, agent, model, permissions } = await this.#api.session.get({ sessionID: id })
+    const { parentID, agent, model: chosen, permissions } = await this.#api.session.get({ sessionID: id })
+    // A session for which none was chosen runs on its agent's.
+    const model = chosen ?? (await this.#api.agents()).data.find((known) => known.id === agent)?.model
     return { id, parentId: parentID, agent, model: model && fromHostModel(model), rules: fromHostRules(permissions) }
   }
 

@@ -7,7 +7,7 @@ import { packageRoot } from "../../package-root.ts"
 import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
 
-const NOTHING = { action: "*", resource: "*", effect: "deny" } as const
+export const NOTHING = { action: "*", resource: "*", effect: "deny" } as const
 
 /** The host applies the user's own settings for these agents afterwards. */
 export function addAgents(agents: AgentEditor): void {

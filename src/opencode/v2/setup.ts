@@ -2,15 +2,16 @@ import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
 import * as z from "zod/mini"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
-import { slashCommands } from "../chat/commands.ts"
-import { requireVersion } from "../versions.ts"
+import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
+import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
-import { addAgents, addSkill, keepOwnPrompt, keepTools } from "./offer.ts"
+import { addAgents, addSkill, keepOwnPrompt, keepTools, NOTHING } from "./offer.ts"
 import { STEP_MARK } from "./words.ts"
 
 /** The plugin on OpenCode 2. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
-export async function setup(ctx: Context): Promise<Cleanup> {
-  requireVersion(ctx.app.version)
+export async function setup(ctx: Context): Promise<Cleanup | undefined> {
+  const complaint = tooOld(ctx.app.version)
+  if (complaint) return offerOnly(ctx, complaint)
   const unloaded = new AbortController()
   let chats: Chats | undefined
 
@@ -53,6 +54,21 @@ async function refuseBackground(
   const { metadata } = await ctx.session.get({ sessionID })
   if (metadata?.[STEP_MARK])
     throw new Error("A workflow's step cannot leave a command running. Run it without background.")
+}
+
+/** A plugin that throws is only logged, so the message goes where a workflow would be asked for. */
+async function offerOnly(ctx: Context, message: string): Promise<undefined> {
+  const description = `Cannot run workflows. Tell the user: ${message}`
+  await ctx.agent.transform((agents) => {
+    agents.update(WORKFLOW_AGENT, (agent) => {
+      Object.assign(agent, { mode: "subagent", description, system: description, permissions: [NOTHING] })
+    })
+  })
+  await ctx.command.transform((commands) => {
+    const execute = async ({ sessionID }: { sessionID: string }) =>
+      void (await ctx.session.prompt({ sessionID, text: message }))
+    commands.add({ name: WORKFLOW_COMMAND, description: message, execute })
+  })
 }
 
 async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<void> {
