@@ -101,12 +101,14 @@ function callMethod(call: NodeOf<"CallExpression">, inner: (node: AnyNode) => un
   return list(target).map(primitive).join(separator)
 }
 
-/** How an expression begins, on one line: text as it reads, and anything else as source. */
+/** How an expression begins, on one line: text as it reads, and anything else as a hole in a template. */
 export function excerptOf(reader: Reader, node: AnyNode | null | undefined): string {
   if (!node) return ""
   const target = reader.resolve(node)
   if (target.type === "Literal" && typeof target.value === "string") return excerpt(target.value)
-  return excerpt(target.type === "TemplateLiteral" ? reader.textOf(target).slice(1, -1) : reader.textOf(node))
+  return excerpt(
+    target.type === "TemplateLiteral" ? reader.textOf(target).slice(1, -1) : `\${${excerpt(reader.textOf(node))}}`,
+  )
 }
 
 export function excerpt(text: string): string {

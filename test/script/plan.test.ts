@@ -146,6 +146,10 @@ describe("views", () => {
     await expect(`${view((await parseScript(source)).plan)}\n`).toMatchFileSnapshot(`fixtures/views/${name}.txt`)
   })
 
+  test("a label that is a variable is not shown as if it were text", async () => {
+    expect(outline(await planOf("await agent('a', { label: xs.name })"))).toBe(`agent "\${xs.name}"`)
+  })
+
   test("the outline says how much it leaves out", async () => {
     const text = outline(await planOf(times(500, (i) => `await agent('步骤 ${i}')`)))
     expect(Buffer.byteLength(text)).toBeLessThan(1250)

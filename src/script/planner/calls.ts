@@ -43,7 +43,7 @@ function planGlobal(planner: Planner, call: Call, global: string): PlanNode[] | 
   if (global !== "when" && global !== "loop") return undefined
   const target = first && reader.resolve(first)
   const judged = target?.type === "TemplateLiteral" || typeof literalOf(reader, first) === "string"
-  const condition = { condition: excerptOf(reader, first), judged }
+  const condition = { condition: judged || !first ? excerptOf(reader, first) : planner.source(first), judged }
   if (global === "when") {
     const before = planner.run(first)
     const arms = [planner.branch("then", second), planner.branch("else", third)]
