@@ -22,7 +22,9 @@ export interface Outcome {
 }
 
 /** Reads the report that the main agent repeated. */
-export function outcomeOf(text: string): Outcome {
+export function outcomeOf(told: string): Outcome {
+  // A report that comes as a message of its own is fenced.
+  const text = /<(workflow-report[-\d]*)>\n(.*)\n<\/\1>/s.exec(told)?.[2] ?? told
   const [, status, runId] = /^Workflow .*: (\w+) \(run ([\w-]+)/m.exec(text) ?? []
   return { text, status, runId, result: /\nResult:\n(.*)/s.exec(text)?.[1] }
 }

@@ -133,10 +133,10 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
     test("steps run on the chat's model, not the config's", async () => {
       const project = await shared()
       await runIn(await project.chat("thrifty"), project, `await when("so", () => agent("one"))`)
-      expect([...project.model.of("judge"), ...project.model.of("worker")].map(({ model }) => model)).toEqual([
-        "other",
-        "other",
-      ])
+      const [main, judge, worker] = (["main", "judge", "worker"] as const).map(
+        (role) => project.model.of(role)[0]?.model,
+      )
+      expect({ main, judge, worker }).toEqual({ main: "other", judge: "other", worker: "other" })
     })
 
     test("a loop that runs out goes on with the script, and the run is partial", async () => {

@@ -132,12 +132,18 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
   test("interrupting the chat while the workflow agent is thinking stops the run", async () => {
     const project = await usual()
     const chat = await project.chat()
-    const ended = runIn(chat, project, THREE, { workflow: ({ turn }) => (turn === 1 ? SILENCE : undefined) })
+    const ended = runIn(chat, project, THREE, {
+      workflow: ({ turn }) => (turn === 1 ? SILENCE : undefined),
+      worker: () => SILENCE,
+    })
     await project.model.waitFor("workflow", 2)
+    // By the direct route, the first step does not wait for the agent.
+    if (version === 2) await project.model.waitFor("worker")
     await chat.interrupt()
     await ended
     await until("the run to stop", async () => outcomeOf(await manage(project, "status")).status === "stopped")
-    expect(stepsOf(project)).toEqual([])
+    await allQuiet(project)
+    expect(stepsOf(project)).toEqual(version === 2 ? ["first"] : [])
   })
 
   test("interrupting the chat ends a command of sh()", async () => {

@@ -19,8 +19,8 @@ describe.each(HOSTS)("the TUI of OpenCode %i", (version) => {
     const chat = await project.chat()
     const tui = await project.tui(chat)
     const shown = async (step: string, command: string) => {
-      const screen = await tui.waitFor(new RegExp(`Permission required.*${command}.*Allow once`, "s"))
-      expect(screen).toContain(step)
+      await tui.waitFor(new RegExp(`Permission required.*${command}.*Allow once`, "s"))
+      await tui.waitFor(step)
     }
     const confirm = async () => {
       await tui.waitFor(/Confirm|enter confirm +esc cancel/)
@@ -34,8 +34,8 @@ describe.each(HOSTS)("the TUI of OpenCode %i", (version) => {
 
     await shown("second", "touch two")
     tui.press("Right", "Enter")
-    await tui.waitFor("touch *")
-    await confirm()
+    // Version 1 shows what "always" grants, and asks again.
+    if (version === 1) await tui.waitFor("touch *").then(confirm)
 
     await shown("fourth", "mkdir four")
     tui.press("Right", "Right", "Enter")

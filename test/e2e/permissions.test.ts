@@ -129,12 +129,16 @@ describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
   })
 
   test('"always" for one command of sh() does not lift a deny rule', async () => {
-    const project = await bed.project({ config: { permission: { bash: { "*": "ask", "touch denied": "deny" } } } })
+    const project = await bed.project({ config: { permission: { bash: { "*": "ask", "touch denied.txt": "deny" } } } })
     const chat = await project.chat()
-    const ended = runIn(chat, project, `for (const name of ["first", "second", "denied"]) await sh("touch " + name)`)
+    const ended = runIn(
+      chat,
+      project,
+      `for (const name of ["first.txt", "second.txt", "denied.txt"]) await sh("touch " + name)`,
+    )
     await (await chat.permission()).reply("always")
     expect((await ended).text).toContain("deny bash")
-    expect(["first", "second", "denied"].map((name) => project.read(name))).toEqual(["", "", undefined])
+    expect(["first.txt", "second.txt", "denied.txt"].map((name) => project.read(name))).toEqual(["", "", undefined])
   })
 
   test("under `opencode run`, where nobody is there, a request is refused and a question takes its default", async () => {
@@ -149,7 +153,8 @@ describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
     // With a space in an argument, `opencode run` would put the message in quotes.
     const { stdout } = await bed.spawn("opencode", ["run", ...server, "run", "sample", "workflow"], project.directory)
       .exit
-    expect(stdout).toContain('[null,"no"]')
+    // Version 2 refuses with a message that tells the worker to go on without it.
+    expect(stdout).toContain(version === 1 ? '[null,"no"]' : '["ran","no"]')
     expect(project.read("unseen")).toBeUndefined()
   })
 
