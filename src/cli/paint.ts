@@ -2,15 +2,19 @@ import { styleText } from "node:util"
 import type { Row } from "../report/row.ts"
 import type { Tone } from "../report/words.ts"
 
+export type Output = Pick<NodeJS.WriteStream, "isTTY" | "columns" | "rows" | "hasColors"> & {
+  write(text: string): unknown
+}
+
 const MAX_COLUMNS = 100
 const STYLES = { strong: "bold", muted: "dim", good: "green", busy: "cyan", warning: "yellow", bad: "red" } as const
 
 /** A terminal that does not know its size says 0. The last column is left free, since some wrap on reaching it. */
-export const columnsOf = (stream: NodeJS.WriteStream) =>
+export const columnsOf = (stream: Output) =>
   stream.isTTY ? Math.min((stream.columns || 80) - 1, MAX_COLUMNS) : MAX_COLUMNS
 
 /** The rows as lines, in colour where the stream shows it. */
-export function paint(rows: Row[], stream: NodeJS.WriteStream): string {
+export function paint(rows: Row[], stream: Output): string {
   const hasColours = stream.isTTY && stream.hasColors()
   const toned = (text: string, tone: Tone) =>
     hasColours && tone !== "text" ? styleText(STYLES[tone], text, { validateStream: false }) : text

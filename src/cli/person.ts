@@ -49,7 +49,7 @@ const subjectOf = ({ command, patterns }: ApprovalRequest) => command ?? pattern
 function requestText(request: ApprovalRequest): string {
   const { step, permission, always } = request
   const lines = [`Step "${oneLine(step, 80)}" needs permission for ${permission}:`, ...subjectOf(request).split("\n")]
-  return lines.join("\n  ") + (always.length > 0 ? `\n"Always" allows, for this run: ${always.join(", ")}` : "")
+  return lines.join("\n  ") + (always.length > 0 ? `\n"Always" allows from now on: ${always.join(", ")}` : "")
 }
 
 function answerTo({ choices }: Question, line: string): string | undefined {

@@ -5,14 +5,14 @@ import { widthOf } from "../report/row.ts"
 import { treeRows } from "../report/tree.ts"
 import { joined, STANDINGS, spending, standingOf, stepRemark, stepTime } from "../report/words.ts"
 import { oneLine, plain } from "../text.ts"
-import { columnsOf, paint } from "./paint.ts"
+import { columnsOf, type Output, paint } from "./paint.ts"
 
 const FRAME_MS = 125
 const MAX_ROWS = 40
 
 /** A run's progress: a live tree on a terminal, and a line for each change elsewhere. */
 export class Progress {
-  readonly #stream: NodeJS.WriteStream
+  readonly #stream: Output
   readonly #isLive: boolean
   #state: RunState | undefined
   /** The widths of the tree's rows that are on the screen. */
@@ -21,9 +21,9 @@ export class Progress {
   #unsaid = ""
   #isAside = false
 
-  constructor(stream: NodeJS.WriteStream) {
+  constructor(stream: Output, { TERM } = process.env) {
     this.#stream = stream
-    this.#isLive = Boolean(stream.isTTY) && process.env.TERM !== "dumb"
+    this.#isLive = Boolean(stream.isTTY) && TERM !== "dumb"
   }
 
   /** Resolves when the run has ended. */

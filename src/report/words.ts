@@ -5,7 +5,16 @@ import { tokensOf } from "../engine/usage.ts"
 /** A step's status as people read it. */
 export type Standing = StepStatus | "reused"
 
-export const standingOf = (step: StepState): Standing => (step.reused ? "reused" : step.status)
+export function standingOf(step: StepState): Standing {
+  if (contractFailure(step) !== undefined) return "failed"
+  return step.reused ? "reused" : step.status
+}
+
+/** A contract that did not pass still gives the script a value, but must not look like a success. */
+function contractFailure({ status, contract }: StepState): string | undefined {
+  const end = status === "done" ? contract.findLast((event) => event.type === "ended") : undefined
+  return end && end.status !== "passed" && end.status !== "unchanged" ? end.message : undefined
+}
 
 /** Each view has its own colour for these. */
 export type Tone = "text" | "strong" | "muted" | "good" | "busy" | "warning" | "bad"
@@ -77,8 +86,10 @@ export const stepTime = ({ startedAt, endedAt, reused }: StepState, now: number)
   startedAt === undefined || reused ? "" : duration((endedAt ?? now) - startedAt)
 
 /** Why a step was lost, or what it waits for. */
-export const stepRemark = ({ outcome, detail }: StepState) =>
-  outcome && outcome.status !== "done" ? outcome.error : detail
+export function stepRemark(step: StepState): string | undefined {
+  const { outcome, detail } = step
+  return outcome && outcome.status !== "done" ? outcome.error : (contractFailure(step) ?? detail)
+}
 
 /** A string as it is, anything else as JSON. */
 export const valueText = (value: unknown) =>

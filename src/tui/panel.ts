@@ -27,7 +27,6 @@ export class Panel {
 
   constructor(screen: Screen) {
     this.#screen = screen
-    this.#refresh()
   }
 
   sidebar(): Element {
@@ -61,7 +60,7 @@ export class Panel {
     if (states.length === 0) return screen.toast("No workflow is running in this chat.")
     const chosen = runId ?? (states.length > 1 ? await screen.choose("Which run?", choices) : choices[0]?.value)
     const state = states.find(({ start }) => start.runId === chosen)
-    if (!state || !this.#runs) return
+    if (!state || !this.#runs?.store) return
     await action.perform(state, screen, this.#runs.store).catch((error) => screen.toast(messageOf(error)))
   }
 
@@ -70,15 +69,15 @@ export class Panel {
     this.#runs?.close()
   }
 
-  #refresh(): void {
-    const directory = this.#screen.directory()
+  async #refresh(): Promise<void> {
     try {
+      const directory = this.#screen.directory()
       if (directory !== this.#runs?.directory) {
         this.#runs?.close()
         this.#runs = undefined
         if (directory) this.#runs = new WatchedRuns(directory)
       }
-      this.#runs?.refresh()
+      if (this.#screen.session()) await this.#runs?.refresh()
     } catch {
       // The project is on another machine, or its runs cannot be read. The server's toasts then tell of them.
     }

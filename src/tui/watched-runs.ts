@@ -1,24 +1,25 @@
 import type { RunState } from "../engine/state.ts"
 import { markPanel } from "../runs/panel.ts"
-import { RunStore } from "../runs/store.ts"
+import type { RunStore } from "../runs/store.ts"
 
 const RUNS_FOLLOWED = 8
 
 /** A project's latest runs, kept up to date from their journals, whichever process runs them. */
 export class WatchedRuns {
   readonly directory: string
-  readonly store: RunStore
+  /** Loaded by the first `refresh`, so that the TUI's start does not pay for it. */
+  store: RunStore | undefined
   readonly #followed = new Map<string, { state?: RunState; end(): void }>()
   readonly #unmark: () => void
 
   constructor(directory: string) {
     this.directory = directory
-    this.store = new RunStore(directory)
     this.#unmark = markPanel(directory)
   }
 
   /** Picks up runs that have begun or been resumed, and lets go of old ones that have ended. */
-  refresh(): void {
+  async refresh(): Promise<void> {
+    this.store ??= new (await import("../runs/store.ts")).RunStore(this.directory)
     const latest = this.store.recent().slice(0, RUNS_FOLLOWED)
     const wanted = new Set(latest.map(({ runId }) => runId))
     for (const [runId, { state, end }] of this.#followed) {

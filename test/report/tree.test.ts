@@ -39,6 +39,12 @@ test("of 200 steps, shows those that need attention and counts the rest", () => 
   expect(shown.slice(2)).toEqual(["? All", "✗ s3", "● s120", "? s150", "✓ s199", "… 196 done"])
 })
 
+test("a contract that did not pass is shown as failed, with the reason", () => {
+  const event = { type: "ended" as const, status: "stuck" as const, message: "No progress.", files: [], diff: "" }
+  const state = stateOf(started(), stepEvents({ label: "fix" }), { type: "contract", id: "fix", event })
+  expect(lines(state, 40, 10).at(-1)).toMatch(/✗ fix +No progress\. +failed/)
+})
+
 test("never passes its room or emits a control character, whatever the run", () => {
   const text = fc.oneof(
     fc.string({ unit: "binary", maxLength: 40 }),

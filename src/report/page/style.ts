@@ -44,7 +44,7 @@ th + th, td + td { width: 74px; text-align: right; white-space: nowrap }
 .problems { border-left: 4px solid var(--bad) }
 .problems ul { max-height: 300px; overflow: auto }
 .plan pre { white-space: pre }
-.columns { display: grid; grid-template-columns: 3fr 2fr; gap: 0 14px }
+.columns { display: grid; grid-template-columns: 6fr 5fr; gap: 0 14px }
 .phase > summary { padding: 8px 0 2px }
 .row { display: grid; grid-template-columns: 28% 1fr 64px 56px 64px; gap: 10px; align-items: center; padding: 1px 6px; font-size: 13px }
 .row > :nth-child(n + 3) { color: var(--muted); text-align: right; white-space: nowrap; overflow: hidden }
