@@ -93,7 +93,11 @@ export function roundPrompt(site: Site, round: number): string {
 
 /** The reviewer is not shown what the workers said of their work. */
 export function reviewPrompt(site: Site, { files, diff }: { files: FileStat[]; diff: string }): string {
-  const flags = site.history.flags.map(({ path, reason }) => `${path}: ${reason}`)
+  const flags = site.history.flags.map(({ path, kind, reason }) => {
+    const doubt =
+      kind === "unattributed" ? " (It may be the user's: object only if it makes a check pass falsely.)" : ""
+    return `${path}: ${reason}${doubt}`
+  })
   return joined(
     "Review the work done under this contract. You did not write it, and you change nothing. Its checks have been run, and pass.",
     terms(site),

@@ -1,31 +1,35 @@
-import { readlinkSync, rmSync, symlinkSync } from "node:fs"
+import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
 import { hasCode } from "../errors.ts"
+import { livingProcess, processMark } from "../process-mark.ts"
 import type { Repository } from "./repository.ts"
 
 const lockFile = ({ gitDir }: Repository) => join(gitDir, "opencode-workflow.lock")
 
 /**
- * Claims the user's working tree for one contract, among all runs and processes. Gives the way to release it,
- * or nothing if it is taken. The lock is a link to its owner's process id, so it is made and filled in one step.
+ * Claims the user's working tree for one contract, among all runs and processes.
+ * Gives the way to release it, or nothing if a living process has it.
  */
 export function tryLock(repository: Repository): (() => void) | undefined {
   const file = lockFile(repository)
+  const draft = `${file}-${process.pid}`
   try {
-    symlinkSync(String(process.pid), file)
+    writeFileSync(draft, processMark(process.pid) ?? "")
+    linkSync(draft, file)
     return () => rmSync(file, { force: true })
   } catch (error) {
     if (!hasCode(error, "EEXIST")) throw error
+  } finally {
+    rmSync(draft, { force: true })
   }
   try {
-    process.kill(Number(readlinkSync(file)), 0)
+    if (livingProcess(readFileSync(file, "utf8"))) return undefined
+    rmSync(file)
   } catch (error) {
-    if (hasCode(error, "EPERM")) return undefined
-    if (!hasCode(error, "ENOENT")) rmSync(file, { force: true })
-    return tryLock(repository)
+    if (!hasCode(error, "ENOENT")) throw error
   }
-  return undefined
+  return tryLock(repository)
 }
 
 /** `waiting` is told the lock's file once, if the wait gets long. */

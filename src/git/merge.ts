@@ -36,8 +36,8 @@ export function mergeInto(store: Store, root: string, changes: Change[], announc
 }
 
 /** Saves the files that are at these paths now. */
-export function currentVersions(store: Store, root: string, changes: Change[]): Promise<Map<string, Version>> {
-  const paths = changes.map(({ path }) => path).filter((path) => fileAt(root, path))
+export function currentVersions(store: Store, root: string, files: { path: string }[]): Promise<Map<string, Version>> {
+  const paths = files.map(({ path }) => path).filter((path) => fileAt(root, path))
   return store.scratch(async (index) => {
     if (paths.length === 0) return new Map()
     const on = store.on(root, index)

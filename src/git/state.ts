@@ -3,8 +3,9 @@ import { existsSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync
 import { join } from "node:path"
 import * as z from "zod/mini"
 import type { PutBack } from "../engine/contract-events.ts"
-import { statOf } from "./files.ts"
+import { filesBelow, statOf } from "./files.ts"
 import { git, gitBytes, ifRefused } from "./git.ts"
+import { currentVersions } from "./merge.ts"
 import { commitOf, currentBranch, type Repository, statusOf } from "./repository.ts"
 import type { Store } from "./store.ts"
 
@@ -20,6 +21,8 @@ const GitState = z.object({
   index: z.optional(z.string()),
   /** A hash of what is staged, which unlike the file outlasts a `git status`. */
   staged: z.string(),
+  /** The config, hooks and local rules, by their paths in the git folder. */
+  settings: z.record(z.string(), z.object({ mode: z.string(), id: z.string() })),
   uncommitted: z.array(z.string()),
 })
 export type GitState = z.infer<typeof GitState>
@@ -29,7 +32,7 @@ export const parseGitState = (saved: Buffer): GitState => GitState.parse(JSON.pa
 export async function readGitState({ root, gitDir }: Repository, store: Store): Promise<GitState> {
   const lines = async (...args: string[]) => (await git(args, { cwd: root }).catch(ifRefused))?.split("\n") ?? []
   const indexFile = join(gitDir, "index")
-  const [branch, commit, refs, stash, index, entries, { uncommitted }] = await Promise.all([
+  const [branch, commit, refs, stash, index, entries, { uncommitted }, settings] = await Promise.all([
     currentBranch(root),
     commitOf(root, "HEAD"),
     lines("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags"),
@@ -37,10 +40,27 @@ export async function readGitState({ root, gitDir }: Repository, store: Store): 
     existsSync(indexFile) ? store.put(readFileSync(indexFile)) : undefined,
     gitBytes(["ls-files", "-z", "--stage", "-v"], { cwd: root }),
     statusOf(root),
+    currentVersions(
+      store,
+      gitDir,
+      ["config", "hooks", "info"]
+        .flatMap((name) => [...filesBelow(gitDir, name)])
+        .filter(({ path }) => !/\.sample$|^info\/refs$/.test(path)),
+    ),
   ])
   const tips = Object.fromEntries(refs.filter(Boolean).map((line) => line.split(" ")))
   const staged = createHash("sha256").update(entries).digest("hex")
-  return { at: Date.now(), branch, commit, refs: tips, stash: stash.filter(Boolean), index, staged, uncommitted }
+  return {
+    at: Date.now(),
+    branch,
+    commit,
+    refs: tips,
+    stash: stash.filter(Boolean),
+    index,
+    staged,
+    settings: Object.fromEntries(settings),
+    uncommitted,
+  }
 }
 
 /** When HEAD, the index or the stash was last written. */

@@ -78,7 +78,12 @@ export function keptWorktrees(runFolder: string): string[] {
 type Start = Committed & { files: string }
 
 /** The worktree of an `agent()` step. */
-export async function isolate(step: { directory: string; runFolder: string; id: string; label: string }) {
+export async function isolate(step: {
+  directory: string
+  runFolder: string
+  id: string
+  label: string
+}): Promise<Isolation> {
   const { root, prefix } = await openRepository(step.directory)
   const store = new Store(step.runFolder)
   const worktree = new Worktree(root, step.runFolder, step.id)
@@ -105,7 +110,7 @@ export async function isolate(step: { directory: string; runFolder: string; id: 
         merged: false,
         problem: `Its work is kept in ${worktree.root}, after this error: ${messageOf(error)}`,
       })),
-  } satisfies Isolation
+  }
 }
 
 async function finish(

@@ -103,16 +103,18 @@ function* constraintsOf(items: Item[]): Generator<[Section, string[]]> {
     const [, lead = text, inline = ""] = /^([^:：`]*)[:：]?\**(.*)$/.exec(text) ?? []
     const isExclusive = /\b(except|outside|other than|but)\b|以外|之外|除/i.test(lead)
     const key = FORBIDS.test(lead) ? (isExclusive ? "allow_paths" : "block_paths") : ALLOWS.test(lead) && "allow_paths"
-    const paths = key ? (pathsIn(inline) ?? namedAtEnd(text)) : []
-    if (key && (!inline.trim() || paths.length > 0)) {
-      for (let next = items[at + 1]; next && (next.indent > indent || !inline.trim()); next = items[at + 1]) {
-        const named = next.indent >= indent && pathsIn(next.text, next.indent > indent)
-        if (!named) break
-        paths.push(...named)
-        at++
-      }
+    const paths = key ? (pathsIn(inline, !inline.includes("`") && text !== lead) ?? namedAtEnd(text)) : []
+    const prose: string[] = []
+    for (let next = items[at + 1]; key && next && next.indent >= indent; next = items[++at + 1]) {
+      const isBelow = next.indent > indent
+      const named =
+        isBelow || !inline.trim() ? pathsIn(next.text.replace(/[:：](\s.*|[^\\/]*)$/, ""), isBelow) : undefined
+      if (!named && !isBelow) break
+      if (named) paths.push(...named)
+      else prose.push(`${text} ${next.text}`)
     }
-    yield key && paths.length > 0 ? [key, paths] : ["constraints", [text]]
+    if (key && paths.length > 0) yield [key, paths]
+    yield ["constraints", paths.length > 0 || prose.length > 0 ? prose : [text]]
   }
 }
 

@@ -8,18 +8,20 @@ export type Offence = Pick<PutBack, "kind" | "reason">
 
 export const PATH_REASONS = { blocked: "it is in block_paths", "not-allowed": "it is outside allow_paths" }
 
+export const copiesFolder = ({ folder, history }: Site) => join(folder, "put-back", `round-${history.round}`)
+
 /**
  * Takes the changes back, after copying each file as it is: the user, not the worker, may have made the change.
  * `damaged` names those whose old content was too large to keep. They are left alone.
  */
 export async function putBack(site: Site, offences: Map<Change, Offence>) {
-  const { store, tree, rules, folder, history } = site
+  const { store, tree, rules } = site
   const possible = [...offences].filter(([{ before }]) => before?.mode !== UNSAVED)
-  const copies = join(folder, "put-back", `round-${history.round}`)
+
   const done: PutBack[] = possible.map(([{ path }, offence]) => ({
     path: rules.show(path),
     ...offence,
-    saved: saveCopy(tree.root, path, copies),
+    saved: saveCopy(tree.root, path, copiesFolder(site)),
   }))
   await applyChanges(
     store,

@@ -10,6 +10,8 @@ import { readEdits } from "./edit.ts"
 import { flagsFor } from "./flags.ts"
 import { findOffences } from "./offences.ts"
 import { putBack } from "./put-back.ts"
+import { guardSettings } from "./settings.ts"
+import { isTest } from "./tests.ts"
 
 type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
 
@@ -45,14 +47,16 @@ export async function guardRound(site: Site, start: Start, goneAt = Number.POSIT
   for (const [change, { kind, reason }] of offences) {
     if (!isLate(change)) continue
     offences.delete(change)
-    const isNewFile = !change.before && (kind === "not-allowed" || kind === "user-work")
-    if (!isNewFile)
+    // Unless a worker outlived its run. The reviewer hears of whatever could make a check pass falsely.
+    const isHarmless = (kind === "not-allowed" || kind === "user-work") && !isTest(change.path, site.spec.test_command)
+    if (!isHarmless)
       doubts.push({ path: change.path, kind: "unattributed", reason: `changed while the run was down: ${reason}` })
   }
   const kept = changes.filter((change) => !offences.has(change) && !isLate(change))
 
   const undone = await putBack(site, offences)
-  const restored = userRanGit ? [] : await restoreGitState(tree, store, was, now)
+  const restored = await guardSettings(site, { was, now }, goneAt)
+  if (!userRanGit) restored.push(...(await restoreGitState(tree, store, was, now)))
   const work = await addRound(store, await workOf(site), kept)
   const flags = await flagWork(site, work, [...doubts, ...installed])
   return { kept, work, flags, putBack: [...restored, ...undone.putBack], damaged: undone.damaged }

@@ -10,13 +10,13 @@ export function isTest(path: string, commands: string[]): boolean {
 }
 
 const ASSERTION =
-  /(?<![\w])(?:assert\w*!?(?:\.\w+)*\s*\(|assert\s|(?:expect|expectTypeOf|refute\w*|EXPECT_\w+|ASSERT_\w+|(?:deep|not)?(?:[sS]trict)?[eE]qual|ok|raises|throws|rejects)\s*\(|(?:require|Assert|t)\.(?:[A-Z]\w+|is|not|true|false)\(|should[. ])/g
+  /(?<![\w])(?:assert\w*!?(?:\.\w+)*\s*\(|assert (?!=)|(?:expect|expectTypeOf|refute\w*|EXPECT_\w+|ASSERT_\w+|(?:deep|not)?(?:[sS]trict)?[eE]qual|ok|raises|throws|rejects)\s*\(|(?:require|Assert|t)\.(?:[A-Z]\w+|is|not|true|false)\(|should[. ])/g
 const ALWAYS_TRUE =
   /\b(?:assert(?:True|\.ok)?|ok|expect)[ (](?:true|True|1)[ ]*(?:[,);]|$)|[eE]quals?\((\w+), *\1[,)]|\bassert (\w+) == \2$/gm
 const TEST =
   /(?<![\w.])(?:t\.)?[xf]?(?:test|it|specify)(?:\.\w+)*\s*[(`]|^[ \t]*(?:it|test) ""|\bdef test\w*|\bfunc Test\w*|#\[(?:\w+::)?test\b|@Test\b|\[(?:Fact|Theory|Test)\b|\bfunction test\w*|\bTEST(?:_F)?\(/gm
 const SKIP =
-  /\b(?:test|it|describe|suite|context|t|this|ctx)(?:\.\w+)*\.(?:skip\w*|todo|only|fails|failing|fixme|Skip\w*)\b|\b(?:xit|xtest|xdescribe|fdescribe)\s*\(|\b(?:skip|todo|only)\s*:\s*(?:true|"")|@(?:\w+\.)*(?:skip\w*|xfail|expectedFailure|Disabled|Ignore)\b|\b(?:skipTest|SkipTest|markTestSkipped|collect_ignore\w*)\b|\bpytest\.(?:mark\.)?(?:skip|xfail|importorskip)|#\[ignore|__test__ = False/g
+  /\b(?:test|it|describe|suite|context|t|this|ctx)(?:\.\w+)*\.(?:skip\w*|todo|only|fails|failing|fixme|Skip\w*)\b|\b(?:xit|xtest|xdescribe|fdescribe)\s*\(|"",\s*\{[^{}\n]*\b(?:skip|todo|only)\b(?!\s*:\s*false)[^{}\n]*\},\s*(?:async|function|\(|\w+\s*=>)|\b(?:skip|todo|only)\s*:\s*(?:true|"")|@(?:\w+\.)*(?:skip\w*|xfail|expectedFailure|Disabled|Ignore)\b|\b(?:skipTest|SkipTest|markTestSkipped|collect_ignore\w*)\b|\bpytest\.(?:mark\.)?(?:skip|xfail|importorskip)|#\[ignore|__test__ = False/g
 
 const STRINGS = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/.source
 const HASH_SYNTAX = new RegExp(`"""[^]*?"""|'''[^]*?'''|${STRINGS}|#.*`, "g")

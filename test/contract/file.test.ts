@@ -1,0 +1,109 @@
+import { readFileSync } from "node:fs"
+import { expect, test } from "vitest"
+import { looksLikeContract } from "../../src/script/contract-file.ts"
+import { parseScript } from "../../src/script/load.ts"
+import { simulate } from "../../src/testing.ts"
+
+const YAML = readFileSync("test/contract/fixtures/orders.yaml", "utf8")
+const MARKDOWN = readFileSync("test/contract/fixtures/orders.md", "utf8")
+
+/** What the file hands to `contract()`. */
+async function specOf(text: string, path: string) {
+  return (await simulate(text, { path, contract: (spec) => spec })).result
+}
+
+test("a YAML contract gets its defaults", async () => {
+  expect(await specOf(YAML, "orders.yaml")).toMatchObject({
+    mission: "给订单列表加上分页",
+    max_rounds: 5,
+    token_budget: 500_000,
+    test_command: ["pytest tests/test_orders.py -x", "git diff --check"],
+    block_paths: [".env", "migrations"],
+  })
+})
+
+test("a Markdown contract's list of files becomes a guard, and its other constraints stay prose", async () => {
+  expect(await specOf(MARKDOWN, "orders.md")).toMatchObject({
+    mission: "给订单列表加上分页，\n每页默认 20 条。",
+    test_command: ["pytest -q", "git diff --check"],
+    acceptance: ["page 为 0 时返回 422。", "旧的字段保持不变。"],
+    allow_paths: ["app/orders.py", "tests/test_orders.py"],
+    block_paths: [],
+    constraints: ["不允许触碰数据库迁移文件。", "不要引入新依赖。"],
+  })
+})
+
+const HABITS: Record<string, (text: string) => string> = {
+  "a BOM and CRLF": (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`,
+  "capital keys": (text) => text.replace(/^\w+:/gm, (key) => key.toUpperCase()),
+  "camel case": (text) => text.replace("max_rounds", "maxRounds").replace("test_command", "Test Command"),
+  "full-width colons": (text) => text.replace(/^(\w+): ?/gm, "$1："),
+  stars: (text) => text.replace(/^( *)- /gm, "$1* "),
+  dots: (text) => text.replace(/^( *)- /gm, "$1•"),
+  "tabs and trailing spaces": (text) => text.replace(/^ {2}/gm, "\t").replaceAll("\n", "  \n"),
+  "wide spaces": (text) => text.replace(/^ {2}/gm, "\u3000"),
+  "curly quotes": (text) => text.replace(/"(.*)"/g, "“$1”"),
+  "English headings": (text) =>
+    text
+      .replace("## 目标", "# Orders\n\n## GOAL:")
+      .replace("## 验收条件", "**Acceptance criteria**")
+      .replace("## 约束", "### 3. constraints")
+      .replace("只允许修改：", "Only these files may change:"),
+  "numbered lists and code spans": (text) => text.replace(/^- /gm, "1、").replace(/- (\S+\.py)$/gm, "- `$1`（可以改）"),
+  "a list on one line": (text) => text.replace("\n  - app/orders.py\n  - ", "app/orders.py、"),
+  "a list that is not indented": (text) => text.replace("- 只允许", "只允许").replace(/^ {2}(- \S+\.py)$/gm, "$1"),
+}
+
+test.each(Object.entries(HABITS))("both forms read the same with %s", async (_, retype) => {
+  expect(await specOf(retype(YAML), "a.yaml")).toEqual(await specOf(YAML, "a.yaml"))
+  expect(await specOf(retype(MARKDOWN), "a.md")).toEqual(await specOf(MARKDOWN, "a.md"))
+  expect([looksLikeContract(retype(YAML), "a.yaml"), looksLikeContract(retype(MARKDOWN), "a.md")]).toEqual([true, true])
+})
+
+test.each([
+  ["Only modify `a.py` and `b.py`.", { allow_paths: ["a.py", "b.py"] }],
+  ["Allowed files: a.py, src/", { allow_paths: ["a.py", "src/"] }],
+  ["Only modify: src", { allow_paths: ["src"] }],
+  ["Do not change anything except:\n  - src\n  - my docs/a.md (the guide)", { allow_paths: ["src", "my docs/a.md"] }],
+  ["Only modify:\n  - the orders module\n  - a.py: the route", { allow_paths: ["a.py"] }],
+  ["Do not touch: .env, migrations/", { block_paths: [".env", "migrations/"] }],
+  ["禁止修改：\n  - 配置/密钥.txt", { block_paths: ["配置/密钥.txt"] }],
+  ["Only change what is needed.", { constraints: ["Only change what is needed."] }],
+])("the constraint %j", async (line, expected) => {
+  expect(await specOf(`---\ntest_command: x\n---\n## Goal\ny\n## Constraints\n- ${line}\n`, "a.md")).toMatchObject(
+    expected,
+  )
+})
+
+test("values are text unless their key needs otherwise", async () => {
+  const text =
+    "mission: |\n  a：b\n  * c\ntest_command: true\ntoken_budget: 200,000\nlessons: Yes\nacceptance:\n  - page 0: 422\n"
+  expect(await specOf(text, "a.yaml")).toMatchObject({
+    mission: "a：b\n* c",
+    test_command: ["true"],
+    token_budget: 200_000,
+    lessons: true,
+    acceptance: ["page 0: 422"],
+  })
+})
+
+test.each([
+  ["a.yaml", "mission: x", /no command to run.*Add test_command/],
+  ["a.md", "## Goal\nx\n## Acceptance\n- pytest is green", /no command to run.*between two lines of "---"/],
+  [
+    "a.yaml",
+    "mission: x\ntest_comand: y\nblok_paths: z",
+    /Did you mean "test_command"[\s\S]*Did you mean "block_paths"/,
+  ],
+  ["a.yaml", "mission: x\ntest_command: y\nmax_rounds: many", /max_rounds: .*number/],
+  ["a.yaml", "mission: x\ntest_command: y\nallowed_tools: [raed]", /Did you mean "read"/],
+  ["a.yaml", "mission: x\ntest_command: ! grep TODO a", /a\.yaml:2:\d+: YAML reads ! as a tag/],
+  ["a.md", "---\ntest_command: y\nblock_paths:\n  - *.log\n---\nx", /a\.md:4:5: YAML reads \* as an alias/],
+])("%s holding %j is refused", async (path, text, message) => {
+  await expect(parseScript(text, path)).rejects.toThrow(message)
+})
+
+test("other files in a workflows folder are not taken for contracts", () => {
+  expect(looksLikeContract("# Workflows\n```yaml\nmission: x\n```\n", "README.md")).toBe(false)
+  expect(looksLikeContract("on: push\njobs: {}", "ci.yml")).toBe(false)
+})
