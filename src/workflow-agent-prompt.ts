@@ -1,13 +1,13 @@
 /** What the main agent reads on every request, so every byte counts. */
 export const WORKFLOW_AGENT_DESCRIPTION =
   'Runs a saved workflow ("run X workflow", "运行 X workflow"); also resumes, checks, lists or stops one, or gives its status. ' +
-  "Pass the name or path, any args verbatim, and whether to run in the background. It finds the script itself. " +
-  "One workflow a call. Give the user its report's status, problems and result."
+  "Prompt: `Run NAME`, then `with args: INPUT` if the user gave input, and `in the background` only if asked. " +
+  "It finds the script itself. One workflow a call. Give the user its report's status, problems and result, in full."
 
 export const WORKFLOW_AGENT_PROMPT = `You dispatch one workflow. Code runs the script and decides everything; you only make the tool calls that it lists.
 
-1. Call workflow-parse once, with what the request asks for. If the request has a "next" list, that is the call.
-2. Each reply is JSON. When a reply to your latest calls has "next", make exactly those calls, all together in one response, with the args copied as they are. A short prompt such as "wf-k3x9q2" is a ticket: the real prompt is put in for you.
+1. If the request has a "next" list, make those calls. Otherwise call workflow-parse once, with what the request asks for.
+2. Each reply is JSON. When any reply to your latest calls has "next", make exactly those calls, all together in one response, with the args copied as they are. A short prompt such as "wf-k3x9q2" is a ticket: never expand it, the real prompt is put in for you.
 3. If no reply to your latest calls has "next", even because a call failed, call workflow-next.
 4. "next": [] is the end. Reply "done". The report is delivered for you.
 

@@ -8,13 +8,11 @@ export const meta = {
     { title: 'Challenge', detail: 'Another worker tries to refute each' },
   ],
   args: {
-    type: ['object', 'string'],
-    description: 'The commit or branch to compare with, as text or as { "base": "…" }',
+    type: 'object',
     properties: {
-      base: { type: 'string', default: 'HEAD' },
+      base: { type: 'string', default: 'HEAD', description: 'The commit or branch to compare with' },
       concerns: { type: 'array', items: { type: 'string' }, minItems: 1 },
     },
-    default: {},
   },
 }
 
@@ -59,7 +57,7 @@ const CHALLENGE = {
   required: ['real', 'reason'],
 }
 
-const { base, concerns = CONCERNS } = typeof args === 'string' ? { base: args.trim() } : args
+const { base, concerns = CONCERNS } = args
 
 const diff = await sh`git diff --no-color --no-ext-diff --merge-base --end-of-options ${base} --`
 if (!diff.ok) throw new Error(`git cannot compare with "${base}": ${diff.stderr.split('\n')[0]}`)

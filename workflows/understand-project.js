@@ -8,16 +8,10 @@ export const meta = {
     { title: 'Study the sub-projects', detail: 'One worker each, all at once' },
     { title: 'Report' },
   ],
-  args: {
-    type: ['object', 'string'],
-    description: 'A question to focus on, as text or as { "focus": "…" }',
-    properties: { focus: { type: 'string' } },
-    default: {},
-  },
+  args: { type: 'object', properties: { focus: { type: 'string', description: 'A question to focus on' } } },
 }
 
-const focus = typeof args === 'string' ? args : args.focus
-const aim = focus ? `\nThe reader cares most about: ${focus}` : ''
+const aim = args.focus ? `\nThe reader cares most about: ${args.focus}` : ''
 
 const SUBPROJECTS = {
   type: 'object',

@@ -2,24 +2,7 @@ import { randomUUID } from "node:crypto"
 import { linkSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { hasCode } from "../errors.ts"
-
-/** Tells a living process from a dead one, and on Linux also from a later one with the same id. */
-export function processMark(pid: number): string | undefined {
-  try {
-    process.kill(pid, 0)
-    if (process.platform !== "linux") return String(pid)
-    const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)?.split(" ") ?? []
-    return fields[0] === "Z" ? undefined : `${pid} ${fields[19]}`
-  } catch {
-    return undefined
-  }
-}
-
-/** The id of the process that a mark stands for, if it still lives. */
-export function livingProcess(mark: string): number | undefined {
-  const pid = Number.parseInt(mark, 10)
-  return pid > 0 && processMark(pid) === mark ? pid : undefined
-}
+import { livingProcess, processMark } from "../process-mark.ts"
 
 /** Claims are numbered files that are never removed, so of two processes that want the next one, only one gets it. */
 function latestClaim(folder: string): { number: number; pid: number | undefined } {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { livingProcess, processMark } from "../process-mark.ts"
 import { projectFolder } from "./folders.ts"
-import { livingProcess, processMark } from "./owner.ts"
 
 const marksFolder = (directory: string) => join(projectFolder(directory), "panels")
 

@@ -21,7 +21,6 @@ export interface FailedImport {
 }
 
 const NOT_FOUND = { problem: "there is no such file", fix: "Give its path from this file, with the extension." }
-const PRIVATE_JSON = /(^|[\\/])(\.|(opencode|auth)\.json$)|secret|credential/i
 
 /** Parses all that the entry imports, directly or not, and fills in each file's `imports`. */
 export function gatherImports(entry: SourceFile, read: ReadModule): { modules: SourceFile[]; failed: FailedImport[] } {
@@ -91,8 +90,8 @@ export function diskModules(entryPath: string, directory: string): ReadModule {
     if (isTypeScript(path)) return { problem: "it is TypeScript", fix: "Remove the types and save it as .js." }
     const fix = "Read it with sh() or in a step, where the user's permission rules apply."
     if (!/\.json$/i.test(path)) return { problem: "only .js, .mjs and .json files can be imported", fix }
-    const isPrivate = PRIVATE_JSON.test(relative(own && isInside(own, path) ? own : boundary, path))
-    return isPrivate ? { problem: "it is hidden, or may hold secrets", fix } : jsonModule(path)
+    // An import passes no permission check, and a project's JSON may be a key.
+    return own && isInside(own, path) ? jsonModule(path) : { problem: "it is data outside the workflows folder", fix }
   }
 }
 

@@ -10,6 +10,7 @@ export const UNKNOWN = Symbol("unknown")
 const MAX_LEVELS = 200
 const MAX_PARTS = 20_000
 const EXCERPT = 60
+const MAX_PIECES = 20
 
 const literals = new WeakMap<AnyNode, unknown>()
 
@@ -103,12 +104,16 @@ function callMethod(call: NodeOf<"CallExpression">, inner: (node: AnyNode) => un
 
 /** How an expression begins, on one line: text as it reads, and anything else as a hole in a template. */
 export function excerptOf(reader: Reader, node: AnyNode | null | undefined): string {
-  if (!node) return ""
+  return node ? excerpt(asTemplate(reader, node, MAX_PIECES)) : ""
+}
+
+function asTemplate(reader: Reader, node: AnyNode, pieces: number): string {
   const target = reader.resolve(node)
-  if (target.type === "Literal" && typeof target.value === "string") return excerpt(target.value)
-  return excerpt(
-    target.type === "TemplateLiteral" ? reader.textOf(target).slice(1, -1) : `\${${excerpt(reader.textOf(node))}}`,
-  )
+  if (target.type === "Literal" && typeof target.value === "string") return target.value
+  if (target.type === "TemplateLiteral") return reader.textOf(target).slice(1, -1)
+  const isJoined = node.type === "BinaryExpression" && node.operator === "+" && pieces > 1
+  if (isJoined) return asTemplate(reader, node.left, pieces - 1) + asTemplate(reader, node.right, 1)
+  return `\${${excerpt(reader.textOf(node))}}`
 }
 
 export function excerpt(text: string): string {

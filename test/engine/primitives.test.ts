@@ -127,6 +127,12 @@ describe("steps", () => {
   })
 })
 
+describe("args", () => {
+  it("keep their value through a `var` of the same name", async () => {
+    expect((await simulate("var args = args || 'fallback'\nreturn args", { args: "given" })).result).toBe("given")
+  })
+})
+
 describe("errors", () => {
   it("point at the script's own line and column, past awaits and wide characters", async () => {
     const run = await finish("const a = await agent('中文𝒳'); const b = await agent(a); [null][0].deeper", {

@@ -6,7 +6,7 @@ import fc from "fast-check"
 import { describe, expect, it, vi } from "vitest"
 import { quoteCommand } from "../../src/engine/quote.ts"
 import { MAX_OUTPUT_BYTES, runShell } from "../../src/engine/shell.ts"
-import { processMark } from "../../src/runs/owner.ts"
+import { processMark } from "../../src/process-mark.ts"
 import { simulate } from "../../src/testing.ts"
 
 const never = new AbortController().signal

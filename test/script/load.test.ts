@@ -66,13 +66,13 @@ describe("imports", () => {
   const files = {
     [`${W}/main.js`]: `import { review } from './lib/index.mjs'
       import * as all from './lib/review.js'
-      import rules from '../../config/rules.json' with { type: 'json' }
+      import rules from './lib/rules.json' with { type: 'json' }
       const { default: late } = await import('./lib/late.js')
       return [await review(rules.style), await all.review(late)]`,
     [`${W}/lib/index.mjs`]: "export * from './review.js'\nexport * as group from './review.js'",
     [`${W}/lib/review.js`]: "import './index.mjs'\nexport const review = (what) => agent('Review ' + what)",
     [`${W}/lib/late.js`]: "export default 'tests'",
-    "repo/config/rules.json": '\uFEFF{ "style": "naming" }',
+    [`${W}/lib/rules.json`]: '\uFEFF{ "style": "naming" }',
   }
 
   test("work for modules, cycles, JSON and import(), and their steps are planned", async () => {
@@ -96,22 +96,13 @@ describe("imports", () => {
     ["./link.js", "it is outside"],
     ["./env.js", "only .js, .mjs and .json"],
     ["../../.env", "only .js, .mjs and .json"],
-    ["../../.aws/config.json", "may hold secrets"],
-    ["../../opencode.json", "may hold secrets"],
-    ["../../config/Secrets.json", "may hold secrets"],
-    ["../../broken.json", "not valid JSON"],
+    ["../../config/account.json", "data outside the workflows folder"],
+    ["./broken.json", "not valid JSON"],
     ["./missing.js", "no such file"],
     ["./main.js", "the workflow itself"],
     ["/etc/x.js", "only relative paths"],
   ])("refuse %s, and show nothing of it", async (specifier, reason) => {
-    const hidden = [
-      "outside.js",
-      "repo/.env",
-      "repo/.aws/config.json",
-      "repo/opencode.json",
-      "repo/config/Secrets.json",
-      "repo/broken.json",
-    ]
+    const hidden = ["outside.js", "repo/.env", "repo/config/account.json", `${W}/broken.json`]
     const { root, load } = project({
       [`${W}/main.js`]: `import x from '${specifier}'`,
       ...Object.fromEntries(hidden.map((name) => [name, "hunter2 !"])),

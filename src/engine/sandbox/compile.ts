@@ -29,11 +29,17 @@ export function compile(source: string, ast: Program, isEntry: boolean): { code:
   code += source.slice(offset)
   if (!isEntry) return { code, edits }
   const imports = ast.body.filter((node) => node.type === "ImportDeclaration")
-  return { code: [code, "})()", ...imports.map(({ start, end }) => source.slice(start, end))].join("\n;"), edits }
+  return { code: [code, "})(args)", ...imports.map(({ start, end }) => source.slice(start, end))].join("\n;"), edits }
 }
 
 function entryEdits(source: string, ast: Program): Edit[] {
-  const edits = [{ start: 0, end: source.startsWith("#!") ? 2 : 0, text: "export default (args) => (async () => {" }]
+  // `const args` needs a scope inside the parameter's, but `var args` must share it.
+  const isVar = (node: AnyNode) =>
+    node.type === "VariableDeclaration" &&
+    node.kind === "var" &&
+    /^var\s+args\b/.test(source.slice(node.start, node.end))
+  const text = `export default (args) => (async (${ast.body.some(isVar) ? "args" : ""}) => {`
+  const edits = [{ start: 0, end: source.startsWith("#!") ? 2 : 0, text }]
   if (source.startsWith("#!")) edits.push({ start: 2, end: 2, text: "//" })
   for (const node of ast.body) {
     if (!/^(Import|Export)/.test(node.type)) continue

@@ -12,7 +12,8 @@ import { findScript } from "../../script/find.ts"
 import { loadScript } from "../../script/load.ts"
 import { outline } from "../../script/outline.ts"
 import type { Script } from "../../script/script.ts"
-import { fence } from "../../text.ts"
+import { tree } from "../../script/tree.ts"
+import { cutMiddle, fence } from "../../text.ts"
 import { createHost } from "../host.ts"
 import type { Person } from "../person.ts"
 import { evaluate } from "../rules.ts"
@@ -24,6 +25,7 @@ import { toastProgress } from "./toasts.ts"
 
 /** A workflow agent that makes this many model requests in a row with nothing to show for them is given up. */
 const MAX_IDLE_TURNS = 10
+const MAX_PLAN_CHARS = 12_000
 
 export interface Reply {
   run?: string
@@ -199,5 +201,5 @@ function checked(script: Script, host: Host): string {
   checkSteps(script, host)
   const warnings = script.warnings.map((warning) => formatDiagnostic(warning, [script.entry, ...script.modules]))
   const head = `${script.meta.name} (${script.entry.path}) has no errors. Nothing was run. Its plan:`
-  return [`${head}\n${outline(script.plan)}`, ...warnings].join("\n\n")
+  return [`${head}\n${cutMiddle(tree(script.plan, script.entry.path), MAX_PLAN_CHARS)}`, ...warnings].join("\n\n")
 }
