@@ -180,7 +180,7 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
     const turn = send("go")
     await driver.answerPermission(id, (await first("permission.asked")).request.id, "once")
     expect(await turn).toEqual({ kind: "answer", text: "done" })
-    expect(project.model.requests[0]?.latest).toBe("go")
+    expect(project.model.requests[0]?.prompt).toBe("go")
     expect([directory, project.directory].map((folder) => existsSync(join(folder, "new.txt")))).toEqual([true, false])
   })
 

@@ -8,6 +8,7 @@ import { requireVersion } from "../../src/opencode/versions.ts"
 import {
   bash,
   byRoute,
+  CHECKOUT,
   call,
   HOSTS,
   inTurn,
@@ -168,6 +169,20 @@ describe("what only OpenCode 2 does", () => {
       (await chat.messages()).map(({ text }) => outcomeOf(text)).find(({ status }) => status),
     )
     expect(report.result).toBe("did: first, did: second")
+  })
+
+  test("reloading the plugin in mid-run stops the run, tells the chat, and leaves it able to resume", async () => {
+    const project = await beds[2].project({ config: { snapshot: false } })
+    const source = `return String(await mapParallel([1, 2, 3], async (lane) => {
+      for (let n = 0; ; n++) if (await agent(lane + " " + n, { tools: [] }) === "enough") return lane
+    }))`
+    const ended = runIn(await project.chat(), project, source)
+    await project.model.waitFor("worker")
+    const config = JSON.parse(project.read("opencode.json") ?? "")
+    project.write({ "opencode.json": JSON.stringify({ ...config, plugin: [[CHECKOUT, { concurrency: 8 }]] }) })
+    expect(await ended).toMatchObject({ status: "stopped", text: expect.stringContaining("reloaded") })
+    project.model.play({ worker: () => "enough" })
+    expect(outcomeOf(await project.send("resume the last workflow")).result).toBe("1,2,3")
   })
 
   test.each(["allow", "ask", "deny"])(

@@ -109,8 +109,14 @@ export class Chats {
     if (call.tool === "subagent") replaceOutput(call, JSON.stringify(await dispatcher.receipt(call.id)))
   }
 
-  dispose(): Promise<void> {
-    return this.#conversations.dispose()
+  /** The host closes, or reloads the plugin because its config or source has changed. The next copy knows of no run. */
+  async dispose(): Promise<void> {
+    const ending = [...this.#agents].map(async ([sessionID, { chatId }]) => {
+      const report = await this.#conversations.takeReport(sessionID, "OpenCode was closed, or has reloaded the plugin.")
+      if (report && chatId) await postReport(this.#ctx, chatId, report, false)
+      await this.#ctx.session.interrupt({ sessionID })
+    })
+    await Promise.allSettled([...ending, this.#conversations.dispose()])
   }
 
   /** The main agent gets the report in place of the workflow agent's last words. */

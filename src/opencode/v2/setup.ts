@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
 import * as z from "zod/mini"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
@@ -6,7 +7,9 @@ import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
 import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
 import { addAgents, addSkill, keepOwnPrompt, keepTools, NOTHING } from "./offer.ts"
-import { STEP_MARK } from "./words.ts"
+import { dropMoveNotice, refuseBackground } from "./steps.ts"
+
+const DISPOSE_MS = 500
 
 /** The plugin on OpenCode 2. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
 export async function setup(ctx: Context): Promise<Cleanup | undefined> {
@@ -30,6 +33,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   await ctx.session.hook("context", async (request) => {
     if (request.agent !== WORKFLOW_AGENT) keepTools(request, (name) => !(name in WORKFLOW_TOOLS))
     if (request.agent === LEAN_AGENT.name) keepOwnPrompt(request)
+    await dropMoveNotice(ctx, request)
     await chats?.beforeRequest(request)
   })
   await ctx.session.hook("experimental.idle", ({ sessionID }) => chats?.commands.awaitReport(sessionID))
@@ -40,20 +44,10 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   await ctx.tool.hook("execute.after", (call) => chats?.afterTool(call))
 
   return async () => {
-    await chats?.dispose()
-    unloaded.abort()
+    const disposed = chats?.dispose().finally(() => unloaded.abort())
+    // On a reload the host holds every prompt until this returns, and stopping a worker waits for its prompt.
+    await Promise.race([disposed, sleep(DISPOSE_MS)])
   }
-}
-
-/** A background command would outlive its step, and on ending wake the worker again, outside any run. */
-async function refuseBackground(
-  ctx: Context,
-  { sessionID, input }: { sessionID: string; input: unknown },
-): Promise<void> {
-  if (!(input instanceof Object && "background" in input && input.background)) return
-  const { metadata } = await ctx.session.get({ sessionID })
-  if (metadata?.[STEP_MARK])
-    throw new Error("A workflow's step cannot leave a command running. Run it without background.")
 }
 
 /** A plugin that throws is only logged, so the message goes where a workflow would be asked for. */

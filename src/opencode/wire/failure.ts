@@ -3,10 +3,11 @@ import type { Turn } from "../../engine/host.ts"
 const BAD_KEY =
   /\b(invalid|incorrect|missing|expired)\b.{0,20}\b(api.?key|credentials)|api.?key.{0,20}\b(invalid|not valid|missing|expired)|unauthori[sz]ed|authentication.(error|fail)/i
 const SPENT =
-  /quota|insufficient.{0,10}(credit|balance|funds)|credit balance|out of credits?|(usage|spend|spending|billing|hard).?limit|payment required|余额不足/i
+  /(exceed|exhaust|insufficient|out of).{0,30}quota|quota.{0,30}(exceed|exhaust|reached)|insufficient.{0,10}(credit|balance|funds)|credit balance|out of credits?|(usage|spend|spending|billing|hard).?limit|payment required|余额不足/i
 /** Some providers word a limit per minute as an exceeded quota. */
 const BRIEF = /per.?min|(retry|try again) (in|after) \d+(\.\d+)? ?(ms|s|sec|seconds?)\b/i
-const BUSY = /\b(429|529)\b|rate.?limit|too.many|overload|slow down|throttl|at capacity|resource.exhausted|concurren/i
+const BUSY =
+  /\b(429|529)\b|rate.?limit|too.many.requests|overload|slow down|throttl|at capacity|resource.exhausted|concurren(t|cy).{0,20}(limit|request)/i
 
 /** What a provider's error means for the run. A host that is about to retry gives only the message. */
 export function causeOf(message: string, status?: number): "busy" | "fatal" | "other" {

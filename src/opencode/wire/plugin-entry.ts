@@ -3,13 +3,13 @@ import { dirname, isAbsolute, join, resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 
 const NAME = "opencode-workflow-plugin"
-const NAMED = new RegExp(`(^|[/:])${NAME}($|[@#/]|\\.git|-\\d)`)
+const NAMED = new RegExp(`(^|[/:])${NAME}(/?$|[@#]|\\.git|-\\d)`)
 
 /** Whether an entry of the config's plugin list is this plugin: by package name, git URL or path. */
 export function isThisPlugin(entry: string, directory: string): boolean {
-  if (entry.startsWith("file://") && packageAt(fileURLToPath(entry)) === NAME) return true
-  if (isAbsolute(entry) || entry.startsWith(".")) return packageAt(resolve(directory, entry)) === NAME
-  return NAMED.test(entry)
+  if (NAMED.test(entry)) return true
+  const path = entry.startsWith("file:///") ? fileURLToPath(entry) : entry
+  return (isAbsolute(path) || path.startsWith(".")) && packageAt(resolve(directory, path)) === NAME
 }
 
 function packageAt(path: string): unknown {
