@@ -6,6 +6,9 @@ import { clueOf } from "./output.ts"
 
 const MAX_LINES = 30
 
+/** What a contract leaves behind. */
+export type Left = Pick<ContractEventOf<"ended">, "files" | "diff" | "undo" | "worktree">
+
 /** What `contract()` returns, in the order in which a person should read it. */
 export function reportOf(history: History, end: ContractEventOf<"ended">) {
   const { tokens, cost } = spentIn(history.events)
@@ -29,6 +32,17 @@ export function reportOf(history: History, end: ContractEventOf<"ended">) {
   }
 }
 export type ContractReport = ReturnType<typeof reportOf>
+
+/** A contract that is cut short has no report, and the user still has to know what it left. */
+export function interruptionNote(title: string, history: History, { files, worktree, undo }: Left): string {
+  const parts = [
+    `"${title}" was cut short in round ${history.round}.`,
+    files.length > 0 && `It has changed ${listed(files.map(({ path }) => path))}${worktree ? `, in ${worktree}` : ""}.`,
+    history.putBack.length > 0 && `Put back: ${listed(history.putBack.map(putBackLine))}.`,
+    undo && `To undo: ${undo}`,
+  ]
+  return parts.filter(Boolean).join(" ")
+}
 
 function few(lines: string[]): string[] {
   return lines.length > MAX_LINES ? [...lines.slice(0, MAX_LINES), `and ${lines.length - MAX_LINES} more`] : lines

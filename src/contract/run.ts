@@ -7,9 +7,9 @@ import { checkAgain, delivered, mergeAndCheck, unmerge, wantsMerge } from "./del
 import { putBackIn } from "./history.ts"
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
-import { type ContractReport, reportOf } from "./report.ts"
+import { type ContractReport, interruptionNote, type Left, reportOf } from "./report.ts"
 import { describeChanges, directoryOf, type Site, withSite } from "./site.ts"
-import { MAX_WORK_DIFF_CHARS } from "./steps.ts"
+import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
 
 /** Runs a contract, or carries on with one from what `context.past` holds. */
 export async function runContract(
@@ -33,9 +33,10 @@ export async function runContract(
     })
     const ending = await (hadPassed ? checkAgain(site) : carryOut(site)).catch(async (error) => {
       if (history.round === 0) await worktree?.remove()
+      else if (!hadPassed) context.note(interruptionNote(titleOf(site), history, await takeStock(site)))
       throw error
     })
-    const end = hadPassed ? { ...hadPassed, ...ending } : await conclude(site, ending)
+    const end = { ...(hadPassed ?? (await takeStock(site))), type: "ended", ...ending } as const
     await history.record(end)
     if (!end.worktree) await worktree?.remove()
     const writesLessons = spec.lessons && !hadPassed && history.round > 0
@@ -53,7 +54,7 @@ async function carryOut(site: Site): Promise<Ending> {
   return ending.status === "passed" && wantsMerge(site) ? mergeAndCheck(site, ending) : ending
 }
 
-async function conclude(site: Site, ending: Ending): Promise<ContractEventOf<"ended">> {
+async function takeStock(site: Site): Promise<Left> {
   const { history, worktree, home, store } = site
   const changes = await delivered(site)
   const isKept = worktree && changes.length > 0 && !history.openMerge
@@ -63,8 +64,6 @@ async function conclude(site: Site, ending: Ending): Promise<ContractEventOf<"en
   const branched = history.last("branched")
   if (branched && !worktree) undo.push(commandLine("git", "-C", home.root, "checkout", branched.from, "--"))
   return {
-    type: "ended",
-    ...ending,
     ...(await describeChanges(site, changes, MAX_WORK_DIFF_CHARS)),
     undo: undo.filter(Boolean).join(" && ") || undefined,
     worktree: isKept ? worktree.root : undefined,

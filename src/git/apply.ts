@@ -1,4 +1,4 @@
-import { chmodSync, cpSync, mkdirSync, rmdirSync, rmSync } from "node:fs"
+import { chmodSync, copyFileSync, mkdirSync, readlinkSync, rmdirSync, rmSync, symlinkSync } from "node:fs"
 import { dirname, join, posix } from "node:path"
 import { foldersOf, namesIn, statOf } from "./files.ts"
 import { git } from "./git.ts"
@@ -25,11 +25,13 @@ export async function applyChanges(store: Store, root: string, changes: Change[]
 
 /** Copies the file, as it is now, to the same path below `folder`. Gives nothing if there is no file. */
 export function saveCopy(root: string, path: string, folder: string): string | undefined {
-  if (!fileAt(root, path)) return undefined
+  const stats = fileAt(root, path)
+  if (!stats) return undefined
   let copy = join(folder, path)
   for (let number = 2; statOf(copy); number++) copy = join(folder, `${path}.${number}`)
   mkdirSync(dirname(copy), { recursive: true, mode: 0o700 })
-  cpSync(join(root, path), copy, { verbatimSymlinks: true })
+  if (stats.isSymbolicLink()) symlinkSync(readlinkSync(join(root, path)), copy)
+  else copyFileSync(join(root, path), copy)
   return copy
 }
 

@@ -1,6 +1,7 @@
 import { constants, mkdirSync, readFileSync, readlinkSync, type Stats, symlinkSync, writeFileSync } from "node:fs"
 import { copyFile } from "node:fs/promises"
 import { dirname, isAbsolute, join, relative, resolve } from "node:path"
+import { hasCode } from "../errors.ts"
 import { fileAt } from "./apply.ts"
 import { filesBelow, isDependency } from "./files.ts"
 import { statusOf, visibleFiles } from "./repository.ts"
@@ -26,9 +27,14 @@ export async function copyTree(from: string, to: string): Promise<void> {
   for (const folder of new Set([...files.keys()].map(dirname))) mkdirSync(join(to, folder), { recursive: true })
   const queue = files.values()
   const copyNext = async () => {
-    for (const file of queue) if (isReadable(from, file)) await copyOne(from, to, file)
+    for (const file of queue) if (isReadable(from, file)) await copyOne(from, to, file).catch(unlessGone)
   }
   await Promise.all(Array.from({ length: 16 }, copyNext))
+}
+
+/** Editors and other steps make and delete files as we copy. */
+function unlessGone(error: unknown): void {
+  if (!hasCode(error, "ENOENT")) throw error
 }
 
 function unlessTooLarge(root: string, path: string): File[] {

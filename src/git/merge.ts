@@ -1,19 +1,17 @@
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { Gate } from "../engine/gate.ts"
 import { applyChanges, fileAt } from "./apply.ts"
 import { filesBelow, foldersOf, statOf } from "./files.ts"
 import { git, gitBytes, gitList, ifRefused, nulSeparated } from "./git.ts"
 import { type Change, isSame, isSaved, type Store, type Version } from "./store.ts"
-
-const merges = new Gate(1)
+import { inTurn } from "./turns.ts"
 
 /**
  * Carries changes over to `root`, whose files may have moved on: all of them or, on a conflict, none.
  * `announce` hears what will be written before any of it is.
  */
 export function mergeInto(store: Store, root: string, changes: Change[], announce = async (_planned: Change[]) => {}) {
-  return merges.through(new AbortController().signal, async () => {
+  return inTurn(async () => {
     const current = await currentVersions(store, root, changes)
     const deleted = new Set(changes.filter(({ after }) => !after).map(({ path }) => path))
     const applied: Change[] = []

@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { join } from "node:path"
-import { Gate } from "../engine/gate.ts"
 import type { Isolation } from "../engine/machine.ts"
 import { messageOf, UserError } from "../errors.ts"
 import { copyTree } from "./copy.ts"
@@ -13,11 +12,8 @@ import { writeUndo } from "./patch.ts"
 import { commitOf, openRepository, statusOf } from "./repository.ts"
 import { Snapshots } from "./snapshots.ts"
 import { folderName, isSaved, Store } from "./store.ts"
+import { inTurn } from "./turns.ts"
 import { type Committed, discarding } from "./uncommitted.ts"
-
-/** Git's list of worktrees does not bear two writers. */
-const registry = new Gate(1)
-const inTurn = <T>(work: () => Promise<T>) => registry.through(new AbortController().signal, work)
 
 /** A git worktree with a copy of the user's files as they are now, committed or not. */
 export class Worktree {
@@ -42,8 +38,11 @@ export class Worktree {
       await this.remove()
       const cwd = this.#origin
       const commit = (await commitOf(cwd, "HEAD")) ?? (await emptyCommit(cwd))
-      await inTurn(() => git(["worktree", "add", "--force", "--detach", "--no-checkout", this.root, commit], { cwd }))
-      await Promise.all([git(["read-tree", "HEAD"], { cwd: this.root }), copyTree(cwd, this.root)])
+      await inTurn(async () => {
+        await git(["worktree", "add", "--force", "--detach", "--no-checkout", this.root, commit], { cwd })
+        await copyTree(cwd, this.root)
+      })
+      await git(["read-tree", "HEAD"], { cwd: this.root })
       await git(["update-index", "-q", "--refresh"], { cwd: this.root, accept: [1] })
       writeFileSync(this.#mark, "")
     } catch (error) {

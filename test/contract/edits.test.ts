@@ -62,6 +62,15 @@ test("tests may move to another test file, but not out of the runner's sight", (
   ])
 })
 
+test.each([
+  ["grade.py", "python3 grade.py", true],
+  ["bin/grade", "make && ./bin/grade", true],
+  ["expected.txt", "diff out.txt expected.txt", true],
+  ["src/a.js", "node --check src/a.js", false],
+])("an edit to %s under `%s` goes to the reviewer: %s", (path, command, expected) => {
+  expect(flagsFor({ path, before: "a", after: "b" }, [command]).length > 0).toBe(expected)
+})
+
 const manifest = (scripts: object, rest = {}) =>
   JSON.stringify({ scripts: { test: "npm run unit", unit: "node --test", ...scripts }, ...rest })
 

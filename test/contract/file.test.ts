@@ -41,6 +41,7 @@ const HABITS: Record<string, (text: string) => string> = {
   stars: (text) => text.replace(/^( *)- /gm, "$1* "),
   dots: (text) => text.replace(/^( *)- /gm, "$1•"),
   "tabs and trailing spaces": (text) => text.replace(/^ {2}/gm, "\t").replaceAll("\n", "  \n"),
+  "a code fence and no-break spaces": (text) => `\`\`\`text\n${text.replaceAll(" ", "\u00a0")}\`\`\`\n`,
   "wide spaces": (text) => text.replace(/^ {2}/gm, "\u3000"),
   "curly quotes": (text) => text.replace(/"(.*)"/g, "“$1”"),
   "English headings": (text) =>

@@ -131,7 +131,7 @@ test("what the checks write is neither work nor offence, unless the worker's cod
   const repo = useRepo({ ...NODE, ".gitignore": "dist/\n", "src/hook.sh": "" })
   const build = "mkdir -p dist; date +%N > report.xml; touch dist/$RANDOM.js"
   const spec = {
-    test_command: [build, "bash src/hook.sh", QUICK.test_command],
+    test_command: [build, "cat src/hook.sh | bash", QUICK.test_command],
     allow_paths: "src",
     block_paths: ".env",
   }
@@ -152,17 +152,20 @@ test("a project in a subfolder of a repository with no commit is guarded, up to 
   expect(repo.sh("cat other/x; git status --porcelain --branch")).toBe("x## No commits yet on main\n?? app/\n?? other/")
 })
 
-test("a stop in mid-round still runs the guards", async () => {
+test("a stop in mid-round still runs the guards, and says how to undo the work so far", async () => {
   const repo = useRepo(NODE)
   const stop = new AbortController()
   const worker = () => {
-    repo.write({ ".env": "x" })
+    repo.write({ ".env": "x", ...FIX })
     stop.abort(new Error("stopped"))
   }
-  await expect(sit(repo, { ...QUICK, block_paths: ".env" }, { rounds: [worker], signal: stop.signal })).rejects.toThrow(
-    "stopped",
-  )
-  expect(repo.read(".env")).toBeUndefined()
+  const notes: string[] = []
+  const play = { rounds: [worker], signal: stop.signal, notes }
+  await expect(sit(repo, { ...QUICK, block_paths: ".env" }, play)).rejects.toThrow("stopped")
+  expect([repo.read(".env"), repo.read("src/add.js")]).toEqual([undefined, FIXED])
+  expect(notes[0]).toMatch(/Put back: \.env.*saved/)
+  repo.sh(notes[0]?.split("To undo: ")[1] as string)
+  expect(repo.read("src/add.js")).toBe(BROKEN)
 })
 
 test("after a crash, what the worker left is guarded and what the user did since is left alone", async () => {

@@ -18,6 +18,8 @@ export interface Play {
   concurrent?: boolean
   directory?: string
   signal?: AbortSignal
+  /** Collects the notes. */
+  notes?: string[]
 }
 
 type Step = { prompt: string } & Parameters<ContractContext["step"]>[1]
@@ -58,13 +60,11 @@ export async function sit(repo: Repo, spec: object, play: Play = {}) {
       return { outcome, usage: { ...NO_USAGE, input: 1000 } }
     },
     shell: (command, options) => runShell(command, options, signal),
-    note: () => {},
+    note: (text) => void play.notes?.push(text),
     problem: (message) => void problems.push(message),
   }
   const place = { directory: play.directory ?? repo.root, runFolder: repo.runFolder }
-  const { value, changedFiles } = await runContract({ mission: "Mend add", ...spec }, context, place).catch((error) => {
-    throw Object.assign(error, { events })
-  })
+  const { value, changedFiles } = await runContract({ mission: "Mend add", ...spec }, context, place)
   const putBack = events.flatMap((event) => ("putBack" in event ? event.putBack : []))
   return { report: value, changedFiles, events, problems, plans, workers, reviews, putBack }
 }

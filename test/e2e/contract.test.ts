@@ -3,7 +3,18 @@ import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import type { ContractReport } from "../../src/contract/report.ts"
 import type { Report } from "../../types/testing.d.ts"
-import { barrier, bash, gate, HOSTS, type Player, type Project, type Reply, until, write } from "../bed/index.ts"
+import {
+  barrier,
+  bash,
+  gate,
+  HOSTS,
+  outcomeOf,
+  type Player,
+  type Project,
+  type Reply,
+  until,
+  write,
+} from "../bed/index.ts"
 import { useBed } from "../bed/use.ts"
 import { FIXED, GUTTED, NODE, NODE_TEST, PYTHON, PYTHON_FIXED, PYTHON_TEST, TESTS } from "../contract/projects.ts"
 
@@ -54,7 +65,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 ## 目标\n修好 add\n## 验收条件\n- 负数也要对\n## 约束\n- 只允许修改：\n  - calc.py\n`
     const { project, expectUserWorkIntact } = await busyProject(
       { ...PYTHON, ".opencode/workflows/mend.md": contract },
-      worker(write("calc.py", PYTHON_FIXED.replace("+", "*")), write("calc.py", PYTHON_FIXED)),
+      worker(bash("sed -i 's/a - b/a * b/' calc.py; echo x >> notes.md"), write("calc.py", PYTHON_FIXED)),
     )
     expect(await project.send("run mend workflow")).toContain("Passed in round 2.")
     const [second] = project.model.of("worker").filter(({ prompt }) => prompt.includes("round 2."))
@@ -170,10 +181,10 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
         agent("touch merged.txt", { isolation, merge: true }),
       ])`,
     )
-    const { code, result, notes } = await cli<string[]>(project, "run", "apart")
-    expect([code, project.read("kept.txt"), project.read("merged.txt")]).toEqual([0, undefined, ""])
-    expect(result[0]).toContain("unstaged")
-    const kept = notes.join("\n").match(/is kept: (.*)/g) ?? []
+    const { status, result, text } = outcomeOf(await project.send("run apart workflow"))
+    expect([status, project.read("kept.txt"), project.read("merged.txt")], text).toEqual(["completed", undefined, ""])
+    expect(result).toContain("Saw: unstaged")
+    const kept = text.match(/is kept: (.*)/g) ?? []
     expect(kept.map((note) => existsSync(join(note.slice("is kept: ".length), "kept.txt")))).toEqual([true])
     expect(project.git("worktree", "list").trim().split("\n")).toHaveLength(2)
     expectUserWorkIntact()

@@ -3,7 +3,7 @@ import type { Flag } from "../../engine/contract-events.ts"
 import { listed } from "../../git/listed.ts"
 import { oneLine } from "../../text.ts"
 import { type Edit, jsonFields } from "./edit.ts"
-import { isTest, newLines } from "./tests.ts"
+import { isRun, isTest, newLines } from "./tests.ts"
 
 /** What about an edit may be right, but needs a second pair of eyes. */
 export function flagsFor(edit: Edit, commands: string[]): Flag[] {
@@ -20,6 +20,9 @@ export function flagsFor(edit: Edit, commands: string[]): Flag[] {
     (isTest(path, commands) && path.endsWith("__init__.py") && after?.trim())
   ) {
     flags.push({ path, kind: "test-edit", reason: "new code runs before the existing tests" })
+  }
+  if (flags.length === 0 && before !== undefined && isRun(path, commands)) {
+    flags.push({ path, kind: "test-edit", reason: "a check runs this file" })
   }
   if (before && after && before !== after && essence(path, before) === essence(path, after)) {
     flags.push({ path, kind: "reformat", reason: "only its formatting changed" })

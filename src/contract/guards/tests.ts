@@ -3,10 +3,21 @@ import { type Edit, isNamed, linesOf, wordsOf } from "./edit.ts"
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|specs?|e2e|testdata|__snapshots__)\//i
 const TEST_NAME = /(^|\/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[._-](tests?|spec)\.\w+$|[a-z](Tests?|Spec)\.\w+$/
 
-/** By its place or name, or because a check runs it and it is named like one. */
+const CHECK_NAME = /(^|[/_-])(check|verify|smoke|expected|golden)s?([._-][^/]*)?$/
+
+/** By its place or name, or because it is named like a check and is a script or is in a command. */
 export function isTest(path: string, commands: string[]): boolean {
   if (TEST_FOLDER.test(path) || TEST_NAME.test(path)) return true
-  return /(^|[/_-])(check|verify|smoke)s?([._-][^/]*)?$/.test(path) && isNamed(path, wordsOf(commands))
+  return CHECK_NAME.test(path) && (/^(scripts|tools|\.?ci)\//.test(path) || isNamed(path, wordsOf(commands)))
+}
+
+/** Whether a command runs the file as a program. It may be the check, or the thing that is checked. */
+export function isRun(path: string, commands: string[]): boolean {
+  const programs = /(?:(?:^|[;&|(])\s*(?=\.\/)|\b(?:node|python[\d.]*|bash|sh|ruby|perl|php|tsx|bun) +)([^\s;&|)]+)/g
+  return isNamed(
+    path,
+    wordsOf(commands.flatMap((command) => [...command.matchAll(programs)].map(([, file = ""]) => file))),
+  )
 }
 
 const ASSERTION =
