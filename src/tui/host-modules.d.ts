@@ -6,11 +6,13 @@ declare module "@opentui/solid" {
   }
   export function createElement(tag: "box" | "text"): Element
   export function setProp(element: Element, name: string, value: unknown): void
-  export function insert(parent: Element, children: string | Element[] | (() => Element[])): void
+  export function insert(parent: Element, children: () => string | Element[]): void
 }
 
 declare module "solid-js" {
   export function createSignal<T>(value: T): [() => T, (change: (previous: T) => T) => void]
   export function createMemo<T>(compute: () => T, first: undefined, options: { equals(a: T, b: T): boolean }): () => T
+  export function createRenderEffect(effect: () => void): void
+  export function indexArray<T, U>(items: () => T[], map: (item: () => T) => U): () => U[]
   export function onCleanup(cleanup: () => void): void
 }

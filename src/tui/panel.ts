@@ -1,11 +1,12 @@
-import { createElement, type Element, insert, setProp } from "@opentui/solid"
+import type { Element } from "@opentui/solid"
 import { createMemo, createSignal, onCleanup } from "solid-js"
 import type { RunState } from "../engine/state.ts"
 import { messageOf } from "../errors.ts"
-import { gap, layOut, type Row, type Span, span } from "../report/row.ts"
+import { layOut, span } from "../report/row.ts"
 import { type Room, treeRows } from "../report/tree.ts"
 import { oneLine } from "../text.ts"
 import { ACTIONS, type Action } from "./actions.ts"
+import { type Drawing, runsElement } from "./elements.ts"
 import type { Screen } from "./screen.ts"
 import { WatchedRuns } from "./watched-runs.ts"
 
@@ -15,7 +16,6 @@ const SIDEBAR_COLUMNS = 36
 /** What the host's title, context and footer take of the sidebar. */
 const SIDEBAR_ROWS_TAKEN = 18
 const STRIP = { maxColumns: 100, rows: 5 }
-const BOLD = 1
 
 /** The chat's runs: in the sidebar, or in a strip by the prompt while the sidebar is hidden. */
 export class Panel {
@@ -95,56 +95,24 @@ export class Panel {
     const rows = treeRows(state, room, Date.now())
     const log = room.rows > STRIP.rows && state.status === "running" && state.logs.at(-1)
     if (log) rows.push({ spans: layOut([span(log.text, "muted")], "", room.columns) })
-    return { runId: state.start.runId, rows, actions: ACTIONS.filter((action) => offers(state, action)) }
+    const { runId } = state.start
+    const actions = ACTIONS.filter((action) => offers(state, action))
+    return {
+      runId,
+      rows,
+      buttons: actions.map((action) => ({ name: action.name, press: () => this.perform(action, runId) })),
+    }
   }
 
-  /** Its elements are made again only when they would look different. */
+  /** The screen is touched only when it would look different. */
   #view(style: object, draw: () => Drawing[]): Element {
     const atEachFrame = () => {
       this.#frame[0]()
       return draw()
     }
     const drawings = createMemo(atEachFrame, undefined, { equals: (a, b) => JSON.stringify(a) === JSON.stringify(b) })
-    return element("box", { flexShrink: 0, gap: 1 }, () => drawings().map((drawing) => this.#run(drawing, style)))
-  }
-
-  #run({ runId, rows, actions }: Drawing, style: object): Element {
-    const lines = rows.map(({ spans, sessionId }) => {
-      const onMouseUp = () => sessionId && this.#screen.open(sessionId)
-      return element(
-        "box",
-        { ...LINE, onMouseUp },
-        spans.map((each) => this.#text(each)),
-      )
-    })
-    const buttons = actions.flatMap((action) => [
-      this.#text(span(`[${action.name}]`, "busy"), { onMouseUp: () => this.perform(action, runId) }),
-      this.#text(gap(1)),
-    ])
-    // Under the title, where a sidebar that has to scroll still shows them.
-    return element("box", { flexShrink: 0, ...style }, lines.toSpliced(1, 0, element("box", LINE, buttons)))
-  }
-
-  #text({ text, tone }: Span, more: object = {}): Element {
-    const style = { fg: this.#screen.colour(tone), attributes: tone === "strong" ? BOLD : 0, wrapMode: "none" }
-    return element("text", { ...style, flexShrink: 0, selectable: false, ...more }, text)
+    return runsElement(drawings, style, this.#screen)
   }
 }
-
-interface Drawing {
-  runId: string
-  rows: Row[]
-  actions: Action[]
-}
-
-const LINE = { flexDirection: "row", flexShrink: 0, height: 1 }
 
 const offers = (state: RunState, action: Action) => !action.needsRunning || state.status === "running"
-
-/** In place of JSX, which the host does not compile under node_modules. */
-function element(tag: "box" | "text", props: object, children: Parameters<typeof insert>[1]): Element {
-  const made = createElement(tag)
-  for (const [name, value] of Object.entries(props)) setProp(made, name, value)
-  insert(made, children)
-  return made
-}
