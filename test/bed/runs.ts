@@ -40,6 +40,8 @@ export function runIn(chat: Chat, project: Project, source: string, model?: Mode
 
 /** The same, in a new chat. */
 export async function run(project: Project, source: string, model?: ModelScript): Promise<Outcome> {
+  // At once, or a caller that waits for a request would find the last run's.
+  project.model.play(model)
   return runIn(await project.chat(), project, source, model)
 }
 

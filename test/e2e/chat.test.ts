@@ -61,10 +61,12 @@ describe.each(HOSTS)("the ways in, on OpenCode %i", (version) => {
     expect(outcomeOf(await project.send("go")).result).toBe('[null,"did: echo undefined"]')
   })
 
-  test("args given in chat reach the script as a value", async () => {
+  test("args given in chat reach the script as a value, and a file that they name is not attached", async () => {
     const project = await shared()
     project.model.play({ worker: () => "ok" })
-    expect(outcomeOf(await project.send('run echo workflow with args {"n":[1]}')).result).toBe('[{"n":[1]},"ok"]')
+    const args = '{"n":[1],"note":"see @.env now"}'
+    expect(outcomeOf(await project.send(`run echo workflow with args ${args}`)).result).toBe(`[${args},"ok"]`)
+    for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
   })
 
   test("a command's args reach the script as typed: nothing in them is run or attached", async () => {
