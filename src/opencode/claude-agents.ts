@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { basename, dirname, join } from "node:path"
 import { parse } from "yaml"
-import { projectRoot } from "../script/find.ts"
+import { projectRoot } from "../script/files.ts"
 
 /** An agent as Claude Code keeps it: a Markdown prompt under front matter. */
 export interface ClaudeAgent {
