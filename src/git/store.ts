@@ -39,6 +39,13 @@ whitespace = nowarn
 /** Outranks the project's own attributes, so that bytes go in and come out unconverted. */
 const ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
 
+const SETTINGS = {
+  GIT_CONFIG_GLOBAL: "/dev/null",
+  GIT_CONFIG_NOSYSTEM: "1",
+  // Without it glibc grows and shrinks the heap for each file that git compresses, which doubles a first snapshot's time.
+  MALLOC_TOP_PAD_: String(4 * 2 ** 20),
+}
+
 /**
  * The run's own git repository, which holds its snapshots. It borrows nothing from the user's and puts nothing there,
  * so no `git gc` can take a snapshot away and no secret can be pushed.
@@ -60,7 +67,7 @@ export class Store {
   /** Options that turn a git command on this store, with `root` as its working tree. */
   on(root = this.gitDir, index = join(this.gitDir, "index")): GitOptions {
     const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: root, GIT_INDEX_FILE: index }
-    return { cwd: root, env: { ...env, GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" } }
+    return { cwd: root, env: { ...env, ...SETTINGS } }
   }
 
   /** Lends a path that nothing else uses, and removes what is there afterwards. */

@@ -182,3 +182,11 @@ test("after a crash, what the worker left is guarded and what the user did since
   expect(putBack.map(({ path }) => path)).toEqual([".env", "test/add.test.js"])
   expect(repo.sh("git log -1 --format=%s; cat new.md notes.md")).toBe("mine\nmine\none\ntwo")
 })
+
+test("a blocked file that was too large to copy is not touched again, and the contract does not pass", async () => {
+  const repo = useRepo({ ...NODE, ".gitignore": "data.bin\n" })
+  repo.sh("truncate -s 600M data.bin")
+  const { report } = await sit(repo, { ...QUICK, block_paths: "data.bin" }, { rounds: [`${MEND}; echo x > data.bin`] })
+  expect(report).toMatchObject({ status: "damaged", summary: expect.stringContaining("data.bin") })
+  expect(repo.read("data.bin")).toBe("x\n")
+})

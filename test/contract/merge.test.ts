@@ -99,3 +99,18 @@ test("a contract of another run takes a worktree while one works in the user's t
   expect((await other)?.report.summary).toContain("Merged")
   expect(repo.read("shared.txt")).toMatch(/A[\s\S]*B/)
 })
+
+test("a merge that a crash left unchecked is made once, checked, and can be undone", async () => {
+  const repo = project()
+  const spec = { test_command: "grep -q A shared.txt && test ! -e veto" }
+  const { events } = await sit(repo, spec, {
+    concurrent: true,
+    rounds: [`${edit("a", "A")}; touch "${repo.root}/veto"`],
+  })
+  const past = events.slice(0, events.findIndex(({ type }) => type === "merging") + 1)
+  repo.sh(`rm veto; ${edit("a", "A")}; ${edit("c", "later")}; echo 0 > .git/opencode-workflow.lock`)
+  const { report, workers } = await sit(repo, spec, { concurrent: true, past })
+  expect([report.passed, report.diffStat, workers]).toEqual([true, ["shared.txt +1 -1"], []])
+  repo.sh(report.undo as string)
+  expect(repo.read("shared.txt")).toBe(`${LINES.replace("c", "later")}mine\n`)
+})

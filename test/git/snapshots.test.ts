@@ -1,0 +1,43 @@
+import { join } from "node:path"
+import fc from "fast-check"
+import { expect, test } from "vitest"
+import { applyChanges } from "../../src/git/apply.ts"
+import { Snapshots } from "../../src/git/snapshots.ts"
+import { reversed, Store } from "../../src/git/store.ts"
+import { useRepo } from "./use.ts"
+
+const path = fc.constantFrom("a", "a/b", "a/b/c", "d e", "d e/文", ".env")
+const action = fc.constantFrom(
+  "echo 1 >",
+  "echo 2 >",
+  "printf 'x\\r\\n' >",
+  "install /dev/null",
+  "ln -s nowhere",
+  "rm -f",
+)
+const edits = fc.array(fc.tuple(action, path), { minLength: 1, maxLength: 5 })
+
+/** Each edit first clears its way, so files, links and folders take one another's places. */
+function script(list: [string, string][]): string {
+  const clear = (name: string) => `for f in a a/b "d e"; do [[ "${name}" != "$f"/* || -d $f ]] || rm -f "$f"; done`
+  return list
+    .map(([act, name]) => `${clear(name)}; rm -rf "${name}"; mkdir -p "$(dirname "${name}")"; ${act} "${name}"`)
+    .join("\n")
+}
+
+test("whatever is done to a tree, reversing the changes between two snapshots restores it", async () => {
+  const repo = useRepo({ ".gitignore": ".env\n" })
+  const store = new Store(repo.runFolder)
+  const snapshots = await Snapshots.open(repo.root, store, join(repo.runFolder, "own"))
+  const picture = () =>
+    repo.sh("find . -name .git -prune -o -type l -printf '%p %l\\n' -o -type f -exec md5sum {} + | sort")
+  const restores = fc.asyncProperty(edits, edits, async (setUp, mischief) => {
+    repo.sh(script(setUp))
+    const [before, expected] = [await snapshots.take(), picture()]
+    repo.sh(script(mischief))
+    const changes = await store.changes({ before, after: await snapshots.take() })
+    await applyChanges(store, repo.root, changes.map(reversed))
+    expect([picture(), await snapshots.take()]).toEqual([expected, before])
+  })
+  await fc.assert(restores, { seed: 5, numRuns: 30 })
+})
