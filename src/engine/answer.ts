@@ -1,4 +1,5 @@
 import { messageOf } from "../errors.ts"
+import { compileSchema } from "../script/schema.ts"
 import { fence } from "../text.ts"
 import type { StepOptions } from "./host.ts"
 
@@ -20,24 +21,21 @@ Do not redo the work. Reply with the whole corrected JSON and nothing else.`
  * Finds the JSON that a worker meant as its answer, bare, fenced or among prose, and checks it.
  * Only one candidate is checked: an earlier draft that happens to match must not stand in for a final answer that does not.
  */
-export function readAnswer(text: string, schema: Schema, validate: (value: unknown) => string[]): Reading {
-  const check = (value: unknown): Reading => {
-    const errors = validate(value)
-    return errors.length > 0 ? { errors } : { value }
-  }
+export function readAnswer(text: string, schema: Schema): Reading {
+  const validate = compileSchema(schema)
   const whole = text.trim()
   const type = typeof schema === "object" ? schema.type : undefined
-  const parsed = parse(whole)
-  if (type === "string" && !("value" in parsed && typeof parsed.value === "string")) {
-    const quoted = parse(lastFenced(whole) ?? whole.slice(whole.lastIndexOf("\n") + 1))
-    return check("value" in quoted && typeof quoted.value === "string" ? quoted.value : whole)
-  }
-  if ("value" in parsed) return check(parsed.value)
-  const found = candidate(whole, type)
+  const isBare = "value" in parse(whole)
+  const found = isBare ? whole : candidate(whole, type)
   const read = found === undefined ? { errors: ["The answer holds no JSON."] } : parse(found)
-  if ("value" in read) return check(read.value)
-  // A bare word, where the schema is a choice of words.
-  return type === undefined && validate(whole).length === 0 && validate({}).length > 0 ? { value: whole } : read
+  const errors = "value" in read ? validate(read.value) : read.errors
+  if (errors.length === 0) return read
+  // Where the schema wants text, text needs no quotes. A broken object is no such thing, nor is a schema of nothing.
+  const wantsText = type === "string" || (!/^[{[]/.test(found ?? "") && validate({}).length + validate([]).length > 1)
+  const quoted = parse(/"(?:[^"\\]|\\.)*"$/.exec(whole.slice(-1000))?.[0] ?? "")
+  const readings = wantsText ? [whole, ...("value" in quoted ? [quoted.value] : [])] : []
+  const value = readings.find((reading) => validate(reading).length === 0)
+  return value === undefined ? { errors } : { value }
 }
 
 function parse(text: string): Reading {

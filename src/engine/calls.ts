@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto"
 import { deferred, unlessAborted } from "../abort.ts"
 import { messageOf, UserError } from "../errors.ts"
 import { prepareArgs } from "../script/args.ts"
@@ -7,7 +6,7 @@ import { describeStep, type StepDescription, type Surroundings } from "./describ
 import type { Outcome } from "./events.ts"
 import type { Program } from "./sandbox/program.ts"
 import type { Answer, Call, Loaded, Request } from "./sandbox/protocol.ts"
-import { type Ending, Saved } from "./saved.ts"
+import { type Ending, Saved, type SavedResult } from "./saved.ts"
 import type { Sitting } from "./sitting.ts"
 import type { Steps } from "./steps.ts"
 
@@ -18,9 +17,16 @@ export interface Delivery {
   call: number
   answer: Answer
   id?: string
-  timerId?: string
+  isTimer?: boolean
   ending?: Ending
   reused?: boolean
+}
+
+interface Asked {
+  from: Call
+  step: StepDescription
+  id: string
+  saved: SavedResult | undefined
 }
 
 /**
@@ -33,7 +39,8 @@ export class Calls {
   readonly #program: Program
   readonly #around: Surroundings
   readonly #results = new Map<number, { label: string; outcome: Outcome }>()
-  readonly #occurrences = new Map<string, number>()
+  /** The calls, other than timers, whose end the script has not had. */
+  readonly #open = new Set<number>()
   readonly #timers = new Map<number, () => void>()
   readonly #instant: Promise<Delivery>[] = []
   /** Latest first. */
@@ -60,33 +67,26 @@ export class Calls {
     return this.#quiet.promise
   }
 
-  get timerCount(): number {
-    return this.#timers.size
+  get hasTimers(): boolean {
+    return this.#timers.size > 0
+  }
+
+  /** Whether the script is still owed the end of a call that it made after this one. */
+  isOpenAfter(call: number): boolean {
+    for (const open of this.#open) if (open > call) return true
+    return false
   }
 
   /** Starts the calls that the script made in one go, or none of them if that would pass the step limit. */
   start(calls: Call[], after: string | undefined, andMore: boolean): void {
-    const starts: (() => void)[] = []
-    let newSteps = 0
-    for (const call of calls) {
-      const { request } = call
-      if (request.kind === "timer") this.#startTimer(call, request.ms, after)
-      else if (request.kind === "load") this.#instant.push(this.#load(call.call, request))
-      else {
-        try {
-          const step = describeStep(request, this.#around)
-          const id = this.#idFor([step.kind, step.identity])
-          const isForced = step.kind === "contract" || this.#sitting.setup.resume?.from?.includes(step.label)
-          const saved = isForced ? undefined : this.saved.find(id)
-          if (!saved) newSteps++
-          starts.push(() => this.#startStep(call, { ...step, id, after }, saved))
-        } catch (error) {
-          if (!(error instanceof UserError)) throw error
-          this.#instant.push(Promise.resolve({ call: call.call, answer: { error: error.message, mistake: true } }))
-        }
-      }
+    const steps = calls.flatMap((call) => this.#describe(call, after) ?? [])
+    const fresh = steps.filter(({ saved }) => !saved)
+    // A timer may be a step's time-out. That it once ran out says nothing of a step that gets a new try.
+    const mayReplayTimers = fresh.every(({ id }) => this.saved.unfinished.has(id))
+    for (const { call, request } of calls) {
+      if (request.kind === "timer") this.#startTimer(call, request.ms, after, mayReplayTimers)
     }
-    if (this.#sitting.admitSteps(newSteps, andMore)) for (const start of starts) start()
+    if (this.#sitting.admitSteps(fresh.length, andMore)) for (const step of steps) this.#startStep(step, after)
   }
 
   cancel(call: number): void {
@@ -107,23 +107,33 @@ export class Calls {
       await unlessAborted(this.#arrival.promise, signal)
     }
     const delivery = (await this.#instant.shift()) ?? this.#replayed.pop() ?? (this.#fresh.shift() as Delivery)
-    if (delivery.ending) this.saved.handedOver(delivery.ending)
+    this.#open.delete(delivery.call)
     if (delivery.reused && delivery.id) this.#sitting.emit({ type: "step.reused", id: delivery.id })
     else if (delivery.ending) await this.#sitting.flush(delivery.ending.order)
     signal.throwIfAborted()
     return delivery
   }
 
-  #idFor(identity: unknown): string {
-    const key = createHash("sha256").update(JSON.stringify(identity)).digest("hex").slice(0, 16)
-    const occurrence = this.#occurrences.get(key) ?? 0
-    this.#occurrences.set(key, occurrence + 1)
-    return `${key}-${occurrence}`
+  /** Gives the step that a call asks for. What takes no step is answered at once. */
+  #describe(from: Call, after: string | undefined): Asked | undefined {
+    const { call, request, changedAt } = from
+    if (request.kind === "timer") return undefined
+    this.#open.add(call)
+    if (request.kind === "load") return void this.#instant.push(this.#load(call, request))
+    try {
+      const step = describeStep(request, this.#around)
+      const id = this.saved.idFor([step.kind, step.identity], after)
+      const isForced = step.kind === "contract" || this.#sitting.setup.resume?.from?.includes(step.label)
+      return { from, step, id, saved: isForced ? undefined : this.saved.find(id, changedAt) }
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error
+      return void this.#instant.push(Promise.resolve({ call, answer: { error: error.message, mistake: true } }))
+    }
   }
 
-  #startStep(from: Call, step: StepDescription & { id: string; after?: string }, saved: ReturnType<Saved["find"]>) {
+  #startStep({ from, step, id, saved }: Asked, after: string | undefined) {
     const { call, stack } = from
-    const { id, kind, label, after, phase = from.phase } = step
+    const { kind, label, phase = from.phase } = step
     const prompt = saved ? undefined : step.prompt
     this.#sitting.emit({
       type: "step.queued",
@@ -148,15 +158,15 @@ export class Calls {
     })
   }
 
-  #startTimer({ call }: Call, ms: number, after: string | undefined) {
-    const id = this.#idFor(["timer", ms, after])
+  #startTimer(call: number, ms: number, after: string | undefined, mayReplay: boolean) {
+    const id = this.saved.idFor(["timer", ms, after], after)
     const answer = { value: null }
-    const saved = this.saved.results.get(id)
-    if (saved) return this.#replay({ call, answer, timerId: id, ending: saved })
+    const saved = mayReplay && this.saved.find(id)
+    if (saved) return this.#replay({ call, answer, isTimer: true, ending: saved })
     const cancel = this.#sitting.setup.clock.setTimer(ms, () => {
       this.#timers.delete(call)
       const place = this.#sitting.emit({ type: "timer.fired", id })
-      this.#arrive({ call, answer, timerId: id, ending: { ...place, outputTokens: 0, changedFiles: false } })
+      this.#arrive({ call, answer, isTimer: true, ending: { ...place, outputTokens: 0, changedFiles: false } })
     })
     this.#timers.set(call, cancel)
   }

@@ -1,4 +1,7 @@
 import { resolve } from "node:path"
+import { CATALOGUE } from "../script/catalogue.ts"
+import { AGENT_OPTIONS } from "../script/globals.ts"
+import { compileSchema } from "../script/schema.ts"
 import { oneLine } from "../text.ts"
 import { contractContext } from "./contract-context.ts"
 import type { StepKind } from "./events.ts"
@@ -8,7 +11,7 @@ import { quoteCommand } from "./quote.ts"
 import type { Request } from "./sandbox/protocol.ts"
 import type { Saved } from "./saved.ts"
 import type { Sitting } from "./sitting.ts"
-import { parseAgentOptions, parseAskOptions, parseShellOptions, unknownOptions } from "./step-options.ts"
+import { parseAgentOptions, parseAskOptions, parseShellOptions } from "./step-options.ts"
 import type { Performed, Steps } from "./steps.ts"
 
 export type StepRequest = Extract<Request, { kind: StepKind }>
@@ -53,8 +56,11 @@ type Describe<Kind> = (request: Extract<Request, { kind: Kind }>, around: Surrou
 
 const agentStep: Describe<"agent"> = ({ kind, prompt, briefings, options: given }, { sitting, resultOf }) => {
   const options = parseAgentOptions(given)
-  for (const name of unknownOptions(options)) sitting.note(`agent() has no option "${name}", so it is ignored.`)
+  for (const name of Object.keys(options).filter((name) => !AGENT_OPTIONS.includes(name))) {
+    sitting.note(CATALOGUE["unknown-option"](name, undefined, AGENT_OPTIONS)[0])
+  }
   const { schema, agentType, model, effort, isolation, merge, tools } = options
+  if (schema !== undefined) compileSchema(schema)
   const label = labelFor(options.label, prompt)
   const text = prompt + briefingText(briefings, prompt, resultOf)
   return {

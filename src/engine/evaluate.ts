@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto"
 import { formatDiagnostic } from "../script/diagnostic.ts"
 import { runtimeDiagnostic } from "../script/runtime-error.ts"
 import type { Position } from "../script/script.ts"
@@ -6,6 +5,7 @@ import { Calls } from "./calls.ts"
 import { Program } from "./sandbox/program.ts"
 import type { Call, Command, Fault, Input, Moment, Thrown } from "./sandbox/protocol.ts"
 import { SANDBOX_LIMITS, Sandbox } from "./sandbox/sandbox.ts"
+import { digest } from "./saved.ts"
 import type { Sitting } from "./sitting.ts"
 import type { Steps } from "./steps.ts"
 
@@ -67,7 +67,7 @@ export class Evaluation {
   async #converse(sandbox: Sandbox): Promise<unknown> {
     const { setup, state, events, signal } = this.#sitting
     const { args, seed, limits } = state.start
-    const maxCalls = (limits.steps ?? 0) + this.#calls.saved.results.size + 5000
+    const maxCalls = (limits.steps ?? 0) + this.#calls.saved.size + 5000
     const script = { module: this.#program.add(setup.script), path: setup.script.entry.path, args }
     let input: Input = {
       type: "start",
@@ -85,29 +85,27 @@ export class Evaluation {
       signal.throwIfAborted()
       if (this.#isOver()) return this.#returned?.value
       if (!this.#calls.hasDelivery && this.#steps.count === 0) setup.clock.idle()
-      const { call, answer, id, ending, timerId } = await this.#calls.next()
+      const { call, answer, id, ending, isTimer } = await this.#calls.next()
       const setAnother = commands.some((command) => command.type === "call")
-      idleTimers = timerId && this.#steps.count === 0 ? idleTimers + Number(setAnother) : 0
+      idleTimers = isTimer && this.#steps.count === 0 ? idleTimers + Number(setAnother) : 0
       if (idleTimers > MAX_IDLE_TIMERS) {
         const message = `The script waited on ${MAX_IDLE_TIMERS} timers in a row with no step between them.`
         throw this.#failure([message, "Look for an endless loop."])
       }
       after = id ?? after
-      const own = createHash("sha1").update(`${seed} ${id ?? timerId ?? call}`)
-      const moment: Moment = {
-        now: ending?.at ?? input.now,
-        spent: input.spent + (ending?.outputTokens ?? 0),
-        seed: own.digest().readInt32LE(),
+      const mark = {
+        seed: Number.parseInt(digest(id ?? "").slice(0, 8), 16) | 0,
+        changedAt: ending?.changedFiles ? ending.order : -1,
       }
-      input = { type: "settle", call, answer, ...moment }
+      const moment: Moment = { now: ending?.at ?? input.now, spent: input.spent + (ending?.outputTokens ?? 0) }
+      input = { type: "settle", call, answer, mark, ...moment }
     }
   }
 
   /** Steps that the script left behind are waited for, as JavaScript would, unless they lost a race. */
   #isOver(): boolean {
-    const isBusy = this.#steps.count > 0 || this.#calls.hasDelivery
-    if (this.#returned) return this.#returned.raced || !isBusy
-    if (isBusy || this.#calls.timerCount > 0 || this.#sitting.isWindingDown) return false
+    if (this.#returned) return !this.#calls.isOpenAfter(this.#returned.abandoned)
+    if (this.#calls.isOpenAfter(0) || this.#calls.hasDelivery || this.#calls.hasTimers) return false
     throw this.#failure(["The script waits for a promise that nothing will settle.", "Check each `new Promise`."])
   }
 

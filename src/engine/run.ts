@@ -54,8 +54,9 @@ export class Run {
     const { minutes } = this.state.start.limits
     const overTime = () => this.stop(limitMessage("minutes", `The time limit of ${minutes} min is reached`))
     const timer = minutes && setTimeout(overTime, Math.min(minutes * 60_000, 2 ** 31 - 1))
-    for (const { message, position } of sitting.setup.script.warnings) {
-      sitting.note(position ? `Line ${position.line}: ${message}` : message)
+    for (const { code, message, position } of sitting.setup.script.warnings) {
+      // An unknown option is noted when it is met, so that one known only at run time is too.
+      if (code !== "unknown-option") sitting.note(position ? `Line ${position.line}: ${message}` : message)
     }
     const ending = await this.#evaluation.run().then(
       (result) => ({ result }),

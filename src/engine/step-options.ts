@@ -2,7 +2,8 @@ import * as z from "zod/mini"
 import { UserError } from "../errors.ts"
 import type { StepOptions } from "./host.ts"
 
-const text = z.pipe(z.union([z.string(), z.number()]), z.transform(String))
+/** What is only shown is never worth an exception. A phase may be given as one of `meta.phases`. */
+const text = z.transform((value: unknown) => String(Object(value).title ?? value))
 const milliseconds = z.number().check(z.positive(), z.maximum(2 ** 31 - 1))
 
 const AgentOptions = z.partial(
@@ -15,7 +16,13 @@ const AgentOptions = z.partial(
     effort: text,
     isolation: z.literal("worktree"),
     merge: z.boolean(),
-    tools: z.array(z.string()),
+    tools: z.union([
+      z.array(z.string()),
+      z.pipe(
+        z.string(),
+        z.transform((names) => names.split(",")),
+      ),
+    ]),
     timeoutMs: milliseconds,
     retries: z.int().check(z.minimum(0), z.maximum(10)),
   }),
@@ -23,15 +30,10 @@ const AgentOptions = z.partial(
 const ShellOptions = z.partial(z.object({ label: text, cwd: z.string(), timeoutMs: milliseconds }))
 const AskOptions = z.partial(z.object({ label: text, choices: z.array(text), default: z.unknown() }))
 
-/** Scripts leave an option out by giving `null` or `""`, and turn isolation off with `false` or `"none"`. */
+/** Scripts leave an option out by giving `null`, `""`, `false`, a time-out of 0 or an isolation of "none". */
 function isSet([name, value]: [string, unknown]): boolean {
-  if (name === "default") return true
-  return (
-    value !== null &&
-    value !== "" &&
-    !(name !== "merge" && value === false) &&
-    !(name === "isolation" && value === "none")
-  )
+  if (name === "default" || value === 0) return name !== "timeoutMs"
+  return Boolean(value) && !(name === "isolation" && value === "none")
 }
 
 function parse<T>(schema: z.ZodMiniType<T>, name: string, given: unknown): T {
@@ -46,7 +48,3 @@ function parse<T>(schema: z.ZodMiniType<T>, name: string, given: unknown): T {
 export const parseAgentOptions = (given: unknown): StepOptions => parse(AgentOptions, "agent", given)
 export const parseShellOptions = (given: unknown) => parse(ShellOptions, "sh", given)
 export const parseAskOptions = (given: unknown) => parse(AskOptions, "ask", given)
-
-export function unknownOptions(options: StepOptions): string[] {
-  return Object.keys(options).filter((name) => !(name in AgentOptions.shape))
-}

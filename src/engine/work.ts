@@ -1,6 +1,5 @@
 import { childOf } from "../abort.ts"
-import { compileSchema } from "../script/schema.ts"
-import { type Reading, readAnswer, repairPrompt, schemaInstruction } from "./answer.ts"
+import { readAnswer, repairPrompt, schemaInstruction } from "./answer.ts"
 import type { Activity, Outcome } from "./events.ts"
 import type { Assignment, Job, Turn, Worker, WorkerWatch } from "./host.ts"
 import type { Sitting } from "./sitting.ts"
@@ -57,12 +56,11 @@ export class Work {
 
   async run(directory: string | undefined): Promise<Outcome> {
     const { schema } = this.#task.options
-    const read = await readerFor(schema)
     let text = schema === undefined ? this.#task.text : `${this.#task.text}\n\n${schemaInstruction(schema)}`
     for (let repairs = 0; ; repairs++) {
       const turn = await this.#converse(text, directory)
       if (turn.kind !== "answer") return { status: "failed", error: turn.message }
-      const reading = read(turn.text)
+      const reading = schema === undefined ? { value: turn.text } : readAnswer(turn.text, schema)
       if ("value" in reading) return { status: "done", value: reading.value }
       if (repairs === MAX_REPAIRS) {
         const error = `The answer did not match the schema after ${MAX_REPAIRS} repairs: ${reading.errors.join("; ")}`
@@ -168,10 +166,4 @@ export class Work {
     this.#activity = activity
     this.#sitting.emit({ type: "step.activity", id: this.#task.id, activity, detail })
   }
-}
-
-async function readerFor(schema: Job["options"]["schema"]): Promise<(text: string) => Reading> {
-  if (schema === undefined) return (value) => ({ value })
-  const validate = await compileSchema(schema)
-  return (text) => readAnswer(text, schema, validate)
 }

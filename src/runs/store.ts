@@ -7,6 +7,7 @@ import type { Journal } from "../engine/sitting.ts"
 import { RunState } from "../engine/state.ts"
 import { messageOf, UserError } from "../errors.ts"
 import { keptWorktrees } from "../git/worktree.ts"
+import { foldName, stemOf } from "../script/files.ts"
 import { projectFolder } from "./folders.ts"
 import { JournalReader, openJournal } from "./journal.ts"
 import { claim, ownerOf } from "./owner.ts"
@@ -24,7 +25,7 @@ export interface OwnedRun {
   journal: Journal
 }
 
-/** A project's stored runs. Where a run's id is left out, the latest run is meant. */
+/** A project's stored runs. In place of a run's id, a workflow's name means its latest run, and nothing the latest of all. */
 export class RunStore {
   readonly root: string
 
@@ -132,10 +133,22 @@ export class RunStore {
 
   #resolve(runId: string | undefined): string {
     const ids = this.recent().map((run) => run.runId)
-    const found = runId === undefined ? ids[0] : ids.find((id) => id === runId)
+    const found =
+      runId === undefined ? ids[0] : (ids.find((id) => id === runId) ?? ids.find((id) => this.#isOf(id, runId)))
     if (found) return found
     if (ids.length === 0) throw new UserError("This project has no runs yet. Run a workflow first.")
     throw new UserError(`This project has no run "${runId}". The latest are: ${ids.slice(0, 5).join(", ")}.`)
+  }
+
+  #isOf(runId: string, workflow: string): boolean {
+    try {
+      const { name, sources } = this.#read(runId).state.start
+      return [name, stemOf(sources[0]?.path ?? "")].some((known) =>
+        [workflow, stemOf(workflow)].map(foldName).includes(foldName(known)),
+      )
+    } catch {
+      return false
+    }
   }
 
   #read(runId: string) {

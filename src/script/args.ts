@@ -12,7 +12,7 @@ import type { Script } from "./script.ts"
 export async function prepareArgs({ meta, entry }: Script, given: unknown): Promise<unknown> {
   const schema = meta.args
   if (!schema) return given
-  const validate = await compileSchema(schema, "args")
+  const validate = compileSchema(schema, "args")
   const readings = readingsOf(given, schema).map((value) => ({ value, problems: validate(value) }))
   const valid = readings.find(({ problems }) => problems.length === 0)
   if (valid) return valid.value

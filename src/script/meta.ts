@@ -7,7 +7,7 @@ import type { Diagnostic } from "./diagnostic.ts"
 import { stemOf } from "./files.ts"
 import { literalOf, UNKNOWN } from "./literal.ts"
 import type { Reader } from "./reader.ts"
-import { schemaProblem } from "./schema-dialect.ts"
+import { isRecord, schemaProblem } from "./schema-dialect.ts"
 import type { Meta, SourceFile } from "./script.ts"
 
 const Phase = z.union(
@@ -21,8 +21,18 @@ const Phase = z.union(
   "expected a title, or { title, detail }",
 )
 
-const isSchema = (value: object) => Object.keys(value).some((key) => SCHEMA_KEY.test(key))
+/** Not so a description of each argument in prose, even if one of them is called `type` or `items`. */
+function isSchema(value: Record<string, unknown>): boolean {
+  const keys = Object.keys(value)
+  const isWordy = keys.some((key) => typeof value[key] === "string" && !TEXT_KEY.test(key))
+  return (
+    value.type === "object" ||
+    isRecord(value.properties) ||
+    (!isWordy && !isRecord(value.type) && keys.some((key) => SCHEMA_KEY.test(key)))
+  )
+}
 const SCHEMA_KEY = /^(type|properties|items|required|enum|const|default|(all|any|one)Of|\$ref)$/
+const TEXT_KEY = /^(type|const|default|title|description|pattern|format|\$\w+)$/
 
 const FIELDS = {
   name: z.string().check(z.trim(), z.minLength(1)),

@@ -1,6 +1,7 @@
 import { messageOf, UserError } from "../errors.ts"
 import { CATALOGUE } from "./catalogue.ts"
 import { normalizeSchema } from "./schema-dialect.ts"
+import { createValidator } from "./validator.ts"
 
 /** Gives what is wrong with a value: nothing if it is valid. */
 export type Validate = (value: unknown) => string[]
@@ -9,8 +10,7 @@ const MAX_CACHED = 200
 const cache = new Map<string, Validate>()
 
 /** For `args`, validating also fills the schema's defaults in. Throws a `UserError` if the schema is not valid. */
-export async function compileSchema(schema: unknown, use: "answer" | "args" = "answer"): Promise<Validate> {
-  const { createValidator } = await import("./validator.ts")
+export function compileSchema(schema: unknown, use: "answer" | "args" = "answer"): Validate {
   const key = `${use} ${JSON.stringify(schema)}`
   const cached = cache.get(key)
   if (cached) return cached

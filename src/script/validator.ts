@@ -1,4 +1,4 @@
-// Ajv is slow to load, so only schema.ts imports this, and lazily.
+// Ajv is slow to load, so nothing that `check` needs may import this.
 import { Ajv2020, type ErrorObject } from "ajv/dist/2020.js"
 import { type Schema, toRegExp } from "./schema-dialect.ts"
 

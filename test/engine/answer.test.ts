@@ -1,10 +1,7 @@
 import { expect, it } from "vitest"
 import { readAnswer } from "../../src/engine/answer.ts"
-import { compileSchema } from "../../src/script/schema.ts"
 
 const OBJECT = { type: "object", properties: { n: { type: "number" } }, required: ["n"] }
-const read = async (text: string, schema: Record<string, unknown>) =>
-  readAnswer(text, schema, await compileSchema(schema))
 
 it.each([
   ['{"n":1}', OBJECT, { n: 1 }],
@@ -17,9 +14,13 @@ it.each([
   ["false", { type: "boolean" }, false],
   ['"quoted"', { type: "string" }, "quoted"],
   ["42", { type: "string" }, "42"],
+  ['It ends:\n"so"', { type: "string" }, 'It ends:\n"so"'],
+  ['I choose "no"', { enum: ["yes", "no"] }, "no"],
+  ["hello", { type: ["string", "null"] }, "hello"],
+  ["1", { enum: ["1", "2"] }, "1"],
   ["yes", { enum: ["yes", "no"] }, "yes"],
-])("finds the value in %j", async (text, schema, value) => {
-  expect(await read(text, schema)).toEqual({ value })
+])("finds the value in %j", (text, schema, value) => {
+  expect(readAnswer(text, schema)).toEqual({ value })
 })
 
 it.each([
@@ -27,6 +28,6 @@ it.each([
   ['{"inner": {"n":1}, "cut', "not valid JSON"],
   ['{"inner": {"n":1},}', "not valid JSON"],
   ["I could not do it.", "no JSON"],
-])("takes no part or draft of %j for the answer", async (text, error) => {
-  expect(await read(text, OBJECT)).toEqual({ errors: [expect.stringContaining(error)] })
+])("takes no part or draft of %j for the answer", (text, error) => {
+  expect(readAnswer(text, OBJECT)).toEqual({ errors: [expect.stringContaining(error)] })
 })

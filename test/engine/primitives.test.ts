@@ -104,6 +104,19 @@ describe("steps", () => {
     expect([...run.state.steps.values()].map((step) => step.status)).toEqual(["stopped", "done"])
   })
 
+  it("made after a race are still waited for", async () => {
+    const report = await simulate("await Promise.race([agent('a')]); void agent('b'); return 1", { agent: shout })
+    expect(report.steps.map((step) => step.status)).toEqual(["done", "done"])
+  })
+
+  it("start in the order that they were made, with a schema or without", async () => {
+    const seen: string[] = []
+    const source =
+      "await parallel([agent('1', { schema: { type: 'number' } }), agent('2', { phase: { title: 'P' }, timeoutMs: 0 })])"
+    const report = await simulate(source, { agent: (prompt) => String(seen.push(prompt)) })
+    expect([seen, report.steps[1]?.phase]).toEqual([["1", "2"], "P"])
+  })
+
   it("are not started by a script that throws in the same breath", async () => {
     const run = await finish("const a = agent('a'); null.x; await a", { agent: shout })
     expect(run.state.status).toBe("failed")

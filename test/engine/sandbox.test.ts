@@ -17,6 +17,12 @@ describe("values", () => {
     "[btoa('hi'), atob('aGk='), new TextEncoder().encode('中').length, new TextDecoder().decode(Uint8Array.of(104))]",
     "[Object.prototype.toString.call({}), '' + [1, [2, 3]], '' + new Error('e'), 1 + { valueOf: () => 2 }, String({ toString: () => 't' }), typeof ('' + (() => 1))]",
     "[new Date(0) instanceof Date, new Date(0).toISOString(), Date.UTC(2020), typeof Date(), new Date(5) - new Date(2)]",
+    "[...'babacbcabacab'].map((key, n) => key + n).sort((x, y) => (x[0] > y[0] ? 1 : -1))",
+    "[3, undefined, 1, 7, NaN, 2].map((n) => ({ n })).toSorted((x, y) => x.n - y.n).map(({ n }) => String(n))",
+    "String(async () => { const a = await f(g()); h(); for(const x of[1].map(f)) if (x) {} else(a||h).push(f()) })".replaceAll(
+      /\b[fgh]\b/g,
+      "Number",
+    ),
     "(function deep(n) { return n ? 1 + deep(n - 1) : 0 })(1000)",
   ])("%s is as in plain JavaScript", async (expression) => {
     const expected = JSON.parse(JSON.stringify(new Function(`return ${expression}`)()))

@@ -128,6 +128,30 @@ describe("a resume", () => {
     expect(labelsRanIn(second)).toEqual(["write more", "check 0"])
   })
 
+  it("does not blame a repeated step's lane for what other lanes wrote", async () => {
+    const source = (edit: string) =>
+      `await pipeline([0, 1, 2], (n) => agent('read ' + n + (n ? '' : '${edit}')), (_, n) => agent('write ' + n))`
+    const first = await finish(source(""), workers())
+    expect(labelsRanIn(await finish(source(" more"), { ...workers(), after: first.events }))).toEqual(["read 0 more"])
+  })
+
+  it("gives each lane its own answer to a prompt that they share, and its own random numbers", async () => {
+    const source = `const lanes = await pipeline(['a', 'b'], (x) => agent(x), async () => [await agent('test'), Math.random()])
+      return [lanes, Math.random()]`
+    let answers = 0
+    const agent = () => `answer ${++answers}`
+    const first = await finish(source, { agent })
+    const second = await finish(source, { agent, after: first.events, from: ["a"] })
+    expect([labelsRanIn(second), second.state.result]).toEqual([["a"], first.state.result])
+  })
+
+  it("gives a step that runs again its whole time-out", async () => {
+    const source = `const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms, 'late'))
+      const got = await Promise.race([agent('a'), sleep(60_000)]); await sleep(90_000); return got`
+    const first = await finish(source, workers("a"))
+    expect((await finish(source, { ...workers(), after: first.events })).state.result).toBe("ok")
+  })
+
   it("still knows a result is stale if it crashed just after the change", async () => {
     const first = await finish(series("write", "z"), workers())
     const second = await finish(series("write more", "z"), { ...workers(), after: first.events })

@@ -54,6 +54,13 @@ describe("a stored run", () => {
     expect([resumed.start.runId, resumed.result]).toEqual([again.start.runId, ["a", "b"]])
   })
 
+  it("can be named by its workflow", async () => {
+    const id = await stored()
+    writeFileSync(join(directory, "other.js"), "return 1")
+    await (await startRun(await loadScript("other.js", directory), undefined, setting())).done
+    expect(["Two", "./two.js"].map((name) => store.read(name).state.start.runId)).toEqual([id, id])
+  })
+
   it("is left untouched by a preview of its resume", async () => {
     const id = await stored()
     const before = readFileSync(journalOf(id), "utf8")

@@ -2,7 +2,6 @@ import { spawnSync } from "node:child_process"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { unknownOptions } from "../../src/engine/step-options.ts"
 import { packageRoot } from "../../src/package-root.ts"
 import { AGENT_OPTIONS, GLOBALS } from "../../src/script/globals.ts"
 import { simulate } from "../../src/testing.ts"
@@ -11,10 +10,6 @@ import { folderWith } from "./helpers.ts"
 test("the checker knows the globals that the sandbox has, and no others", async () => {
   const { result } = await simulate("return Object.getOwnPropertyNames(globalThis).filter((name) => name[0] !== '$')")
   expect(new Set(result as string[])).toEqual(GLOBALS)
-})
-
-test("the engine takes every option that the checker lets pass", () => {
-  expect(unknownOptions(Object.fromEntries(AGENT_OPTIONS.map((name) => [name, undefined])))).toEqual([])
 })
 
 test("an editor gets the globals' types", () => {

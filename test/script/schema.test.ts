@@ -63,7 +63,7 @@ const DIALECTS: [string, object, valid: unknown, invalid: unknown][] = [
 
 describe("a schema", () => {
   test.each(DIALECTS)("may use %s", async (_name, schema, valid, invalid) => {
-    const validate = await compileSchema(schema)
+    const validate = compileSchema(schema)
     expect(validate(valid)).toEqual([])
     expect(validate(invalid)).not.toEqual([])
     expect(validate(sampleFor(schema))).toEqual([])
@@ -72,7 +72,7 @@ describe("a schema", () => {
   test("names each miss, and leaves the answer as it is", async () => {
     const schema = object({ level: { enum: ["low"] }, n: text, d: { default: 1 } }, { additionalProperties: false })
     const answer = { level: "high", n: 1, extra: 1 }
-    expect((await compileSchema(schema))(answer)).toEqual([
+    expect(compileSchema(schema)(answer)).toEqual([
       "the answer must have required property 'd'",
       'the answer must NOT have additional properties: "extra"',
       '/level must be equal to one of the allowed values: ["low"]',
@@ -90,7 +90,7 @@ describe("a schema", () => {
     [{ $ref: "#/$defs/a" }, "points to nothing"],
     [{ uniqueItems: "yes" }, "uniqueItems"],
   ])("is refused: %j", async (schema, reason) => {
-    await expect(compileSchema(schema)).rejects.toThrow(reason)
+    expect(() => compileSchema(schema)).toThrow(reason)
   })
 })
 
@@ -114,7 +114,7 @@ describe("a sample", () => {
     object({ next: { anyOf: [{ $ref: "#" }, { type: "null" }] } }),
     { type: "object", additionalProperties: { type: "integer" }, minProperties: 2 },
   ])("meets %j", async (schema) => {
-    expect((await compileSchema(schema))(sampleFor(schema))).toEqual([])
+    expect(compileSchema(schema)(sampleFor(schema))).toEqual([])
   })
 
   test("meets random schemas", async () => {
@@ -135,7 +135,7 @@ describe("a sample", () => {
         fc.record({ anyOf: fc.array(tie("schema"), { minLength: 1, maxLength: 2 }) }),
       ),
     }))
-    const meets = async (each: object) => void expect((await compileSchema(each))(sampleFor(each))).toEqual([])
+    const meets = async (each: object) => void expect(compileSchema(each)(sampleFor(each))).toEqual([])
     await fc.assert(fc.asyncProperty(schema, meets), { seed: 3, numRuns: 200 })
   })
 })

@@ -33,15 +33,15 @@ export function createCore(outside: Outside, lineage: Lineage) {
     return value instanceof Error ? { ...value, name: value.name, message: value.message } : value
   }
 
-  function settle({ call, answer }: Extract<Input, { type: "settle" }>) {
+  function settle({ call, answer, mark }: Extract<Input, { type: "settle" }>) {
     const waiting = pending.get(call)
     if (!waiting) return
     pending.delete(call)
     const value = "value" in answer ? answer.value : undefined
     const isResult = !["judge", "timer", "load"].includes(waiting.kind)
-    lineage.arrive(waiting.context, waiting.promise, value, isResult ? call : undefined)
+    lineage.arrive(waiting.context, waiting.promise, value, isResult ? { ...mark, call } : undefined)
     if ("error" in answer) {
-      const error = Object.assign(new Error(answer.error), { stack: waiting.stack })
+      const error = Object.assign(new Error(answer.error), { stack: `Error: ${answer.error}\n${waiting.stack}` })
       if (!answer.mistake) core.reported.add(error)
       return waiting.reject(error)
     }
@@ -50,10 +50,11 @@ export function createCore(outside: Outside, lineage: Lineage) {
   }
 
   const core = {
-    moment: { now: 0, seed: 0, spent: 0 } as Moment,
+    moment: { now: 0, spent: 0 } as Moment,
+    seed: 0,
     budget: null as number | null,
     phase: undefined as string | undefined,
-    raced: false,
+    abandoned: 0,
     /** Exceptions of failed steps, which the report lists already. */
     reported: new WeakSet<object>(),
     resultLists: new WeakSet<object>(),
@@ -64,9 +65,10 @@ export function createCore(outside: Outside, lineage: Lineage) {
 
     call<T>(request: Request): Promise<T> {
       const { stack = "" } = new Error()
-      core.send({ type: "call", call: ++calls, request, phase: core.phase, stack })
+      const context = lineage.current()
+      core.send({ type: "call", call: ++calls, request, phase: core.phase, stack, changedAt: context.point.changedAt })
       const { promise, resolve, reject } = Promise.withResolvers<unknown>()
-      pending.set(calls, { kind: request.kind, context: lineage.current(), promise, stack, resolve, reject })
+      pending.set(calls, { kind: request.kind, context, promise, stack, resolve, reject })
       return promise as Promise<T>
     },
     lastCall: () => calls,
@@ -99,15 +101,16 @@ export function createCore(outside: Outside, lineage: Lineage) {
 
     receive(text: string) {
       const input: Input = parse(text)
-      core.moment = { now: input.now, seed: input.seed, spent: input.spent }
+      core.moment = { now: input.now, spent: input.spent }
       if (input.type === "settle") return settle(input)
       core.budget = input.budget
+      core.seed = input.seed
       Object.assign(globalThis, { args: input.args })
       core
         .run(input)
         .then((value) => {
           const data = typeof value === "function" ? null : value
-          core.send({ type: "return", value: data ?? null, raced: core.raced })
+          core.send({ type: "return", value: data ?? null, abandoned: core.abandoned })
         })
         .catch(core.fail)
     },

@@ -1,7 +1,7 @@
-import type { Briefing, Sources } from "../sandbox/protocol.ts"
+import type { Briefing, Mark, Sources } from "../sandbox/protocol.ts"
 
 /** A point in the script's history: a result that arrived (`call`), or a place where lanes met. */
-export interface Point {
+export interface Point extends Mark {
   /** Greater than that of every parent. */
   order: number
   parents: Point[]
@@ -44,13 +44,15 @@ export function createLineage() {
   const handled = new WeakSet<object>()
   let order = 0
   let latest: { point?: Point; value?: unknown } = {}
-  let current: Context = { point: { order, parents: [] }, scope: { briefings: [], chain: [] } }
+  let current: Context = { point: { order, parents: [], seed: 0, changedAt: -1 }, scope: { briefings: [], chain: [] } }
 
-  function union(points: (Point | undefined)[]): Point {
+  function union(points: (Point | undefined)[], seed?: number): Point {
     const parents = [...new Set(points)].filter((point) => point !== undefined)
     const newest = parents.reduce((a, b) => (a.order > b.order ? a : b))
     const covered = parents.length <= 3 && parents.every((point) => point === newest || newest.parents.includes(point))
-    return covered ? newest : { order: ++order, parents }
+    if (covered && seed === undefined) return newest
+    const changedAt = parents.reduce((latest, point) => Math.max(latest, point.changedAt), -1)
+    return { order: ++order, parents, seed: seed ?? newest.seed, changedAt }
   }
 
   const sourceOf = (value: unknown) => (Object.is(value, latest.value) ? latest.point : undefined)
@@ -61,7 +63,9 @@ export function createLineage() {
     const trace: Trace = {}
     const settled = (value: unknown) => {
       if (parts.length > 0) {
-        current = { ...current, point: union([current.point, ...parts.map((part) => part.point)]) }
+        // The seed must not depend on which part ended last.
+        const seed = parts.reduce((sum, part) => (sum + (part.point?.seed ?? 0)) | 0, 1)
+        current = { ...current, point: union([current.point, ...parts.map((part) => part.point)], seed) }
         const sources = parts.map((part) => part.source)
         if (Array.isArray(value)) joinedSources.set(value, sources)
       }
@@ -99,6 +103,7 @@ export function createLineage() {
     },
     /** Wraps a call whose promise, or list of them, is kept to be awaited later. */
     keep<T>(value: T): T {
+      if (typeof value !== "object") return value
       const list = Array.isArray(value) && value[0] instanceof Promise ? value : [value]
       for (const each of list) if (each instanceof Promise) track(each)
       return value
@@ -121,9 +126,10 @@ export function createLineage() {
       track(joined, traced)
       return joined
     },
-    /** Makes current the end of a call that was made in `context`. With `call`, its value is a result to be judged. */
-    arrive(context: Context, promise: Promise<unknown>, value: unknown, call?: number) {
-      const source = call === undefined ? undefined : { order: ++order, parents: [context.point], call }
+    /** Makes current the end of a call that was made in `context`. With `result`, its value is one to be judged. */
+    arrive(context: Context, promise: Promise<unknown>, value: unknown, result?: Mark & { call: number }) {
+      const changedAt = Math.max(context.point.changedAt, result?.changedAt ?? -1)
+      const source = result && { ...result, changedAt, order: ++order, parents: [context.point] }
       current = { point: source ?? context.point, scope: context.scope }
       latest = source ? { point: source, value } : {}
       traces.set(promise, { point: current.point, source })

@@ -14,8 +14,9 @@ export function parallelGlobals(core: Core, lineage: Lineage) {
     const native: (parts: unknown[]) => Promise<unknown> = Promise[name].bind(Promise)
     Object.assign(Promise, {
       [name](parts: unknown[]) {
-        core.raced = true
-        return native(parts)
+        return native(parts).finally(() => {
+          core.abandoned = core.lastCall()
+        })
       },
     })
   }

@@ -77,7 +77,7 @@ export function stepGlobals(core: Core, lineage: Lineage) {
     },
 
     log,
-    console: { log, info: log, warn: log, error: log, debug: log, table: log, dir: log },
+    console: { log, info: log, warn: log, error: log, debug: log, table: log, dir: log, group: log, groupEnd() {} },
 
     budget: {
       get total() {

@@ -1,9 +1,11 @@
 import type { Core } from "./core.ts"
+import type { Lineage } from "./lineage.ts"
 
 /** The clock, timers and chance. Each depends on the inputs alone, so a resume gives the same values. */
-export function timeGlobals(core: Core) {
+export function timeGlobals(core: Core, lineage: Lineage) {
   const NativeDate = Date
   const timers = new Map<number, number>()
+  const streams = new Map<number, number>()
   let timerIds = 0
   let origin: number | undefined
 
@@ -13,10 +15,12 @@ export function timeGlobals(core: Core) {
     return Math.floor(core.moment.now)
   }
 
-  /** SplitMix32. */
+  /** SplitMix32, with one stream for each seed of the lineage. */
   function nextBits() {
-    core.moment.seed = (core.moment.seed + 0x9e3779b9) | 0
-    let bits = Math.imul(core.moment.seed ^ (core.moment.seed >>> 16), 0x21f0aaad)
+    const { seed } = lineage.current().point
+    const state = ((streams.get(seed) ?? seed ^ core.seed) + 0x9e3779b9) | 0
+    streams.set(seed, state)
+    let bits = Math.imul(state ^ (state >>> 16), 0x21f0aaad)
     bits = Math.imul(bits ^ (bits >>> 15), 0x735a2d97)
     return (bits ^ (bits >>> 15)) >>> 0
   }

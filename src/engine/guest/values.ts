@@ -27,6 +27,13 @@ export function valueGlobals(core: Core) {
     },
   })
 
+  // A script may put a function's source into a prompt.
+  const functionToString = Function.prototype.toString
+  Function.prototype.toString = function (this: unknown) {
+    return functionToString.call(this).replace(/ \/\*\$\$<(\w*)\*\/.*?\/\*\$\$>\*\//g, "$1")
+  }
+  Object.assign(Error, { captureStackTrace() {} })
+
   function clone(value: unknown, copies: Map<unknown, unknown>): unknown {
     if (typeof value === "function") throw new TypeError("A function cannot be cloned")
     if (typeof value !== "object" || value === null) return value

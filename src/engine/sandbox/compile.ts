@@ -4,6 +4,10 @@ import { fullAncestor } from "acorn-walk"
 /** The guest's lineage, as compiled code finds it. */
 export const LINEAGE = "$$lineage"
 
+/** Added code stands between two comments, with what it replaces in the first, so that the guest can undo it. */
+const marked = (code: string, replaced = "") => ` /*$$<${replaced}*/${code}/*$$>*/`
+const CLOSING = " /*$$<*/)"
+
 /** Replaces the text from `start` to `end`. Lines stay where they were. */
 export interface Edit {
   start: number
@@ -18,7 +22,7 @@ export interface Edit {
 export function compile(source: string, ast: Program, isEntry: boolean): { code: string; edits: Edit[] } {
   const edits = [...(isEntry ? entryEdits(source, ast) : []), ...lineageEdits(ast)]
   // At one offset, what ends an inner node must come before what starts the next.
-  edits.sort((a, b) => a.start - b.start || Number(!a.text.startsWith(")")) - Number(!b.text.startsWith(")")))
+  edits.sort((a, b) => a.start - b.start || Number(b.text.startsWith(CLOSING)) - Number(a.text.startsWith(CLOSING)))
   let code = ""
   let offset = 0
   for (const edit of edits) {
@@ -66,13 +70,17 @@ function lineageEdits(ast: Program): Edit[] {
       parent?.type === "VariableDeclarator" ? parent.id : parent?.type === "AssignmentExpression" ? parent.left : null
     if (node.type === "AwaitExpression") {
       const names = JSON.stringify(target && namesIn(target))
-      edits.push({ start: node.start, end: node.start + "await".length, text: `${LINEAGE}.resume(${LINEAGE}.pause(` })
-      edits.push({ start: node.end, end: node.end, text: `), await ${LINEAGE}.held, ${names})` })
+      edits.push({
+        start: node.start,
+        end: node.start + "await".length,
+        text: marked(`${LINEAGE}.resume(${LINEAGE}.pause(`, "await"),
+      })
+      edits.push({ start: node.end, end: node.end, text: marked(`), await ${LINEAGE}.held, ${names})`) })
     }
     const wrapper = parent && wrapperFor(node, parent)
     if (!wrapper) return
-    edits.push({ start: node.start, end: node.start, text: `${LINEAGE}.${wrapper}(` })
-    edits.push({ start: node.end, end: node.end, text: ")" })
+    edits.push({ start: node.start, end: node.start, text: marked(`${LINEAGE}.${wrapper}(`) })
+    edits.push({ start: node.end, end: node.end, text: marked(")") })
   })
   return edits
 }

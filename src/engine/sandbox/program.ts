@@ -1,6 +1,6 @@
-import { getLineInfo } from "acorn"
 import { findNodeAfter, findNodeAround } from "acorn-walk"
 import type { Position, Script, SourceFile } from "../../script/script.ts"
+import { positionAt } from "../../script/source.ts"
 import { compile, type Edit } from "./compile.ts"
 import type { Module } from "./protocol.ts"
 
@@ -13,7 +13,6 @@ interface Compiled {
 interface Place {
   file: SourceFile
   offset: number
-  position: Position
 }
 
 /** The files of a run, as the sandbox knows them. They get short names, which are easy to find in a stack trace. */
@@ -48,7 +47,8 @@ export class Program {
 
   /** The innermost place in a stack trace that is in the script's own files. */
   locate(stack: string): Position | undefined {
-    return this.#place(stack)?.position
+    const place = this.#place(stack)
+    return place && positionAt(place.file, place.offset)
   }
 
   /** The loop that was interrupted. QuickJS knows only where it last made a call, which is in the loop or before it. */
@@ -58,7 +58,7 @@ export class Program {
     const { file, offset } = place
     const isLoop = (type: string) => /^(While|DoWhile|For|ForOf)Statement$/.test(type)
     const loop = findNodeAround(file.ast, offset, isLoop) ?? findNodeAfter(file.ast, offset, isLoop)
-    return positionOf(file, loop?.node.start ?? offset)
+    return positionAt(file, loop?.node.start ?? offset)
   }
 
   #place(stack: string): Place | undefined {
@@ -91,11 +91,5 @@ function sourcePlace({ file, code, edits }: Compiled, line: number, column: numb
     }
     offset += edit.end - edit.start - edit.text.length
   }
-  offset = Math.min(offset, file.text.length)
-  return { file, offset, position: positionOf(file, offset) }
-}
-
-function positionOf(file: SourceFile, offset: number): Position {
-  const { line, column } = getLineInfo(file.text, offset)
-  return { file: file.path, line, column: column + 1 }
+  return { file, offset: Math.min(offset, file.text.length) }
 }

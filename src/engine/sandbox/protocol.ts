@@ -41,6 +41,7 @@ export const Command = z.discriminatedUnion("type", [
     request: Request,
     phase: z.optional(z.string()),
     stack: z.string(),
+    changedAt: z.number(),
   }),
   z.object({ type: z.literal("cancel"), call: z.number() }),
   z.object({ type: z.literal("phase"), title: z.string() }),
@@ -49,8 +50,8 @@ export const Command = z.discriminatedUnion("type", [
   z.object({ type: z.literal("problem"), kind: z.enum(["condition", "loop"]), message: z.string() }),
   /** An exception that ended one lane of the script. */
   z.object({ type: z.literal("lost"), what: z.string(), error: Thrown }),
-  /** `raced`: the script has raced promises, so it may mean to leave steps behind. */
-  z.object({ type: z.literal("return"), value: z.unknown(), raced: z.boolean() }),
+  /** The calls up to `abandoned` were made before a race was decided, so the script may mean to leave them behind. */
+  z.object({ type: z.literal("return"), value: z.unknown(), abandoned: z.number() }),
   z.object({ type: z.literal("throw"), error: Thrown }),
 ])
 export type Command = z.infer<typeof Command>
@@ -59,9 +60,16 @@ export type Call = Extract<Command, { type: "call" }>
 /** What the script sees of the world until the next input. A resume gives it the same again. */
 export interface Moment {
   now: number
-  seed: number
   /** Output tokens of the steps whose results it has had. */
   spent: number
+}
+
+/** What a result passes on to the code that it leads to. */
+export interface Mark {
+  /** For random numbers, which therefore do not depend on what other lanes have drawn. */
+  seed: number
+  /** The place in the journal of the latest step that led here and changed files, or -1. */
+  changedAt: number
 }
 
 /** A call's result, or the message of the exception that it throws. After a `mistake` in the call, no step was made. */
@@ -74,7 +82,10 @@ export interface Loaded {
 }
 
 export type Input = Moment &
-  (({ type: "start"; budget: number | null } & Loaded) | { type: "settle"; call: number; answer: Answer })
+  (
+    | ({ type: "start"; budget: number | null; seed: number } & Loaded)
+    | { type: "settle"; call: number; answer: Answer; mark: Mark }
+  )
 
 export interface Module {
   code: string

@@ -8,6 +8,7 @@ import { conditionGlobals } from "../guest/conditions.ts"
 import { createCore } from "../guest/core.ts"
 import { createLineage } from "../guest/lineage.ts"
 import { parallelGlobals } from "../guest/parallel.ts"
+import { sortGlobals } from "../guest/sort.ts"
 import { stepGlobals } from "../guest/steps.ts"
 import { timeGlobals } from "../guest/time.ts"
 import { valueGlobals } from "../guest/values.ts"
@@ -27,7 +28,7 @@ export const SANDBOX_LIMITS: ThreadData["limits"] = {
 const GRACE_MS = 1500
 const SPARE_MS = 10_000
 
-const GLOBALS = [valueGlobals, timeGlobals, webGlobals, stepGlobals, parallelGlobals, conditionGlobals]
+const GLOBALS = [valueGlobals, sortGlobals, timeGlobals, webGlobals, stepGlobals, parallelGlobals, conditionGlobals]
 const GUEST = `(send, borrow) => {
   "use strict"
   const lineage = (${createLineage})()
@@ -97,7 +98,10 @@ export class Sandbox {
   async #exchange(request: ThreadRequest): Promise<ThreadReply> {
     let timer: NodeJS.Timeout | undefined
     const overdue = new Promise<[ThreadReply]>((resolve) => {
-      timer = setTimeout(resolve, SANDBOX_LIMITS.cpuMs + GRACE_MS, [{ commands: [], fault: "time" }])
+      // In two steps: if it was this thread that was held up, the reply is waiting to be read.
+      timer = setTimeout(() => {
+        timer = setTimeout(resolve, GRACE_MS, [{ commands: [], fault: "time" }])
+      }, SANDBOX_LIMITS.cpuMs)
     })
     try {
       this.#worker.postMessage(request)

@@ -86,9 +86,11 @@ export async function thread(load: <T>(url: string) => Promise<T>, borrow: (requ
   function handle({ input, modules, maxCalls }: ThreadRequest): ThreadReply {
     turn = { commands: [], callsLeft: maxCalls, chars: 0, deadline: Date.now() + limits.cpuMs }
     if (input === undefined) {
-      script?.close()
+      // Memory that has grown is never given back, and the library cannot free a runtime in it.
+      const reusable = wasmMemory.buffer.byteLength === INITIAL_BYTES
+      if (reusable) script?.close()
       script = undefined
-      return { commands: [], reusable: wasmMemory.buffer.byteLength <= 2 * INITIAL_BYTES }
+      return { commands: [], reusable }
     }
     script ??= open()
     for (const [name, module] of modules) script.modules.set(name, module)
