@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { packageRoot } from "../../src/package-root.ts"
-import { AGENT_OPTIONS, GLOBALS } from "../../src/script/globals.ts"
+import { GLOBALS } from "../../src/script/globals.ts"
 import { simulate } from "../../src/testing.ts"
 import { folderWith } from "./helpers.ts"
 
