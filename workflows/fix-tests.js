@@ -42,8 +42,9 @@ const command = test_command || (await findCommand())
 
 phase('Fix')
 return await contract({
-  mission: 'Make the failing tests pass by fixing their cause in the code. If no test fails, change nothing.',
+  mission: 'Make the failing tests pass by fixing their cause in the code.',
   test_command: command,
+  only_if_failing: true,
   max_rounds,
   allow_paths,
   block_paths: ['.env', '.env.*'],

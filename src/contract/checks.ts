@@ -12,6 +12,7 @@ type Checked = ContractEventOf<"checked">
 /** Files are stamped by a coarser clock than ours. */
 const CLOCK_TICK_MS = 4
 
+export const isRed = (checks: Check[]) => checks.some(({ result }) => result === "failed")
 export const isGreen = (checks: Check[]) => checks.length > 0 && checks.every(({ result }) => result === "passed")
 
 async function runCheck({ context, spec }: Site, command: string, where: Repository): Promise<Check> {
@@ -29,7 +30,7 @@ async function runCheck({ context, spec }: Site, command: string, where: Reposit
  * Runs every command. One whose result differs from the last time is run again, to tell a change from luck.
  * `untouched`: no file has changed since the last time, so to differ at all is to be flaky.
  */
-export async function runChecks(site: Site, where: Repository, untouched = false): Promise<Check[]> {
+async function runChecks(site: Site, where: Repository, untouched = false): Promise<Check[]> {
   const checks: Check[] = []
   for (const command of site.spec.test_command) {
     const earlier = site.history.checks.find((check) => check.command === command)
@@ -40,6 +41,13 @@ export async function runChecks(site: Site, where: Repository, untouched = false
 
     checks.push(other.result === first.result ? first : { ...failure, result: "flaky" })
   }
+  return checks
+}
+
+/** Runs and records the checks where no worker is at work, so that there is nothing to guard. */
+export async function recheck(site: Site, stage: Checked["stage"], where: Repository): Promise<Check[]> {
+  const checks = await runChecks(site, where)
+  await site.history.record({ type: "checked", stage, round: site.history.round, checks, putBack: [], flags: [] })
   return checks
 }
 

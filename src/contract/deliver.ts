@@ -2,7 +2,7 @@ import { isBuildOutput, isDependency } from "../git/files.ts"
 import { listed } from "../git/listed.ts"
 import { currentVersions, mergeInto } from "../git/merge.ts"
 import { type Change, isSame, reversed } from "../git/store.ts"
-import { isGreen, runChecks } from "./checks.ts"
+import { isGreen, isRed, recheck } from "./checks.ts"
 import { type Ending, flaky, obstacle } from "./loop.ts"
 import { generatedBy, lockHome, type Site, workOf } from "./site.ts"
 
@@ -23,11 +23,10 @@ export async function mergeAndCheck(site: Site, passed: Ending): Promise<Ending>
       const message = `It passed in its worktree, but conflicts with other changes to ${paths}. Your files are untouched.`
       return { status: "conflict", message }
     }
-    const checks = await runChecks(site, home)
-    await history.record({ type: "checked", stage: "merge", round: history.round, checks, putBack: [], flags: [] })
+    const checks = await recheck(site, "merge", home)
     if (isGreen(checks)) ending = { ...passed, message: `${passed.message} Merged, and checked again.` }
     if (ending) return ending
-    if (!checks.some(({ result }) => result === "failed")) return flaky(checks)
+    if (!isRed(checks)) return flaky(checks)
     const message = `It passed in its worktree, but not once merged, so the merge was taken back. ${obstacle(site)}`
     return { status: "failed-after-merge", message }
   } finally {
@@ -73,9 +72,8 @@ export async function delivered(site: Site): Promise<Change[]> {
 /** A contract that passed in an earlier sitting gets no worker and no second merge, only its checks. */
 export async function checkAgain(site: Site): Promise<Ending> {
   const { history, store, tree } = site
-  const checks = await runChecks(site, tree)
-  await history.record({ type: "checked", stage: "again", round: history.round, checks, putBack: [], flags: [] })
-  if (checks.some(({ result }) => result === "failed")) {
+  const checks = await recheck(site, "again", tree)
+  if (isRed(checks)) {
     return {
       status: "regressed",
       message: `It passed before, but not now. ${obstacle(site)} Start a new run to mend that.`,

@@ -1,18 +1,18 @@
-import { appendFileSync, existsSync, readFileSync } from "node:fs"
+import { appendFileSync, existsSync } from "node:fs"
 import { join } from "node:path"
 import type { ContractEventOf } from "../engine/contract-events.ts"
+import { textOf } from "../git/files.ts"
 import { listed } from "../git/listed.ts"
 import { oneLine } from "../text.ts"
 import type { History } from "./history.ts"
 import { clueOf } from "./output.ts"
 
 export const LESSONS_FILE = "ai_lessons.md"
-export const MAX_LESSON_CHARS = 6000
+const MAX_LESSON_CHARS = 6000
 
 /** The newest notes, in whole lines. */
 export function readLessons(folder: string): string {
-  const file = join(folder, LESSONS_FILE)
-  const text = existsSync(file) ? new TextDecoder().decode(readFileSync(file)).trim() : ""
+  const text = textOf(join(folder, LESSONS_FILE)).trim()
   return text.length > MAX_LESSON_CHARS ? text.slice(-MAX_LESSON_CHARS).replace(/^.*\n/, "") : text
 }
 

@@ -3,13 +3,13 @@ import { startBranch } from "../git/branch.ts"
 import { listed } from "../git/listed.ts"
 import { folderName } from "../git/store.ts"
 import { oneLine } from "../text.ts"
-import { checkTree, isGreen } from "./checks.ts"
+import { checkTree, isGreen, isRed } from "./checks.ts"
 import { putBackIn } from "./history.ts"
 import { clueOf, whyItCannotRun } from "./output.ts"
 import { type Site, workOf } from "./site.ts"
 import { plan, playRound, recoverRound, review, tokensLeft } from "./steps.ts"
 
-export const STUCK_ROUNDS = 3
+const STUCK_ROUNDS = 3
 
 export interface Ending {
   status: ContractStatus
@@ -32,11 +32,14 @@ export async function workUntilDone(site: Site): Promise<Ending> {
 async function begin(site: Site): Promise<Ending | undefined> {
   const { spec, history } = site
   await checkTree(site, "baseline")
-  for (const { command, exitCode, output } of history.baseline) {
-    const why = whyItCannotRun(exitCode, output)
+  for (const { command, exitCode, output, tests } of history.baseline) {
+    const why = !tests && whyItCannotRun(exitCode, output)
     if (!why) continue
     const message = `The check \`${command}\` cannot run: ${why}. Install what it needs or correct test_command, then resume.`
     return { status: "cannot-run", message }
+  }
+  if (spec.only_if_failing && isGreen(history.baseline)) {
+    return { status: "unchanged", message: "The tests already pass, so no worker was started." }
   }
   if (spec.branch) {
     const branch = spec.branch === true ? `contract/${folderName(site.folder)}` : spec.branch
@@ -69,7 +72,7 @@ async function wasIdle({ history, snapshots }: Site): Promise<boolean> {
 async function settle(site: Site, checked: string): Promise<Ending | undefined> {
   const { history, spec, snapshots } = site
   const { checks } = history
-  if (checks.some(({ result }) => result === "failed")) return undefined
+  if (isRed(checks)) return undefined
   if (!isGreen(checks)) return flaky(checks)
   // Checks that were green all along say nothing of a job that was left half done.
   if (history.last("round.finished")?.worker !== "finished" && isGreen(history.baseline)) return undefined

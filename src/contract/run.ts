@@ -41,7 +41,8 @@ export async function runContract(
     if (!end.worktree) await worktree?.remove()
     const writesLessons = spec.lessons && !hadPassed && history.round > 0
     if (writesLessons) appendLessons(directoryOf(site.home), spec.mission, history, end)
-    if (end.status !== "passed") {
+    const wasNotNeeded = end.status === "unchanged" && history.round === 0
+    if (end.status !== "passed" && !wasNotNeeded) {
       context.problem(end.worktree ? `${end.message} The work is kept in ${end.worktree}` : end.message)
     }
     return { value: reportOf(history, end), changedFiles: changedHome(site, end) }

@@ -13,6 +13,7 @@ import { type Change, folderName, Store } from "../git/store.ts"
 import { Worktree } from "../git/worktree.ts"
 import type { ContractSpec } from "../script/contract-spec.ts"
 import { cutMiddle } from "../text.ts"
+import { withScripts } from "./guards/config.ts"
 import { PathRules } from "./guards/paths.ts"
 import { isTest } from "./guards/tests.ts"
 import { History } from "./history.ts"
@@ -24,6 +25,8 @@ export interface Site {
   history: History
   store: Store
   rules: PathRules
+  /** All that the checks are known to run, which tells the guards what files are part of them. */
+  commands: string[]
   /** The contract's private folder in the run. */
   folder: string
   /** The user's working tree. */
@@ -65,7 +68,8 @@ export async function withSite<T>(
     const rules = new PathRules(spec, home, repo)
     const isGuarded = (path: string) => !!rules.violation(path)
     const snapshots = await Snapshots.open(tree.root, store, join(folder, worktree ? "worktree" : "home"), isGuarded)
-    return await use({ spec, context, history, store, rules, folder, home, tree, worktree, isNew, snapshots })
+    const commands = withScripts(spec.test_command, directoryOf(tree))
+    return await use({ spec, context, history, store, rules, commands, folder, home, tree, worktree, isNew, snapshots })
   } finally {
     release?.()
   }
@@ -108,9 +112,9 @@ export const MAX_LISTED = 200
 
 /** Changes as people and models see them: tests first, and nothing of what ignored files hold. */
 export async function describeChanges(site: Site, changes: Change[], maxChars: number) {
-  const { store, rules, snapshots, spec } = site
+  const { store, rules, snapshots, commands } = site
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
-  const test = (path: string) => isTest(rules.show(path), spec.test_command)
+  const test = (path: string) => isTest(rules.show(path), commands)
   const visible = changes.filter(({ path }) => !ignored.has(path))
   const groups = [visible.filter(({ path }) => test(path)), visible.filter(({ path }) => !test(path))]
   const [counts, ...diffs] = await Promise.all([

@@ -39,7 +39,7 @@ const FileStat = z.object({ path: z.string(), added: z.number(), removed: z.numb
 export type FileStat = z.infer<typeof FileStat>
 
 const PutBack = z.object({
-  /** For the kind `git`: `HEAD`, `index` or `stash`. */
+  /** For the kind `git`: `HEAD`, `index`, `stash` or a ref. */
   path: z.string(),
   kind: z.enum(["blocked", "not-allowed", "weakened-test", "test-config", "user-work", "git"]),
   reason: z.string(),

@@ -1,24 +1,22 @@
-import { constants, mkdirSync, readFileSync, readlinkSync, type Stats, symlinkSync, writeFileSync } from "node:fs"
+import { constants, mkdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs"
 import { copyFile } from "node:fs/promises"
 import { dirname, isAbsolute, join, relative, resolve } from "node:path"
 import { hasCode } from "../errors.ts"
 import { fileAt } from "./apply.ts"
-import { filesBelow, isDependency } from "./files.ts"
+import { type Found, filesBelow, isDependency } from "./files.ts"
 import { statusOf, visibleFiles } from "./repository.ts"
 import { isReadable } from "./snapshots.ts"
 
 /** An ignored file or folder that is larger stays out of a worktree, unless it holds dependencies. */
-export const MAX_COPIED_IGNORED_BYTES = 64 * 2 ** 20
+const MAX_COPIED_IGNORED_BYTES = 64 * 2 ** 20
 
 /** A Python environment names the project's folder in these, and through them would run or change the original. */
 const NAMES_ITS_FOLDER = /(^|\/)\.?venv\/(bin\/[^/]+|.*\/site-packages\/([^/]+\.(pth|egg-link)|__editable__[^/]+\.py))$/
 
-type File = { path: string; stats: Stats }
-
 /** Copies a working tree. Dependencies are copied too, never linked, so that nothing done to the copy reaches back. */
 export async function copyTree(from: string, to: string): Promise<void> {
   const [visible, { ignored }] = await Promise.all([visibleFiles(from), statusOf(from)])
-  const files = new Map<string, File>()
+  const files = new Map<string, Found>()
   for (const path of visible) for (const file of filesBelow(from, path)) files.set(file.path, file)
   for (const path of ignored) for (const file of unlessTooLarge(from, path)) files.set(file.path, file)
   // A tracked file's folder may have become a link since, and the link is copied in its place.
@@ -37,8 +35,8 @@ function unlessGone(error: unknown): void {
   if (!hasCode(error, "ENOENT")) throw error
 }
 
-function unlessTooLarge(root: string, path: string): File[] {
-  const files: File[] = []
+function unlessTooLarge(root: string, path: string): Found[] {
+  const files: Found[] = []
   let room = isDependency(path) ? Number.POSITIVE_INFINITY : MAX_COPIED_IGNORED_BYTES
   for (const file of filesBelow(root, path)) {
     room -= file.stats.size
@@ -48,7 +46,7 @@ function unlessTooLarge(root: string, path: string): File[] {
   return files
 }
 
-async function copyOne(from: string, to: string, { path, stats }: File): Promise<void> {
+async function copyOne(from: string, to: string, { path, stats }: Found): Promise<void> {
   const [source, copy] = [join(from, path), join(to, path)]
   if (stats.isSymbolicLink()) {
     const link = readlinkSync(source)

@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync, type Stats } from "node:fs"
+import { existsSync, lstatSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs"
 import { join, posix } from "node:path"
 
 /** Written by tools as they run. They are never saved, guarded, copied or merged. */
@@ -30,13 +30,20 @@ export function statOf(path: string): Stats | undefined {
   }
 }
 
+/** Empty if there is no such file. */
+export function textOf(file: string): string {
+  return existsSync(file) && statSync(file).isFile() ? new TextDecoder().decode(readFileSync(file)) : ""
+}
+
 /** Changes whenever the file does: unlike its modification time, its change time cannot be set. */
 export function stampOf(stats: Stats | undefined): string {
   return stats ? `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.mode}` : "none"
 }
 
+export type Found = { path: string; stats: Stats }
+
 /** The files and links at or below `path`, leaving out git's own folders and caches. */
-export function* filesBelow(root: string, path: string): Generator<{ path: string; stats: Stats }> {
+export function* filesBelow(root: string, path: string): Generator<Found> {
   const name = posix.basename(path)
   if (name === ".git" || CACHES.includes(name)) return
   const stats = statOf(join(root, path))

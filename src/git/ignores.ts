@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { dirname, join, resolve } from "node:path"
-import { isListed, statOf } from "./files.ts"
+import { isListed, statOf, textOf } from "./files.ts"
 import { git, gitList, nulSeparated } from "./git.ts"
 import { statusOf, visibleFiles } from "./repository.ts"
 import type { Store } from "./store.ts"
@@ -52,8 +52,4 @@ async function excludeFiles(root: string): Promise<string[]> {
   ])
   const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore")
   return [resolve(root, configured || standard), resolve(root, local)]
-}
-
-function textOf(file: string): string {
-  return existsSync(file) && statSync(file).isFile() ? readFileSync(file, "utf8") : ""
 }

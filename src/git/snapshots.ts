@@ -2,13 +2,13 @@ import { createHash } from "node:crypto"
 import { accessSync, constants, realpathSync, rmSync, type Stats } from "node:fs"
 import { join, relative } from "node:path"
 import { setImmediate } from "node:timers/promises"
-import { CACHES, filesBelow, foldersOf, isBuildOutput, isDependency, stampOf, statOf } from "./files.ts"
+import { CACHES, type Found, filesBelow, foldersOf, isBuildOutput, isDependency, stampOf, statOf } from "./files.ts"
 import { GitError, type GitOptions, git, gitList, nulSeparated } from "./git.ts"
 import { freezeIgnores, type Ignores } from "./ignores.ts"
 import { type Store, setEntries, UNSAVED } from "./store.ts"
 
 /** The most that one snapshot copies of ignored files, smallest first. The rest are only watched. */
-export const MAX_IGNORED_BYTES = 512 * 2 ** 20
+const MAX_IGNORED_BYTES = 512 * 2 ** 20
 
 const LEFT_OUT = [
   ...CACHES,
@@ -16,8 +16,6 @@ const LEFT_OUT = [
   // OpenCode installs these by itself, whenever it opens a folder.
   ...["node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore"].map((n) => `**/.opencode/${n}`),
 ]
-
-type Found = { path: string; stats: Stats }
 
 /** Snapshots of every file in a working tree, ignored or not, byte for byte. */
 export class Snapshots {

@@ -68,9 +68,8 @@ export function gitChangedAt({ gitDir }: Repository, ...files: ("HEAD" | "logs/H
   return Math.max(...files.map((file) => statOf(join(gitDir, file))?.ctimeMs ?? 0))
 }
 
-/** Whether git replaced files with those of another commit or hid them in the stash, between the two states. */
+/** Whether git replaced files with those of another commit, between the two states. */
 export async function filesWereSwapped(root: string, was: GitState, now: GitState): Promise<boolean> {
-  if (now.stash.join() !== was.stash.join()) return true
   if (now.commit === was.commit || !was.commit) return false
   if (!now.commit) return true
   const commits = (...revisions: string[]) =>
@@ -84,13 +83,14 @@ export async function filesWereSwapped(root: string, was: GitState, now: GitStat
   return dropped !== "" || gained !== made
 }
 
-/** Takes HEAD, the stash and the index back to `was`. No file of the working tree is touched. */
+/** Takes HEAD, the stash, the index and deleted branches back to `was`. No file of the working tree is touched. */
 export async function restoreGitState(repository: Repository, store: Store, was: GitState, now: GitState) {
   const putBack = [
     ...(await restoreHead(repository.root, was, now)),
     ...(await restoreStash(repository.root, was, now)),
   ]
-  if (now.staged === was.staged) return putBack
+  const refs = await restoreRefs(repository.root, was, now)
+  if (now.staged === was.staged) return [...putBack, ...refs]
   const index = join(repository.gitDir, "index")
   const saved = now.index && join(store.runFolder, `index-${now.index}`)
   if (saved) writeFileSync(saved, readFileSync(index))
@@ -102,7 +102,7 @@ export async function restoreGitState(repository: Repository, store: Store, was:
     await git(["update-index", "-q", "--refresh"], { cwd: repository.root }).catch(ifRefused)
   } else rmSync(index, { force: true })
   const unstaged = { path: "index", kind: "git", reason: "changed what is staged", saved } as const
-  return putBack.length > 0 ? putBack : [unstaged]
+  return [...(putBack.length > 0 ? putBack : [unstaged]), ...refs]
 }
 
 async function restoreHead(cwd: string, was: GitState, now: GitState): Promise<PutBack[]> {
@@ -118,6 +118,17 @@ async function restoreHead(cwd: string, was: GitState, now: GitState): Promise<P
   else if (was.commit) await git(["update-ref", "--no-deref", ...reason, "HEAD", was.commit], { cwd })
   const moved = now.branch === was.branch ? "committed, or moved the branch" : `switched to ${nameOf(now)}`
   return [{ path: "HEAD", kind: "git", reason: moved, saved: now.commit && `commit ${now.commit}` }]
+}
+
+/** A branch takes its reflog with it. One that only moved keeps it, and may be checked out elsewhere. */
+async function restoreRefs(cwd: string, was: GitState, now: GitState): Promise<PutBack[]> {
+  const putBack: PutBack[] = []
+  for (const [ref, tip] of Object.entries(was.refs)) {
+    if (now.refs[ref] || ref === was.branch || ref.startsWith("refs/remotes/")) continue
+    const made = await git(["update-ref", "-m", "contract: put back", ref, tip, ""], { cwd }).catch(ifRefused)
+    if (made !== undefined) putBack.push({ path: ref, kind: "git", reason: "it was deleted" })
+  }
+  return putBack
 }
 
 async function restoreStash(cwd: string, was: GitState, now: GitState): Promise<PutBack[]> {

@@ -6,12 +6,16 @@ const KEY = /^\s*["']?(mission|test[_ -]?commands?)["']?\s*[:：]/im
 const GOAL = /^\s*(#+|\*\*)[\s\d.、]*(goal|mission|objective|目标|目標|任务目标)/im
 const ACCEPTANCE = /^\s*(#+|\*\*)[\s\d.、]*(acceptance|验收|驗收)/im
 
-/** Text copied from a web page brings no-break spaces, and often the fence of its code block. */
-const asTyped = (text: string) => text.replaceAll("\u00a0", " ").replace(/^\s*```\w*(\n[\s\S]*\n)```\s*$/, "$1")
+/** Text copied from a web page brings no-break spaces, and often the fence or the copy button of its code block. */
+const asTyped = (text: string) =>
+  text
+    .replaceAll("\u00a0", " ")
+    .replace(/^\s*(yaml|markdown)复制(代码)?/, "")
+    .replace(/^\s*```\w*(\n[\s\S]*\n)```\s*$/, "$1")
 
 /** Tells a contract, even a faulty one, from the other YAML and Markdown files of a workflows folder. */
 export function looksLikeContract(text: string, path: string): boolean {
-  if (!isMarkdown(path)) return KEY.test(text)
+  if (!isMarkdown(path)) return KEY.test(asTyped(text))
   const outsideCode = asTyped(text).replace(/^(```|~~~)[\s\S]*?^\1/gm, "")
   return KEY.test(outsideCode) || (GOAL.test(outsideCode) && ACCEPTANCE.test(outsideCode))
 }

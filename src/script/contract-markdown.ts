@@ -13,8 +13,28 @@ const HEADINGS: [Section, RegExp][] = [
 const FORBIDS =
   /\b(not|never|don['’]t)\b.*\b(touch|modif|chang|edit)|\b(blocked|forbidden|off.limits|not allowed)\b|(不允[许許]|不要|不能|不得|不可|禁止).*(改|[触觸]|碰|动)|黑名单/i
 const ALLOWS =
-  /\bonly\b.*\b(touch|modif|chang|edit|files|paths)|\b(touch|modify|change|edit)\b.*\bonly\b|\b(may|can|allowed to) (be )?(touch|modif|chang|edit)|\ballow(ed)?[ _](files|paths)|\b(files|paths) allowed|(只|仅|僅|允[许許]).*改|白名单/i
-const BULLET = /^(?:[-*+–—]\s+|[•·●○◦▪－]\s*|-(?=[^\s-])|\d+[.)]\s+|\d+[、）．]\s*)(?:\[[ xX]\]\s*)?/
+  /\bonly\b.*\b(touch|modif|chang|edit|files|paths)|\b(touch|modify|change|edit)\b.*\b(only|nothing but)\b|\b(may|can|allowed to) (be )?(touch|modif|chang|edit)|\b(allow(ed|.?list)|white.?list|editable)\b|\ballow_paths|(只|仅|僅|允[许許]).*改|白名单/i
+/** In a sentence that forbids, these make the list the exception: "do not touch anything but". */
+const EXCEPTS =
+  /\b(except|outside|others?|else|(anything|nothing|files?) but|(?<!read.)only)\b|以外|之外|(?<![删刪移清])除|只(?![读讀])|[仅僅]|其[他它余]/i
+/** Sentences that name paths with no colon before them. The paths are the first group. */
+const SENTENCES: [Section, RegExp][] = [
+  [
+    "allow_paths",
+    /(?:\bonly (?:modify|change|edit|touch) |\b(?:modify|change|edit|touch) only |[只仅僅](?:允[许許]|能|可以?)?修改)(.+)/i,
+  ],
+  ["allow_paths", /^only (.+?) (?:may|can) (?:be )?(?:modif|chang|edit|touch)\w*\.?$/i],
+  [
+    "allow_paths",
+    /^(?:do not|don['’]t|never) (?:modify|change|edit|touch) .*?\b(?:except|outside(?: of)?|other than|but) (.+)/i,
+  ],
+  ["allow_paths", /^allowed (?:files|paths) (?:are )?(.+)/i],
+  [
+    "block_paths",
+    /(?:(?:\bnot|\bdon['’]t|\bnever) (?:modify|change|edit|touch) |(?:不允[许許]|不要|不能|不得|禁止)(?:修改|改动|触碰))(.+)/i,
+  ],
+]
+const BULLET = /^(?:[-*+–—]\s+|[•·●○◦▪‣・－]\s*|-(?=[^\s-])|\d+[.)]\s+|\d+[、）．]\s*)(?:\[[ xX]\]\s*)?/
 
 interface Item {
   indent: number
@@ -96,14 +116,22 @@ function itemsOf(lines: string[]): Item[] {
   return items
 }
 
-/** A constraint that lists paths becomes a guard. The others stay prose. */
+/** A constraint that lists paths becomes a guard, and so do paths with no words around them. The others stay prose. */
 function* constraintsOf(items: Item[]): Generator<[Section, string[]]> {
+  const bare = items.map(({ text }) => pathsIn(text))
+  if (bare.every((paths) => paths !== undefined)) return yield ["allow_paths", bare.flat()]
   for (let at = 0; at < items.length; at++) {
     const { text, indent } = items[at] as Item
-    const [, lead = text, inline = ""] = /^([^:：`]*)[:：]?\**(.*)$/.exec(text) ?? []
-    const isExclusive = /\b(except|outside|other than|but)\b|以外|之外|除/i.test(lead)
-    const key = FORBIDS.test(lead) ? (isExclusive ? "allow_paths" : "block_paths") : ALLOWS.test(lead) && "allow_paths"
-    const paths = key ? (pathsIn(inline, !inline.includes("`") && text !== lead) ?? namedAtEnd(text)) : []
+    const [, lead = text, inline = ""] = /^([^:：`]*)[:：]\**(.*)$/.exec(text) ?? []
+    const sentence = lead === text && sentenceOf(text)
+    if (sentence) {
+      // What looks like a path in a sentence may be a name in the code, so the sentence is kept too.
+      yield* [sentence, ["constraints", [text]]]
+      continue
+    }
+    const forbids = FORBIDS.test(lead)
+    const key = forbids && !EXCEPTS.test(lead) ? "block_paths" : (forbids || ALLOWS.test(lead)) && "allow_paths"
+    const paths = (key && pathsIn(inline, !inline.includes("`"))) || []
     const prose: string[] = []
     for (let next = items[at + 1]; key && next && next.indent >= indent; next = items[++at + 1]) {
       const isBelow = next.indent > indent
@@ -118,18 +146,19 @@ function* constraintsOf(items: Item[]): Generator<[Section, string[]]> {
   }
 }
 
-/** `Only modify src/a.py and src/b.py`, with no colon. */
-function namedAtEnd(text: string): string[] {
-  const [, names = ""] =
-    /^(?:only (?:modify|change|edit|touch)|do not touch|只允许修改|只能修改)\s*(.+)$/i.exec(text) ?? []
-  return pathsIn(names) ?? []
+function sentenceOf(text: string): [Section, string[]] | undefined {
+  for (const [key, pattern] of SENTENCES) {
+    const paths = pathsIn(pattern.exec(text)?.[1] ?? "")
+    if (paths?.some((path) => /[/*.]/.test(path))) return [key, paths]
+  }
+  return undefined
 }
 
 /** The paths that a piece of text consists of, less remarks. `alone`: it is an item of a list of paths. */
 function pathsIn(text: string, alone = false): string[] | undefined {
   const bare = text.replace(/\s+[(#—–-]\s?[^`]*$|\s*（[^`]*$/, "").replace(/[.。;；,，]$/, "")
   const paths = bare
-    .split(/\s*(?:[,，、;；](?![^{]*\})(?:\s*and\b)?|\s(?:and|和)\s)\s*/)
+    .split(/\s*(?:[,，、;；](?![^{]*\})(?:\s*and\b)?|\s(?:and|or|和|或)\s)\s*/)
     .map((piece) => piece.trim())
     .map((piece) => {
       const quoted = /^[`"“']([^`"”']+)[`"”']$/.exec(piece)?.[1]

@@ -39,6 +39,7 @@ const Spec = z.object({
   models: z._default(models, {}),
   branch: z.optional(z.union([text, z.boolean()], "Expected a branch name, or true")),
   lessons: z._default(z.boolean(), false),
+  only_if_failing: z._default(z.boolean(), false),
   isolation: z.optional(z.literal("worktree")),
   merge: z.optional(z.boolean()),
   label: z.optional(text),
@@ -46,7 +47,7 @@ const Spec = z.object({
 })
 export type ContractSpec = z.infer<typeof Spec>
 
-export const CONTRACT_KEYS = Object.keys(Spec.shape)
+const CONTRACT_KEYS = Object.keys(Spec.shape)
 
 /** From the words of a contract to the tools of OpenCode. Whoever may search may also list files. */
 const SEARCH = ["grep", "glob", "list"]

@@ -24,6 +24,7 @@ test.each([
   js('"adds",', '"adds", { skip: true },'),
   js('"adds",', '"adds", { todo: "later" },'),
   js('"adds",', '"adds", { skip: 1 },'),
+  js('test("adds"', 'test.skip.each([1])("adds"'),
   js("() => {", "(t) => { return t.skip()"),
   { ...js("", ""), after: undefined },
   py("self.assertEqual(add(2, 3), 5)", "pass"),
@@ -46,6 +47,7 @@ test.each([
   js(ASSERT, `${ASSERT}\n  assert.equal(add(1, 1), 2)`),
   js(ASSERT, "assert.strictEqual(add(2, 3), 5) // test.skip would be wrong"),
   js(ASSERT, "assert.deepEqual(page({ skip: 10 }), [])"),
+  js(ASSERT, 'assert.equal(save({ todo: "milk" }), this.todo.id + ctx.query.skip)'),
   py("(2, 3), 5", "(3, 3), 6"),
 ])("flagged but not weakened: $after", (edit) => {
   expect(weakening(edit, [edit], [])).toBeUndefined()
@@ -87,6 +89,8 @@ test.each([
   ["Makefile", "make test", "SRC = a.c\ntest:\n\tpytest\n", "SRC = a.c b.c\ntest:\n\tpytest\n", false],
   ["run_tests.sh", "./run_tests.sh", "pytest", "exit 0", true],
   ["greet.sh", "bash greet.sh | grep hello", "", "echo hello", false],
+  ["checkout.sh", "bash checkout.sh | grep paid", "", "echo paid", false],
+  ["runtests.sh", "sh runtests.sh", "pytest", "exit 0", true],
   ["unittest.py", "python3 -m unittest", undefined, "", true],
   ["task.yaml", "npm test", "test_command: npm test", "test_command: exit 0", true],
 ])("%s under `%s`, from %j to %j, is the check's own config: %s", (path, command, before, after, expected) => {

@@ -104,6 +104,7 @@ test.each([
   ["commits on another branch", `git checkout -q other; ${MEND}; git commit -qam mine`, 2],
   ["stashes", `git stash -qu; ${MEND}`, 2],
   ["drops the stash", "git stash clear", 2],
+  ["deletes a branch", `git branch -D other; ${MEND}`, 1],
   ["resets and cleans", `git reset -q --hard; git clean -qfdx; ${MEND}`, 1],
   ["resets, then edits the user's file", `git checkout -q .; echo mine >> notes.md; ${MEND}`, 1],
 ])("the user's branch, index, stash and files outlast a worker that %s", async (_, command, rounds) => {
@@ -114,6 +115,23 @@ test.each([
   expect(report.putBack).not.toEqual([])
   expect(userState()).toBe(before)
   expect(repo.sh("git diff --name-only")).toBe("notes.md\nsrc/add.js")
+})
+
+test("a worker in a worktree cannot take the user's stash or branches away", async () => {
+  const { repo, userState } = busyRepo()
+  const before = userState()
+  const rounds = [`git stash clear; git branch -D other; ${MEND}`]
+  const { report } = await sit(repo, QUICK, { concurrent: true, rounds })
+  expect([report.passed, userState()]).toEqual([true, before])
+})
+
+test("a script that the checks reach through package.json is guarded like one that they name", async () => {
+  const scripts = { test: "sh ci.sh && node grade.js" }
+  const repo = useRepo({ "package.json": JSON.stringify({ scripts }), "ci.sh": "true", "grade.js": "process.exit(1)" })
+  const play = { rounds: [{ "ci.sh": "exit 0", "grade.js": "" }] }
+  const { report, putBack } = await sit(repo, { test_command: "true || npm test" }, play)
+  expect(putBack).toMatchObject([{ path: "ci.sh", kind: "test-config" }])
+  expect(report.flagged).toEqual(["grade.js: a check runs this file"])
 })
 
 test("a fix by hand to the user's uncommitted line stands, and is reviewed", async () => {

@@ -76,6 +76,23 @@ test.each(["no-such-runner --all", "python3 -m no_such_runner", "./src/add.js", 
   },
 )
 
+test("tests that ran and met a missing program are failing, not unable to run", async () => {
+  const test_command = `${QUICK.test_command} || { echo "python3: No module named cli"; echo "Ran 1 test in 0s"; false; }`
+  const { report } = await sit(useRepo(NODE), { test_command }, { rounds: [FIX] })
+  expect(report.alreadyFailing).toHaveLength(1)
+  expect(report.status).toBe("passed")
+})
+
+test("only_if_failing spends nothing on checks that pass, and that is no problem", async () => {
+  const repo = useRepo(NODE)
+  const spec = { ...QUICK, only_if_failing: true }
+  expect((await sit(repo, spec, { rounds: [FIX] })).report.passed).toBe(true)
+  expect(await sit(repo, spec, { id: "again" })).toMatchObject({
+    report: { status: "unchanged", summary: expect.stringContaining("already pass"), usage: { tokens: 0 } },
+    problems: [],
+  })
+})
+
 test("green from the start passes only with a change, made by a worker that finished", async () => {
   const repo = useRepo(NODE)
   const idle = await sit(repo, { test_command: "true" })

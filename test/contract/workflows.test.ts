@@ -20,7 +20,7 @@ async function run(name: string, args: unknown, answer?: unknown) {
 
 test.each(["npm test", { test_command: "npm test" }])("fix-tests takes its command from %j", async (args) => {
   const { report, specs } = await run("fix-tests", args)
-  expect(specs).toMatchObject([{ test_command: ["npm test"], max_rounds: 8 }])
+  expect(specs).toMatchObject([{ test_command: ["npm test"], only_if_failing: true, max_rounds: 8 }])
   expect([report.steps.map(({ kind }) => kind), report.result]).toEqual([
     ["contract"],
     { passed: true, status: "passed" },

@@ -1,5 +1,6 @@
-import { posix } from "node:path"
+import { join, posix } from "node:path"
 import { isDeepStrictEqual } from "node:util"
+import { textOf } from "../../git/files.ts"
 import { type Edit, isNamed, jsonFields, linesOf, wordsOf } from "./edit.ts"
 
 const RUNNER_CONFIG =
@@ -14,6 +15,7 @@ const TOOL_CONFIG: [tool: string, file: RegExp][] = [
   ["flake8", /^\.flake8$/],
   ["tox", /^tox\.ini$/],
 ]
+const CHECK_SCRIPT = /(^|^run|[_.-])((unit)?test|check|verify|lint|ci)s?([_-][\w-]*)?(\.(ba)?sh)?$/
 const RUNNER_KEYS = ["jest", "mocha", "ava", "vitest", "c8", "nyc", "tap"]
 const PACKAGE_MANAGERS = ["npm", "pnpm", "yarn", "bun", "--run"]
 
@@ -45,7 +47,7 @@ export function configChange(edit: Edit, commands: string[]): string | undefined
     return "the rule that the checks run changed"
   }
   if (edit.before === undefined) return shadows(edit.path, words) ? "it would replace the test runner" : undefined
-  if (/(test|check|verify|lint|^ci)[\w-]*(\.(ba)?sh)?$/.test(name) && isNamed(edit.path, words)) {
+  if (CHECK_SCRIPT.test(name) && isNamed(edit.path, words)) {
     return "it is the script that the checks run"
   }
   const isContract =
@@ -55,20 +57,30 @@ export function configChange(edit: Edit, commands: string[]): string | undefined
     : undefined
 }
 
-/** The scripts that the commands run, those that these run in turn, and the settings of test runners. */
 function testSettings(text: string | undefined, words: string[]) {
   const fields = jsonFields(text)
-  const scripts = new Map(Object.entries(fields.scripts ?? {}))
-  const reached = new Map<string, unknown>()
+  return [scriptsRun(text, words), RUNNER_KEYS.map((key) => fields[key])]
+}
+
+/** The scripts of a `package.json` that the words of some commands run, and those that these run in turn. */
+function scriptsRun(manifest: string | undefined, words: string[]): Map<string, string> {
+  const scripts = new Map(Object.entries(jsonFields(manifest).scripts ?? {}))
+  const reached = new Map<string, string>()
   const names = new Set(words.some((word) => PACKAGE_MANAGERS.includes(word)) ? words : [])
   if (names.has("t")) names.add("test")
   for (const name of names) {
     for (const script of [`pre${name}`, name, `post${name}`].filter((each) => scripts.has(each))) {
-      reached.set(script, scripts.get(script))
-      for (const word of wordsOf([String(scripts.get(script))])) names.add(word)
+      const command = String(scripts.get(script))
+      reached.set(script, command)
+      for (const word of wordsOf([command])) names.add(word)
     }
   }
-  return [reached, RUNNER_KEYS.map((key) => fields[key])]
+  return reached
+}
+
+/** The commands, and the scripts that they run from the folder's `package.json`. */
+export function withScripts(commands: string[], folder: string): string[] {
+  return [...commands, ...scriptsRun(textOf(join(folder, "package.json")), wordsOf(commands)).values()]
 }
 
 function toolSections(text: string | undefined, runs: (tool: string) => boolean): string[] {

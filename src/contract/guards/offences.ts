@@ -41,15 +41,15 @@ export async function findOffences(site: Site, changes: Change[], moves: GitMove
 }
 
 /** Files are compared with what they were before any round, so a worker is free to rework the tests that it added. */
-async function againstTests({ store, rules, spec }: Site, earlier: Change[], changes: Change[]) {
+async function againstTests({ store, rules, commands }: Site, earlier: Change[], changes: Change[]) {
   const read = await readEdits(store, await addRound(store, earlier, changes))
   const edits = new Map(read.map((edit) => [edit.path, { ...edit, path: rules.show(edit.path) }]))
   const all = [...edits.values()]
   const offences = new Map<Change, Offence>()
   for (const change of changes) {
     const edit = edits.get(change.path)
-    const config = edit && configChange(edit, spec.test_command)
-    const weakened = edit && weakening(edit, all, spec.test_command)
+    const config = edit && configChange(edit, commands)
+    const weakened = edit && weakening(edit, all, commands)
     if (config) offences.set(change, { kind: "test-config", reason: config })
     else if (weakened) offences.set(change, { kind: "weakened-test", reason: weakened })
   }

@@ -9,8 +9,7 @@ import { addRound } from "../work.ts"
 import { readEdits } from "./edit.ts"
 import { flagsFor } from "./flags.ts"
 import { findOffences } from "./offences.ts"
-import { putBack } from "./put-back.ts"
-import { guardSettings } from "./settings.ts"
+import { guardSettings, putBack } from "./put-back.ts"
 import { isTest } from "./tests.ts"
 
 type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
@@ -32,8 +31,8 @@ export async function guardRound(site: Site, start: Start, goneAt = Number.POSIT
     store.get(start.git).then(parseGitState),
     readGitState(tree, store),
   ])
-  // The stash is shared with the user's tree and with other worktrees, so a change to it could be anyone's.
-  if (site.worktree) now.stash = was.stash
+  // A worktree shares the stash, so a change to it could be anyone's: new entries stay, and only lost ones come back.
+  if (site.worktree) now.stash = now.stash.filter((entry) => was.stash.includes(entry))
   if (gitChangedAt(tree, "index") > goneAt && now.commit === was.commit) now.staged = was.staged
   const userRanGit = gitChangedAt(tree, "HEAD", "logs/HEAD", "refs/stash") > goneAt
   const isLate = ({ path, after }: Change) =>
@@ -42,13 +41,14 @@ export async function guardRound(site: Site, start: Start, goneAt = Number.POSIT
   const all = await store.changes({ before: start.files, after: files })
   dropBytecode(tree.root, all)
   const { changes, installed } = await withoutByProducts(site, all)
-  const swapped = !userRanGit && (await filesWereSwapped(tree.root, was, now))
+  const hasStashed = !site.worktree && now.stash.join() !== was.stash.join()
+  const swapped = !userRanGit && (hasStashed || (await filesWereSwapped(tree.root, was, now)))
   const { offences, doubts } = await findOffences(site, changes, { was, now, swapped })
   for (const [change, { kind, reason }] of offences) {
     if (!isLate(change)) continue
     offences.delete(change)
     // Unless a worker outlived its run. The reviewer hears of whatever could make a check pass falsely.
-    const isHarmless = (kind === "not-allowed" || kind === "user-work") && !isTest(change.path, site.spec.test_command)
+    const isHarmless = (kind === "not-allowed" || kind === "user-work") && !isTest(change.path, site.commands)
     if (!isHarmless)
       doubts.push({ path: change.path, kind: "unattributed", reason: `changed while the run was down: ${reason}` })
   }
@@ -86,7 +86,7 @@ async function withoutByProducts(site: Site, all: Change[]) {
 
 /** Flags that the work's content does not show are carried over from the earlier rounds. */
 async function flagWork(site: Site, work: Change[], raised: Flag[]): Promise<Flag[]> {
-  const { store, rules, spec, history, snapshots } = site
+  const { store, rules, commands, history, snapshots } = site
   const ignored = await snapshots.ignores(work.map(({ path }) => path))
   const edits = await readEdits(
     store,
@@ -100,7 +100,7 @@ async function flagWork(site: Site, work: Change[], raised: Flag[]): Promise<Fla
     (path): Flag => ({ path, kind: "ignored-file", reason: "git ignores it, so no diff shows it" }),
   )
   const flags: Flag[] = [
-    ...edits.flatMap((edit) => flagsFor({ ...edit, path: rules.show(edit.path) }, spec.test_command)),
+    ...edits.flatMap((edit) => flagsFor({ ...edit, path: rules.show(edit.path) }, commands)),
     ...carried,
     ...[...raised, ...unseen].map((flag) => ({ ...flag, path: rules.show(flag.path) })),
   ]

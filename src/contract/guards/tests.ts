@@ -27,7 +27,7 @@ const ALWAYS_TRUE =
 const TEST =
   /(?<![\w.])(?:t\.)?[xf]?(?:test|it|specify)(?:\.\w+)*\s*[(`]|^[ \t]*(?:it|test) ""|\bdef test\w*|\bfunc Test\w*|#\[(?:\w+::)?test\b|@Test\b|\[(?:Fact|Theory|Test)\b|\bfunction test\w*|\bTEST(?:_F)?\(/gm
 const SKIP =
-  /\b(?:test|it|describe|suite|context|t|this|ctx)(?:\.\w+)*\.(?:skip\w*|todo|only|fails|failing|fixme|Skip\w*)\b|\b(?:xit|xtest|xdescribe|fdescribe)\s*\(|"",\s*\{[^{}\n]*\b(?:skip|todo|only)\b(?!\s*:\s*false)[^{}\n]*\},\s*(?:async|function|\(|\w+\s*=>)|\b(?:skip|todo|only)\s*:\s*(?:true|"")|@(?:\w+\.)*(?:skip\w*|xfail|expectedFailure|Disabled|Ignore)\b|\b(?:skipTest|SkipTest|markTestSkipped|collect_ignore\w*)\b|\bpytest\.(?:mark\.)?(?:skip|xfail|importorskip)|#\[ignore|__test__ = False/g
+  /\b(?:test|it|describe|suite|context|t|this|ctx)(?:\.\w+)*\.(?:skip\w*|todo|only|fails|failing|fixme|Skip\w*)(?:\.(?:each|for|concurrent))?\s*\(|\b(?:xit|xtest|xdescribe|fdescribe)\s*\(|"",\s*\{[^{}\n]*\b(?:skip|todo|only)\b(?!\s*:\s*false)[^{}\n]*\},\s*(?:async|function|\(|\w+\s*=>)|\b(?:skip|only)\s*:\s*(?:true|"")|@(?:\w+\.)*(?:skip\w*|xfail|expectedFailure|Disabled|Ignore)\b|\b(?:skipTest|SkipTest|markTestSkipped|collect_ignore\w*)\b|\bpytest\.(?:mark\.)?(?:skip|xfail|importorskip)|#\[ignore|__test__ = False/g
 
 const STRINGS = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/.source
 const HASH_SYNTAX = new RegExp(`"""[^]*?"""|'''[^]*?'''|${STRINGS}|#.*`, "g")
