@@ -4,6 +4,8 @@ import type { Bed, Project, Version } from "../bed/index.ts"
 import { count, medians, milliseconds, table, timed } from "./measure.ts"
 import { warmProject, withBed } from "./ways.ts"
 
+const EMPTY = "export default { id: 'empty', server: async () => ({}), setup() {} }"
+
 const RUNAWAYS = {
   "spins for ever": "let n = 1\nwhile (n > 0) n = 1",
   "hoards memory": "const all = []\nwhile (all) all.push('x'.repeat(1e6))",
@@ -13,17 +15,22 @@ const RUNAWAYS = {
 export async function benchHost(version: Version): Promise<void> {
   await withBed(version, async (bed) => {
     const row = table(`The host, OpenCode ${version}`, "What", "Figure")
-    const [without, withPlugin] = [await bed.project({ plugin: false }), await bed.project()]
+    const projects = {
+      "no plugin": await bed.project({ plugin: false }),
+      "a plugin that does nothing": await bed.project({
+        plugin: false,
+        files: { ".opencode/plugins/empty.js": EMPTY },
+      }),
+      "this plugin": await bed.project(),
+    }
     const startUp = (project: Project) => async () => {
       await bed.kill()
       return timed(() => project.send("Hello"))
     }
-    const [bare = 0, loaded = 0] = await medians(9, startUp(without), startUp(withPlugin))
-    const added = `${(100 * (loaded / bare - 1)).toFixed(1)}%`
-    row(
-      "from launch to the first reply",
-      `${milliseconds(bare)} without the plugin, ${milliseconds(loaded)} with it (${added})`,
-    )
+    const times = await medians(9, ...Object.values(projects).map(startUp))
+    for (const [index, name] of Object.keys(projects).entries()) {
+      row(`from launch to the first reply, with ${name}`, milliseconds(times[index]))
+    }
 
     const project = await warmProject(bed)
     for (const [name, source] of Object.entries(RUNAWAYS)) {

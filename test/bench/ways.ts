@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { Gate } from "../../src/engine/gate.ts"
 import { connect } from "../../src/opencode/connect.ts"
 import { Bed, type ModelScript, PASSWORD, type Project, task, together, type Version } from "../bed/index.ts"
@@ -33,6 +34,8 @@ export async function warmProject(bed: Bed, spec: { files?: number; options?: ob
     options: spec.options,
     config: spec.nesting ? NESTING : {},
   })
+  // Writing the files held up the event loop, which has yet to see that the host closed its idle connection.
+  await sleep(100)
   await project.send("run warm workflow")
   await project.cli(["check", "warm"])
   return project
