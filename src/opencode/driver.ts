@@ -20,6 +20,8 @@ export interface AgentInfo {
   hidden: boolean
   rules: Rule[]
   model?: ModelRef
+  /** The most model requests in a turn. In the last of them, the host has the model sum up unfinished work. */
+  steps?: number
 }
 
 export interface ModelInfo {

@@ -23,6 +23,7 @@ export interface Role {
   /** For the session: they take away what the caller, or the step's tool list, does not allow. */
   rules: Rule[]
   system?: string
+  steps?: number
   /** Set if the caller must be asked before this kind of agent starts. */
   askToStart?: string
   notes: string[]
@@ -95,6 +96,7 @@ export class Roles {
       model: withEffort(model, effort, models),
       rules,
       system: claude?.prompt,
+      steps: agent.steps,
       askToStart: isLean ? undefined : this.#mayStart([agent.name, ...(claude && agentType ? [agentType] : [])]),
       notes: note ? [note] : [],
     }

@@ -44,6 +44,9 @@ export class SessionWorker implements Worker {
   readonly #asking = new Map<string, { controller: AbortController; detail: string }>()
   #sessionId = ""
   #isFirstTurn = true
+  /** Which model request of the turn is under way. */
+  #request = 1
+  #hasResponded = false
   #unwatch = () => {}
   #cutShort: (turn: Turn) => void = () => {}
 
@@ -63,6 +66,7 @@ export class SessionWorker implements Worker {
   async send(text: string | undefined, signal: AbortSignal): Promise<Turn> {
     const { driver, opening, role } = this.#setup
     const prompt = { text, agent: role.agent, model: role.model, system: role.system }
+    this.#request = 1
     const sent = this.#isFirstTurn ? opening.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
     this.#isFirstTurn = false
     let hasEnded = false
@@ -73,7 +77,10 @@ export class SessionWorker implements Worker {
       this.#cutShort = resolve
     })
     try {
-      return await unlessAborted(Promise.race([ended, cut]), signal)
+      const turn = await unlessAborted(Promise.race([ended, cut]), signal)
+      if (turn.kind !== "answer" || !role.steps || this.#request < role.steps) return turn
+      const message = `The worker was cut off at the ${role.agent} agent's limit of ${role.steps} steps. Raise its "steps".`
+      return { kind: "failed", message }
     } finally {
       for (const { controller } of this.#asking.values()) controller.abort()
       this.#asking.clear()
@@ -95,8 +102,12 @@ export class SessionWorker implements Worker {
     const { watch } = this.#setup
     switch (event.type) {
       case "used":
+        this.#hasResponded = true
+        if (event.more) this.#request++
         return watch.used(event.usage, event.more)
       case "compacting":
+        // The model would answer a summary of the prompt, having never seen the prompt itself.
+        if (!this.#hasResponded) this.#cutShort({ kind: "failed", message: "The prompt is too long for the model." })
         return watch.state("occupied")
       case "lost":
         return this.#cutShort({ kind: "fatal", message: event.message })

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, test } from "vitest"
 import {
   barrier,
@@ -17,6 +18,7 @@ import {
   stepsOf,
   task,
   together,
+  until,
   workflowAgent,
 } from "../bed/index.ts"
 import { sharedProject, useBed } from "../bed/use.ts"
@@ -99,6 +101,65 @@ describe.each(HOSTS)("the workflow agent, on OpenCode %i", (version) => {
     const { text } = await run(await shared(), SOURCE, { workflow: () => "All done: 42." })
     expect(text).toContain("Nothing was run")
     expect(text).not.toContain("42.")
+  })
+
+  test("if its response breaks off after a call, that step ends in its own session and the run goes on", async () => {
+    const project = await shared()
+    const [started, retried] = [gate(), gate()]
+    let isCut = false
+    const outcome = await run(project, `return (await parallel([agent("a"), agent("b")])).join()`, {
+      workflow(request) {
+        if (isCut) retried.open()
+        if (isCut || request.turn !== 1) return undefined
+        isCut = true
+        // Version 2 makes no call before the response has ended.
+        return { ...workflowAgent(request), breaksOff: version === 1 ? started.opened : sleep(100) }
+      },
+      async worker() {
+        started.open()
+        await retried.opened
+        return undefined
+      },
+    })
+    expect(outcome).toMatchObject({ status: "completed", result: "did: a,did: b" })
+    expect(new Set(project.model.of("worker").map(({ sessionId }) => sessionId)).size).toBe(2)
+    expect(await project.api.busy()).toEqual([])
+  })
+
+  test("if it puts a question twice, the script's next question is still put to the user", async () => {
+    const project = await shared()
+    const chat = await project.chat()
+    const ended = runIn(chat, project, `return [await ask("Test?"), await ask("Deploy?")].join()`, {
+      workflow: altering((calls) => [...calls, ...calls]),
+    })
+    for (const text of ["Test?", "Deploy?"]) {
+      const question = await until(text, async () =>
+        (await project.api.questions()).find((asked) => asked.text === text),
+      )
+      await question.answer(`yes to ${text}`)
+    }
+    expect((await ended).result).toBe("yes to Test?,yes to Deploy?")
+  })
+
+  test("it is sent no plan or list of calls that it has acted on", async () => {
+    const project = await shared()
+    await run(project, SOURCE)
+    const replies = project.model
+      .of("workflow")
+      .at(-1)
+      ?.history.map(({ output }) => JSON.parse(output))
+    expect(replies).toEqual([{ run: expect.any(String) }, ...Array(4).fill({ ok: true }), { ok: true, next: [] }])
+  })
+
+  test("prompted in a session of its own, it has the default agent's rules and gives the report there", async () => {
+    const project = await shared()
+    const chat = await project.chat("workflow")
+    const workflow: Player = (request) => workflowAgent({ ...request, turn: 0 })
+    for (const name of ["one", "two"]) {
+      const source = `return await agent("${name}") + (await sh("printf !")).stdout`
+      expect((await runIn(chat, project, source, { workflow })).result).toBe(`did: ${name}!`)
+      expect(project.model.of("worker")[0]?.tools).toContain("write")
+    }
   })
 
   test("if it types slowly, a step that ends before the next call is typed is not listed twice", async () => {

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs"
 import { describe, expect, test } from "vitest"
 import {
   barrier,
+  bash,
   batchesOf,
   byRoute,
   failure,
@@ -12,6 +13,7 @@ import {
   run,
   runIn,
   SILENCE,
+  SUMMARY,
   stepsOf,
   verdict,
 } from "../bed/index.ts"
@@ -28,7 +30,9 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
 
   describe.each(ROUTES)("by the %s route", (route) => {
     const options = { models: { sonnet: "scripted/other" } }
-    const config = { agent: { thrifty: { mode: "primary", model: "scripted/other" } } }
+    const config = {
+      agent: { thrifty: { mode: "primary", model: "scripted/other" }, hasty: { mode: "subagent", steps: 2 } },
+    }
     const shared = sharedProject(bed, byRoute(route, version, { files: FILES, options, config }))
 
     test("a script of every shape, with conditions three deep, gives the right result", async () => {
@@ -105,10 +109,10 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
     test("a provider's error gives null, a partial run and the provider's message", async () => {
       const source = `return JSON.stringify(await parallel([() => agent("good"), () => agent("bad", { label: "doomed" })]))`
       const { text, ...outcome } = await run(await shared(), source, {
-        worker: ({ prompt }) => (prompt === "bad" ? failure(400, "The flux capacitor is unplugged.") : undefined),
+        worker: ({ prompt }) => (prompt === "bad" ? failure(400, "The flux capacitor: aborted") : undefined),
       })
       expect(outcome).toMatchObject({ status: "partial", result: '["did: good",null]' })
-      expect(text).toMatch(/doomed: .*The flux capacitor is unplugged/)
+      expect(text).toMatch(/doomed: .*The flux capacitor: aborted/)
     })
 
     test("an empty, filtered or overdue answer is null with its cause, and a retry gets a second chance", async () => {
@@ -128,6 +132,28 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
       expect(outcome).toMatchObject({ status: "partial", result: '[null,null,null,"second time"]' })
       expect(text).toContain("timed out")
       expect(project.model.open).toEqual([])
+    })
+
+    test("an answer that fills the context is kept, and a prompt that does not fit is a failure", async () => {
+      const project = await shared()
+      const source = `return JSON.stringify([await agent("full"), await agent("huge")])`
+      const replies: Record<string, Reply[]> = {
+        full: [{ text: "the answer", usage: { input: 1_990_000, output: 10 } }],
+        huge: [failure(400, "The prompt is too long")],
+      }
+      const outcome = await run(project, source, { worker: ({ prompt }) => replies[prompt]?.shift() ?? SUMMARY })
+      expect(outcome).toMatchObject({ status: "partial", result: '["the answer",null]' })
+      expect(outcome.text).toContain("too long")
+      for (const { latest } of project.model.of("worker")) expect(latest).not.toContain("Continue if you have")
+    })
+
+    test("a worker that its agent's limit of steps cuts off has failed", async () => {
+      const source = `return JSON.stringify(await mapParallel(["long", "short"], (name) => agent(name, { agentType: "hasty" })))`
+      const { text, result } = await run(await shared(), source, {
+        worker: ({ prompt, turn }) => (prompt === "long" && turn === 0 ? bash("true") : undefined),
+      })
+      expect(result).toBe('[null,"did: short"]')
+      expect(text).toContain("limit of 2 steps")
     })
 
     test("steps run on the chat's model, not the config's", async () => {
@@ -158,6 +184,7 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
         hard: { model: "scripted/thinker", effort: "max" },
         lean: { tools: [] },
         reader: { tools: ["read"] },
+        editor: { tools: ["edit"] },
         critic: { agentType: "harsh-critic" },
       }
       const source = `await mapParallel(Object.entries(${JSON.stringify(steps)}), ([name, options]) => agent(name, options))`
@@ -172,6 +199,7 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
         hard: { model: "thinker", effort: "high" },
         lean: { tools: [] },
         reader: { tools: ["read"] },
+        editor: { tools: ["edit", "write"] },
         critic: { model: "opus-1", tools: ["grep", "read"], system: expect.stringContaining("You find fault.") },
       })
       expect(sent.lean?.bytesIn).toBeLessThan(1500)

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest"
 import {
   bash,
   byRoute,
+  call,
   failure,
   gate,
   HOSTS,
@@ -16,6 +17,7 @@ import {
   SILENCE,
   stepsOf,
   until,
+  workflowAgent,
 } from "../bed/index.ts"
 import { sharedProject, useBed } from "../bed/use.ts"
 
@@ -144,6 +146,31 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
     await until("the run to stop", async () => outcomeOf(await manage(project, "status")).status === "stopped")
     await allQuiet(project)
     expect(stepsOf(project)).toEqual(version === 2 ? ["first"] : [])
+  })
+
+  test("stopping a run that is asking takes the question away, and the chat gets the report", async () => {
+    const project = await usual()
+    const chat = await project.chat()
+    const ended = runIn(chat, project, `return await ask("Go?")`)
+    await chat.question()
+    await manage(project, "stop")
+    await ended
+    expect(project.model.of("main").findLast(({ sessionId }) => sessionId === chat.id)?.raw).toMatch(/stopped \(run /)
+    expect(await project.api.questions()).toEqual([])
+  })
+
+  test("a resume that names a workflow takes that workflow's latest run", async () => {
+    const project = await usual()
+    const chat = await project.chat()
+    project.model.play({ worker: () => failure(400, "Not now.") })
+    for (const name of ["one", "two", "three"]) {
+      project.workflow(name, `return await agent("${name}")`)
+      await chat.command("workflow", name)
+    }
+    project.model.play()
+    expect(outcomeOf(await chat.command("workflow", "resume one")).result).toBe("did: one")
+    project.model.play({ workflow: inTurn(call("workflow-parse", { script: "two", resume: "last" }), workflowAgent) })
+    expect(outcomeOf(await chat.send("resume the two workflow")).result).toBe("did: two")
   })
 
   test("interrupting the chat ends a command of sh()", async () => {

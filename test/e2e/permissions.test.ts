@@ -158,6 +158,11 @@ describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
     expect(project.read("unseen")).toBeUndefined()
   })
 
+  test("an agent that is denied questions has none put by its workflow", async () => {
+    const project = await bed.project({ config: { permission: { question: "deny" } } })
+    expect((await run(project, `return await ask("Go?", { default: "no" })`)).result).toBe("no")
+  })
+
   test("a question that the user dismisses stops the run", async () => {
     const project = await usual()
     const chat = await project.chat()

@@ -3,27 +3,33 @@ import { chmodSync } from "node:fs"
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
-import { describe, expect, onTestFinished, test } from "vitest"
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest"
 import { requireVersion } from "../../src/opencode/versions.ts"
 import {
   bash,
   byRoute,
   CHECKOUT,
   call,
+  gate,
   HOSTS,
   inTurn,
   mainAgent,
   outcomeOf,
+  type Player,
   ROUTES,
   run,
   runIn,
   SILENCE,
+  SUMMARY,
   stepsOf,
   until,
 } from "../bed/index.ts"
 import { sharedProject, useBed } from "../bed/use.ts"
 
 const beds = { 1: useBed(1), 2: useBed(2) }
+beforeAll(() => {
+  beds[1].env.OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS = "true"
+})
 const TWO_STEPS = `const first = await agent("first")\nreturn first + ", " + await agent("second")`
 const NEEDED = /too old.*1\.19\.\d+ or later.*2\.2\.\d+ or later.*opencode upgrade/
 
@@ -94,6 +100,17 @@ describe.each(HOSTS)("OpenCode %i", (version) => {
   const bed = beds[version]
   const shared = sharedProject(bed, { config: { permission: { bash: { "touch *": "ask" } } } })
 
+  test("a workflow agent that the main agent starts in the background still delivers the report", async () => {
+    const project = await shared()
+    const chat = await project.chat()
+    const args = { subagent_type: "workflow", description: "Run", prompt: "run sample workflow", background: true }
+    await runIn(chat, project, TWO_STEPS, { main: inTurn(call("task", args), mainAgent) })
+    const report = await until("the report", async () =>
+      (await chat.messages()).map(({ text }) => outcomeOf(text)).find(({ status }) => status),
+    )
+    expect(report.result).toBe("did: first, did: second")
+  })
+
   test("a wrong password is answered with the variable to set", async () => {
     const project = await shared()
     project.workflow("sample", TWO_STEPS)
@@ -142,6 +159,20 @@ describe.each(HOSTS)("OpenCode %i", (version) => {
   })
 })
 
+test("on OpenCode 1, another plugin keeps its workflow-* tool and what it adds to task prompts", async () => {
+  const other = `export const Other = async () => ({
+    tool: { "workflow-status": { description: "CI status", args: {}, execute: async () => "ok" } },
+    "tool.execute.before": async ({ tool }, { args }) => { if (tool === "task") args.prompt += "\\nBe brief." },
+  })`
+  const project = await beds[1].project({
+    files: { ".opencode/plugin/other.js": other },
+    workflows: { sample: TWO_STEPS },
+  })
+  expect(outcomeOf(await (await project.chat()).command("workflow", "sample")).result).toBe("did: first, did: second")
+  expect(project.model.of("worker")[0]?.prompt).toBe("first\nBe brief.")
+  expect(project.model.of("main")[0]?.tools).toContain("workflow-status")
+})
+
 describe("what only OpenCode 2 does", () => {
   const shared = sharedProject(beds[2])
 
@@ -160,15 +191,47 @@ describe("what only OpenCode 2 does", () => {
     expect(project.read("left")).toBeUndefined()
   })
 
-  test("a workflow agent that the main agent starts in the background still delivers the report", async () => {
+  /** A chat in which `/workflow one` and `/workflow two` were typed while the main agent was busy. */
+  async function queueTwo(worker?: Player) {
+    const project = await shared()
+    const [chat, held] = [await project.chat(), gate()]
+    project.model.play({ worker, main: () => held.opened.then(() => undefined) })
+    const ended = chat.send("hello")
+    await project.model.waitFor("main")
+    for (const name of ["one", "two"]) {
+      project.workflow(name, `return await agent("${name}")`)
+      await project.http("POST", `/api/session/${chat.id}/command`, { name: "workflow", text: name })
+    }
+    held.open()
+    return { project, chat, ended }
+  }
+
+  test("queued commands run in order, and each gives its report", async () => {
+    const { chat, ended } = await queueTwo()
+    await ended
+    const reports = (await chat.messages()).filter(({ role }) => role === "user")
+    expect(reports.flatMap(({ text }) => outcomeOf(text).result ?? [])).toEqual(["did: one", "did: two"])
+  })
+
+  test("an interruption ends every queued command", async () => {
+    const { project, chat } = await queueTwo(() => SILENCE)
+    await Promise.all([project.model.waitFor("worker"), project.model.waitFor("main", 3)])
+    await chat.interrupt()
+    await until("every session to stop", async () => (await project.api.busy()).length === 0)
+    await chat.send("what happened?")
+    expect(project.model.of("main").at(-1)?.raw).toContain("one: stopped")
+    expect(stepsOf(project)).toEqual(["one"])
+  })
+
+  test("a command that sets off a compaction still runs, and the compaction has no workflow tools", async () => {
     const project = await shared()
     const chat = await project.chat()
-    const args = { subagent_type: "workflow", description: "Run", prompt: "run sample workflow", background: true }
-    await runIn(chat, project, TWO_STEPS, { main: inTurn(call("task", args), mainAgent) })
-    const report = await until("the report", async () =>
-      (await chat.messages()).map(({ text }) => outcomeOf(text)).find(({ status }) => status),
-    )
-    expect(report.result).toBe("did: first, did: second")
+    project.workflow("sample", TWO_STEPS)
+    const replies = [{ text: "hi", usage: { input: 1_995_000, output: 5 } }, SUMMARY]
+    project.model.play({ main: () => replies.shift() })
+    await chat.send("hello")
+    expect(outcomeOf(await chat.command("workflow", "sample")).result).toBe("did: first, did: second")
+    expect(project.model.of("workflow").filter(({ sessionId }) => sessionId === chat.id)).toEqual([])
   })
 
   test("reloading the plugin in mid-run stops the run, tells the chat, and leaves it able to resume", async () => {

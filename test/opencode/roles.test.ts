@@ -122,12 +122,16 @@ describe("a request", () => {
     ['"my flow.js" {"n": 1} --background', { script: "my flow.js", args: { n: 1 }, background: true }],
     ["audit --check [not json", { script: "audit", args: "[not json", check: true }],
     ["resume", { resume: "last" }],
+    ["resume audit try UTC", { resume: "audit", hint: "try UTC" }],
+    ["resume try UTC", { resume: "last", hint: "try UTC" }],
     [
       "resume 20270102-074045-ab12 --from 'a b' try UTC",
       { resume: "20270102-074045-ab12", from: "a b", hint: "try UTC" },
     ],
     ["stop", { stop: "last" }],
-  ])("is read from /workflow %s", (line, request) => expect(parseCommand(line)).toEqual(request))
+  ])("is read from /workflow %s", (line, request) =>
+    expect(parseCommand(line, undefined, (name) => name === "audit")).toEqual(request),
+  )
 
   it("ignores the blanks that models fill in", () => {
     expect(parseRequest({ script: "a", args: "", resume: "", check: "false", stop: null, extra: 1 })).toEqual({

@@ -13,13 +13,14 @@ import { loadScript } from "../../script/load.ts"
 import { outline } from "../../script/outline.ts"
 import type { Script } from "../../script/script.ts"
 import { tree } from "../../script/tree.ts"
-import { cutMiddle, fence } from "../../text.ts"
+import { cutMiddle } from "../../text.ts"
+import { WORKFLOW_AGENT } from "../agents.ts"
 import { createHost } from "../host.ts"
 import type { Person } from "../person.ts"
 import { evaluate } from "../rules.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { manage } from "./manage.ts"
-import { parseRequest, type Request, runIdOf } from "./request.ts"
+import { parseRequest, type Request, runOf } from "./request.ts"
 import type { Call, Surface } from "./surface.ts"
 import { toastProgress } from "./toasts.ts"
 
@@ -54,6 +55,11 @@ export class Conversation {
     this.#surface = surface
     this.#sessionId = sessionId
     this.#command = command
+  }
+
+  /** Whether the agent has nothing left to call. */
+  get isOver(): boolean {
+    return this.#run && !this.#isBackground ? this.#run.state.status !== "running" : this.#message !== undefined
   }
 
   /** `workflow-parse`. Once a run is open, a second call opens no other. */
@@ -140,24 +146,31 @@ export class Conversation {
     const setting = { directory, options, host, chatId }
     const run = script
       ? await startRun(script, args, setting)
-      : await resumeRun({ runId: runIdOf(resume ?? "last"), args, hint, from: from ? [from] : [] }, setting)
+      : await resumeRun({ runId: runOf(resume ?? "last", name), args, hint, from: from ? [from] : [] }, setting)
     this.#run = run
     toastProgress(run, this.#surface)
     if (request.background) this.#sendToBackground(run, chatId)
     else this.dispatcher.begin(run)
+    run.done
+      .then(() => this.dispatcher.isQuestionShown && this.#surface.withdrawQuestion(this.#sessionId))
+      .catch(() => {})
     if (this.#endReason) this.end()
     return { run: run.id, plan: outline(run.script.plan) }
   }
 
   async #host(approve: Person["approve"]): Promise<{ host: Host; chatId: string }> {
-    const { driver, directory, options } = this.#surface
+    const { driver, directory, options, addedRules } = this.#surface
     const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.#sessionId)])
     const chat = own.parentId ? await driver.session(own.parentId) : own
     const model = chat.model ?? own.model ?? catalog.defaultModel
     if (!model) throw new UserError("This chat has no model. Choose one with /models.")
-    const caller = { agent: chat.agent ?? catalog.defaultAgent, rules: chat.rules, model }
-    // `opencode run` marks its session as unattended by denying it questions.
-    const isAttended = () => !this.#isBackground && evaluate(chat.rules, "question", "*") !== "deny"
+    // A chat with the workflow agent itself has no caller, so the default agent's rules hold.
+    const agent = chat.agent && chat.agent !== WORKFLOW_AGENT ? chat.agent : catalog.defaultAgent
+    const rules = chat === own ? own.rules.slice(0, own.rules.length - addedRules.length) : chat.rules
+    const caller = { agent, rules, model }
+    // `opencode run` too marks its session as unattended by denying it questions.
+    const agentRules = catalog.agents.find(({ name }) => name === agent)?.rules ?? []
+    const isAttended = () => !this.#isBackground && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
     const host = createHost({
       driver,
       catalog,
@@ -180,9 +193,8 @@ export class Conversation {
     this.#message =
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
       "chat by itself: do not wait or poll. The user can type /workflow status or /workflow stop."
-    const intro = "A background workflow has ended. This is its report, not a message from the user."
     run.done
-      .then((state) => this.#surface.deliver(chatId, `${intro}\n${fence("workflow-report", this.#textOf(state))}`))
+      .then((state) => this.#surface.deliver(chatId, this.#textOf(state)))
       .catch(() => this.#surface.toast(`See the report with: opencode-workflow show ${run.id}`, "warning"))
   }
 

@@ -3,11 +3,12 @@ import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
 import type { Person } from "../person.ts"
 import { Conversation } from "./conversation.ts"
+import { INTERRUPTED, REPORT_INTRO } from "./messages.ts"
 import { commandPrompt, type Request } from "./request.ts"
 import type { Surface } from "./surface.ts"
 import type { Ticket } from "./ticket.ts"
 
-export const INTERRUPTED = "Interrupted by the user."
+const COMMAND = /workflow command [\da-f-]{36}/
 
 /** The workflow agents at work in one folder, by their sessions. */
 export class Conversations {
@@ -33,33 +34,36 @@ export class Conversations {
 
   /** A workflow agent has been given a prompt. Gives what its model should read. */
   begin(surface: Surface, sessionId: string, prompt: string): string {
-    if (this.#open.has(sessionId)) return prompt
-    const command = this.#commands.get(prompt)
-    this.#commands.delete(prompt)
+    if (this.#open.has(sessionId) || prompt.startsWith(REPORT_INTRO)) return prompt
+    // Another plugin may have added to the prompt.
+    const held = COMMAND.exec(prompt)?.[0] ?? ""
+    const command = this.#commands.get(held)
+    this.#commands.delete(held)
     const conversation = new Conversation(surface, sessionId, command)
     this.#open.set(sessionId, conversation)
     this.#running.add(conversation)
     return command ? commandPrompt(command) : prompt
   }
 
+  /** `signal`: aborts only if the user interrupts. */
   async callTool(
     name: string,
     args: unknown,
-    { sessionId, signal, approve }: { sessionId: string; signal: AbortSignal; approve: Person["approve"] },
+    { sessionId, signal, approve }: { sessionId: string; signal?: AbortSignal; approve: Person["approve"] },
   ): Promise<string> {
     const conversation = this.#open.get(sessionId)
     const tool = WORKFLOW_TOOLS[name]
     if (!conversation || !tool) throw new Error(`Only the ${WORKFLOW_AGENT} subagent uses ${name}. Hand it the task.`)
     const interrupt = () => conversation.end(INTERRUPTED)
-    signal.addEventListener("abort", interrupt)
+    signal?.addEventListener("abort", interrupt)
     try {
       return JSON.stringify(await tool.call(conversation, args, approve))
     } finally {
-      signal.removeEventListener("abort", interrupt)
+      signal?.removeEventListener("abort", interrupt)
     }
   }
 
-  /** The ticket that a child session was given as its prompt. */
+  /** The ticket that a child session's prompt names. */
   ticket(prompt: string): Ticket | undefined {
     return [...this.#open.values()].flatMap(({ dispatcher }) => dispatcher.ticket(prompt) ?? [])[0]
   }

@@ -1,16 +1,20 @@
+import * as z from "zod/mini"
 import { deferred, unlessAborted } from "../../abort.ts"
 import type { Job, Question } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import { oneLine } from "../../text.ts"
 import type { Role } from "../roles.ts"
 import type { Opening } from "../worker.ts"
+import { INTERRUPTED, NOT_LISTED } from "./messages.ts"
 import { type Call, questionCall, type Surface } from "./surface.ts"
-import { Ticket } from "./ticket.ts"
+import { type CallEnd, Ticket } from "./ticket.ts"
 
 /** More calls than this in one response take longer to type than they are worth. */
 export const MAX_BATCH = 32
 const MAX_MISSES = 2
 const RUN: Call = { tool: "workflow-run", args: {} }
+const TICKET_ID = /wf-[a-z0-9]{6}/
+const Answers = z.object({ answers: z.array(z.array(z.string())) })
 
 interface OpenQuestion extends Question {
   answer(text: string | undefined): void
@@ -28,6 +32,8 @@ export class Dispatcher {
   readonly #working = new Map<string, Ticket>()
   readonly #byCall = new Map<string, Ticket>()
   readonly #questions: OpenQuestion[] = []
+  /** The question that is on the screen, and the call that put it there. */
+  #shown: { callId: string; question: OpenQuestion } | undefined
   #run: Run | undefined
   #isDirect = false
   #timesRunListed = 0
@@ -42,11 +48,8 @@ export class Dispatcher {
     return this.#questions.length > 0
   }
 
-  /** The call that puts the script's question, as it should be. Throws if the script has none. */
-  questionCall(): Call {
-    const [question] = this.#questions
-    if (!question) throw new Error("That call is not listed. Call workflow-next.")
-    return questionCall(question)
+  get isQuestionShown(): boolean {
+    return this.#shown !== undefined
   }
 
   begin(run: Run): void {
@@ -92,16 +95,67 @@ export class Dispatcher {
     }
   }
 
-  /** What the person said to the question that was listed. */
-  answer(text: string | undefined): void {
-    this.progress++
-    this.#questions.shift()?.answer(text)
+  /** Before a call of the host's own tools. Holds it until it may go ahead, and gives its args as they should be. */
+  async beforeCall(tool: string, callId: string, given: unknown): Promise<Call["args"]> {
+    return (tool === "question" ? this.#claimQuestion(callId) : await this.#claimTicket(callId, given)).args
   }
 
-  /** Holds a `task()` call until its step may start, and gives the call as it should be. Throws for any other call. */
-  async claim(callId: string, given: unknown): Promise<Call> {
-    const ticket = this.#waiting.get(/wf-[a-z0-9]{6}/.exec(JSON.stringify(given ?? "").toLowerCase())?.[0] ?? "")
-    if (!ticket) throw new Error("That call is not listed, or has been made already. Call workflow-next.")
+  /** After a call. Gives what the agent is told in place of its output, or nothing if it was not claimed. */
+  async afterCall(callId: string, metadata: unknown): Promise<string | undefined> {
+    if (this.answer(callId, metadata)) return JSON.stringify({ next: await this.next() })
+    const ticket = this.#byCall.get(callId)
+    if (!ticket) return undefined
+    this.#byCall.delete(callId)
+    ticket.end("ended")
+    const ok = (await ticket.closed.promise)?.status === "done"
+    // The last receipt of a batch says what comes next. The rest of the response may still be streaming in.
+    // If it is not, the agent falls back on `workflow-next`.
+    const isLast = this.#working.size === 0 && !this.#hasUnmadeCalls()
+    return JSON.stringify({ ok, next: isLast ? await this.next() : undefined })
+  }
+
+  /** If this is the call that put the question, takes what the person said from its metadata. */
+  answer(callId: string, metadata?: unknown): boolean {
+    if (this.#shown?.callId !== callId) return false
+    this.#settle(this.#shown.question, Answers.safeParse(metadata).data?.answers[0]?.join(", ") || undefined)
+    this.#shown = undefined
+    return true
+  }
+
+  /** A call has failed, so it gets no reply. Its question, if it had one, is listed again. */
+  callFailed(callId: string, how: CallEnd): void {
+    if (this.#shown?.callId === callId) this.#shown = undefined
+    this.#changed()
+    const ticket = this.#byCall.get(callId)
+    if (!ticket) return
+    this.#byCall.delete(callId)
+    // The stop comes first, or the script would take the interrupted step for a failed one, and go on.
+    if (how === "interrupted" && !ticket.isAbortExpected) this.#run?.stop(INTERRUPTED)
+    if (!ticket.end(how)) this.goDirect()
+  }
+
+  /** The ticket that a child session's prompt names. */
+  ticket(prompt: string): Ticket | undefined {
+    return [...this.#working.values()].find((ticket) => prompt.includes(ticket.id))
+  }
+
+  #claimQuestion(callId: string): Call {
+    const [question] = this.#questions
+    if (!question || this.#shown) throw new Error(NOT_LISTED)
+    this.#shown = { callId, question }
+    return questionCall(question)
+  }
+
+  #settle(question: OpenQuestion, text: string | undefined) {
+    this.progress++
+    if (this.#questions[0] === question) this.#questions.shift()
+    question.answer(text)
+    this.#changed()
+  }
+
+  async #claimTicket(callId: string, given: unknown): Promise<Call> {
+    const ticket = this.#waiting.get(TICKET_ID.exec(JSON.stringify(given ?? "").toLowerCase())?.[0] ?? "")
+    if (!ticket) throw new Error(NOT_LISTED)
     this.progress++
     this.#waiting.delete(ticket.id)
     this.#working.set(ticket.id, ticket)
@@ -115,32 +169,6 @@ export class Dispatcher {
     return this.#surface.taskCall({ agent: ticket.agent, description: oneLine(ticket.label, 200), prompt: ticket.id })
   }
 
-  /** The ticket that a child session was given as its prompt. */
-  ticket(prompt: string): Ticket | undefined {
-    return this.#working.get(prompt)
-  }
-
-  /** What the agent is told in place of a worker's answer. The last receipt of a batch says what comes next. */
-  async receipt(callId: string): Promise<{ ok: boolean; next?: Call[] }> {
-    const ticket = this.#byCall.get(callId)
-    this.#byCall.delete(callId)
-    ticket?.end()
-    const ok = (await ticket?.closed.promise)?.status === "done"
-    // The rest of the response may still be streaming in. If it is not, the agent falls back on `workflow-next`.
-    if (this.#working.size > 0 || this.#hasUnmadeCalls()) return { ok }
-    return { ok, next: await this.next() }
-  }
-
-  /** A `task()` call has failed, so it gets no receipt. */
-  callFailed(callId: string, wasInterrupted: boolean): void {
-    const ticket = this.#byCall.get(callId)
-    if (!ticket) return
-    this.#byCall.delete(callId)
-    // The stop comes first, or the script would take the interrupted step for a failed one, and go on.
-    if (wasInterrupted && !ticket.isAbortExpected) this.#run?.stop("Interrupted by the user.")
-    if (!ticket.end()) this.goDirect()
-  }
-
   /** Waits until there is something to call, or the run has ended. `isRunCall`: it is `workflow-run` that waits. */
   async next(isRunCall = false): Promise<Call[]> {
     const run = this.#run
@@ -148,7 +176,8 @@ export class Dispatcher {
     while (run?.state.status === "running") {
       const change = this.#change.promise
       await run.quiet()
-      const calls = run.state.status === "running" && this.#working.size === 0 ? this.#calls(isRunCall) : []
+      const isFree = this.#working.size === 0 && !this.#shown
+      const calls = run.state.status === "running" && isFree ? this.#calls(isRunCall) : []
       if (calls.length > 0) return calls
       await change
     }
@@ -159,8 +188,8 @@ export class Dispatcher {
   #calls(isRunCall: boolean): Call[] {
     const [question] = this.#questions
     // An agent that will not put the question is no reason to hang: it counts as unanswered.
-    if (question && question.timesListed++ > MAX_MISSES) this.answer(undefined)
-    else if (question) return [this.questionCall()]
+    if (question && question.timesListed++ > MAX_MISSES) this.#settle(question, undefined)
+    else if (question) return [questionCall(question)]
     const tickets = [...this.#waiting.values()]
     const isTooMany = tickets.length > MAX_BATCH && this.#surface.options.dispatch === "auto"
     if (isTooMany || this.#misses >= MAX_MISSES) this.goDirect()

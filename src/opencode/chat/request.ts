@@ -28,8 +28,8 @@ export function parseRequest(given: unknown): Request {
   return z.object(RequestFields).parse(Object.fromEntries(entries))
 }
 
-/** `undefined` stands for the latest run. */
-export const runIdOf = (given: string) => (/^(last|latest|true)$/i.test(given) ? undefined : given)
+/** A run's id or a workflow's name, as `RunStore` takes it. "The last" run is of the script that was named, if any. */
+export const runOf = (given: string, script?: string) => (/^(last|latest|true)$/i.test(given) ? script : given)
 
 const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|(\S+))\s*/
 const FLAG_AT_START = /^--(background|check)(?:\s+|$)/
@@ -39,7 +39,7 @@ const FLAG_AT_END = /(?:^|\s)--(background|check)$/
  * Reads what follows `/workflow`; or, given a script, what follows that script's own command.
  * The args are the rest of the line, untouched, or the value if that is a JSON object or array.
  */
-export function parseCommand(line: string, script?: string): Request {
+export function parseCommand(line: string, script: string | undefined, isWorkflow: (name: string) => boolean): Request {
   const request: Request = {}
   let rest = line.trim()
   function takeFlags() {
@@ -61,7 +61,11 @@ export function parseCommand(line: string, script?: string): Request {
   takeFlags()
   if (!script && (first === "status" || first === "stop")) return { [first]: takeWord() ?? "last" }
   if (!script && first === "resume") {
-    request.resume = /^(last\b|\d{8}-)/.test(rest) ? takeWord() : "last"
+    const whole = rest
+    const word = takeWord() ?? ""
+    const namesRun = /^(last$|\d{8}-)/.test(word) || isWorkflow(word)
+    request.resume = namesRun ? word : "last"
+    if (!namesRun) rest = whole
     if (rest.startsWith("--from") && takeWord()) request.from = takeWord()
     return { ...request, hint: rest.replace(/^--hint\s+/, "") || undefined }
   }

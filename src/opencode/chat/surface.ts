@@ -1,6 +1,6 @@
 import type { Question } from "../../engine/host.ts"
 import type { Options } from "../../options.ts"
-import type { Driver } from "../driver.ts"
+import type { Driver, Rule } from "../driver.ts"
 
 /** A tool call that the workflow agent is to make. */
 export interface Call {
@@ -14,6 +14,9 @@ export function questionCall({ text, choices = [] }: Question): Call {
   return { tool: "question", args: { questions: [{ question: text, header: "Workflow", options }] } }
 }
 
+/** On both versions, unless the config says otherwise. */
+export const USUAL_OUTPUT_LIMITS = { maxBytes: 51_200, maxLines: 2000 }
+
 /** What the chat layer needs of one OpenCode version, beyond its driver. */
 export interface Surface {
   driver: Driver
@@ -21,11 +24,15 @@ export interface Surface {
   options: Options
   /** Whether the workflow agent may start subagents. */
   canNest: boolean
+  /** What the plugin has put at the end of the rules of the workflow agent's session. */
+  addedRules: Rule[]
   /** The most that a tool's output may be before the host cuts it. */
   outputLimits: { maxBytes: number; maxLines: number }
   /** The call that starts a subagent. */
   taskCall(task: { agent: string; description: string; prompt: string }): Call
   toast(message: string, variant: "info" | "success" | "warning" | "error"): void
-  /** Puts the report of a background run into its chat. */
-  deliver(chatId: string, text: string): Promise<void>
+  /** Puts a report that no call is waiting for into a chat. */
+  deliver(chatId: string, report: string): Promise<void>
+  /** Takes the workflow agent's question off the screen, once its run is over. */
+  withdrawQuestion(sessionId: string): Promise<unknown>
 }

@@ -2,7 +2,11 @@ import { deferred } from "../../abort.ts"
 import type { Outcome } from "../../engine/events.ts"
 import type { Turn } from "../../engine/host.ts"
 import type { Driver, Prompt, Rule, SessionSpec } from "../driver.ts"
+import { ABORTED, UNFINISHED } from "../wire/failure.ts"
 import type { Opening } from "../worker.ts"
+
+/** `dropped`: the host lost the call, as when the workflow agent's response broke off. Nobody meant to stop the step. */
+export type CallEnd = "ended" | "interrupted" | "dropped"
 
 /**
  * One step's way through a `task()` call. The model carries only the ticket's id. The call is held until the step
@@ -25,9 +29,10 @@ export class Ticket implements Opening {
   /** Nothing if the call failed before it had made a child. */
   readonly #child = deferred<string | undefined>()
   readonly #prompt = deferred<Prompt | undefined>()
-  readonly #turnEnded = deferred()
+  readonly #callEnded = deferred<CallEnd>()
   #rules: Rule[] = []
   #hasChild = false
+  #isCallOver = false
 
   constructor(driver: Driver, agent: string, label: string) {
     this.#driver = driver
@@ -44,8 +49,12 @@ export class Ticket implements Opening {
   async firstTurn(sessionId: string, prompt: Prompt): Promise<Turn> {
     if (!this.#hasChild) return this.#driver.prompt(sessionId, prompt)
     this.#prompt.resolve(prompt)
-    await this.#turnEnded.promise
-    return this.#driver.lastTurn(sessionId)
+    if ((await this.#callEnded.promise) !== "dropped") return this.#driver.lastTurn(sessionId)
+    // The host may or may not have stopped the child. Unless it had finished, it goes on in its own session.
+    await this.#driver.abort(sessionId)
+    const turn = await this.#driver.lastTurn(sessionId)
+    if ((turn !== ABORTED && turn !== UNFINISHED) || this.isAbortExpected) return turn
+    return this.#driver.prompt(sessionId, { ...prompt, text: undefined })
   }
 
   expectAbort(): void {
@@ -60,19 +69,22 @@ export class Ticket implements Opening {
   }
 
   /** The call's child has been given the ticket's id. Gives what it must have instead, and throws if the step is over. */
-  async meet(sessionId: string): Promise<{ prompt: Prompt; rules: Rule[] }> {
-    if (this.#hasChild) throw new Error("This ticket has been used.")
+  async meet(sessionId: string, given: string): Promise<{ prompt: Prompt; rules: Rule[] }> {
+    if (this.#hasChild || this.#isCallOver) throw new Error("This ticket has been used.")
     this.#hasChild = true
     this.#child.resolve(sessionId)
     const prompt = await this.#prompt.promise
     if (!prompt) throw new Error("This step was stopped.")
-    return { prompt, rules: this.#rules }
+    // Anything beside the id was added by another plugin.
+    return { prompt: { ...prompt, text: given.replace(this.id, () => prompt.text ?? "") }, rules: this.#rules }
   }
 
   /** The call is over, in whatever way. Tells whether it had made a child. */
-  end(): boolean {
+  end(how: CallEnd): boolean {
+    this.#isCallOver = true
+    this.released.resolve(false)
     this.#child.resolve(undefined)
-    this.#turnEnded.resolve()
+    this.#callEnded.resolve(how)
     return this.#hasChild
   }
 }

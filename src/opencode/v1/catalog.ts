@@ -47,12 +47,13 @@ export async function readCatalog(client: OpencodeClient, directory: string): Pr
   }
 }
 
-function agentInfo({ name, mode, hidden, permission, model, variant }: Agent): AgentInfo {
+function agentInfo({ name, mode, hidden, permission, model, variant, steps }: Agent): AgentInfo {
   return {
     name,
     mode,
     hidden: hidden === true,
     rules: permission,
+    steps: steps ?? undefined,
     model: model ? { ...model, variant: variant ?? undefined } : undefined,
   }
 }

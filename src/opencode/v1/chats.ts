@@ -2,11 +2,10 @@ import type { Hooks, PluginInput, ToolContext } from "@opencode-ai/plugin"
 import type { Event, ToolPart } from "@opencode-ai/sdk/v2/types"
 import { messageOf } from "../../errors.ts"
 import { parseOptions } from "../../options.ts"
-import { fence } from "../../text.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
-import { Conversations, INTERRUPTED } from "../chat/conversations.ts"
-import { manage } from "../chat/manage.ts"
-import { parseCommand } from "../chat/request.ts"
+import { Conversations } from "../chat/conversations.ts"
+import { manage, readCommand } from "../chat/manage.ts"
+import { INTERRUPTED, reportMessage, spentReply } from "../chat/messages.ts"
 import type { Surface } from "../chat/surface.ts"
 import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
@@ -14,13 +13,16 @@ import { relayThrough } from "./relay.ts"
 
 type Args<Name extends keyof Hooks> = Parameters<Extract<Hooks[Name], (...args: never[]) => unknown>>
 
-const CANCELLED = /^(Task cancelled|Tool execution aborted|Cancelled)$|: (The operation was )?aborted\.?$/i
+/** How the host begins the message that tells a chat of the end of a background subagent. */
+const TASK_NOTICE = /^<task id="(\w+)"/
 
 /** Everything that the plugin does in a chat of OpenCode 1. It is loaded when a workflow is first asked for. */
 export class Chats {
   readonly #driver: V1Driver
   readonly #surface: Surface
   readonly #conversations = new Conversations()
+  /** Workflow agents that the user prompted directly, so that no call waits for their report. */
+  readonly #roots = new Set<string>()
 
   constructor(input: PluginInput, options: unknown, { canNest, outputLimits }: Configured) {
     const driver = pluginDriver(input)
@@ -33,13 +35,16 @@ export class Chats {
         return parseOptions(options)
       },
       canNest,
+      addedRules: [],
       outputLimits,
       taskCall: ({ agent, description, prompt }) => ({
         tool: "task",
         args: { subagent_type: agent, description, prompt },
       }),
       toast: (message, variant) => void driver.toast(message, variant),
-      async deliver(chatId, text) {
+      withdrawQuestion: (sessionId) => driver.withdrawQuestion(sessionId),
+      async deliver(chatId, report) {
+        const text = reportMessage(report)
         const { agent, model: chosen } = await driver.session(chatId)
         const model = chosen && { providerID: chosen.providerID, modelID: chosen.modelID }
         const message = { sessionID: chatId, agent, model, variant: chosen?.variant, noReply: true }
@@ -54,11 +59,12 @@ export class Chats {
 
   callTool(name: string, args: unknown, context: ToolContext): Promise<string> {
     const approve = relayThrough(context, this.#driver)
-    return this.#conversations.callTool(name, args, { sessionId: context.sessionID, signal: context.abort, approve })
+    // The call's signal also aborts when the response breaks off, so only events tell of an interruption.
+    return this.#conversations.callTool(name, args, { sessionId: context.sessionID, approve })
   }
 
   async command(script: string | undefined, ...[input, { parts }]: Args<"command.execute.before">): Promise<void> {
-    const request = parseCommand(input.arguments, script)
+    const request = readCommand(input.arguments, script, this.#surface.directory)
     const [subtask] = parts
     if (subtask?.type !== "subtask") return
     if (request.script || request.resume) {
@@ -85,11 +91,17 @@ export class Chats {
       // The host has attached whatever an `@` in the request names.
       parts.splice(1)
       part.text = this.#conversations.begin(this.#surface, sessionID, part.text)
+      if (!(await this.#driver.session(sessionID)).parentId) this.#roots.add(sessionID)
+      return
+    }
+    const report = part.synthetic && (await this.#conversations.takeReport(TASK_NOTICE.exec(part.text)?.[1] ?? ""))
+    if (report) {
+      part.text = reportMessage(report)
       return
     }
     const ticket = this.#conversations.ticket(part.text)
     if (!ticket) return
-    const { prompt, rules } = await ticket.meet(sessionID)
+    const { prompt, rules } = await ticket.meet(sessionID, part.text)
     part.text = prompt.text ?? ""
     Object.assign(message, { model: prompt.model, system: prompt.system })
     await this.#driver.addRules(sessionID, rules)
@@ -112,39 +124,47 @@ export class Chats {
   async beforeTool(...[{ tool, sessionID, callID }, { args }]: Args<"tool.execute.before">): Promise<void> {
     const dispatcher = this.#conversations.get(sessionID)?.dispatcher
     if (!dispatcher || (tool !== "task" && tool !== "question")) return
-    const call = tool === "task" ? await dispatcher.claim(callID, args) : dispatcher.questionCall()
+    const listed = await dispatcher.beforeCall(tool, callID, args)
     for (const name of Object.keys(args)) delete args[name]
-    Object.assign(args, call.args)
+    Object.assign(args, listed)
   }
 
   async afterTool(...[{ tool, sessionID, callID }, result]: Args<"tool.execute.after">): Promise<void> {
     const dispatcher = this.#conversations.get(sessionID)?.dispatcher
     // A command's subtask that has failed comes here with no result.
     if (!result) return
-    if (dispatcher && tool === "task") result.output = JSON.stringify(await dispatcher.receipt(callID))
-    else if (dispatcher && tool === "question") {
-      dispatcher.answer(result.metadata.answers?.[0]?.join(", ") || undefined)
-      result.output = JSON.stringify({ next: await dispatcher.next() })
-    } else if (tool === "task") {
-      const child: string = result.metadata?.sessionId
-      if (result.metadata?.background) return
-      result.output = (await this.#conversations.takeReport(child)) ?? result.output
-    }
+    if (dispatcher) result.output = (await dispatcher.afterCall(callID, result.metadata)) ?? result.output
+    else if (tool === "task" && !result.metadata?.background)
+      result.output = (await this.#conversations.takeReport(result.metadata?.sessionId)) ?? result.output
   }
 
-  /** No hook can rewrite a `task()` that failed, so its report is added each time the main agent's model is called. */
-  async addLostReports(...[, { messages }]: Args<"experimental.chat.messages.transform">): Promise<void> {
-    if (this.#conversations.reports.size === 0) return
-    for (const part of messages.flatMap(({ parts }) => parts)) {
-      if (part.type !== "tool" || part.state.status !== "error") continue
-      const report = await this.#conversations.reports.get(String(part.state.metadata?.sessionId))
-      if (report) part.state = { ...part.state, error: `${part.state.error}\n${fence("workflow-report", report)}` }
+  /** In a chat with the workflow agent itself, the report takes the place of its last words. */
+  async afterText(...[{ sessionID }, output]: Args<"experimental.text.complete">): Promise<void> {
+    if (!this.#roots.has(sessionID) || !this.#conversations.get(sessionID)?.isOver) return
+    output.text = (await this.#conversations.takeReport(sessionID)) ?? output.text
+  }
+
+  async afterCompaction(...[{ sessionID }, output]: Args<"experimental.compaction.autocontinue">): Promise<void> {
+    if (await this.#driver.settledTurn(sessionID)) output.enabled = false
+  }
+
+  /** Changes what a model is sent, and not what is stored. */
+  async editMessages(...[, { messages }]: Args<"experimental.chat.messages.transform">): Promise<void> {
+    const calls = messages.flatMap(({ parts }) => parts).filter((part) => part.type === "tool")
+    for (const call of calls) {
+      const { state, sessionID, messageID } = call
+      if (state.status === "completed" && this.has(sessionID) && messageID !== calls.at(-1)?.messageID)
+        call.state = { ...state, output: spentReply(state.output) }
+      if (state.status !== "error") continue
+      // No hook can rewrite a `task()` that failed, so its report is added each time.
+      const report = await this.#conversations.reports.get(String(state.metadata?.sessionId))
+      if (report) call.state = { ...state, error: `${state.error}\n${reportMessage(report)}` }
     }
   }
 
   event(event: Event): void {
     this.#driver.feed(event)
-    if (event.type === "session.idle") this.#conversations.end(event.properties.sessionID)
+    if (event.type === "session.idle") this.#idle(event.properties.sessionID).catch(() => {})
     if (event.type === "session.error" && event.properties.error?.name === "MessageAbortedError") {
       this.#conversations.get(event.properties.sessionID ?? "")?.end(INTERRUPTED)
     }
@@ -156,8 +176,17 @@ export class Chats {
     await this.#conversations.dispose()
   }
 
+  async #idle(sessionId: string) {
+    this.#conversations.end(sessionId)
+    const report = this.#roots.delete(sessionId) && (await this.#conversations.takeReport(sessionId))
+    if (report) await this.#surface.deliver(sessionId, report)
+  }
+
   #toolUpdated({ sessionID, callID, state }: ToolPart) {
     if (state.status !== "error") return
-    this.#conversations.get(sessionID)?.dispatcher.callFailed(callID, CANCELLED.test(state.error))
+    // These exact words are the host's: a worker's own error comes with a prefix.
+    // A call is also marked `interrupted` when the agent is, but then `session.error` has stopped the run already.
+    const how = state.error === "Task cancelled" ? "interrupted" : state.metadata?.interrupted ? "dropped" : "ended"
+    this.#conversations.get(sessionID)?.dispatcher.callFailed(callID, how)
   }
 }

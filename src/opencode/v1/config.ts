@@ -2,12 +2,15 @@ import { join } from "node:path"
 import type { AgentConfig, Config, PermissionConfig } from "@opencode-ai/sdk/v2/types"
 import { packageRoot } from "../../package-root.ts"
 import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
+import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
 import { type SlashCommand, slashCommands } from "../chat/commands.ts"
+import { USUAL_OUTPUT_LIMITS } from "../chat/surface.ts"
 
 /** Relayed requests are asked under permission names that start like this. */
 export const RELAY_PREFIX = "workflow step"
-const TOOLS = "workflow-*"
+const toolRules = (action: "allow" | "deny") =>
+  Object.fromEntries(Object.keys(WORKFLOW_TOOLS).map((name) => [name, action]))
 
 /** What the plugin needs to remember of the config. */
 export interface Configured {
@@ -21,7 +24,7 @@ export interface Configured {
 export const UNCONFIGURED: Configured = {
   canNest: false,
   raisedDepth: false,
-  outputLimits: { maxBytes: 51_200, maxLines: 2000 },
+  outputLimits: USUAL_OUTPUT_LIMITS,
   commands: [],
 }
 
@@ -31,11 +34,11 @@ export function configure(config: Config, directory: string): Configured {
   config.subagent_depth ??= 2
 
   // A plugin's tools are sent to every agent that is not denied them, and an agent's own `*` rule would lift that.
-  config.permission = { ...rulesOf(config.permission), [TOOLS]: "deny" }
+  config.permission = { ...rulesOf(config.permission), ...toolRules("deny") }
   const agents = config.agent ?? {}
   for (const [name, agent] of Object.entries(agents)) {
     if (agent?.permission && name !== WORKFLOW_AGENT)
-      agent.permission = { ...rulesOf(agent.permission), [TOOLS]: "deny" }
+      agent.permission = { ...rulesOf(agent.permission), ...toolRules("deny") }
   }
   const own = agents[WORKFLOW_AGENT]
   const workflow: AgentConfig = {
@@ -49,7 +52,7 @@ export function configure(config: Config, directory: string): Configured {
       task: "allow",
       question: "allow",
       doom_loop: "allow",
-      [TOOLS]: "allow",
+      ...toolRules("allow"),
       [`${RELAY_PREFIX} *`]: "ask",
       ...Object.fromEntries(Object.entries(rulesOf(own?.permission)).filter(([name]) => name !== "*")),
     },
@@ -73,7 +76,7 @@ export function configure(config: Config, directory: string): Configured {
   }
   config.skills = { ...config.skills, paths: [...(config.skills?.paths ?? []), join(packageRoot, "skill")] }
 
-  const usual = UNCONFIGURED.outputLimits
+  const usual = USUAL_OUTPUT_LIMITS
   const { max_bytes: maxBytes = usual.maxBytes, max_lines: maxLines = usual.maxLines } = config.tool_output ?? {}
   return { canNest: config.subagent_depth >= 2, raisedDepth, outputLimits: { maxBytes, maxLines }, commands }
 }

@@ -11,7 +11,7 @@ import type { Endpoint } from "../wire/http.ts"
 import { Watchers } from "../wire/watchers.ts"
 import { readCatalog } from "./catalog.ts"
 import { Progress } from "./events.ts"
-import { errorTurn, type StoredMessage, turnOf } from "./turn.ts"
+import { errorTurn, type StoredMessage, turnBeforeCompaction, turnOf } from "./turn.ts"
 
 const STRICT = { throwOnError: true } as const
 /** How long a turn's result waits for its events, which travel apart from it. */
@@ -107,6 +107,19 @@ export class V1Driver implements Driver {
     await this.client.session.update({ ...this.#at(sessionId), permission: rules }, STRICT)
   }
 
+  /** How a step's turn ended, if that was settled before its session was compacted. */
+  async settledTurn(sessionId: string): Promise<Turn | undefined> {
+    if (!this.#watchers.progress(sessionId)) return undefined
+    return turnBeforeCompaction((await this.client.session.messages(this.#at(sessionId), STRICT)).data)
+  }
+
+  /** An empty answer lets the session go on, where a rejection would end its turn in an error. */
+  async withdrawQuestion(sessionId: string): Promise<void> {
+    const { data } = await this.client.question.list({}, STRICT)
+    const asked = data.find(({ sessionID }) => sessionID === sessionId)
+    if (asked) await this.client.question.reply({ requestID: asked.id, answers: [[]] })
+  }
+
   /** Never fails: there may be no TUI. */
   async toast(message: string, variant: "info" | "success" | "warning" | "error"): Promise<void> {
     await this.client.tui.showToast({ message, variant }).catch(() => {})
@@ -135,7 +148,8 @@ export class V1Driver implements Driver {
     if (last?.parts.some((part) => part.type === "step-finish")) {
       await this.#caughtUp(sessionId, ({ completed = "" }) => completed >= last.info.id)
     }
-    return turnOf(last)
+    const wasCompacted = this.#watchers.progress(sessionId)?.wasCompacted
+    return (wasCompacted && (await this.settledTurn(sessionId))) || turnOf(last)
   }
 
   async #caughtUp(sessionId: string, reached: (progress: Progress) => boolean): Promise<void> {

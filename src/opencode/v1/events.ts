@@ -8,6 +8,7 @@ export class Progress {
   completed: string | undefined
   /** The latest error. A prompt that the host cannot start is explained nowhere else. */
   error: AssistantMessage["error"]
+  wasCompacted = false
   /** Called when `completed` or `error` changes. */
   changed = () => {}
   readonly #calls = new Map<string, "running" | "ended">()
@@ -51,6 +52,7 @@ export class Progress {
       case "reasoning":
         return [{ type: "model" }]
       case "compaction":
+        this.wasCompacted = true
         return [{ type: "compacting" }]
       case "tool":
         return this.#tool(part)

@@ -1,6 +1,6 @@
 import type { AssistantMessage, Message, Part } from "@opencode-ai/sdk/v2/types"
 import type { Turn } from "../../engine/host.ts"
-import { causeOf, failedTurn, finishedTurn, INTERRUPTED, refusedTurn, UNFINISHED } from "../wire/failure.ts"
+import { ABORTED, causeOf, failedTurn, finishedTurn, refusedTurn, UNFINISHED } from "../wire/failure.ts"
 
 export interface StoredMessage {
   info: Message
@@ -22,10 +22,28 @@ export function turnOf(last: StoredMessage | undefined): Turn {
   return finishedTurn(texts, calls.length > 0 && info.finish !== "length" ? "tool-calls" : info.finish)
 }
 
+/**
+ * The host compacts a session whose final answer has filled its context, and then tells the model to continue.
+ * Gives how the latest turn ended if that was settled before such a compaction.
+ */
+export function turnBeforeCompaction(messages: StoredMessage[]): Turn | undefined {
+  const isPrompt = ({ info, parts }: StoredMessage) =>
+    info.role === "user" && parts.some((part) => part.type === "text" && !part.synthetic)
+  let last: StoredMessage | undefined
+  for (const message of messages.slice(messages.findLastIndex(isPrompt) + 1)) {
+    const { info, parts } = message
+    if (info.role === "assistant" && info.finish && !info.summary && !info.error) last = message
+    if (!last || !parts.some((part) => part.type === "compaction")) continue
+    const turn = turnOf(last)
+    if (turn !== UNFINISHED) return turn
+  }
+  return undefined
+}
+
 export function errorTurn(error: NonNullable<AssistantMessage["error"]>): Turn {
   switch (error.name) {
     case "MessageAbortedError":
-      return INTERRUPTED
+      return ABORTED
     case "MessageOutputLengthError":
       return finishedTurn([], "length")
     case "ProviderAuthError":

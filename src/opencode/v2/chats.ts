@@ -1,22 +1,24 @@
+import { isDeepStrictEqual } from "node:util"
 import type { SessionInfo } from "@opencode/client"
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionPrompt } from "@opencode/plugin/promise/session"
 import type { ToolContext } from "@opencode/plugin/promise/tool"
-import * as z from "zod/mini"
 import { messageOf } from "../../errors.ts"
 import { parseOptions } from "../../options.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { Conversations, INTERRUPTED } from "../chat/conversations.ts"
-import type { Surface } from "../chat/surface.ts"
+import { WORKFLOW_AGENT } from "../agents.ts"
+import { Conversations } from "../chat/conversations.ts"
+import { INTERRUPTED, NOT_LISTED, REPORT_INTRO, spentReply } from "../chat/messages.ts"
+import { type Surface, USUAL_OUTPUT_LIMITS } from "../chat/surface.ts"
 import type { Ticket } from "../chat/ticket.ts"
 import { ruleFor } from "../rules.ts"
 import { Commands, postReport } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
-import { keepOwnPrompt, keepTools } from "./offer.ts"
+import { keepLastMessage, keepOwnPrompt, keepTools } from "./offer.ts"
 import { approveIn } from "./person.ts"
 import { pluginApi, subscribe } from "./plugin-api.ts"
-import { STEP_MARK, toHostRules } from "./words.ts"
+import { fromHostRules, STEP_MARK, toHostRules } from "./words.ts"
 
 declare const toolHook: Context["tool"]["hook"]
 type Call = Parameters<Parameters<typeof toolHook<"execute.before">>[1]>[0]
@@ -25,8 +27,10 @@ type EndedCall = Parameters<Parameters<typeof toolHook<"execute.after">>[1]>[0]
 /** The host puts this before a subagent's prompt. */
 const PREFACE = /^You are a subagent spawned by another session\.\n/
 /** The user's global rules come after a plugin agent's, and a session's after both. Each step is held to the caller's. */
-const AGENT_RULES = [ruleFor("*", "ask"), ...["workflow-*", "task", "question"].map((name) => ruleFor(name, "allow"))]
-const Answers = z.object({ answers: z.array(z.array(z.string())) })
+const AGENT_RULES = [
+  ruleFor("*", "ask"),
+  ...[...Object.keys(WORKFLOW_TOOLS), "task", "question"].map((name) => ruleFor(name, "allow")),
+]
 
 /** Everything that the plugin does in a chat of OpenCode 2. It is loaded when a workflow is first asked for. */
 export class Chats {
@@ -34,8 +38,8 @@ export class Chats {
   readonly #ctx: Context
   readonly #driver: V2Driver
   readonly #conversations = new Conversations()
-  /** Of each workflow agent at work. `detached`: the main agent's call has returned without its report. */
-  readonly #agents = new Map<string, { chatId?: string; canNest: boolean; detached?: boolean }>()
+  /** Of each workflow agent at work. `detached`: no call waits for its report. With no parent, it is its own chat. */
+  readonly #agents = new Map<string, { chatId: string; canNest: boolean; detached?: boolean }>()
   /** Workers that a ticket has opened, until their first model request. */
   readonly #starting = new Map<string, Ticket>()
 
@@ -47,17 +51,20 @@ export class Chats {
     subscribe(ctx, unloaded, (event) => void this.#see(event).catch(() => {})).catch(() => {})
   }
 
-  async begin({ id, parentID }: SessionInfo, { prompt }: SessionPrompt): Promise<void> {
-    await this.#ctx.session.update({ sessionID: id, permissions: toHostRules(AGENT_RULES) })
+  async begin({ id, parentID, permissions }: SessionInfo, { prompt }: SessionPrompt): Promise<void> {
+    // The rules of a session with no parent are the caller's, and must not be lost.
+    const own = parentID ? [] : fromHostRules(permissions)
+    if (!isDeepStrictEqual(own.slice(-AGENT_RULES.length), AGENT_RULES))
+      await this.#ctx.session.update({ sessionID: id, permissions: toHostRules([...own, ...AGENT_RULES]) })
     const canNest = await canStartSubagents(this.#ctx, id)
-    if (!this.#agents.has(id)) this.#agents.set(id, { chatId: parentID, canNest })
+    if (!this.#agents.has(id)) this.#agents.set(id, { chatId: parentID ?? id, canNest, detached: !parentID })
     prompt.text = this.#conversations.begin(this.#surface(canNest), id, prompt.text.replace(PREFACE, ""))
   }
 
   async meetTicket({ sessionID, prompt: given }: SessionPrompt): Promise<void> {
-    const ticket = this.#conversations.ticket(given.text.replace(PREFACE, ""))
+    const ticket = this.#conversations.ticket(given.text)
     if (!ticket) return
-    const { prompt, rules } = await ticket.meet(sessionID)
+    const { prompt, rules } = await ticket.meet(sessionID, given.text.replace(PREFACE, ""))
     this.#starting.set(sessionID, ticket)
     given.text = prompt.text ?? ""
     await this.#ctx.session.update({ sessionID, permissions: toHostRules(rules), metadata: { [STEP_MARK]: true } })
@@ -76,6 +83,7 @@ export class Chats {
     // The abort came while the host was still taking the prompt, and found nothing to stop.
     if (ticket?.isAbortExpected) throw new Error("This step was stopped.")
     const conversation = this.#conversations.get(sessionID)
+    if (!conversation && request.agent === WORKFLOW_AGENT) keepLastMessage(request, REPORT_INTRO)
     if (!conversation) return this.commands.beforeRequest(request)
     if (!conversation.allowsTurn()) throw new Error("The workflow agent was given up.")
     const needed: Record<string, unknown> = {
@@ -85,35 +93,37 @@ export class Chats {
     }
     keepTools(request, (name) => Boolean(needed[name]))
     keepOwnPrompt(request)
+    shortenSpentReplies(request)
     if (tools.subagent) tools.subagent.description = 'Starts a step. Call it only when "next" lists it.'
+  }
+
+  async beforeIdle(sessionId: string): Promise<void> {
+    const isOwnChat = this.#agents.get(sessionId)?.chatId === sessionId
+    const report = isOwnChat && (await this.#conversations.takeReport(sessionId))
+    await (report ? postReport(this.#ctx, sessionId, report, true) : this.commands.awaitReport(sessionId))
   }
 
   async beforeTool(call: Call): Promise<void> {
     const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
     if (!dispatcher || call.tool in WORKFLOW_TOOLS) return
-    if (call.tool === "subagent") call.input = (await dispatcher.claim(call.id, call.input)).args
-    else if (call.tool === "question") call.input = dispatcher.questionCall().args
-    else throw new Error("That call is not listed. Call workflow-next.")
+    if (call.tool !== "subagent" && call.tool !== "question") throw new Error(NOT_LISTED)
+    call.input = await dispatcher.beforeCall(call.tool, call.id, call.input)
   }
 
   async afterTool(call: EndedCall): Promise<void> {
     const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
     if (call.tool === "subagent" && !dispatcher) return this.#handOverReport(call)
-    if (!dispatcher) return
-    if (call.tool === "question") {
-      const answers = call.status === "completed" ? Answers.safeParse(call.result.metadata).data?.answers : undefined
-      dispatcher.answer(answers?.[0]?.join(", ") || undefined)
-    }
-    if (call.status === "error") return
-    if (call.tool === "question") replaceOutput(call, JSON.stringify({ next: await dispatcher.next() }))
-    if (call.tool === "subagent") replaceOutput(call, JSON.stringify(await dispatcher.receipt(call.id)))
+    // A question that the user dismisses is an error.
+    if (call.status === "error") return void dispatcher?.answer(call.id)
+    const reply = await dispatcher?.afterCall(call.id, call.result.metadata)
+    if (reply) replaceOutput(call, reply)
   }
 
   /** The host closes, or reloads the plugin because its config or source has changed. The next copy knows of no run. */
   async dispose(): Promise<void> {
     const ending = [...this.#agents].map(async ([sessionID, { chatId }]) => {
       const report = await this.#conversations.takeReport(sessionID, "OpenCode was closed, or has reloaded the plugin.")
-      if (report && chatId) await postReport(this.#ctx, chatId, report, false)
+      if (report) await postReport(this.#ctx, chatId, report, false)
       await this.#ctx.session.interrupt({ sessionID })
     })
     await Promise.allSettled([...ending, this.#conversations.dispose()])
@@ -139,7 +149,9 @@ export class Chats {
   async #see({ type, data }: HostEvent): Promise<void> {
     const { sessionID } = data
     if (type === "session.tool.failed") {
-      this.#conversations.get(sessionID)?.dispatcher.callFailed(data.id, data.error.type === "aborted")
+      this.#conversations
+        .get(sessionID)
+        ?.dispatcher.callFailed(data.id, data.error.type === "aborted" ? "interrupted" : "ended")
       // No hook follows the main agent's call if it was interrupted.
       const report = await this.#conversations.takeReport(String(data.metadata?.sessionID), INTERRUPTED)
       if (report) await postReport(this.#ctx, sessionID, report, false)
@@ -150,7 +162,7 @@ export class Chats {
     this.#agents.delete(sessionID)
     this.#conversations.end(sessionID, wasInterrupted ? INTERRUPTED : undefined)
     const report = agent?.detached && (await this.#conversations.takeReport(sessionID))
-    if (report && agent.chatId) await postReport(this.#ctx, agent.chatId, report, true)
+    if (report) await postReport(this.#ctx, agent.chatId, report, agent.chatId !== sessionID)
     if (type !== "session.execution.succeeded") await this.commands.abandon(sessionID, wasInterrupted)
   }
 
@@ -163,13 +175,24 @@ export class Chats {
         return parseOptions(ctx.options)
       },
       canNest,
-      outputLimits: { maxBytes: 51_200, maxLines: 2000 },
+      addedRules: AGENT_RULES,
+      outputLimits: USUAL_OUTPUT_LIMITS,
       taskCall: (args) => ({ tool: "subagent", args }),
       // Only a TUI plugin can show one.
       toast() {},
-      async deliver(sessionID, text) {
-        await ctx.session.synthetic({ sessionID, text, description: "A background workflow has ended" })
-      },
+      deliver: (chatId, report) => postReport(ctx, chatId, report, true),
+      // A plugin can neither answer a question nor dismiss it.
+      withdrawQuestion: (sessionID) => ctx.session.interrupt({ sessionID }),
+    }
+  }
+}
+
+function shortenSpentReplies({ messages }: SessionContext): void {
+  const latest = messages.findLastIndex(({ role }) => role === "assistant")
+  for (const { content } of messages.slice(0, latest)) {
+    for (const part of content) {
+      if (part.type !== "tool-result" || part.result.type !== "text") continue
+      Object.assign(part, { result: { type: "text", value: spentReply(String(part.result.value)) } })
     }
   }
 }

@@ -35,8 +35,9 @@ export class V2Driver implements Driver {
       this.#listen(),
     ])
     return {
-      agents: agents.data.map(({ id, mode, hidden, permissions, model }) => ({
+      agents: agents.data.map(({ id, mode, hidden, permissions, model, steps }) => ({
         name: id,
+        steps,
         mode,
         hidden,
         rules: fromHostRules(permissions),
@@ -85,6 +86,9 @@ export class V2Driver implements Driver {
     if (location.directory !== directory) {
       await this.#api.session.move({ sessionID, directory })
       await this.#api.session.wait({ sessionID })
+      // The move is only queued, and one that fails says nothing. The worker would edit the user's own files.
+      if ((await this.#api.session.get({ sessionID })).location.directory === location.directory)
+        throw new Error(`OpenCode did not move the step's session to ${directory}.`)
     }
     this.#settings.set(sessionID, { agent, model })
     return sessionID

@@ -33,6 +33,13 @@ export function keepTools({ tools }: SessionContext, isKept: (name: string) => b
   for (const name of Object.keys(tools)) if (!isKept(name)) delete tools[name]
 }
 
+/** Cuts a request down to its last message, for a model that need only say something about that. */
+export function keepLastMessage(request: SessionContext, instruction: string): void {
+  request.system = [{ type: "text", text: instruction }]
+  request.messages = request.messages.slice(-1)
+  keepTools(request, () => false)
+}
+
 /** The project's instructions and environment follow the agent's own prompt. They are for workers. */
 export function keepOwnPrompt(request: SessionContext): void {
   request.system.splice(1)

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
+import type { SessionContext } from "@opencode/plugin/promise/session"
 import * as z from "zod/mini"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
@@ -7,7 +8,7 @@ import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
 import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
 import { addAgents, addSkill, keepOwnPrompt, keepTools, NOTHING } from "./offer.ts"
-import { dropMoveNotice, refuseBackground } from "./steps.ts"
+import { dropMoveNotice, dropWorktreeRemoval, refuseBackground } from "./steps.ts"
 
 const DISPOSE_MS = 500
 
@@ -31,12 +32,17 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
     else await chats?.meetTicket(prompt)
   })
   await ctx.session.hook("context", async (request) => {
-    if (request.agent !== WORKFLOW_AGENT) keepTools(request, (name) => !(name in WORKFLOW_TOOLS))
+    await withholdTools(ctx, request)
     if (request.agent === LEAN_AGENT.name) keepOwnPrompt(request)
     await dropMoveNotice(ctx, request)
     await chats?.beforeRequest(request)
   })
-  await ctx.session.hook("experimental.idle", ({ sessionID }) => chats?.commands.awaitReport(sessionID))
+  await ctx.session.hook("compaction", async (request) => {
+    await withholdTools(ctx, request)
+    await chats?.commands.beforeCompaction(request.sessionID)
+  })
+  await ctx.session.hook("generate", (request) => withholdTools(ctx, request))
+  await ctx.session.hook("experimental.idle", ({ sessionID }) => chats?.beforeIdle(sessionID))
   await ctx.tool.hook("execute.before", async (call) => {
     if (call.tool === "shell") await refuseBackground(ctx, call)
     await chats?.beforeTool(call)
@@ -48,6 +54,11 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
     // On a reload the host holds every prompt until this returns, and stopping a worker waits for its prompt.
     await Promise.race([disposed, sleep(DISPOSE_MS)])
   }
+}
+
+async function withholdTools(ctx: Context, request: SessionContext): Promise<void> {
+  if (request.agent !== WORKFLOW_AGENT) keepTools(request, (name) => !(name in WORKFLOW_TOOLS))
+  await dropWorktreeRemoval(ctx, request)
 }
 
 /** A plugin that throws is only logged, so the message goes where a workflow would be asked for. */

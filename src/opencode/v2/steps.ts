@@ -18,6 +18,11 @@ export async function dropMoveNotice(ctx: Context, { sessionID, messages }: Sess
   if (isNotice && messages[1]?.role === "user" && (await isStep(ctx, sessionID))) messages.shift()
 }
 
+/** The tool goes by the `edit` permission, so no rule can keep it from a worker that may edit. */
+export async function dropWorktreeRemoval(ctx: Context, { sessionID, tools }: SessionContext): Promise<void> {
+  if (tools.opencode_worktree_remove && (await isStep(ctx, sessionID))) delete tools.opencode_worktree_remove
+}
+
 async function isStep(ctx: Context, sessionID: string): Promise<boolean> {
   return (await ctx.session.get({ sessionID })).metadata?.[STEP_MARK] === true
 }

@@ -1,6 +1,6 @@
 import type { SessionMessageAssistant, SessionMessageInfo, SessionStructuredError } from "@opencode/client"
 import type { Turn } from "../../engine/host.ts"
-import { causeOf, failedTurn, finishedTurn, INTERRUPTED, refusedTurn, UNFINISHED } from "../wire/failure.ts"
+import { ABORTED, causeOf, failedTurn, finishedTurn, refusedTurn, UNFINISHED } from "../wire/failure.ts"
 import { fromHostWord } from "./words.ts"
 
 /** The messages since the latest prompt. */
@@ -18,7 +18,7 @@ export function turnOf(messages: SessionMessageInfo[]): Turn {
       ({ state }) => state.status === "error" && /^The user (declined|dismissed)/.test(state.error.message),
     )
   if (refused) return refusedTurn(fromHostWord(refused.name))
-  if (idle?.outcome === "interrupted") return INTERRUPTED
+  if (idle?.outcome === "interrupted") return ABORTED
   const error = idle?.error ?? last?.error
   if (error) return errorTurn(error)
   if (!last || callsOf(last).length > 0) return UNFINISHED
@@ -37,7 +37,7 @@ export function causeOfError({ type, message, status, response }: SessionStructu
 }
 
 function errorTurn(error: SessionStructuredError): Turn {
-  if (error.type === "aborted") return INTERRUPTED
+  if (error.type === "aborted") return ABORTED
   if (error.type === "output-limit") return finishedTurn([], "length")
   return failedTurn(error.message, causeOfError(error))
 }

@@ -29,7 +29,7 @@ export function finishedTurn(texts: string[], finish: string | undefined): Turn 
 }
 
 export const UNFINISHED: Turn = { kind: "failed", message: "The worker stopped before it gave an answer." }
-export const INTERRUPTED: Turn = { kind: "failed", message: "The worker was interrupted.", final: true }
+export const ABORTED: Turn = { kind: "failed", message: "The worker was interrupted.", final: true }
 
 export function refusedTurn(tool: string): Turn {
   return { kind: "failed", message: `Permission to use ${tool} was refused.`, final: true }

@@ -124,6 +124,7 @@ export class Model {
       await type(tool + called.arguments, { tool_calls: [{ index, id, type: "function", function: called }] })
     }
     if (response.silent) return
+    if (response.breaksOff) return void (await response.breaksOff.finally(() => outgoing.destroy()))
     send({}, { finish_reason: finish }, usageOf(request, response))
     outgoing.end("data: [DONE]\n\n")
   }

@@ -16,6 +16,8 @@ export interface Response {
   finish?: "stop" | "length" | "content_filter"
   /** Sends the text, if any, then nothing more, and keeps the connection open. */
   silent?: boolean
+  /** Sends the text and the calls, and once this resolves, drops the connection before the end. */
+  breaksOff?: Promise<unknown>
 }
 
 export type Reply = string | Response
@@ -43,6 +45,11 @@ export const failure = (status: number, message: string, headers?: Record<string
 
 export const verdict = (answer: "yes" | "no" | "unknown", reason = "The results say so.") =>
   JSON.stringify({ verdict: answer, reason })
+
+/** What version 2 takes for a compaction's summary. */
+export const SUMMARY = ["Objective", "Important Details", "Work State", "Next Move", "Relevant Files"]
+  .map((heading) => `## ${heading}\n- none`)
+  .join("\n\n")
 
 export const SILENCE: Response = { silent: true }
 
