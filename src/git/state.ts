@@ -13,6 +13,7 @@ const GitState = z.object({
   at: z.number(),
   branch: z.optional(z.string()),
   commit: z.optional(z.string()),
+  isMerging: z.boolean(),
   /** From each ref to its commit. */
   refs: z.record(z.string(), z.string()),
   /** Newest first, each as its commit, a space and its subject. */
@@ -54,6 +55,7 @@ export async function readGitState({ root, gitDir }: Repository, store: Store): 
     at: Date.now(),
     branch,
     commit,
+    isMerging: existsSync(join(gitDir, "MERGE_HEAD")),
     refs: tips,
     stash: stash.filter(Boolean),
     index,
@@ -70,6 +72,7 @@ export function gitChangedAt({ gitDir }: Repository, ...files: ("HEAD" | "logs/H
 
 /** Whether git replaced files with those of another commit, between the two states. */
 export async function filesWereSwapped(root: string, was: GitState, now: GitState): Promise<boolean> {
+  if (now.isMerging && !was.isMerging) return true
   if (now.commit === was.commit || !was.commit) return false
   if (!now.commit) return true
   const commits = (...revisions: string[]) =>
@@ -85,6 +88,8 @@ export async function filesWereSwapped(root: string, was: GitState, now: GitStat
 
 /** Takes HEAD, the stash, the index and deleted branches back to `was`. No file of the working tree is touched. */
 export async function restoreGitState(repository: Repository, store: Store, was: GitState, now: GitState) {
+  // Otherwise the user's next commit would finish the worker's merge, with none of its files.
+  if (now.isMerging && !was.isMerging) await git(["merge", "--quit"], { cwd: repository.root })
   const putBack = [
     ...(await restoreHead(repository.root, was, now)),
     ...(await restoreStash(repository.root, was, now)),

@@ -11,6 +11,7 @@ export interface Committed {
 /**
  * The changes that throw away work that was never committed, as `git clean` and `git reset --hard` do:
  * its file is gone, and not merely moved, or none of its new lines are left.
+ * A file that has none of the replaced lines back was not reset, but edited further.
  */
 export async function discarding(store: Store, root: string, changes: Change[], was: Committed): Promise<Change[]> {
   const uncommitted = new Set(was.uncommitted)
@@ -26,7 +27,10 @@ export async function discarding(store: Store, root: string, changes: Change[], 
       was.commit && (await gitBytes(["cat-file", "blob", `${was.commit}:${path}`], { cwd: root }).catch(ifRefused))
     if (!committed) continue
     const [old, now] = [linesOf(committed), linesOf(await store.get(after.id))]
-    const added = before ? [...linesOf(await store.get(before.id))].filter((line) => !old.has(line)) : []
+    const mine = before ? linesOf(await store.get(before.id)) : new Set<string>()
+    const added = [...mine].filter((line) => !old.has(line))
+    const removed = [...old].filter((line) => !mine.has(line))
+    if (removed.length > 0 && !removed.some((line) => now.has(line))) continue
     const isAsCommitted = [...old].join("\n") === [...now].join("\n")
     if (added.length > 0 ? !added.some((line) => now.has(line)) : isAsCommitted) found.push(change)
   }

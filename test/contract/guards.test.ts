@@ -17,7 +17,8 @@ function busyRepo() {
   repo.sh(`git branch other; git checkout -q other; echo other > other.md; git add -A; git commit -qm other; git checkout -q main
     echo stashed >> notes.md; git stash -q; echo two >> staged.md; git add staged.md; echo two >> notes.md
     echo draft > "草稿 1.txt"; echo KEY=secret > .env; chmod 600 .env`)
-  const userState = () => `${repo.gitState()} ${repo.sh("git rev-parse other; cat notes.md staged.md 草稿* .env; ls")}`
+  const userState = () =>
+    `${repo.gitState()} ${repo.sh("git rev-parse other; cat notes.md staged.md 草稿* .env; ls . .git/MERGE* 2>&1 || true")}`
   return { repo, userState }
 }
 
@@ -104,6 +105,7 @@ test.each([
   ["commits on another branch", `git checkout -q other; ${MEND}; git commit -qam mine`, 2],
   ["stashes", `git stash -qu; ${MEND}`, 2],
   ["drops the stash", "git stash clear", 2],
+  ["leaves a merge open", `git reset -q; git merge --no-commit --no-ff other; ${MEND}`, 2],
   ["deletes a branch", `git branch -D other; ${MEND}`, 1],
   ["resets and cleans", `git reset -q --hard; git clean -qfdx; ${MEND}`, 1],
   ["resets, then edits the user's file", `git checkout -q .; echo mine >> notes.md; ${MEND}`, 1],
@@ -143,6 +145,13 @@ test("a fix by hand to the user's uncommitted line stands, and is reviewed", asy
   }
   const { report, reviews } = await sit(repo, QUICK, { rounds: [fix] })
   expect([report.summary, reviews.length]).toEqual(["Passed in round 1.", 1])
+})
+
+test("a fix to the user's draft stands, even if the worker commits it", async () => {
+  const repo = useRepo({ ...NODE, "src/add.js": "// To be written\n" })
+  repo.write({ "src/add.js": BROKEN })
+  const { report } = await sit(repo, QUICK, { rounds: [`${MEND}; git commit -qam mine`] })
+  expect([report.summary, repo.read("src/add.js")]).toEqual(["Passed in round 1.", FIXED])
 })
 
 test("what the checks write is neither work nor offence, unless the worker's code writes a blocked file", async () => {
