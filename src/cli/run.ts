@@ -46,7 +46,9 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
   const { directory } = state.start
   const request = { runId: state.start.runId, from: flags.from, hint: flags.hint, args: flags.args?.value }
   if (state.status === "running") {
-    throw new UserError(`Run ${request.runId} is already running. Wait for it, or use \`opencode-workflow stop\`.`)
+    throw new UserError(
+      `Run ${request.runId} is already running. Wait for it, stop it, or name another: \`opencode-workflow runs\` lists them.`,
+    )
   }
   await launch(flags, {
     directory,

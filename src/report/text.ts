@@ -53,7 +53,12 @@ export function runsText(states: RunState[], now = Date.now()): string {
   if (states.length === 0) return "This project has no runs yet."
   const lines = states.map((state) => {
     const { runId, name, at } = state.start
-    const facts = [tally(state.steps.values()), spending(state.totalUsage), `started ${duration(now - at)} ago`]
+    const sittings = state.sittings > 1 && `over ${state.sittings} sittings`
+    const facts = [
+      tally(state.steps.values()),
+      joined([spending(state.totalUsage), sittings], " "),
+      `started ${duration(now - at)} ago`,
+    ]
     return `${runId}  ${state.status.padEnd(9)}  ${oneLine(name, 60)}  (${joined(facts)})`
   })
   return lines.join("\n")

@@ -36,6 +36,7 @@ export function runtimeDiagnostic({ name, message, position }: RuntimeError, sou
   if (name !== "TypeError") return diagnose("thrown", position, error)
   if (/of (null|undefined)$|convert (null |undefined |to object)/i.test(message))
     return diagnose("no-value", position, error)
+  if (message.startsWith("This is a promise")) return diagnose("missing-await", position, "A call that led here")
   if (/not iterable/.test(message)) return diagnose("not-a-list", position, error)
   const reader = message.endsWith("not a function") && source ? readerOf(source) : undefined
   return (reader && position && explainCall(reader, position)) ?? diagnose("thrown", position, error)

@@ -1,5 +1,5 @@
-import { createElement, type Element, insert, setProp } from "@opentui/solid"
-import { createRenderEffect, indexArray } from "solid-js"
+import { createElement, type Element, insert, setProp } from "opentui:runtime-module:%40opentui%2Fsolid"
+import { createRenderEffect, indexArray } from "opentui:runtime-module:solid-js"
 import { gap, type Row, type Span, span } from "../report/row.ts"
 import type { Screen } from "./screen.ts"
 

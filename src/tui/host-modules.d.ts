@@ -1,6 +1,7 @@
 // OpenCode gives these modules to TUI plugins, so they are not installed. Only what the panel uses is declared.
+// They go by these ids because the host fails to map `solid-js` in a path with a colon, as its package cache has.
 
-declare module "@opentui/solid" {
+declare module "opentui:runtime-module:%40opentui%2Fsolid" {
   export interface Element {
     readonly id: string
   }
@@ -9,7 +10,7 @@ declare module "@opentui/solid" {
   export function insert(parent: Element, children: () => string | Element[]): void
 }
 
-declare module "solid-js" {
+declare module "opentui:runtime-module:solid-js" {
   export function createSignal<T>(value: T): [() => T, (change: (previous: T) => T) => void]
   export function createMemo<T>(compute: () => T, first: undefined, options: { equals(a: T, b: T): boolean }): () => T
   export function createRenderEffect(effect: () => void): void

@@ -1,5 +1,5 @@
-import type { Element } from "@opentui/solid"
-import { createMemo, createSignal, onCleanup } from "solid-js"
+import type { Element } from "opentui:runtime-module:%40opentui%2Fsolid"
+import { createMemo, createSignal, onCleanup } from "opentui:runtime-module:solid-js"
 import type { RunState } from "../engine/state.ts"
 import { messageOf } from "../errors.ts"
 import { layOut, span } from "../report/row.ts"

@@ -11,9 +11,9 @@ const SCRIPT = `
   await agent("held", { label: "很慢的一步" })
   return await agent("held too", { label: "最后一步" })`
 
-/** Under node_modules, the host compiles no JSX and resolves its own modules differently. */
+/** Under node_modules, the host compiles no JSX and resolves its own modules differently. Its cache has colons. */
 function install(bed: Bed): string {
-  const folder = join(bed.root, "node_modules/opencode-workflow-plugin")
+  const folder = join(bed.root, "plugin@file:/node_modules/opencode-workflow-plugin")
   for (const part of ["package.json", "src", "skill", "workflows"]) {
     cpSync(join(CHECKOUT, part), join(folder, part), { recursive: true })
   }

@@ -91,6 +91,7 @@ test.each([
   ["bad-meta", "export const meta = make(); function make() {}"],
   ["bad-meta", "export const meta = { name: 42 }"],
   ["bad-meta", "export const meta = { limits: { steps: -1 } }"],
+  ["missing-await", "const found = agent('a'); await mapParallel(found ?? [], agent)"],
 ])("refuses (%s): %s", async (code, source) => {
   expect(await verdictOn(source)).toEqual([`error ${code}`])
 })

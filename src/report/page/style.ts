@@ -44,7 +44,7 @@ th + th, td + td { width: 74px; text-align: right; white-space: nowrap }
 .problems { border-left: 4px solid var(--bad) }
 .problems ul { max-height: 300px; overflow: auto }
 .plan pre { white-space: pre }
-.columns { display: grid; grid-template-columns: 6fr 5fr; gap: 0 14px }
+.columns { display: grid; grid-template-columns: minmax(0, 6fr) minmax(0, 5fr); gap: 0 14px }
 .phase > summary { padding: 8px 0 2px }
 .row { display: grid; grid-template-columns: 28% 1fr 64px 56px 64px; gap: 10px; align-items: center; padding: 1px 6px; font-size: 13px }
 .row > :nth-child(n + 3) { color: var(--muted); text-align: right; white-space: nowrap; overflow: hidden }
@@ -60,8 +60,10 @@ i.worked { background: var(--worked) } i.critical { background: var(--critical) 
 i.lost.critical { outline: 2px solid var(--critical) }
 i.queued { background: linear-gradient(var(--line), var(--line)) center / 100% 3px no-repeat }
 .body { margin: 4px 0 12px 18px; padding-left: 14px; border-left: 2px solid var(--line) }
+@media (max-width: 1000px) {
+  .columns { grid-template-columns: minmax(0, 1fr) }
+}
 @media (max-width: 760px) {
-  .columns { grid-template-columns: 1fr }
   .row { grid-template-columns: 40% 1fr 52px }
   .row > :nth-child(n + 4) { display: none }
 }

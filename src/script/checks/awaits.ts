@@ -59,6 +59,8 @@ function needsResult(reader: Reader, use: AnyNode): boolean {
       )
     case "VariableDeclarator":
       return parent.id.type !== "Identifier"
+    case "LogicalExpression":
+      return parent.left === use && parent.operator !== "&&" && needsResult(reader, parent)
     case "ForOfStatement":
     case "SpreadElement":
       return true
