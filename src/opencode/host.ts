@@ -4,6 +4,7 @@ import type { Options } from "../options.ts"
 import { oneLine } from "../text.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
 import { modelName } from "./models.ts"
+import { requestsFor } from "./permit.ts"
 import { Approvals, type Person } from "./person.ts"
 import { type Caller, type Role, Roles } from "./roles.ts"
 import { directOpening, type Opening, SessionWorker } from "./worker.ts"
@@ -59,7 +60,6 @@ export function createHost(setup: HostSetup): Host {
     },
 
     async permit(command, waiting, signal) {
-      const { requestsFor } = await import("./permit.ts")
       for (const request of requestsFor(command, roles.callerRules, directory)) {
         waiting()
         if ((await approvals.decide(request, signal)) !== "reject") continue

@@ -1,3 +1,4 @@
+import { runContract } from "../contract/run.ts"
 import { realClock } from "../engine/clock.ts"
 import type { Host } from "../engine/host.ts"
 import type { Machine } from "../engine/machine.ts"
@@ -83,9 +84,6 @@ function realMachine(directory: string, runFolder: string): Machine {
     shell: runShell,
     watchFiles: fileWatcher(directory),
     isolate: (id, label) => isolate({ directory, runFolder, id, label }),
-    async contract(spec, context) {
-      const { runContract } = await import("../contract/run.ts")
-      return runContract(spec, context, { directory, runFolder })
-    },
+    contract: (spec, context) => runContract(spec, context, { directory, runFolder }),
   }
 }

@@ -192,7 +192,7 @@ export class Conversation {
     this.dispatcher.goDirect()
     this.#message =
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
-      "chat by itself: do not wait or poll. The user can type /workflow status or /workflow stop."
+      "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it."
     run.done
       .then((state) => this.#surface.deliver(chatId, this.#textOf(state)))
       .catch(() => this.#surface.toast(`See the report with: opencode-workflow show ${run.id}`, "warning"))

@@ -19,8 +19,9 @@ export async function manage({ script, status, stop }: Request, directory: strin
   const store = new RunStore(directory)
   if (stop) return statusText(store.read(await store.stop(runOf(stop, script))).state)
   if (status) return statusText(store.read(runOf(status, script)).state)
-  const scripts = (await listScripts(directory)).map(
-    ({ name, description }) => `- ${name}: ${oneLine(description, 160)}`,
+  const scripts = listScripts(directory).map(
+    ({ name, description, error }) =>
+      `- ${name}: ${oneLine(error === undefined ? description : `Has errors: ${error}`, 160)}`,
   )
   const runs = store.list(5)
   return [

@@ -3,7 +3,7 @@ import { fence } from "../../text.ts"
 export const INTERRUPTED = "Interrupted by the user."
 export const NOT_LISTED = "That call is not listed, or has been made already. Call workflow-next."
 export const REPORT_INTRO =
-  "This is a workflow's report, not a message from the user. Give them its status, problems and result."
+  "A workflow has ended. This report is from the plugin, not the user, who should get its status, problems and result."
 
 /** A report that no call can carry as its result. */
 export const reportMessage = (report: string) => `${REPORT_INTRO}\n${fence("workflow-report", report)}`

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext } from "@opencode/plugin/promise/session"
 import * as z from "zod/mini"
+import { importLater } from "../../package-root.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
 import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
@@ -20,7 +21,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   let chats: Chats | undefined
 
   async function loadChats(): Promise<Chats> {
-    const { Chats } = await import("./chats.ts")
+    const { Chats } = await importLater<typeof import("./chats.ts")>("opencode/v2/chats.ts")
     chats ??= new Chats(ctx, unloaded.signal)
     return chats
   }
