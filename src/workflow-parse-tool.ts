@@ -1,10 +1,10 @@
 import type { Conversation, Reply } from "./opencode/chat/conversation.ts"
-import { RequestFields } from "./opencode/chat/request.ts"
+import { REQUEST_FIELDS } from "./opencode/chat/request.ts"
 import type { Person } from "./opencode/person.ts"
 
 interface WorkflowTool {
   description: string
-  args: Partial<typeof RequestFields>
+  args: Partial<typeof REQUEST_FIELDS>
   call(conversation: Conversation, args: unknown, approve: Person["approve"]): Promise<Reply>
 }
 
@@ -14,7 +14,7 @@ export const WORKFLOW_TOOLS: Record<string, WorkflowTool> = {
     description: `Plans a workflow and opens its run. Give only what was asked for; with nothing, it lists the workflows.
 script: its name or path. args: its input, verbatim; JSON as a value. background: don't wait for it. check: only show the plan and errors.
 resume, status, stop: a run id or "last", in place of script. With resume, from: a step's label to redo; hint: advice for a stuck contract.`,
-    args: RequestFields,
+    args: REQUEST_FIELDS,
     call: (conversation, args, approve) => conversation.parse(args, approve),
   },
   "workflow-next": {

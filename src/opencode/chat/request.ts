@@ -1,12 +1,10 @@
-import * as z from "zod/mini"
+const TYPES = ["string", "object", "array", "number", "boolean"] as const
+const [text, flag] = [["string"], ["boolean"]] as const
 
-const flag = z.optional(z.boolean())
-const text = z.optional(z.string())
-
-/** The arguments of `workflow-parse`. */
-export const RequestFields = {
+/** The arguments of `workflow-parse`, and the JSON types of each. All are optional. */
+export const REQUEST_FIELDS = {
   script: text,
-  args: z.optional(z.union([z.string(), z.looseObject({}), z.array(z.unknown()), z.number(), z.boolean()])),
+  args: TYPES,
   resume: text,
   from: text,
   hint: text,
@@ -15,17 +13,24 @@ export const RequestFields = {
   status: text,
   stop: text,
 }
-export type Request = z.infer<z.ZodMiniObject<typeof RequestFields>>
+type Fields = typeof REQUEST_FIELDS
+export type Request = {
+  [Name in keyof Fields]?: Fields[Name] extends typeof text
+    ? string
+    : Fields[Name] extends typeof flag
+      ? boolean
+      : unknown
+}
 
 /** Models fill optional arguments with `null`, `""` and `"false"`, and say `true` for "the last one". */
 export function parseRequest(given: unknown): Request {
-  const entries = Object.entries(given ?? {}).flatMap(([name, value]) => {
-    if (name === "args") return value === null || value === "" ? [] : [[name, value]]
+  const entries = Object.entries(REQUEST_FIELDS).flatMap(([name, types]) => {
+    const value: unknown = Object(given)[name]
+    if (types === TYPES) return value === null || value === "" ? [] : [[name, value]]
     if (!value || value === "false") return []
-    if (name === "check" || name === "background") return [[name, true]]
-    return [[name, value === true ? "last" : String(value)]]
+    return [[name, types === flag ? true : value === true ? "last" : String(value)]]
   })
-  return z.object(RequestFields).parse(Object.fromEntries(entries))
+  return Object.fromEntries(entries)
 }
 
 /** A run's id or a workflow's name, as `RunStore` takes it. "The last" run is of the script that was named, if any. */

@@ -1,5 +1,6 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin"
 import type { Config, Event } from "@opencode-ai/sdk/v2/types"
+import * as z from "zod/mini"
 import { importLater } from "../../package-root.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
@@ -28,7 +29,9 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     name,
     {
       description,
-      args: args as unknown as ToolDefinition["args"],
+      args: Object.fromEntries(
+        Object.entries(args).map(([field, types]) => [field, schemaOf(types)]),
+      ) as unknown as ToolDefinition["args"],
       execute: async (given, context) => (await loadChats()).callTool(name, given, context),
     },
   ])
@@ -70,4 +73,16 @@ function replaceEarlierCopy(input: PluginInput, hooks: Hooks): Hooks {
   for (const name of Object.keys(earlier)) Reflect.deleteProperty(earlier, name)
   Reflect.set(input, key, hooks)
   return hooks
+}
+
+function schemaOf(types: readonly ("string" | "object" | "array" | "number" | "boolean")[]) {
+  const known = {
+    string: z.string(),
+    object: z.looseObject({}),
+    array: z.array(z.unknown()),
+    number: z.number(),
+    boolean: z.boolean(),
+  }
+  const each = types.map((type) => known[type])
+  return z.optional(each.length > 1 ? z.union(each) : (each[0] ?? z.never()))
 }

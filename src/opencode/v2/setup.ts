@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext } from "@opencode/plugin/promise/session"
-import * as z from "zod/mini"
 import { importLater } from "../../package-root.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
@@ -85,7 +84,10 @@ async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<voi
       tools.add({
         name,
         description,
-        input: z.toJSONSchema(z.object(args), { io: "input" }),
+        input: {
+          type: "object",
+          properties: Object.fromEntries(Object.entries(args).map(([field, types]) => [field, schemaOf(types)])),
+        },
         options: { codemode: false },
         execute: async (given, context) => ({ content: await (await loadChats()).callTool(name, given, context) }),
       })
@@ -99,4 +101,10 @@ async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<voi
       commands.add({ name, description, execute: async (call) => (await loadChats()).commands.run(command, call) })
     }
   })
+}
+
+/** Some providers refuse a list of types, and a list with no `items`. */
+function schemaOf(types: readonly string[]): object {
+  const each = types.map((type) => (type === "array" ? { type, items: {} } : { type }))
+  return each.length > 1 ? { anyOf: each } : { ...each[0] }
 }
