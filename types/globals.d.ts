@@ -71,6 +71,8 @@ declare namespace Workflow {
     label?: string
     phase?: string
     lessons?: boolean
+    /** Starts no worker if the commands pass already. */
+    only_if_failing?: boolean
     isolation?: "worktree"
     merge?: boolean
   }

@@ -1,13 +1,14 @@
 import { appendFileSync, existsSync } from "node:fs"
 import { join } from "node:path"
 import type { ContractEventOf } from "../engine/contract-events.ts"
+import { UserError } from "../errors.ts"
 import { textOf } from "../git/files.ts"
 import { listed } from "../git/listed.ts"
 import { oneLine } from "../text.ts"
-import type { History } from "./history.ts"
 import { clueOf } from "./output.ts"
+import { directoryOf, type Site } from "./site.ts"
 
-export const LESSONS_FILE = "ai_lessons.md"
+const LESSONS_FILE = "ai_lessons.md"
 const MAX_LESSON_CHARS = 6000
 
 /** The newest notes, in whole lines. */
@@ -17,7 +18,14 @@ export function readLessons(folder: string): string {
 }
 
 /** The notes are drawn from what was recorded, not from what a worker claims to have learnt. */
-export function appendLessons(folder: string, mission: string, history: History, end: ContractEventOf<"ended">): void {
+export async function appendLessons({ spec, home, history, context }: Site, end: ContractEventOf<"ended">) {
+  const file = join(directoryOf(home), LESSONS_FILE)
+  try {
+    await context.permitEdit(directoryOf(home), file)
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error
+    return context.note(`No lessons were written. ${error.message}`)
+  }
   const failures = history.all("checked").flatMap(({ stage, checks }) => (stage === "round" ? checks : []))
   const mistakes = new Set([
     ...history.putBack.map(({ path, reason }) => `Put back: ${path} (${reason})`),
@@ -31,8 +39,7 @@ export function appendLessons(folder: string, mission: string, history: History,
     ...[...mistakes].slice(0, 5),
     ...(end.files.length > 0 ? [`Changed: ${listed(end.files.map(({ path }) => path))}`] : []),
   ]
-  const file = join(folder, LESSONS_FILE)
-  const title = `## ${new Date().toISOString().slice(0, 10)} ${oneLine(mission, 100)}`
+  const title = `## ${new Date().toISOString().slice(0, 10)} ${oneLine(spec.mission, 100)}`
   const lines = notes.map((note) => `- ${oneLine(note, 300)}\n`)
   appendFileSync(file, `${existsSync(file) ? "\n" : ""}${title}\n${lines.join("")}`)
 }

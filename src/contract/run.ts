@@ -39,8 +39,7 @@ export async function runContract(
     const end = { ...(hadPassed ?? (await takeStock(site))), type: "ended", ...ending } as const
     await history.record(end)
     if (!end.worktree) await worktree?.remove()
-    const writesLessons = spec.lessons && !hadPassed && history.round > 0
-    if (writesLessons) appendLessons(directoryOf(site.home), spec.mission, history, end)
+    if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(site, end)
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
     if (end.status !== "passed" && !wasNotNeeded) {
       context.problem(end.worktree ? `${end.message} The work is kept in ${end.worktree}` : end.message)

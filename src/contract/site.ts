@@ -54,6 +54,7 @@ export async function withSite<T>(
   if (home.prefix && (await git(["check-ignore", "."], { cwd: repo, accept: [1] }))) {
     throw new UserError(`${repo} is ignored by the git repository around it, ${home.root}. Run "git init" in it.`)
   }
+  await context.permitEdit(repo)
   const history = new History(context)
   const candidate = new Worktree(home.root, runFolder, context.id)
   const release = await claimHome(spec, context, history, home, candidate)

@@ -38,6 +38,10 @@ export function contractContext(
       return { outcome, usage: sitting.state.steps.get(step.id)?.usage ?? NO_USAGE }
     },
     shell: (command, options) => runPermitted(sitting, { id, label }, command, options, signal),
+    permitEdit(cwd, file) {
+      const waiting = () => sitting.emit({ type: "step.activity", id, activity: "waiting", detail: cwd })
+      return sitting.setup.host.permit({ label, command: "", cwd, edits: file ?? true }, waiting, signal)
+    },
     note: (text) => sitting.note(text),
     problem: (message) => void sitting.emit({ type: "problem", problem: { kind: "contract", step: label, message } }),
   }

@@ -117,11 +117,12 @@ const askStep: Describe<"ask"> = ({ kind, question: text, options }, { sitting }
 }
 
 const contractStep: Describe<"contract"> = ({ kind, spec }, around) => {
-  const { mission = "contract", repo } = Object(spec)
-  const label = labelFor(undefined, String(mission))
+  const { mission = "contract", repo, label: given, phase } = Object(spec)
+  const label = labelFor(given && String(given), String(mission))
   return {
     kind,
     label,
+    phase: phase && String(phase),
     prompt: String(mission),
     // Its other terms can be changed between sittings, and it carries on from the rounds that it has had.
     identity: [mission, repo],

@@ -1,19 +1,7 @@
+import type { AgentOptions } from "../../types/testing.d.ts"
 import type { Outcome, Usage } from "./events.ts"
 
-/** The options of `agent()` that the engine knows. */
-export interface StepOptions {
-  label?: string
-  phase?: string
-  schema?: Record<string, unknown> | boolean
-  agentType?: string
-  model?: string
-  effort?: string
-  isolation?: "worktree"
-  merge?: boolean
-  tools?: string[]
-  timeoutMs?: number
-  retries?: number
-}
+export type StepOptions = AgentOptions
 
 /** One worker's task. */
 export interface Job {
@@ -77,6 +65,8 @@ export interface Command {
   label: string
   command: string
   cwd: string
+  /** For a contract, which writes with no command: a file, or `true` for whichever files the rules allow. */
+  edits?: string | true
 }
 
 export interface Question {

@@ -46,6 +46,8 @@ export interface ContractContext {
   ): Promise<{ outcome: Outcome; usage: Usage }>
   /** Runs under the user's permission rules, and throws a `UserError` if they refuse it. */
   shell(command: string, options: ShellOptions): Promise<ShellResult>
+  /** Throws a `UserError` unless the user's rules let it work in the folder, and edit this file or, with none, any at all. */
+  permitEdit(folder: string, file?: string): Promise<void>
   note(text: string): void
   /** Makes the run `partial`. */
   problem(message: Problem["message"]): void

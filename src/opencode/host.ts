@@ -60,10 +60,11 @@ export function createHost(setup: HostSetup): Host {
     },
 
     async permit(command, waiting, signal) {
+      const what = command.edits ? `work in ${command.cwd}` : `run "${oneLine(command.command, 200)}"`
       for (const request of requestsFor(command, roles.callerRules, directory)) {
         waiting()
         if ((await approvals.decide(request, signal)) !== "reject") continue
-        throw new UserError(`Permission to run "${oneLine(command.command, 200)}" was refused.`)
+        throw new UserError(`Permission to ${what} was refused.`)
       }
     },
 

@@ -5,18 +5,22 @@ import { UserError } from "../errors.ts"
 import { projectFolder } from "../runs/folders.ts"
 import { projectRoot } from "../script/files.ts"
 import { oneLine } from "../text.ts"
-import { commandParts } from "./command-parts.ts"
+import { type CommandParts, commandParts } from "./command-parts.ts"
 import type { Rule } from "./driver.ts"
 import type { ApprovalRequest } from "./person.ts"
 import { evaluate } from "./rules.ts"
+
+const NO_PARTS: CommandParts = { commands: [], paths: [], written: [], understood: true }
 
 /**
  * Holds a command against the caller's rules, part by part, as OpenCode's own bash tool does.
  * Throws if they deny a part; otherwise gives what a person must be asked first.
  */
-export function requestsFor({ label, command, cwd }: Command, rules: Rule[], directory: string): ApprovalRequest[] {
-  const { commands, paths, written, understood } = commandParts(command, cwd)
+export function requestsFor(given: Command, rules: Rule[], directory: string): ApprovalRequest[] {
+  const { label, command, cwd, edits } = given
+  const { commands, paths, written, understood } = edits ? NO_PARTS : commandParts(command, cwd)
   const root = projectRoot(directory)
+  if (edits) refuseIfDenied(edits === true ? undefined : relative(root, edits), rules)
   // The run's own worktrees are in the data folder.
   const inside = [root, projectFolder(directory)]
   const outside = [cwd, ...paths]
@@ -43,6 +47,16 @@ export function requestsFor({ label, command, cwd }: Command, rules: Rule[], dir
     { permission: "bash", patterns: asked.map(({ text }) => text), always: asked.map(({ always }) => always) },
   ]
   return requests.filter(({ patterns }) => patterns.length > 0).map((request) => ({ ...request, step: label, command }))
+}
+
+/** With no file, it is enough that some rule leaves something to edit. */
+function refuseIfDenied(file: string | undefined, rules: Rule[]): void {
+  const paths = file ? [file] : ["*", ...rules.map(({ pattern }) => pattern)]
+  if (paths.some((path) => evaluate(rules, "edit", path) !== "deny")) return
+  throw new UserError(
+    `The permission rules deny edit${file ? ` for ${file}` : ", and a contract has to change files"}. ` +
+      "Run it from an agent that may edit, such as build, or change permission.edit in opencode.json.",
+  )
 }
 
 /** `X=1 /bin/rm x` is still `rm x` to a rule that names it; a catch-all has judged the command as written. */

@@ -27,7 +27,8 @@ export async function measureGuards(): Promise<{ files: number; snapshotMs: numb
   }
   const repo = new Repo(files, "git config gc.auto 0; git add -A; git commit -qm start")
   const spec = parseContract({ mission: "x", test_command: "true", block_paths: ["node_modules", ".env"] })
-  const context = { id: "bench", past: [], concurrent: false } as Partial<ContractContext> as ContractContext
+  const partial: Partial<ContractContext> = { id: "bench", past: [], concurrent: false, permitEdit: async () => {} }
+  const context = partial as ContractContext
   try {
     const opened = performance.now()
     return await withSite(spec, context, { directory: repo.root, runFolder: repo.runFolder }, async (site) => {

@@ -60,6 +60,7 @@ export async function sit(repo: Repo, spec: object, play: Play = {}) {
       return { outcome, usage: { ...NO_USAGE, input: 1000 } }
     },
     shell: (command, options) => runShell(command, options, signal),
+    permitEdit: async () => {},
     note: (text) => void play.notes?.push(text),
     problem: (message) => void problems.push(message),
   }

@@ -190,6 +190,33 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
+  test("a contract writes nothing that its caller may not, and its task list is made read-only", async () => {
+    const contract = `mission: Mend add\ntest_command: ${PYTHON_TEST}\nbranch: work\nlessons: true`
+    const eager: Player = ({ turn }) => (turn > 0 ? "I have mended it." : write("calc.py", PYTHON_FIXED))
+    const withRule = (edit: unknown) =>
+      bed.project({
+        files: { ...PYTHON, ".opencode/workflows/mend.yaml": contract },
+        config: { permission: { edit } },
+        model: { worker: eager },
+      })
+    const [denied, partly] = [await withRule("deny"), await withRule({ "*": "deny", "*.py": "allow" })]
+    expect((await cli(denied, "run", "mend")).problems[0]?.message).toContain("rules deny edit")
+    expect((await cli(partly, "run", "mend", "--agent", "plan")).problems[0]?.message).toContain("rules deny edit")
+    for (const project of [denied, partly]) {
+      expect([project.git("branch", "--list", "work"), project.model.of("worker")]).toEqual(["", []])
+    }
+    const { result, notes } = await cli(partly, "run", "mend")
+    expect([result.summary, result.diffStat]).toEqual(["Passed in round 1.", ["calc.py +1 -1"]])
+    expect([partly.read("ai_lessons.md"), notes]).toEqual([undefined, [expect.stringContaining("No lessons")]])
+  })
+
+  test("fix-tests spends nothing on tests that already pass", async () => {
+    const project = await bed.project({ files: { ...NODE, "src/add.js": FIXED } })
+    const { code, result } = await cli(project, "run", "fix-tests", "--args", JSON.stringify(NODE_TEST))
+    expect([code, project.model.of("worker")]).toEqual([0, []])
+    expect(result.summary).toContain("The tests already pass")
+  })
+
   test("a folder that is not a git repository gets a clear message, and no worker", async () => {
     const project = await bed.project({ files: yaml("true") })
     rmSync(join(project.directory, ".git"), { recursive: true })
