@@ -5,7 +5,7 @@ import type { Plan, PlanNode } from "./plan.ts"
 const MAX_BYTES = 1200
 const MAX_LINE = 56
 
-/** The plan's shape for a model to read, with no logs, in at most about 1,200 bytes. */
+/** The plan's shape for a model to read, with no logs or prompts, in at most about 1,200 bytes. */
 export function outline(plan: Plan): string {
   const all = plan.nodes.flatMap((node) => linesOf(node, 0))
   const lines: string[] = []
@@ -21,5 +21,6 @@ export function outline(plan: Plan): string {
 function linesOf(node: PlanNode, depth: number): string[] {
   const below = shownChildren(node).flatMap((child) => linesOf(child, depth + 1))
   if (node.type === "log" || (node.children?.length && below.length === 0)) return []
-  return [" ".repeat(depth) + (node.type === "return" ? "return" : oneLine(describeNode(node), MAX_LINE)), ...below]
+  const isBare = node.type === "return" || (node.type === "agent" && !node.label)
+  return [" ".repeat(depth) + (isBare ? node.type : oneLine(describeNode(node), MAX_LINE)), ...below]
 }

@@ -1,7 +1,8 @@
-import { type AnyNode, parse } from "acorn"
+import { type AnyNode, parse, type Token } from "acorn"
 import { diagnose } from "./catalogue.ts"
 import { ScriptError, type Source } from "./diagnostic.ts"
-import { MAX_DEPTH } from "./limits.ts"
+import { MAX_DECLARATIONS, MAX_DEPTH, MAX_TOKENS } from "./limits.ts"
+import { tooLarge } from "./read.ts"
 import type { Position, SourceFile } from "./script.ts"
 import { explainSyntaxError } from "./syntax-error.ts"
 
@@ -12,7 +13,8 @@ export function parseSource(source: Source, isEntry: boolean): SourceFile {
   const tooDeep = (offset: number) =>
     new ScriptError([diagnose("too-deep", positionAt(source, offset), MAX_DEPTH)], [source])
   try {
-    const ast = parse(source.text, { ecmaVersion: "latest", sourceType: "module", allowReturnOutsideFunction: isEntry })
+    const options = { ecmaVersion: "latest", sourceType: "module", allowReturnOutsideFunction: isEntry } as const
+    const ast = parse(source.text, { ...options, onToken: sizeGuard(source) })
     const deep = findTooDeep(ast, 0)
     if (deep) throw tooDeep(deep.start)
     return { path: source.path, text: source.text, ast, imports: {} }
@@ -25,6 +27,14 @@ export function parseSource(source: Source, isEntry: boolean): SourceFile {
       [explainSyntaxError(error.message, source.text, offset, positionAt(source, offset))],
       [source],
     )
+  }
+}
+
+function sizeGuard({ path, text }: Source): (token: Token) => void {
+  let [tokens, declarations] = [0, 0]
+  return ({ start, end }) => {
+    if (/^(const|let|var|function|class)$/.test(text.slice(start, Math.min(end, start + 9)))) declarations++
+    if (++tokens > MAX_TOKENS || declarations > MAX_DECLARATIONS) throw tooLarge(path)
   }
 }
 

@@ -90,6 +90,7 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
       expect(result).toBe("did: last")
       expect(stepsOf(project)).toEqual([...Object.keys(answers), "last"])
       for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
+      for (const { raw } of project.model.of("workflow")) expect(raw).not.toContain("@.env")
     })
 
     test("a schema miss is repaired in the same session, under the same agent and model", async () => {

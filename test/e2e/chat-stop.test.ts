@@ -195,6 +195,8 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
     const refusals = project.model.requests.filter(({ response }) => response?.error).length
     expect(refusals).toBeGreaterThan(0)
     expect(refusals).toBeLessThanOrEqual(40)
+    // The host would give the workflow agent up after a few refusals, so the steps must not crowd it out.
+    expect(project.model.of("workflow").filter(({ response }) => response?.error)).toEqual([])
   })
 
   test("a background run leaves the chat free, shows its status, and delivers its report", async () => {

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest"
 import { messageOf } from "../../src/errors.ts"
 import { CATALOGUE } from "../../src/script/catalogue.ts"
 import { formatDiagnostic } from "../../src/script/diagnostic.ts"
-import { MAX_BYTES } from "../../src/script/limits.ts"
+import { MAX_BYTES, MAX_DECLARATIONS, MAX_TOKENS } from "../../src/script/limits.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { simulate } from "../../src/testing.ts"
 import { verdictOn } from "./helpers.ts"
@@ -35,6 +35,13 @@ describe("the catalogue", () => {
 
   test("explains a script that is too large", async () => {
     await expect(await told(" ".repeat(MAX_BYTES + 1))).toMatchFileSnapshot(join(folder, "too-large.txt"))
+  })
+
+  test.each([
+    ["tokens", "log();".repeat(MAX_TOKENS / 4 + 1)],
+    ["declarations", Array.from({ length: MAX_DECLARATIONS + 1 }, (_, n) => `let a${n}`).join("\n")],
+  ])("refuses a script of too many %s", async (_, source) => {
+    expect(await told(source)).toContain("[too-large]")
   })
 
   test.each(Object.keys(CATALOGUE))("has a sample of %s", (code) => {

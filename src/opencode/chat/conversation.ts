@@ -26,6 +26,8 @@ import { toastProgress } from "./toasts.ts"
 
 /** A workflow agent that makes this many model requests in a row with nothing to show for them is given up. */
 const MAX_IDLE_TURNS = 10
+/** For the agent's request to reach the provider before the steps' do. */
+const HEAD_START_MS = 150
 const MAX_PLAN_CHARS = 12_000
 
 export interface Reply {
@@ -88,11 +90,13 @@ export class Conversation {
     await this.#opening
     if (!this.#run) return this.next()
     this.dispatcher.goDirect()
+    this.dispatcher.release()
     return { next: await this.dispatcher.next(true) }
   }
 
   /** Call before each of the agent's model requests. Gives false, and stops the run, if it is going round in circles. */
   allowsTurn(): boolean {
+    this.dispatcher.release(HEAD_START_MS)
     const { progress } = this.dispatcher
     this.#idle = { progress, turns: progress === this.#idle.progress ? this.#idle.turns + 1 : 1 }
     if (this.#idle.turns <= MAX_IDLE_TURNS) return true
@@ -103,6 +107,7 @@ export class Conversation {
   /** The workflow agent's turn is over, in whatever way. A run that still needs it is stopped. */
   end(reason = "The workflow agent ended before the run did."): void {
     this.#endReason ??= reason
+    this.dispatcher.release()
     if (!this.#isBackground) this.#run?.stop(this.#endReason)
   }
 

@@ -35,9 +35,11 @@ export class Dispatcher {
   /** The question that is on the screen, and the call that put it there. */
   #shown: { callId: string; question: OpenQuestion } | undefined
   #run: Run | undefined
-  #isDirect = false
+  /** Set once steps go direct. They wait for it to resolve. */
+  #hold: PromiseWithResolvers<void> | undefined
   #timesRunListed = 0
   #misses = 0
+  #unlabelled = 0
   #change = deferred()
 
   constructor(surface: Surface) {
@@ -60,18 +62,34 @@ export class Dispatcher {
     void run.done.then(() => this.#changed())
   }
 
-  /** From now on, steps are opened through the SDK. They start at once, a model turn before `workflow-run` is called. */
+  /**
+   * Lets direct steps start. They need not wait for `workflow-run`, but must not go ahead of the request that asks for it:
+   * if they filled the provider, the host would give the agent up after a few refusals, and the run with it.
+   */
+  release(afterMs = 0): void {
+    if (this.#hold) setTimeout(this.#hold.resolve, afterMs)
+  }
+
+  /** From now on, steps are opened through the SDK. */
   goDirect(): void {
-    this.#isDirect = true
+    this.#hold ??= deferred()
     for (const ticket of this.#waiting.values()) ticket.routed.resolve(undefined)
     this.#waiting.clear()
   }
 
   async hire(job: Job, role: Role, signal: AbortSignal): Promise<Opening | undefined> {
+    const ticket = await this.#route(job, role, signal)
+    if (!ticket && this.#hold) await unlessAborted(this.#hold.promise, signal)
+    return ticket
+  }
+
+  async #route(job: Job, role: Role, signal: AbortSignal): Promise<Ticket | undefined> {
     // A step that is made while calls are out would have to wait for the slowest of them.
     const wouldWait = this.#working.size > 0 && this.#surface.options.dispatch === "auto"
-    if (this.#isDirect || !job.fromScript || job.options.isolation || wouldWait) return undefined
-    const ticket = new Ticket(this.#surface.driver, role.agent, job.label)
+    if (this.#hold || !job.fromScript || job.options.isolation || wouldWait) return undefined
+    // A step with no label goes by the start of its prompt, which may hold an answer: the agent must not see that.
+    const label = job.options.label ? job.label : `step ${++this.#unlabelled}`
+    const ticket = new Ticket(this.#surface.driver, role.agent, label)
     this.#waiting.set(ticket.id, ticket)
     this.#changed()
     try {
@@ -194,7 +212,7 @@ export class Dispatcher {
     const isTooMany = tickets.length > MAX_BATCH && this.#surface.options.dispatch === "auto"
     if (isTooMany || this.#misses >= MAX_MISSES) this.goDirect()
     // An agent that will not call `workflow-run` waits just as well in the call that it did make.
-    if (this.#isDirect) return isRunCall || this.#timesRunListed++ >= MAX_MISSES ? [] : [RUN]
+    if (this.#hold) return isRunCall || this.#timesRunListed++ >= MAX_MISSES ? [] : [RUN]
     for (const ticket of tickets) ticket.isListed = true
     return tickets.map(({ agent, label, id }) =>
       this.#surface.taskCall({ agent, description: oneLine(label, 40), prompt: id }),
