@@ -1,10 +1,14 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { PluginModule } from "@opencode-ai/plugin"
+import { importLater } from "./package-root.ts"
+
+const version1 = () => importLater<typeof import("./opencode/v1/hooks.ts")>("opencode/v1/hooks.ts")
+const version2 = () => importLater<typeof import("./opencode/v2/setup.ts")>("opencode/v2/setup.ts")
 
 export default {
   id: "opencode-workflow-plugin",
-  /** OpenCode 1. */
-  server: async (input, options) => (await import("./opencode/v1/hooks.ts")).createHooks(input, options),
+  /** OpenCode 1: the workflow agent through `Hooks.config`, and its tools through `Hooks.tool`. */
+  server: async (input, options) => (await version1()).createHooks(input, options),
   /** OpenCode 2. Version 1 calls it too, with a context that has no tools. */
-  setup: async (context) => ("tool" in context ? (await import("./opencode/v2/setup.ts")).setup(context) : undefined),
+  setup: async (context) => ("tool" in context ? (await version2()).setup(context) : undefined),
 } satisfies PluginModule & { setup(context: Context): unknown }
