@@ -1,7 +1,7 @@
 import { isBuildOutput, isDependency } from "../git/files.ts"
-import { listed } from "../git/listed.ts"
 import { currentVersions, mergeInto } from "../git/merge.ts"
 import { type Change, isSame, reversed } from "../git/store.ts"
+import { listed } from "../lists.ts"
 import { isGreen, isRed, recheck } from "./checks.ts"
 import { type Ending, flaky, obstacle } from "./loop.ts"
 import { generatedBy, lockHome, type Site, workOf } from "./site.ts"

@@ -1,7 +1,7 @@
 import type { Check, ContractStatus } from "../engine/contract-events.ts"
 import { startBranch } from "../git/branch.ts"
-import { listed } from "../git/listed.ts"
 import { folderName } from "../git/store.ts"
+import { listed } from "../lists.ts"
 import { oneLine } from "../text.ts"
 import { checkTree, isGreen, isRed } from "./checks.ts"
 import { putBackIn } from "./history.ts"

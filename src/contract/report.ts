@@ -1,5 +1,5 @@
 import type { Check, ContractEventOf, FileStat, PutBack } from "../engine/contract-events.ts"
-import { listed } from "../git/listed.ts"
+import { listed } from "../lists.ts"
 import { oneLine } from "../text.ts"
 import { type History, putBackIn, spentIn } from "./history.ts"
 import { clueOf } from "./output.ts"

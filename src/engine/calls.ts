@@ -10,7 +10,7 @@ import { type Ending, Saved, type SavedResult } from "./saved.ts"
 import type { Sitting } from "./sitting.ts"
 import type { Steps } from "./steps.ts"
 
-export const MAX_WORKFLOW_DEPTH = 16
+const MAX_WORKFLOW_DEPTH = 16
 
 /** The end of a call, on its way to the script. With no `ending`, it took no time and left no record. */
 export interface Delivery {

@@ -2,7 +2,7 @@ import type { Limits } from "../options.ts"
 import type { Usage } from "./events.ts"
 import { tokensOf } from "./usage.ts"
 
-export const DEFAULT_STEPS = 1000
+const DEFAULT_STEPS = 1000
 
 const FLAGS: Record<keyof Limits, string> = {
   steps: "--max-steps",

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto"
+import { append } from "../lists.ts"
 import type { ContractEvent } from "./contract-events.ts"
 import type { RunEvent } from "./events.ts"
 
@@ -61,13 +62,10 @@ export class Saved {
           this.#results.set(id, { order, at, outputTokens: 0, changedFiles: false, value: null })
           break
         case "contract":
-          this.contracts.set(id, [...(this.contracts.get(id) ?? []), event.event])
+          append(this.contracts, id, event.event)
       }
     }
-    for (const [id, after] of [...afters].reverse()) {
-      const place = `${id.split("-")[0]} ${after}`
-      if (!this.#twins.get(place)?.push(id)) this.#twins.set(place, [id])
-    }
+    for (const [id, after] of [...afters].reverse()) append(this.#twins, `${id.split("-")[0]} ${after}`, id)
   }
 
   get size(): number {

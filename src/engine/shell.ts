@@ -6,7 +6,7 @@ import { UserError } from "../errors.ts"
 import { killTree } from "../kill-tree.js"
 import type { ShellOptions, ShellResult } from "./machine.ts"
 
-export const DEFAULT_SHELL_TIMEOUT_MS = 10 * 60_000
+const DEFAULT_SHELL_TIMEOUT_MS = 10 * 60_000
 /** For each of stdout and stderr. */
 export const MAX_OUTPUT_BYTES = 1_000_000
 

@@ -5,7 +5,7 @@ import type { Assignment, Job, Turn, Worker, WorkerWatch } from "./host.ts"
 import type { Sitting } from "./sitting.ts"
 import { tokensOf } from "./usage.ts"
 
-export const MAX_REPAIRS = 3
+const MAX_REPAIRS = 3
 const MAX_NUDGES = 2
 const NUDGE = "Your last response stalled and was interrupted. Go on with the task from where you were."
 

@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { homedir } from "node:os"
-import { basename, dirname, join } from "node:path"
+import { basename, join } from "node:path"
 import { parse } from "yaml"
-import { projectRoot } from "../script/files.ts"
+import { foldersUpToRoot } from "../script/files.ts"
+import { cleanText } from "../script/read.ts"
 
 /** An agent as Claude Code keeps it: a Markdown prompt under front matter. */
 export interface ClaudeAgent {
@@ -16,19 +17,16 @@ export interface ClaudeAgent {
 
 /** Nearest first: `.claude/agents` from the folder up to the project's root, then the user's. */
 export function readClaudeAgents(directory: string): ClaudeAgent[] {
-  const root = projectRoot(directory)
-  const homes = [directory]
-  for (let at = directory; at !== root && at !== dirname(at); at = dirname(at)) homes.push(dirname(at))
-  return [...homes, homedir()]
+  return [...foldersUpToRoot(directory), homedir()]
     .map((home) => join(home, ".claude", "agents"))
     .filter(existsSync)
     .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)))
     .filter((path) => /\.md$/i.test(path) && existsSync(path))
-    .map((path) => parseClaudeAgent(new TextDecoder().decode(readFileSync(path)), basename(path).slice(0, -3)))
+    .map((path) => parseClaudeAgent(readFileSync(path, "utf8"), basename(path).slice(0, -3)))
 }
 
 export function parseClaudeAgent(source: string, fileName: string): ClaudeAgent {
-  const text = source.replaceAll("\r\n", "\n")
+  const text = cleanText(source)
   const [head = "", matter = ""] =
     /^\s*---[ \t]*\n(.*?)^---[ \t]*$/ms.exec(text.trimStart().startsWith("---") ? text : "") ?? []
   // Each field is read alone: descriptions in these files are often not valid YAML, and must not cost the tool limits.

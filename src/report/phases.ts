@@ -1,4 +1,5 @@
 import type { RunState, StepState } from "../engine/state.ts"
+import { append } from "../lists.ts"
 import { type Standing, standingOf } from "./words.ts"
 
 export interface Phase {
@@ -26,10 +27,4 @@ export function phasesOf(state: RunState): Phase[] {
   const declared = state.start.phases
   const ahead = declared.slice(declared.findLastIndex((title) => byTitle.has(title)) + 1)
   return [...phases, ...ahead.map((title): Phase => ({ title, steps: [], standing: "queued" }))]
-}
-
-function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
-  const list = lists.get(key)
-  if (list) list.push(item)
-  else lists.set(key, [item])
 }

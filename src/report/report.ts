@@ -3,7 +3,7 @@ import type { Usage } from "../engine/events.ts"
 import type { RunState, StepState } from "../engine/state.ts"
 import { addUsage, NO_USAGE } from "../engine/usage.ts"
 
-export const NO_PHASE = "(no phase)"
+const NO_PHASE = "(no phase)"
 
 export function toReport(state: RunState): Report {
   const steps = [...state.steps.values()]

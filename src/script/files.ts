@@ -32,6 +32,11 @@ export function projectRoot(directory: string): string {
   )
 }
 
+export function foldersUpToRoot(directory: string): string[] {
+  const ancestors = ancestorsOf(resolve(directory))
+  return ancestors.slice(0, ancestors.indexOf(projectRoot(directory)) + 1)
+}
+
 function foldersIn(directory: string): string[] {
   return [join(directory, ".opencode", "workflows"), join(directory, ".claude", "workflows")]
 }
@@ -39,11 +44,10 @@ function foldersIn(directory: string): string[] {
 /** Nearest first. */
 export function workflowFolders(directory: string): { folder: string; origin: Origin }[] {
   const { XDG_CONFIG_HOME, OPENCODE_CONFIG_DIR } = process.env
-  const ancestors = ancestorsOf(resolve(directory))
   const configs = [OPENCODE_CONFIG_DIR, join(XDG_CONFIG_HOME || join(homedir(), ".config"), "opencode")]
   const from = (origin: Origin, folders: string[]) => folders.map((folder) => ({ folder, origin }))
   return [
-    ...from("project", ancestors.slice(0, ancestors.indexOf(projectRoot(directory)) + 1).flatMap(foldersIn)),
+    ...from("project", foldersUpToRoot(directory).flatMap(foldersIn)),
     ...from(
       "user",
       [...configs, join(homedir(), ".claude")].flatMap((config) => (config ? resolve(config, "workflows") : [])),

@@ -88,6 +88,10 @@ describe("a step's agent", () => {
     (line) => expect(parseClaudeAgent(`---\n${line}\n---\nx`, "a").tools).toEqual(["Read", "Grep"]),
   )
 
+  it("keeps its tool limits in a file with old Mac line ends", () => {
+    expect(parseClaudeAgent(REVIEWER.replaceAll("\n", "\r"), "a").tools).toEqual(["Read", "Bash(git diff:*)"])
+  })
+
   it("is refused if unknown, with the nearest name", () => {
     expect(() => cast({ agentType: "explorer" })).toThrow('Did you mean "explore"?')
   })

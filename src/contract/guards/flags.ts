@@ -1,6 +1,6 @@
 import { posix } from "node:path"
 import type { Flag } from "../../engine/contract-events.ts"
-import { listed } from "../../git/listed.ts"
+import { listed } from "../../lists.ts"
 import { oneLine } from "../../text.ts"
 import { type Edit, jsonFields } from "./edit.ts"
 import { isRun, isTest, newLines } from "./tests.ts"

@@ -10,7 +10,7 @@ import { type Call, questionCall, type Surface } from "./surface.ts"
 import { type CallEnd, Ticket } from "./ticket.ts"
 
 /** More calls than this in one response take longer to type than they are worth. */
-export const MAX_BATCH = 32
+const MAX_BATCH = 32
 const MAX_MISSES = 2
 const RUN: Call = { tool: "workflow-run", args: {} }
 const TICKET_ID = /wf-[a-z0-9]{6}/

@@ -1,4 +1,5 @@
 import type { AnyNode, Identifier } from "acorn"
+import { append } from "../../lists.ts"
 import { closest } from "../../text.ts"
 import { diagnose, warning } from "../catalogue.ts"
 import type { Diagnostic } from "../diagnostic.ts"
@@ -16,7 +17,7 @@ export function* checkNames(reader: Reader, reach: Reach): Iterable<Diagnostic> 
   const uses = new Map<string, Identifier[]>()
   for (const use of reader.globals) {
     if (GLOBALS.has(use.name) || use.name === "arguments") continue
-    if (!uses.get(use.name)?.push(use)) uses.set(use.name, [use])
+    append(uses, use.name, use)
   }
   const isTested = (use: AnyNode) => {
     const parent = reader.parentOf(use)
