@@ -1,8 +1,8 @@
-import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
 import { hasCode } from "../errors.ts"
-import { livingProcess, processMark } from "../process-mark.ts"
+import { createMarkFile, livingProcess } from "../process-mark.ts"
 import type { Repository } from "./repository.ts"
 
 const lockFile = ({ gitDir }: Repository) => join(gitDir, "opencode-workflow.lock")
@@ -13,16 +13,7 @@ const lockFile = ({ gitDir }: Repository) => join(gitDir, "opencode-workflow.loc
  */
 export function tryLock(repository: Repository): (() => void) | undefined {
   const file = lockFile(repository)
-  const draft = `${file}-${process.pid}`
-  try {
-    writeFileSync(draft, processMark(process.pid) ?? "")
-    linkSync(draft, file)
-    return () => rmSync(file, { force: true })
-  } catch (error) {
-    if (!hasCode(error, "EEXIST")) throw error
-  } finally {
-    rmSync(draft, { force: true })
-  }
+  if (createMarkFile(file)) return () => rmSync(file, { force: true })
   try {
     if (livingProcess(readFileSync(file, "utf8"))) return undefined
     rmSync(file)

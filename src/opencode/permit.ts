@@ -1,9 +1,9 @@
 import { statSync } from "node:fs"
-import { dirname, isAbsolute, join, relative } from "node:path"
+import { dirname, join, relative } from "node:path"
 import type { Command } from "../engine/host.ts"
 import { UserError } from "../errors.ts"
 import { projectFolder } from "../runs/folders.ts"
-import { projectRoot } from "../script/files.ts"
+import { isInside, projectRoot } from "../script/files.ts"
 import { oneLine } from "../text.ts"
 import { type CommandParts, commandParts } from "./command-parts.ts"
 import type { Rule } from "./driver.ts"
@@ -24,7 +24,7 @@ export function requestsFor(given: Command, rules: Rule[], directory: string): A
   // The run's own worktrees are in the data folder.
   const inside = [root, projectFolder(directory)]
   const outside = [cwd, ...paths]
-    .filter((path) => !inside.some((folder) => contains(folder, path)))
+    .filter((path) => !inside.some((folder) => isInside(folder, path)))
     .map((path) => join(isFolder(path) ? path : dirname(path), "*"))
 
   function needsAsking(permission: string, pattern: string): boolean {
@@ -63,11 +63,6 @@ function refuseIfDenied(file: string | undefined, rules: Rule[]): void {
 function isDeniedByName(rules: Rule[], bare: string): boolean {
   const named = rules.filter(({ pattern }) => pattern !== "*")
   return evaluate(named, "bash", bare) === "deny"
-}
-
-function contains(folder: string, path: string): boolean {
-  const way = relative(folder, path)
-  return !isAbsolute(way) && way.split(/[/\\]/)[0] !== ".."
 }
 
 function isFolder(path: string): boolean {

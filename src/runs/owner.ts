@@ -1,8 +1,6 @@
-import { randomUUID } from "node:crypto"
-import { linkSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs"
+import { readdirSync, readFileSync, truncateSync } from "node:fs"
 import { join } from "node:path"
-import { hasCode } from "../errors.ts"
-import { livingProcess, processMark } from "../process-mark.ts"
+import { createMarkFile, livingProcess } from "../process-mark.ts"
 
 /** Claims are numbered files that are never removed, so of two processes that want the next one, only one gets it. */
 function latestClaim(folder: string): { number: number; pid: number | undefined } {
@@ -20,15 +18,5 @@ export function claim(folder: string): (() => void) | undefined {
   const { number, pid } = latestClaim(folder)
   if (pid) return undefined
   const path = join(folder, `owner-${number + 1}`)
-  const draft = join(folder, `claim-${randomUUID()}`)
-  try {
-    writeFileSync(draft, processMark(process.pid) ?? "", { mode: 0o600 })
-    linkSync(draft, path)
-    return () => truncateSync(path)
-  } catch (error) {
-    if (hasCode(error, "EEXIST")) return undefined
-    throw error
-  } finally {
-    rmSync(draft, { force: true })
-  }
+  return createMarkFile(path, 0o600) ? () => truncateSync(path) : undefined
 }

@@ -1,7 +1,7 @@
 // OpenCode's start-up imports this, so it must not import a parser.
 import { existsSync, readdirSync, statSync } from "node:fs"
 import { homedir } from "node:os"
-import { basename, dirname, extname, join, resolve } from "node:path"
+import { basename, dirname, extname, isAbsolute, join, relative, resolve } from "node:path"
 import { packageRoot } from "../package-root.ts"
 
 import { looksLikeContract } from "./contract-file.ts"
@@ -16,6 +16,11 @@ export const stemOf = (path: string) => basename(path, extname(path))
 
 /** Names match whatever their letter case, and however the file system composes their accents. */
 export const foldName = (name: string) => name.normalize("NFC").toLowerCase()
+
+export function isInside(folder: string, path: string): boolean {
+  const way = relative(folder, path)
+  return !isAbsolute(way) && way.split(/[/\\]/)[0] !== ".."
+}
 
 export function ancestorsOf(directory: string): string[] {
   const parent = dirname(directory)

@@ -1,11 +1,11 @@
 import { existsSync, realpathSync } from "node:fs"
-import { basename, dirname, isAbsolute, relative, resolve, sep } from "node:path"
+import { basename, dirname, resolve } from "node:path"
 import type { AnyNode } from "acorn"
 import { simple } from "acorn-walk"
 import { UserError } from "../errors.ts"
 import { diagnose } from "./catalogue.ts"
 import { type Diagnostic, ScriptError } from "./diagnostic.ts"
-import { ancestorsOf, isFile, isJavaScript, isTypeScript, projectRoot } from "./files.ts"
+import { ancestorsOf, isFile, isInside, isJavaScript, isTypeScript, projectRoot } from "./files.ts"
 import { MAX_BYTES, MAX_FILES } from "./limits.ts"
 import { readText, tooLarge } from "./read.ts"
 import type { SourceFile } from "./script.ts"
@@ -67,11 +67,6 @@ function importsIn({ text, ast }: SourceFile): { node: AnyNode; source: AnyNode 
   const nodes: AnyNode[] = [...ast.body]
   if (/\bimport\s*[(/]/.test(text)) simple(ast, { ImportExpression: (node) => nodes.push(node) })
   return nodes.flatMap((node) => ("source" in node && node.source ? { node, source: node.source } : []))
-}
-
-function isInside(folder: string, path: string): boolean {
-  const way = relative(folder, path)
-  return way.split(sep)[0] !== ".." && !isAbsolute(way)
 }
 
 const real = (path: string) => (existsSync(path) ? realpathSync(path) : resolve(path))
