@@ -40,6 +40,8 @@ declare namespace Workflow {
     /** The only tools that the step may use. `[]` makes a step that only thinks. */
     tools?: string[]
     timeoutMs?: number
+    /** The most model requests that the step may make: 200 by default. */
+    maxTurns?: number
     retries?: number
   }
 

@@ -52,6 +52,7 @@ export interface AgentOptions {
   merge?: boolean
   tools?: string[]
   timeoutMs?: number
+  maxTurns?: number
   retries?: number
 }
 

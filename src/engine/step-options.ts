@@ -2,6 +2,8 @@ import * as z from "zod/mini"
 import { UserError } from "../errors.ts"
 import type { StepOptions } from "./host.ts"
 
+export const DEFAULT_MAX_TURNS = 200
+
 /** What is only shown is never worth an exception. A phase may be given as one of `meta.phases`. */
 const text = z.transform((value: unknown) => String(Object(value).title ?? value))
 const milliseconds = z.number().check(z.positive(), z.maximum(2 ** 31 - 1))
@@ -24,6 +26,7 @@ const AgentOptions = z.partial(
       ),
     ]),
     timeoutMs: milliseconds,
+    maxTurns: z.int().check(z.positive()),
     retries: z.int().check(z.minimum(0), z.maximum(10)),
   }),
 )

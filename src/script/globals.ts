@@ -23,7 +23,9 @@ export const MACHINE_GLOBALS = new Set(
   words("process require fetch fs Buffer Bun Deno XMLHttpRequest WebSocket __dirname __filename"),
 )
 
-export const AGENT_OPTIONS = words("label phase schema agentType model effort isolation merge tools timeoutMs retries")
+export const AGENT_OPTIONS = words(
+  "label phase schema agentType model effort isolation merge tools timeoutMs maxTurns retries",
+)
 
 /** Methods that a list has and text lacks. */
 export const LIST_METHODS = new Set(

@@ -117,6 +117,14 @@ describe("steps", () => {
     expect([seen, report.steps[1]?.phase]).toEqual([["1", "2"], "P"])
   })
 
+  it("are reused on a resume with another maxTurns", async () => {
+    const first = await finish("return agent('a', { maxTurns: 5 })", {
+      agent: (_, { maxTurns }) => `${maxTurns} turns`,
+    })
+    const second = await finish("return agent('a', { maxTurns: 9 })", { after: first.events, agent: shout })
+    expect(second.state).toMatchObject({ result: "5 turns", notes: new Set() })
+  })
+
   it("are not started by a script that throws in the same breath", async () => {
     const run = await finish("const a = agent('a'); null.x; await a", { agent: shout })
     expect(run.state.status).toBe("failed")
@@ -160,6 +168,8 @@ describe("errors", () => {
     ["await agent(args)", "agent() needs its prompt as text"],
     ["await parallel(await agent('a'))", "schema"],
     ["await agent('a', { timeoutMs: String(5) })", "timeoutMs"],
+    ["await agent('a', { maxTurns: 0 })", "maxTurns"],
+    ["await agent('a', { maxTurns: 2.5 })", "maxTurns"],
     ["await new Promise(() => {})", "nothing will settle"],
   ])("in %s name the way out", async (source, advice) => {
     const run = await finish(source, { agent: shout })
