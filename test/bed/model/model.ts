@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto"
 import { once } from "node:events"
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
@@ -6,11 +5,11 @@ import { text as readText } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Version } from "../host/api.ts"
 import { until } from "../wait.ts"
-import { failure, inHostWords, type Player, type Response } from "./reply.ts"
+import { answerOf, BYTES_PER_TOKEN } from "./answer.ts"
+import { chat } from "./protocols/chat.ts"
+import { failure, type Player, type Response } from "./reply.ts"
 import { type ModelRequest, type Role, readRequest } from "./request.ts"
 import { DEFAULT_PLAYERS } from "./roles.ts"
-
-const BYTES_PER_TOKEN = 4
 
 export interface ModelScript extends Partial<Record<Role, Player>> {
   /** Before the first byte of each reply. */
@@ -18,6 +17,8 @@ export interface ModelScript extends Partial<Record<Role, Player>> {
   tokensPerSecond?: number
   /** A request beyond this many at once gets 429, with no retry-after. */
   maxConcurrent?: number
+  /** A request beyond this many at once waits its turn in silence, with no headers, as on llama.cpp or Ollama. */
+  slots?: number
 }
 
 /** An OpenAI-compatible streaming model on loopback that says what a test tells it to. */
@@ -29,6 +30,8 @@ export class Model {
   readonly faults: unknown[] = []
   #script: ModelScript = {}
   #serving = 0
+  /** Each lets a waiting request in. */
+  readonly #queue = new Set<() => void>()
   readonly #server = createServer((incoming, outgoing) => {
     this.#serve(incoming, outgoing).catch(() => outgoing.destroy())
   })
@@ -70,7 +73,8 @@ export class Model {
   }
 
   async #serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
-    const request = readRequest(await readText(incoming), incoming.headers)
+    const raw = await readText(incoming)
+    const request = readRequest(chat.read(JSON.parse(raw), incoming.url ?? ""), raw, incoming.headers)
     this.requests.push(request)
     outgoing.once("close", () => {
       request.endedAt = performance.now()
@@ -79,16 +83,15 @@ export class Model {
     const response = await this.#admit(request, outgoing)
     request.response = response
     if (!response.error) return this.#stream(request, response, outgoing)
-    const { status, headers, ...error } = response.error
-    outgoing.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify({ error }))
+    const { status, headers, body = chat.errorBody(response.error) } = response.error
+    outgoing.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body))
   }
 
   async #admit(request: ModelRequest, outgoing: ServerResponse): Promise<Response> {
     const { maxConcurrent = Infinity, latencyMs, [request.role]: player } = this.#script
     if (request.role !== "title") {
       if (this.#serving >= maxConcurrent) return failure(429, "Rate limit reached: too many requests at once.")
-      this.peak = Math.max(this.peak, ++this.#serving)
-      outgoing.once("close", () => this.#serving--)
+      await this.#slot(outgoing)
     }
     if (latencyMs) await sleep(latencyMs)
     try {
@@ -100,44 +103,41 @@ export class Model {
     }
   }
 
-  async #stream(request: ModelRequest, response: Response, outgoing: ServerResponse): Promise<void> {
-    const { text, calls = [], finish = calls.length > 0 ? "tool_calls" : "stop" } = response
-    const { tokensPerSecond } = this.#script
-    const send = (delta: object, end?: { finish_reason: string }, usage?: object) => {
-      const chunk = { id: "scripted", model: request.model, choices: [{ index: 0, delta, ...end }], usage }
-      outgoing.write(`data: ${JSON.stringify(chunk)}\n\n`)
+  /** Resolves when the request's turn comes, and never if the host hangs up first. */
+  #slot(outgoing: ServerResponse): Promise<void> {
+    const advance = () => {
+      for (const enter of this.#queue) if (this.#serving < (this.#script.slots ?? Infinity)) enter()
     }
-    const type = async (typed: string, delta: object) => {
-      const bytes = Buffer.byteLength(typed)
-      request.bytesOut += bytes
-      if (tokensPerSecond) await sleep((1000 * bytes) / BYTES_PER_TOKEN / tokensPerSecond)
-      send(delta)
-    }
-    outgoing.writeHead(200, { "content-type": "text/event-stream" })
-    send({ role: "assistant" })
-    for (const content of text?.match(tokensPerSecond ? /.{1,200}/gsu : /.+/gs) ?? []) await type(content, { content })
-    for (const [index, call] of calls.entries()) {
-      // The plugin must give the workflow agent its calls in the host's own words.
-      const { tool, args } = request.role === "workflow" ? call : inHostWords(call, this.version)
-      const called = { name: tool, arguments: JSON.stringify(args) }
-      const id = `call_${randomUUID().slice(-12)}`
-      await type(tool + called.arguments, { tool_calls: [{ index, id, type: "function", function: called }] })
-    }
-    if (response.silent) return
-    if (response.breaksOff) return void (await response.breaksOff.finally(() => outgoing.destroy()))
-    send({}, { finish_reason: finish }, usageOf(request, response))
-    outgoing.end("data: [DONE]\n\n")
+    return new Promise((resolve) => {
+      const enter = () => {
+        this.#queue.delete(enter)
+        this.peak = Math.max(this.peak, ++this.#serving)
+        resolve()
+      }
+      outgoing.once("close", () => {
+        if (!this.#queue.delete(enter)) this.#serving--
+        advance()
+      })
+      this.#queue.add(enter)
+      advance()
+    })
   }
-}
 
-function usageOf({ bytesIn, bytesOut }: ModelRequest, { usage }: Response): object {
-  const tokens = (bytes: number) => Math.ceil(bytes / BYTES_PER_TOKEN)
-  const { input = tokens(bytesIn), output = tokens(bytesOut), cacheRead = 0 } = usage ?? {}
-  return {
-    prompt_tokens: input + cacheRead,
-    completion_tokens: output,
-    total_tokens: input + cacheRead + output,
-    prompt_tokens_details: { cached_tokens: cacheRead },
+  async #stream(request: ModelRequest, response: Response, outgoing: ServerResponse): Promise<void> {
+    const { tokensPerSecond } = this.#script
+    const events = [...chat.stream(answerOf(request, response, this.version, tokensPerSecond !== undefined))]
+    const pieceMs = (response.typingMs ?? 0) / events.filter(({ typed }) => typed).length
+    outgoing.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders()
+    for (const { name, data, typed } of events) {
+      if (typed && pieceMs) await sleep(pieceMs)
+      if (typed && tokensPerSecond) await sleep((1000 * Buffer.byteLength(typed)) / BYTES_PER_TOKEN / tokensPerSecond)
+      if (outgoing.destroyed) return
+      outgoing.write(
+        `${name ? `event: ${name}\n` : ""}data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`,
+      )
+    }
+    if (response.breaksOff) await response.breaksOff.finally(() => outgoing.destroy())
+    else if (!response.silent) outgoing.end()
   }
 }
 

@@ -4,16 +4,38 @@ import type { ModelRequest } from "./request.ts"
 export interface Call {
   tool: string
   args: Record<string, unknown>
+  /** Sent as the arguments in place of `args`, to be malformed. */
+  raw?: string
+}
+
+export interface HttpError {
+  status: number
+  message: string
+  code?: string
+  headers?: Record<string, string>
+  /** The exact JSON body, in place of the protocol's usual shape. */
+  body?: unknown
 }
 
 export interface Response {
+  /** In the protocol's own channel for reasoning. */
+  reasoning?: string
+  /** On OpenAI Responses, a message of the phase `commentary` before the final one. Elsewhere, ignored. */
+  commentary?: string
   text?: string
   calls?: Call[]
   /** An HTTP error in place of an answer. */
-  error?: { status: number; message: string; code?: string; headers?: Record<string, string> }
+  error?: HttpError
   /** In tokens. By default, a quarter of the bytes. */
   usage?: { input: number; output: number; cacheRead?: number }
   finish?: "stop" | "length" | "content_filter"
+  /**
+   * What follows the text and the calls. `early`: the body ends cleanly, with no closing events.
+   * `overloaded`: the protocol's overload event. `unfinished`: the closing events, with no finish reason.
+   */
+  ends?: "early" | "overloaded" | "unfinished"
+  /** Streams the text and the calls' arguments in small pieces, spread over this long. */
+  typingMs?: number
   /** Sends the text, if any, then nothing more, and keeps the connection open. */
   silent?: boolean
   /** Sends the text and the calls, and once this resolves, drops the connection before the end. */

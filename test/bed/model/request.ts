@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http"
+import type { Conversation, Said } from "./protocols/protocol.ts"
 import { type Call, neutralWord, type Response } from "./reply.ts"
 
 export type Role = "main" | "workflow" | "worker" | "judge" | "title"
@@ -15,10 +16,12 @@ export interface ModelRequest {
   model: string
   effort?: string
   system: string
-  /** The session's first user message. */
+  /** The session's first user message, without the plugin's `<workflow-note>`. */
   prompt: string
-  /** Its latest user message. */
+  /** Its latest user message, likewise. */
   latest: string
+  /** All but the system prompt, unaltered. Each tool reply is a message of its own. */
+  messages: { role: "user" | "assistant" | "tool"; text: string }[]
   /** The names of the tools on offer. */
   tools: string[]
   /** The replies to the latest batch of calls. Empty if a user message came after them. */
@@ -40,35 +43,22 @@ export interface ModelRequest {
   response?: Response
 }
 
-interface Message {
-  role: "system" | "user" | "assistant" | "tool"
-  content: string | { text?: string }[] | null
-  tool_call_id?: string
-  tool_calls?: { id: string; function: { name: string; arguments: string } }[]
-}
+const NOTE = /\n\n<workflow-note>\n(?:(?!<workflow-note>).)*?\n<\/workflow-note>/gs
 
-interface Body {
-  model: string
-  reasoning_effort?: string
-  messages: Message[]
-  tools?: { function: { name: string } }[]
-}
-
-export function readRequest(raw: string, headers: IncomingHttpHeaders): ModelRequest {
-  const { model, reasoning_effort, messages, tools = [] }: Body = JSON.parse(raw)
-  const from = (role: Message["role"]) => messages.filter((message) => message.role === role)
-  const said = from("user").map(textOf)
+export function readRequest(conversation: Conversation, raw: string, headers: IncomingHttpHeaders): ModelRequest {
+  const { messages, tools, ...settings } = conversation
+  const from = (role: Said["role"]) => messages.filter((message) => message.role === role)
+  const said = from("user").map(({ text }) => text.replace(NOTE, ""))
   const history = resultsIn(messages)
   const answered = messages.findLastIndex(({ role }) => role === "assistant" || role === "user")
   const request = {
     sessionId: String(headers["x-opencode-session-id"]),
     parentId: headers["x-opencode-parent-session-id"]?.toString(),
-    model,
-    effort: reasoning_effort,
-    system: from("system").map(textOf).join("\n"),
+    ...settings,
     prompt: said[0] ?? "",
     latest: said.at(-1) ?? "",
-    tools: tools.map((tool) => neutralWord(tool.function.name)),
+    messages: messages.map(({ role, text }) => ({ role, text })),
+    tools: tools.map(neutralWord),
     results: resultsIn(messages.slice(answered)),
     history,
     turn: from("assistant").length,
@@ -84,18 +74,12 @@ function roleOf(request: Pick<ModelRequest, "system" | "prompt" | "tools" | "par
   return request.prompt.includes('"verdict":{"enum":["yes","no","unknown"]}') ? "judge" : "worker"
 }
 
-function textOf({ content }: Message): string {
-  return typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n")
-}
-
-function resultsIn(messages: Message[]): ToolResult[] {
-  const outputs = new Map(messages.map((message) => [message.tool_call_id, message]))
+function resultsIn(messages: Said[]): ToolResult[] {
+  const outputs = new Map(messages.map(({ answers, text }) => [answers, text]))
   return messages
-    .flatMap((message) => message.tool_calls ?? [])
-    .flatMap(({ id, function: called }) => {
-      const reply = outputs.get(id)
-      return reply
-        ? [{ tool: neutralWord(called.name), args: JSON.parse(called.arguments), output: textOf(reply) }]
-        : []
+    .flatMap(({ calls = [] }) => calls)
+    .flatMap(({ id, name, args }) => {
+      const output = outputs.get(id)
+      return output === undefined ? [] : { tool: neutralWord(name), args, output }
     })
 }

@@ -1,0 +1,43 @@
+import { randomUUID } from "node:crypto"
+import type { Version } from "../host/api.ts"
+import type { Answer, Block } from "./protocols/protocol.ts"
+import { inHostWords, type Response } from "./reply.ts"
+import type { ModelRequest } from "./request.ts"
+
+export const BYTES_PER_TOKEN = 4
+const PIECE_MS = 100
+
+/** What a response streams. `paced` cuts long text into pieces, to be sent at a rate. */
+export function answerOf(request: ModelRequest, response: Response, version: Version, paced: boolean): Answer {
+  const { calls = [], typingMs } = response
+  const id = () => randomUUID().slice(-12)
+  const whole: Block[] = [
+    ...(["reasoning", "commentary", "text"] as const).flatMap((kind) =>
+      response[kind] ? { kind, id: id(), pieces: [response[kind]] } : [],
+    ),
+    ...calls.map((call) => {
+      // The plugin must give the workflow agent its calls in the host's own words.
+      const { tool, args } = request.role === "workflow" ? call : inHostWords(call, version)
+      return { kind: "call" as const, id: `call_${id()}`, name: tool, pieces: [call.raw ?? JSON.stringify(args)] }
+    }),
+  ]
+  const typed = whole.flatMap(({ pieces }) => pieces).join("")
+  const size = typingMs ? Math.ceil((typed.length * PIECE_MS) / typingMs) || 1 : paced ? 200 : undefined
+  const piece = new RegExp(`.{1,${size ?? ""}}`, "gsu")
+  const blocks = whole.map((block) => ({ ...block, pieces: block.pieces.join("").match(piece) ?? [""] }))
+  const bytesOut = Buffer.byteLength(whole.map((block) => (block.kind === "call" ? block.name : "")).join("") + typed)
+  const tokens = (bytes: number) => Math.ceil(bytes / BYTES_PER_TOKEN)
+  const usage = { input: tokens(request.bytesIn), output: tokens(bytesOut), ...response.usage }
+  request.bytesOut = bytesOut
+  return {
+    model: request.model,
+    blocks,
+    ending: endingOf(response),
+    usage: { ...usage, cacheRead: usage.cacheRead ?? 0 },
+  }
+}
+
+function endingOf({ silent, breaksOff, ends, finish, calls }: Response): Answer["ending"] {
+  if (silent || breaksOff || ends === "early") return "cut"
+  return ends ?? finish ?? (calls?.length ? "calls" : "stop")
+}

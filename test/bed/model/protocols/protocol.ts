@@ -1,0 +1,66 @@
+import type { HttpError, Response } from "../reply.ts"
+
+/** A message in no protocol's form. Each tool reply is a message of its own. */
+export interface Said {
+  role: "user" | "assistant" | "tool"
+  text: string
+  calls?: { id: string; name: string; args: Record<string, unknown> }[]
+  /** The id of the call that a tool reply answers. */
+  answers?: string
+}
+
+export interface Conversation {
+  model: string
+  effort?: string
+  system: string
+  tools: string[]
+  messages: Said[]
+}
+
+/** A part of a reply, in the pieces that it is streamed in. A call's pieces are its arguments. */
+export type Block = { id: string; pieces: string[] } & (
+  | { kind: "reasoning" | "commentary" | "text" }
+  | { kind: "call"; name: string }
+)
+
+export interface Answer {
+  model: string
+  blocks: Block[]
+  /** `cut` gives no closing events at all. */
+  ending: NonNullable<Response["finish"]> | "calls" | "unfinished" | "overloaded" | "cut"
+  /** `input` leaves out `cacheRead`. */
+  usage: { input: number; output: number; cacheRead: number }
+}
+
+/** A server-sent event. `typed` is the piece of a block that it carries. */
+export interface Event {
+  name?: string
+  data: object | string
+  typed?: string
+}
+
+/** One provider's API. */
+export interface Protocol<Body = never> {
+  /** OpenCode's package for it. */
+  npm: string
+  /** The model options that ask for this effort. */
+  variant(effort: string): object
+  read(body: Body, path: string): Conversation
+  /** Why the API would answer this request with a 400. */
+  fault(body: Body): string | undefined
+  errorBody(error: HttpError): unknown
+  stream(answer: Answer): Iterable<Event>
+}
+
+export function textOf(content: string | { text?: string }[] | null | undefined): string {
+  return typeof content === "string" ? content : (content ?? []).flatMap((part) => part.text ?? []).join("\n")
+}
+
+/** A malformed call has no arguments. */
+export function argumentsIn(json: string): Record<string, unknown> {
+  try {
+    return JSON.parse(json)
+  } catch {
+    return {}
+  }
+}
