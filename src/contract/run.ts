@@ -32,13 +32,13 @@ export async function runContract(
       hint: context.hint,
     })
     const ending = await (hadPassed ? checkAgain(site) : carryOut(site)).catch(async (error) => {
-      if (history.round === 0) await worktree?.remove()
-      else if (!hadPassed) context.note(interruptionNote(titleOf(site), history, await takeStock(site)))
+      if (history.round > 0 && !hadPassed) context.note(interruptionNote(titleOf(site), history, await takeStock(site)))
+      await (history.round === 0 ? worktree?.remove() : worktree?.keep(history.last("branched")?.branch))
       throw error
     })
     const end = { ...(hadPassed ?? (await takeStock(site))), type: "ended", ...ending } as const
     await history.record(end)
-    if (!end.worktree) await worktree?.remove()
+    await (end.worktree ? worktree?.keep(history.last("branched")?.branch) : worktree?.remove())
     if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(site, end)
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
     if (end.status !== "passed" && !wasNotNeeded) {

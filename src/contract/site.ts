@@ -61,7 +61,7 @@ export async function withSite<T>(
   try {
     const worktree = release ? undefined : candidate
     const isNew = !!worktree && (history.round === 0 || !worktree.exists)
-    if (isNew) await worktree.create()
+    await (isNew ? worktree.create(context.signal) : worktree?.reopen(context.signal))
     if (worktree) mkdirSync(join(worktree.root, home.prefix), { recursive: true })
     const tree = worktree ? await openRepository(join(worktree.root, home.prefix)) : home
     const store = new Store(runFolder)

@@ -13,6 +13,8 @@ export interface ShellResult {
 export interface ShellOptions {
   cwd: string
   timeoutMs?: number
+  /** Laid over the variables of this process. */
+  env?: Record<string, string>
 }
 
 /** A worktree that one step has to itself. */
@@ -60,7 +62,7 @@ export interface Machine {
   /** Called before a step; what it returns tells afterwards whether the project's files have changed since. */
   watchFiles(): Promise<() => Promise<boolean>>
   /** Throws a `UserError` if it cannot. The same id gives the same worktree back after a resume. */
-  isolate(id: string, label: string): Promise<Isolation>
+  isolate(id: string, label: string, signal: AbortSignal): Promise<Isolation>
   /** A `UserError` becomes an exception in the script. `value` is what `contract()` returns. */
   contract(spec: unknown, context: ContractContext): Promise<{ value: unknown; changedFiles: boolean }>
 }

@@ -22,7 +22,7 @@ export async function performTask(sitting: Sitting, task: Task, signal: AbortSig
       outcome = await sitting.slots.through(signal, async () => {
         if (sitting.mustWindDown()) throw new LimitReached()
         const haveFilesChanged = await machine.watchFiles()
-        const isolation = options.isolation && (await machine.isolate(task.id, task.label))
+        const isolation = options.isolation && (await machine.isolate(task.id, task.label, signal))
         const result = await (isolation ? inWorktree(sitting, task, work, isolation) : work.run(directory))
         changedFiles ||= (work.wrote === "yes" && !isolation) || (work.wrote !== "no" && (await haveFilesChanged()))
         return result

@@ -20,7 +20,11 @@ export async function runShell(command: string, options: ShellOptions, signal: A
   const { cwd, timeoutMs = DEFAULT_SHELL_TIMEOUT_MS } = options
   signal.throwIfAborted()
   if (!existsSync(cwd)) throw new UserError(`The command cannot run in ${cwd}: there is no such folder.`)
-  const child = spawn("bash", ["-c", WRAPPER, command], { cwd, detached: true })
+  const child = spawn("bash", ["-c", WRAPPER, command], {
+    cwd,
+    env: { ...process.env, ...options.env },
+    detached: true,
+  })
   const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)]
   child.stdin.on("error", () => {})
   let timedOut = false

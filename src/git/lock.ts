@@ -5,31 +5,53 @@ import { hasCode } from "../errors.ts"
 import { createMarkFile, livingProcess } from "../process-mark.ts"
 import type { Repository } from "./repository.ts"
 
-const lockFile = ({ gitDir }: Repository) => join(gitDir, "opencode-workflow.lock")
+const POLL_MS = 50
+const LONG_WAIT_MS = 60_000
 
-/**
- * Claims the user's working tree for one contract, among all runs and processes.
- * Gives the way to release it, or nothing if a living process has it.
- */
-export function tryLock(repository: Repository): (() => void) | undefined {
-  const file = lockFile(repository)
-  if (createMarkFile(file)) return () => rmSync(file, { force: true })
+/** Whether the file is there, and its process is not. */
+function isStale(file: string): boolean {
   try {
-    if (livingProcess(readFileSync(file, "utf8"))) return undefined
-    rmSync(file)
+    return !livingProcess(readFileSync(file, "utf8"))
   } catch (error) {
-    if (!hasCode(error, "ENOENT")) throw error
+    if (hasCode(error, "ENOENT")) return false
+    throw error
   }
-  return tryLock(repository)
 }
 
-/** `waiting` is told the lock's file once, if the wait gets long. */
-export async function lock(repository: Repository, signal: AbortSignal, waiting: (file: string) => void) {
-  for (let tries = 0; ; tries++) {
-    signal.throwIfAborted()
-    const release = tryLock(repository)
-    if (release) return release
-    if (tries === 1200) waiting(lockFile(repository))
-    await setTimeout(50)
+/** Gives the way to release the file, or nothing if a living process has it. */
+function tryLockFile(file: string): (() => void) | undefined {
+  const take = () => (createMarkFile(file) ? () => rmSync(file, { force: true }) : undefined)
+  const release = take()
+  if (release || !isStale(file)) return release
+  // Of two processes that find it stale, the slower would remove the lock that the faster has just made.
+  const endTakeover = tryLockFile(`${file}.takeover`)
+  if (!endTakeover) return undefined
+  try {
+    if (isStale(file)) rmSync(file)
+    return take()
+  } finally {
+    endTakeover()
   }
+}
+
+/** Waits until it has the file to itself, among all processes. `waiting` is told the file once, if the wait gets long. */
+export async function lockFile(file: string, signal: AbortSignal, waiting: (file: string) => void) {
+  for (let waited = 0; ; waited += POLL_MS) {
+    signal.throwIfAborted()
+    const release = tryLockFile(file)
+    if (release) return release
+    if (waited === LONG_WAIT_MS) waiting(file)
+    await setTimeout(POLL_MS)
+  }
+}
+
+const treeLock = ({ gitDir }: Repository) => join(gitDir, "opencode-workflow.lock")
+
+/** Claims the user's working tree for one contract. Gives the way to release it, or nothing if another has it. */
+export function tryLock(repository: Repository): (() => void) | undefined {
+  return tryLockFile(treeLock(repository))
+}
+
+export function lock(repository: Repository, signal: AbortSignal, waiting: (file: string) => void) {
+  return lockFile(treeLock(repository), signal, waiting)
 }

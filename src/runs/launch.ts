@@ -83,7 +83,7 @@ function realMachine(directory: string, runFolder: string): Machine {
   return {
     shell: runShell,
     watchFiles: fileWatcher(directory),
-    isolate: (id, label) => isolate({ directory, runFolder, id, label }),
+    isolate: (id, label, signal) => isolate({ directory, runFolder, id, label, signal }),
     contract: (spec, context) => runContract(spec, context, { directory, runFolder }),
   }
 }

@@ -6,7 +6,7 @@ import { type Repo, shell } from "./repo.ts"
 import { useRepo } from "./use.ts"
 
 const open = (repo: Repo, id = "step", directory = repo.root) =>
-  isolate({ directory, runFolder: repo.runFolder, id, label: id })
+  isolate({ directory, runFolder: repo.runFolder, id, label: id, signal: new AbortController().signal })
 
 test("a worktree starts from the user's files as they are, runs no hook, and goes if unchanged", async () => {
   const repo = useRepo({ ".gitignore": ".env\n.venv\n", "a.txt": "one\n", "gone.txt": "x" })

@@ -1,0 +1,132 @@
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs"
+import { delimiter, dirname, isAbsolute, join } from "node:path"
+import { packageRoot } from "../package-root.ts"
+import { ancestorsOf } from "../script/files.ts"
+import { type Move, movedPath, movedSetting, movedText, realPathOf } from "./moves.ts"
+import { askSitePackages, type Env, importsFrom } from "./python.ts"
+
+/** What makes the commands in a copy use the copy. `sitecustomize.py` reads it too. */
+export interface Environment {
+  root: string
+  /** The folders that were copied. A folder that is left out, and so is used where it is, moves to itself. */
+  moves: Move[]
+  /** From a folder of the copy, to the copy of the environment that poetry or pipenv has for its original. */
+  venvs: Record<string, string>
+}
+
+/** Holds what belongs to a copy but is none of the project's files. */
+export const sideFolder = (root: string) => `${root}.own`
+const environmentFile = (root: string) => join(sideFolder(root), "environment.json")
+
+export function saveEnvironment(environment: Environment): void {
+  const side = sideFolder(environment.root)
+  mkdirSync(join(side, "python"), { recursive: true })
+  copyFileSync(join(packageRoot, "src", "git", "sitecustomize.py"), join(side, "python", "sitecustomize.py"))
+  linkPrograms(join(side, "bin"), environment.moves)
+  writeFileSync(environmentFile(environment.root), JSON.stringify(environment))
+}
+
+/** `npm link` and its like put links on the PATH that lead into the project. These hide them. */
+function linkPrograms(bin: string, moves: Move[]): void {
+  rmSync(bin, { recursive: true, force: true })
+  mkdirSync(bin)
+  const seen = new Set<string>()
+  for (const folder of (process.env.PATH ?? "").split(delimiter).filter(isAbsolute)) {
+    const isCopied = movedPath(moves, folder) !== folder
+    for (const entry of entriesOf(folder).filter(({ name }) => !seen.has(name))) {
+      seen.add(entry.name)
+      const program = !isCopied && entry.isSymbolicLink() && realPathOf(join(folder, entry.name))
+      if (program && movedPath(moves, program) !== program)
+        symlinkSync(movedPath(moves, program), join(bin, entry.name))
+    }
+  }
+}
+
+function entriesOf(folder: string) {
+  try {
+    return readdirSync(folder, { withFileTypes: true })
+  } catch {
+    return []
+  }
+}
+
+/** That of the copy which this folder is in. */
+export function environmentOf(directory: string): Environment | undefined {
+  const root = ancestorsOf(realPathOf(directory) ?? directory).find((folder) => existsSync(environmentFile(folder)))
+  const saved: Environment | undefined = root && JSON.parse(readFileSync(environmentFile(root), "utf8"))
+  return saved?.root === root ? saved : undefined
+}
+
+/** These say where the user, the shell and OpenCode are, which a copy does not change. */
+const NEVER_MOVED = /^(HOME|PWD|OLDPWD|_|TMPDIR|XDG_\w+|OPENCODE_\w+)$/
+
+/** The variables to lay over `env` for a command in this folder: none, unless it is in a worktree or another copy. */
+export function environmentIn(directory: string, env: Env = process.env): Record<string, string> {
+  const environment = environmentOf(directory)
+  if (!environment) return {}
+  const { root, moves, venvs } = environment
+  const side = sideFolder(root)
+  const changed: Record<string, string> = {}
+  for (const [name, value] of Object.entries(env)) {
+    const moved = value && !NEVER_MOVED.test(name) && movedSetting(moves, value)
+    if (moved && moved !== value) changed[name] = moved
+  }
+  const putFirst = (name: string, folder: string) => {
+    changed[name] = [folder, changed[name] ?? env[name]].filter(Boolean).join(delimiter)
+  }
+  putFirst("PATH", join(side, "bin"))
+  putFirst("PYTHONPATH", join(side, "python"))
+  const managed = ancestorsOf(realPathOf(directory) ?? directory).find((folder) => venvs[folder])
+  if (managed && !env.VIRTUAL_ENV) changed.VIRTUAL_ENV = venvs[managed] as string
+  // Cargo goes by file times, so two trees that share a folder for their builds get each other's programs.
+  if (env.CARGO_TARGET_DIR && isAbsolute(env.CARGO_TARGET_DIR)) changed.CARGO_TARGET_DIR ??= join(side, "target")
+  return changed
+}
+
+const WORD = /"[^"]*"|'[^']*'|(?:\\.|[^\s"';&|<>()=])+/g
+const STARTS_PYTHON = /(^|\/)(python[\d.]*|pytest|activate)$/
+const DROPS_PYTHONPATH =
+  /\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\bpython[\d.]*["']? +-[A-Za-z]*[IE]|\benv +-i\b|\bunset +PYTHONPATH/
+
+/** Why these commands, run in a copy, would test the user's own files instead. Nothing if they test the copy. */
+export async function whyChecksMiss(directory: string, commands: string[]): Promise<string | undefined> {
+  const environment = environmentOf(directory)
+  if (!environment) return undefined
+  const { moves } = environment
+  const env = { ...process.env, ...environmentIn(directory) }
+  for (const command of commands) {
+    const words = (command.match(WORD) ?? []).map((word) =>
+      word.replace(/^["']|["']$|\\(?=.)/g, "").replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => env.HOME ?? "~"),
+    )
+    const isOriginal = (word: string) => movedPath(moves, word) !== word || movedText(moves, word) !== word
+    const named = words.find((word) => isOriginal(word) && !STARTS_PYTHON.test(word))
+    if (named) {
+      return (
+        `The command "${command}" names ${named}, so it would test your own files and not their copy in ${directory}. ` +
+        "Write the path from the project's folder instead."
+      )
+    }
+    if (!DROPS_PYTHONPATH.test(command)) continue
+    const beside = words
+      .filter((word) => word.includes("/") && STARTS_PYTHON.test(word))
+      .map((word) => `${dirname(word)}/python`)
+    for (const python of beside.length > 0 ? beside : ["python", "python3"]) {
+      if (!(await askSitePackages(python, directory, env)).some((folder) => importsFrom(folder, moves))) continue
+      return (
+        `The command "${command}" drops PYTHONPATH, and ${python} has your project installed as editable, so it would ` +
+        `test your own files and not their copy in ${directory}. Keep the variable, as in PYTHONPATH=src:$PYTHONPATH, ` +
+        "or activate a virtual environment."
+      )
+    }
+  }
+  return undefined
+}
