@@ -6,6 +6,7 @@ import { join } from "node:path"
 import type { Version } from "./host/api.ts"
 import { CHECKOUT, type Files, makeHome, seemInstalled } from "./host/home.ts"
 import { Model, type ModelScript, providerConfig } from "./model/model.ts"
+import type { ProtocolName } from "./model/protocols/index.ts"
 import { Process } from "./process.ts"
 import { Project } from "./project.ts"
 import { type Size, Terminal } from "./terminal.ts"
@@ -25,6 +26,8 @@ export interface ProjectSpec {
   options?: object
   /** What its model says, or another project's model. */
   model?: ModelScript | Model
+  /** The API that its model speaks. By default `chat`, or `PROTOCOL` in the environment. */
+  protocol?: ProtocolName
   /** The folder's name. */
   name?: string
 }
@@ -53,7 +56,7 @@ export class Bed {
 
   async project(spec: ProjectSpec = {}): Promise<Project> {
     const { plugin = CHECKOUT, options } = spec
-    const model = spec.model instanceof Model ? spec.model : await Model.start(this.version)
+    const model = spec.model instanceof Model ? spec.model : await Model.start(this.version, spec.protocol)
     if (!(spec.model instanceof Model)) model.play(spec.model)
     this.#models.add(model)
     const project = new Project(this, join(this.root, `${++this.#made}`, spec.name ?? "project"), model)

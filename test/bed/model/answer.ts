@@ -18,13 +18,18 @@ export function answerOf(request: ModelRequest, response: Response, version: Ver
     ...calls.map((call) => {
       // The plugin must give the workflow agent its calls in the host's own words.
       const { tool, args } = request.role === "workflow" ? call : inHostWords(call, version)
-      return { kind: "call" as const, id: `call_${id()}`, name: tool, pieces: [call.raw ?? JSON.stringify(args)] }
+      return { kind: "call" as const, id: id(), name: tool, pieces: [call.raw ?? JSON.stringify(args)] }
     }),
   ]
   const typed = whole.flatMap(({ pieces }) => pieces).join("")
   const size = typingMs ? Math.ceil((typed.length * PIECE_MS) / typingMs) || 1 : paced ? 200 : undefined
   const piece = new RegExp(`.{1,${size ?? ""}}`, "gsu")
-  const blocks = whole.map((block) => ({ ...block, pieces: block.pieces.join("").match(piece) ?? [""] }))
+  const ending = endingOf(response)
+  const blocks = whole.map((block) => ({
+    ...block,
+    pieces: block.pieces.join("").match(piece) ?? [""],
+    open: (ending === "cut" || ending === "overloaded") && block === whole.at(-1) && block.kind !== "call",
+  }))
   const bytesOut = Buffer.byteLength(whole.map((block) => (block.kind === "call" ? block.name : "")).join("") + typed)
   const tokens = (bytes: number) => Math.ceil(bytes / BYTES_PER_TOKEN)
   const usage = { input: tokens(request.bytesIn), output: tokens(bytesOut), ...response.usage }
@@ -32,7 +37,7 @@ export function answerOf(request: ModelRequest, response: Response, version: Ver
   return {
     model: request.model,
     blocks,
-    ending: endingOf(response),
+    ending,
     usage: { ...usage, cacheRead: usage.cacheRead ?? 0 },
   }
 }

@@ -6,7 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { Version } from "../host/api.ts"
 import { until } from "../wait.ts"
 import { answerOf, BYTES_PER_TOKEN } from "./answer.ts"
-import { chat } from "./protocols/chat.ts"
+import { DEFAULT_PROTOCOL, PROTOCOL_BY_NAME } from "./protocols/index.ts"
+import type { Protocol } from "./protocols/protocol.ts"
 import { failure, type Player, type Response } from "./reply.ts"
 import { type ModelRequest, type Role, readRequest } from "./request.ts"
 import { DEFAULT_PLAYERS } from "./roles.ts"
@@ -21,13 +22,15 @@ export interface ModelScript extends Partial<Record<Role, Player>> {
   slots?: number
 }
 
-/** An OpenAI-compatible streaming model on loopback that says what a test tells it to. */
+/** A streaming model on loopback that says what a test tells it to, and refuses what its API would refuse. */
 export class Model {
   requests: ModelRequest[] = []
   /** The most requests that it has served at once. */
   peak = 0
   /** What the script threw. */
   readonly faults: unknown[] = []
+  /** Why the API refused each request that it did, since the last `play`. */
+  refused: string[] = []
   #script: ModelScript = {}
   #serving = 0
   /** Each lets a waiting request in. */
@@ -36,10 +39,13 @@ export class Model {
     this.#serve(incoming, outgoing).catch(() => outgoing.destroy())
   })
 
-  private constructor(private readonly version: Version) {}
+  private constructor(
+    private readonly version: Version,
+    readonly protocol: Protocol,
+  ) {}
 
-  static async start(version: Version): Promise<Model> {
-    const model = new Model(version)
+  static async start(version: Version, protocol = DEFAULT_PROTOCOL): Promise<Model> {
+    const model = new Model(version, PROTOCOL_BY_NAME[protocol])
     await once(model.#server.listen(0, "127.0.0.1"), "listening")
     return model
   }
@@ -52,6 +58,7 @@ export class Model {
   play(script: ModelScript = {}): void {
     this.#script = script
     this.requests = []
+    this.refused = []
     this.peak = 0
   }
 
@@ -74,16 +81,19 @@ export class Model {
 
   async #serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const raw = await readText(incoming)
-    const request = readRequest(chat.read(JSON.parse(raw), incoming.url ?? ""), raw, incoming.headers)
+    const sent: unknown = JSON.parse(raw)
+    const request = readRequest(this.protocol.read(sent, incoming.url ?? ""), raw, incoming.headers)
     this.requests.push(request)
     outgoing.once("close", () => {
       request.endedAt = performance.now()
       request.aborted = !outgoing.writableEnded
     })
-    const response = await this.#admit(request, outgoing)
+    const [fault] = this.protocol.faults(sent)
+    if (fault) this.refused.push(`${request.role}: ${fault}`)
+    const response = fault ? failure(400, fault) : await this.#admit(request, outgoing)
     request.response = response
     if (!response.error) return this.#stream(request, response, outgoing)
-    const { status, headers, body = chat.errorBody(response.error) } = response.error
+    const { status, headers, body = this.protocol.errorBody(response.error) } = response.error
     outgoing.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body))
   }
 
@@ -125,13 +135,14 @@ export class Model {
 
   async #stream(request: ModelRequest, response: Response, outgoing: ServerResponse): Promise<void> {
     const { tokensPerSecond } = this.#script
-    const events = [...chat.stream(answerOf(request, response, this.version, tokensPerSecond !== undefined))]
+    const events = [...this.protocol.stream(answerOf(request, response, this.version, tokensPerSecond !== undefined))]
     const pieceMs = (response.typingMs ?? 0) / events.filter(({ typed }) => typed).length
     outgoing.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders()
     for (const { name, data, typed } of events) {
       if (typed && pieceMs) await sleep(pieceMs)
       if (typed && tokensPerSecond) await sleep((1000 * Buffer.byteLength(typed)) / BYTES_PER_TOKEN / tokensPerSecond)
       if (outgoing.destroyed) return
+      if (data === undefined) continue
       outgoing.write(
         `${name ? `event: ${name}\n` : ""}data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`,
       )
@@ -142,7 +153,7 @@ export class Model {
 }
 
 /** The `provider` block of a config. Every model costs $1 for a million tokens in and $2 for a million out. */
-export function providerConfig({ url }: Model): object {
+export function providerConfig({ url, protocol }: Model): object {
   const model = (released: string, more?: object) => ({
     release_date: released,
     tool_call: true,
@@ -150,7 +161,7 @@ export function providerConfig({ url }: Model): object {
     limit: { context: 2_000_000, output: 100_000 },
     ...more,
   })
-  const variants = { low: { reasoningEffort: "low" }, high: { reasoningEffort: "high" } }
+  const variants = { low: protocol.variant("low"), high: protocol.variant("high") }
   const models = {
     default: model("2025-01-01"),
     other: model("2025-01-01"),
@@ -159,5 +170,5 @@ export function providerConfig({ url }: Model): object {
     "haiku-2": model("2025-01-01"),
     "opus-1": model("2025-01-01"),
   }
-  return { scripted: { npm: "@ai-sdk/openai-compatible", options: { baseURL: url, apiKey: "none" }, models } }
+  return { scripted: { npm: protocol.npm, options: { baseURL: url, apiKey: "none" }, models } }
 }

@@ -1,4 +1,5 @@
-import { argumentsIn, type Protocol, textOf } from "./protocol.ts"
+import { errorBody, type FunctionTool, toolFaults } from "./openai.ts"
+import { objectIn, type Protocol, textOf } from "./protocol.ts"
 
 interface Message {
   role: "system" | "user" | "assistant" | "tool"
@@ -11,8 +12,10 @@ interface Body {
   model: string
   reasoning_effort?: string
   messages: Message[]
-  tools?: { function: { name: string } }[]
+  tools?: { function: FunctionTool }[]
 }
+
+const END: Message = { role: "user", content: null }
 
 /** OpenAI's Chat Completions, which most other providers and every local server speak too. */
 export const chat: Protocol<Body> = {
@@ -25,14 +28,26 @@ export const chat: Protocol<Body> = {
     system: messages.flatMap(({ role, content }) => (role === "system" ? textOf(content) : [])).join("\n"),
     tools: tools.map((tool) => tool.function.name),
     messages: messages.flatMap(({ role, content, tool_calls = [], tool_call_id }) => {
-      const calls = tool_calls.map(({ id, function: f }) => ({ id, name: f.name, args: argumentsIn(f.arguments) }))
+      const calls = tool_calls.map(({ id, function: f }) => ({ id, name: f.name, args: objectIn(f.arguments) ?? {} }))
       return role === "system" ? [] : { role, text: textOf(content), calls, answers: tool_call_id }
     }),
   }),
 
-  fault: () => undefined,
+  *faults({ messages, tools = [] }) {
+    for (const tool of tools) yield* toolFaults(tool.function)
+    let waiting = new Set<string | undefined>()
+    for (const { role, tool_calls, tool_call_id } of [...messages, END]) {
+      if (role === "tool") {
+        if (!waiting.delete(tool_call_id))
+          yield "Messages with role 'tool' must be a response to a preceding message with 'tool_calls'."
+        continue
+      }
+      if (waiting.size > 0) yield `The following tool_call_ids did not have response messages: ${[...waiting]}`
+      waiting = new Set(tool_calls?.map(({ id }) => id))
+    }
+  },
 
-  errorBody: ({ message, code }) => ({ error: { message, code } }),
+  errorBody,
 
   *stream({ model, blocks, ending, usage }) {
     const chunk = (delta: object, end?: object) => ({ id: "scripted", model, choices: [{ index: 0, delta, ...end }] })
@@ -43,7 +58,7 @@ export const chat: Protocol<Body> = {
         if (block.kind === "reasoning") yield { data: chunk({ reasoning_content: typed }), typed }
         if (block.kind === "text") yield { data: chunk({ content: typed }), typed }
         if (block.kind !== "call") continue
-        const opening = { id: block.id, type: "function", function: { name: block.name, arguments: typed } }
+        const opening = { id: `call_${block.id}`, type: "function", function: { name: block.name, arguments: typed } }
         const call = { index: calls.indexOf(block), ...(place === 0 ? opening : { function: { arguments: typed } }) }
         yield { data: chunk({ tool_calls: [call] }), typed }
       }

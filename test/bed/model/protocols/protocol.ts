@@ -17,8 +17,11 @@ export interface Conversation {
   messages: Said[]
 }
 
-/** A part of a reply, in the pieces that it is streamed in. A call's pieces are its arguments. */
-export type Block = { id: string; pieces: string[] } & (
+/**
+ * A part of a reply, in the pieces that it is streamed in. A call's pieces are its arguments.
+ * An `open` block is the text in the middle of which the stream stops.
+ */
+export type Block = { id: string; pieces: string[]; open?: boolean } & (
   | { kind: "reasoning" | "commentary" | "text" }
   | { kind: "call"; name: string }
 )
@@ -32,23 +35,25 @@ export interface Answer {
   usage: { input: number; output: number; cacheRead: number }
 }
 
-/** A server-sent event. `typed` is the piece of a block that it carries. */
-export interface Event {
+/** A server-sent event. `typed` is the piece of a block that must be written first. With no `data`, nothing is sent. */
+export interface Event<Data = object | string> {
   name?: string
-  data: object | string
+  data?: Data
   typed?: string
 }
 
+export const event = (type: string, fields: object): Event<object> => ({ name: type, data: { type, ...fields } })
+
 /** One provider's API. */
-export interface Protocol<Body = never> {
+export interface Protocol<Body = unknown> {
   /** OpenCode's package for it. */
   npm: string
   /** The model options that ask for this effort. */
   variant(effort: string): object
   read(body: Body, path: string): Conversation
   /** Why the API would answer this request with a 400. */
-  fault(body: Body): string | undefined
-  errorBody(error: HttpError): unknown
+  faults(body: Body): Iterable<string>
+  errorBody(error: HttpError): object
   stream(answer: Answer): Iterable<Event>
 }
 
@@ -56,11 +61,11 @@ export function textOf(content: string | { text?: string }[] | null | undefined)
   return typeof content === "string" ? content : (content ?? []).flatMap((part) => part.text ?? []).join("\n")
 }
 
-/** A malformed call has no arguments. */
-export function argumentsIn(json: string): Record<string, unknown> {
+/** `undefined` if a call's arguments are malformed. */
+export function objectIn(json: string): Record<string, unknown> | undefined {
   try {
     return JSON.parse(json)
   } catch {
-    return {}
+    return undefined
   }
 }
