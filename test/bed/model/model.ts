@@ -82,7 +82,9 @@ export class Model {
   async #serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const raw = await readText(incoming)
     const sent: unknown = JSON.parse(raw)
-    const request = readRequest(this.protocol.read(sent, incoming.url ?? ""), raw, incoming.headers)
+    const conversation = this.protocol.read(sent, incoming.url ?? "")
+    const model = conversation.model.slice(this.protocol.family.length)
+    const request = readRequest({ ...conversation, model }, raw, incoming.headers)
     this.requests.push(request)
     outgoing.once("close", () => {
       request.endedAt = performance.now()
@@ -150,25 +152,4 @@ export class Model {
     if (response.breaksOff) await response.breaksOff.finally(() => outgoing.destroy())
     else if (!response.silent) outgoing.end()
   }
-}
-
-/** The `provider` block of a config. Every model costs $1 for a million tokens in and $2 for a million out. */
-export function providerConfig({ url, protocol }: Model): object {
-  const model = (released: string, more?: object) => ({
-    release_date: released,
-    tool_call: true,
-    cost: { input: 1, output: 2 },
-    limit: { context: 2_000_000, output: 100_000 },
-    ...more,
-  })
-  const variants = { low: protocol.variant("low"), high: protocol.variant("high") }
-  const models = {
-    default: model("2025-01-01"),
-    other: model("2025-01-01"),
-    thinker: model("2025-01-01", { variants }),
-    "haiku-1": model("2024-01-01"),
-    "haiku-2": model("2025-01-01"),
-    "opus-1": model("2025-01-01"),
-  }
-  return { scripted: { npm: protocol.npm, options: { baseURL: url, apiKey: "none" }, models } }
 }

@@ -36,6 +36,7 @@ const ERRORS: Record<number, string> = {
 /** Anthropic's Messages API, as Claude 4.6 and later have it. */
 export const anthropic: Protocol<Body> = {
   npm: "@ai-sdk/anthropic",
+  family: "claude-",
   variant: (effort) => ({ effort }),
 
   read: ({ model, output_config, system, messages, tools = [] }) => ({

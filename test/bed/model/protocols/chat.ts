@@ -20,6 +20,7 @@ const END: Message = { role: "user", content: null }
 /** OpenAI's Chat Completions, which most other providers and every local server speak too. */
 export const chat: Protocol<Body> = {
   npm: "@ai-sdk/openai-compatible",
+  family: "",
   variant: (reasoningEffort) => ({ reasoningEffort }),
 
   read: ({ model, reasoning_effort, messages, tools = [] }) => ({

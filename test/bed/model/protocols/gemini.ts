@@ -40,6 +40,7 @@ const STATUSES: Record<number, string> = {
 /** Google's streamGenerateContent, as Gemini 3 has it. */
 export const gemini: Protocol<Body> = {
   npm: "@ai-sdk/google",
+  family: "gemini-",
   variant: (thinkingLevel) => ({ thinkingConfig: { thinkingLevel } }),
 
   read: (body, path) => ({

@@ -48,6 +48,8 @@ export const event = (type: string, fields: object): Event<object> => ({ name: t
 export interface Protocol<Body = unknown> {
   /** OpenCode's package for it. */
   npm: string
+  /** Begins each model's id on the wire, since OpenCode fits its prompt and the tools' schemas to the family. */
+  family: string
   /** The model options that ask for this effort. */
   variant(effort: string): object
   read(body: Body, path: string): Conversation

@@ -22,6 +22,7 @@ const INCOMPLETE: Record<string, string> = { length: "max_output_tokens", conten
 /** OpenAI's Responses API. It stores nothing, so each request must hold the whole conversation. */
 export const responses: Protocol<Body> = {
   npm: "@ai-sdk/openai",
+  family: "",
   variant: (reasoningEffort) => ({ reasoningEffort, forceReasoning: true }),
 
   read: ({ model, reasoning, instructions, input, tools = [] }) => ({
