@@ -22,10 +22,11 @@ export function looksLikeContract(text: string, path: string): boolean {
 
 /** The script that runs a contract file, whose text is clean already. Throws a `UserError` if the contract has faults. */
 export async function contractSource(text: string, path: string): Promise<string> {
-  const [{ parseContract }, { readYaml }, { readMarkdown }] = await Promise.all([
+  const [{ parseContract }, { readYaml }, { readMarkdown }, { unenforced }] = await Promise.all([
     import("./contract-spec.ts"),
     import("./contract-yaml.ts"),
     import("./contract-markdown.ts"),
+    import("./contract-paths.ts"),
   ])
 
   const { name, description, ...given } = (isMarkdown(path) ? readMarkdown : readYaml)(asTyped(text), path)
@@ -34,5 +35,9 @@ export async function contractSource(text: string, path: string): Promise<string
     name: String(name || basename(path, extname(path))),
     description: String(description || spec.mission.split("\n")[0]),
   }
-  return `export const meta = ${JSON.stringify(meta)}\n\nreturn await contract(${JSON.stringify(spec, null, 2)})\n`
+  const logs = (isMarkdown(path) ? unenforced(spec) : []).map((line) => {
+    const text = `No code enforces the constraint "${line}". To have it enforced, list its paths after "Only modify:" or "Do not modify:".`
+    return `log(${JSON.stringify(text)})\n`
+  })
+  return `export const meta = ${JSON.stringify(meta)}\n\n${logs.join("")}return await contract(${JSON.stringify(spec, null, 2)})\n`
 }

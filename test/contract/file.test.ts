@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs"
 import { expect, test } from "vitest"
 import { looksLikeContract } from "../../src/script/contract-file.ts"
+import type { ContractSpec } from "../../src/script/contract-spec.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { simulate } from "../../src/testing.ts"
 
@@ -51,7 +52,7 @@ const HABITS: Record<string, (text: string) => string> = {
       .replace("## 验收条件", "**Acceptance criteria**")
       .replace("## 约束", "### 3. constraints")
       .replace("只允许修改：", "Only these files may change:"),
-  "numbered lists and code spans": (text) => text.replace(/^- /gm, "1、").replace(/- (\S+\.py)$/gm, "- `$1`（可以改）"),
+  "numbered lists and code spans": (text) => text.replace(/^- /gm, "1、").replace(/- (\S+\.py)$/gm, "- `$1`"),
   "a list on one line": (text) => text.replace("\n  - app/orders.py\n  - ", "app/orders.py、"),
   "a list that is not indented": (text) => text.replace("- 只允许", "只允许").replace(/^ {2}(- \S+\.py)$/gm, "$1"),
 }
@@ -62,35 +63,79 @@ test.each(Object.entries(HABITS))("both forms read the same with %s", async (_, 
   expect([looksLikeContract(retype(YAML), "a.yaml"), looksLikeContract(retype(MARKDOWN), "a.md")]).toEqual([true, true])
 })
 
+const withBody = (body: string) => `---\ntest_command: x\n---\n## Goal\ny\n${body}\n`
+
+async function rulesOf(body: string) {
+  const { allow_paths, block_paths } = (await specOf(withBody(body), "a.md")) as ContractSpec
+  return [allow_paths, block_paths]
+}
+
 test.each([
-  ["Only modify `a.py` and `b.py`.", { allow_paths: ["a.py", "b.py"] }],
-  ["Allowed files: a.py, src/", { allow_paths: ["a.py", "src/"] }],
-  ["Only modify: src", { allow_paths: ["src"] }],
-  ["Do not change anything except:\n  - src\n  - my docs/a.md (the guide)", { allow_paths: ["src", "my docs/a.md"] }],
-  ["Only modify:\n  - the orders module\n  - a.py: the route", { allow_paths: ["a.py"] }],
-  ["Do not touch: .env, migrations/", { block_paths: [".env", "migrations/"] }],
-  ["禁止修改：\n  - 配置/密钥.txt", { block_paths: ["配置/密钥.txt"] }],
-  ["Only modify these files (do not touch others):\n  - a.py", { allow_paths: ["a.py"], block_paths: [] }],
-  ["只允许修改以下文件，其他文件不要动：\n  - a.py", { allow_paths: ["a.py"], block_paths: [] }],
-  ["禁止修改或删除：\n  - a.py", { block_paths: ["a.py"] }],
-  ["Read but do not modify:\n  - a.py", { block_paths: ["a.py"] }],
-  ["Do not edit these read-only files: a.py", { block_paths: ["a.py"] }],
-  ["Change nothing but: a.py", { allow_paths: ["a.py"] }],
-  ["Don't modify `.env` or `db/`.", { block_paths: [".env", "db/"] }],
-  ["不要修改 tests/", { block_paths: ["tests/"] }],
-  ["You may only edit src/a.js", { allow_paths: ["src/a.js"] }],
-  ["Only `src/a.js` may be changed.", { allow_paths: ["src/a.js"] }],
-  ["Do not touch anything outside `src/`", { allow_paths: ["src/"], block_paths: [] }],
-  ["Allowed:\n  ‣ a.py", { allow_paths: ["a.py"] }],
-  ["Not allowed:\n  - a.py", { block_paths: ["a.py"] }],
-  ["a.py\n- src/", { allow_paths: ["a.py", "src/"] }],
-  ["Only change `add`", { constraints: ["Only change `add`"] }],
-  ["Do not change `order.total`", { constraints: ["Do not change `order.total`"] }],
-  ["Only change what is needed.", { constraints: ["Only change what is needed."] }],
-])("the constraint %j", async (line, expected) => {
-  expect(await specOf(`---\ntest_command: x\n---\n## Goal\ny\n## Constraints\n- ${line}\n`, "a.md")).toMatchObject(
-    expected,
-  )
+  ["Only modify `a.py` and `b.py`.", ["a.py", "b.py"], []],
+  ["Allowed files: a.py, src/", ["a.py", "src/"], []],
+  ["**Only modify:** src", ["src"], []],
+  ["Only modify: **/*.{js,ts}, docs", ["**/*.{js,ts}", "docs"], []],
+  ["Only modify **/*.js", ["**/*.js"], []],
+  ["Do not change anything except:\n  - src\n  - my docs/a.md (the guide)", ["src", "my docs/a.md"], []],
+  ["Only modify:\n  - the orders module\n  - a.py: the route", ["a.py"], []],
+  ["只允许修改：配置/a.txt、配置/b.txt", ["配置/a.txt", "配置/b.txt"], []],
+  ["Do not touch: .env, migrations/", undefined, [".env", "migrations/"]],
+  ["禁止修改：\n  - 配置/密钥.txt", undefined, ["配置/密钥.txt"]],
+  ["Don’t modify `.env` or `db/`.", undefined, [".env", "db/"]],
+  ["不要修改 tests/", undefined, ["tests/"]],
+  ["You may only edit src/a.js", ["src/a.js"], []],
+  ["Do not touch anything outside `src/`", ["src/"], []],
+  ["Allowed:\n  ‣ a.py", ["a.py"], []],
+  ["Not allowed:\n  - a.py", undefined, ["a.py"]],
+  ["Only modify:\n  - src/\n  - Do not touch: src/db/", ["src/"], ["src/db/"]],
+  ["a.py\n- src/", ["a.py", "src/"], []],
+])("the constraint %j is a rule", async (line, allowed, blocked) => {
+  expect(await rulesOf(`## Constraints\n- ${line}`)).toEqual([allowed, blocked])
+})
+
+test.each([
+  "Do not modify the other team's files: src/billing/",
+  "Never change what only ops may edit: deploy/",
+  "You can change the timeout in: src/billing/",
+  "It is not enough to only modify src/billing/",
+  "不要修改其他团队的文件：src/billing/",
+  "Only change `add`",
+  "Only change what is needed.",
+  "Do not modify: what the other team owns",
+])("the constraint %j is prose, alone or beside a rule", async (line) => {
+  const spec = await specOf(withBody(`## Constraints\n- ${line}`), "a.md")
+  expect(spec).toMatchObject({ constraints: [line], block_paths: [] })
+  expect(spec).not.toHaveProperty("allow_paths")
+  expect(await rulesOf(`## Constraints\n- Only modify:\n  - a.py\n- ${line}`)).toEqual([["a.py"], []])
+})
+
+test.each([
+  "## Constraints\n- Only modify: a.py, never db/, lib/",
+  "## Constraints\n- Only modify: a.py; leave alone: db/, lib/",
+  "## Constraints\n- 只允许修改：a.py，不要改db/，lib/",
+  "## Constraints\n- Only modify:\n  - a.py\n    - db/",
+  "## Constraints\n- Only modify:\n  - a.py\n  - Except:\n  - db/",
+  "## Constraints\nOnly modify:\n- a.py\nThe other team owns\n- db/",
+  "## Constraints\n- Only modify: a.py\n- db/",
+  "## Allowed files\n- a.py\n\nLeave these alone.\n- db/",
+  "## Allowed files\n- a.py\n### The other team's\n- db/",
+  "## Allowed files\n- a.py\n## Allowed files (only to read)\n- db/",
+  "## Allowed files\n- a.py\n## Constraints\n- db/",
+])("nothing but a.py may change under %j", async (body) => {
+  expect(await rulesOf(body)).toEqual([["a.py"], []])
+})
+
+test("a remark on a listed path reaches the workers", async () => {
+  expect(await specOf(withBody("## 约束\n- 只允许修改：\n  - `a.py`（只改路由）"), "a.md")).toMatchObject({
+    allow_paths: ["a.py"],
+    constraints: ["只允许修改： `a.py`（只改路由）"],
+  })
+})
+
+test("a constraint that names a path and is not enforced says so when the contract starts", async () => {
+  const text = withBody("## Constraints\n- Leave this alone: db/\n- Do not modify `lib/`\n- Add no dependency.")
+  const { entry } = await parseScript(text, "a.md")
+  expect(entry.text.match(/No code enforces .*?\. /g)).toEqual([expect.stringContaining("Leave this alone: db/")])
 })
 
 test("values are text unless their key needs otherwise", async () => {
@@ -113,6 +158,7 @@ test.each([
     "mission: x\ntest_comand: y\nblok_paths: z",
     /Did you mean "test_command"[\s\S]*Did you mean "block_paths"/,
   ],
+  ["a.md", withBody("## Allowed files\nAll but these:\n- db/"), /starts with "All but these:", which is not a path/],
   ["a.yaml", "mission: x\ntest_command: y\nmax_rounds: many", /max_rounds: .*number/],
   ["a.yaml", "mission: x\ntest_command: y\nallowed_tools: [raed]", /Did you mean "read"/],
   ["a.yaml", "mission: x\ntest_command: ! grep TODO a", /a\.yaml:2:\d+: YAML reads ! as a tag/],
