@@ -21,6 +21,8 @@ export interface Environment {
   moves: Move[]
   /** From a folder of the copy, to the copy of the environment that poetry or pipenv has for its original. */
   venvs: Record<string, string>
+  /** That of the user's repository. */
+  checkLock: string
 }
 
 /** Holds what belongs to a copy but is none of the project's files. */

@@ -5,15 +5,15 @@ import { hasCode } from "../errors.ts"
 import { createMarkFile, livingProcess } from "../process-mark.ts"
 import type { Repository } from "./repository.ts"
 
-const POLL_MS = 50
+export const POLL_MS = 50
 const LONG_WAIT_MS = 60_000
 
-/** Whether the file is there, and its process is not. */
-function isStale(file: string): boolean {
+/** The state of the process that made the file. Nothing if there is no file. */
+export function holderOf(file: string): "living" | "dead" | undefined {
   try {
-    return !livingProcess(readFileSync(file, "utf8"))
+    return livingProcess(readFileSync(file, "utf8")) ? "living" : "dead"
   } catch (error) {
-    if (hasCode(error, "ENOENT")) return false
+    if (hasCode(error, "ENOENT")) return undefined
     throw error
   }
 }
@@ -22,12 +22,12 @@ function isStale(file: string): boolean {
 function tryLockFile(file: string): (() => void) | undefined {
   const take = () => (createMarkFile(file) ? () => rmSync(file, { force: true }) : undefined)
   const release = take()
-  if (release || !isStale(file)) return release
+  if (release || holderOf(file) !== "dead") return release
   // Of two processes that find it stale, the slower would remove the lock that the faster has just made.
   const endTakeover = tryLockFile(`${file}.takeover`)
   if (!endTakeover) return undefined
   try {
-    if (isStale(file)) rmSync(file)
+    if (holderOf(file) === "dead") rmSync(file)
     return take()
   } finally {
     endTakeover()

@@ -2,6 +2,7 @@ import { mkdirSync, realpathSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { basename, dirname, join, posix, relative } from "node:path"
 import { isInside } from "../script/files.ts"
+import { checkLockOf } from "./check-turns.ts"
 import { addBelow, type Listing, listTree, Mirror } from "./copy.ts"
 import { environmentIn, environmentOf, saveEnvironment, sideFolder } from "./environment.ts"
 import { isBuildOutput } from "./files.ts"
@@ -58,14 +59,14 @@ export class PrivateCopy {
         await addBelow(installed, move[0], ".", "dependency", signal)
         await this.#mirror(move).update(installed, paths, signal)
       }
-      this.#saveEnvironment(paths.settings, managed)
+      await this.#saveEnvironment(paths.settings, managed)
       return paths.moves
     }, signal)
   }
 
   /** For a copy that has its files, but none of what `copyFiles` puts beside them. */
-  addEnvironment(): void {
-    if (!environmentOf(this.root)) this.#saveEnvironment([[this.#source, this.root]], new Map())
+  async addEnvironment(): Promise<void> {
+    if (!environmentOf(this.root)) await this.#saveEnvironment([[this.#source, this.root]], new Map())
   }
 
   async remove(): Promise<void> {
@@ -128,8 +129,9 @@ export class PrivateCopy {
     }
   }
 
-  #saveEnvironment(moves: Move[], managed: Map<string, string>): void {
+  async #saveEnvironment(moves: Move[], managed: Map<string, string>): Promise<void> {
     const venvs = Object.fromEntries([...managed].map((paths) => paths.map((path) => movedPath(moves, path))))
-    saveEnvironment({ root: this.root, moves, venvs })
+    const checkLock = environmentOf(this.#source)?.checkLock ?? (await checkLockOf(this.#source))
+    saveEnvironment({ root: this.root, moves, venvs, checkLock })
   }
 }

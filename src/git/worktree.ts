@@ -74,7 +74,7 @@ export class Worktree {
   /** Takes up a worktree that an earlier sitting left. */
   async reopen(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted()
-    this.#copy.addEnvironment()
+    await this.#copy.addEnvironment()
     if (this.#isPrivate()) return
     const saved = existsSync(this.#savedFile) ? this.#saved() : undefined
     // A crash came between the two steps that swap the folder and the file.

@@ -6,6 +6,7 @@ import type { Driver, PermissionRequest, Prompt, SessionEvent, SessionSpec } fro
 import type { Approvals } from "./person.ts"
 import type { Role } from "./roles.ts"
 import { writes } from "./tool-names.ts"
+import { worktreeRules } from "./worktree-rules.ts"
 
 /** Who makes a step's session and starts its first turn. This is all that differs between the two routes. */
 export interface Opening {
@@ -56,7 +57,8 @@ export class SessionWorker implements Worker {
 
   async open(directory: string): Promise<string> {
     const { driver, opening, parentId, job, role, signal } = this.#setup
-    const { agent, model, rules } = role
+    const { agent, model } = role
+    const rules = [...role.rules, ...worktreeRules(directory)]
     const spec = { parentId, title: oneLine(job.label, 200), agent, model, rules, directory }
     this.#sessionId = await unlessAborted(opening.open(spec), signal)
     this.#unwatch = driver.watch(this.#sessionId, (event) => this.#see(event))

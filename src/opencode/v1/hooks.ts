@@ -7,11 +7,13 @@ import { WORKFLOW_AGENT } from "../agents.ts"
 import { restoreUserEnvironment } from "../server/user-environment.ts"
 import type { Chats } from "./chats.ts"
 import { configure, UNCONFIGURED } from "./config.ts"
+import { worktreeHooks } from "./worktree-hooks.ts"
 
 /** The plugin on OpenCode 1. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
 export function createHooks(input: PluginInput, options: unknown): Hooks {
   let configured = UNCONFIGURED
   let chats: Chats | undefined
+  const worktree = worktreeHooks(input.directory)
 
   async function loadChats(): Promise<Chats> {
     const { Chats } = await importLater<typeof import("./chats.ts")>("opencode/v1/chats.ts")
@@ -53,6 +55,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
       if (call.tool === "task" && configured.raisedDepth && !chats?.has(call.sessionID))
         await refuseNesting(call.sessionID)
       await chats?.beforeTool(call, output)
+      await worktree.beforeTool(call, output.args)
     },
     "tool.execute.after": async (...args) => chats?.afterTool(...args),
     "chat.params": async (...args) => chats?.beforeRequest(...args),
@@ -60,8 +63,14 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     "experimental.chat.messages.transform": async (...args) => chats?.editMessages(...args),
     "experimental.compaction.autocontinue": async (...args) => chats?.afterCompaction(...args),
     "experimental.text.complete": async (...args) => chats?.afterText(...args),
-    "shell.env": async (_call, { env }) => restoreUserEnvironment(env),
-    event: async ({ event }) => chats?.event(event as Event),
+    async "shell.env"({ cwd }, { env }) {
+      restoreUserEnvironment(env)
+      await worktree.setEnvironment(cwd, env)
+    },
+    async event({ event }) {
+      worktree.event(event as Event)
+      await chats?.event(event as Event)
+    },
     dispose: async () => chats?.dispose(),
   })
 }

@@ -9,6 +9,7 @@ import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
 import { addAgents, addSkill, keepOwnPrompt, keepTools, NOTHING } from "./offer.ts"
 import { dropMoveNotice, dropWorktreeRemoval, refuseBackground } from "./steps.ts"
+import { addWorktreeHooks } from "./worktree-hooks.ts"
 
 const DISPOSE_MS = 500
 
@@ -48,6 +49,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
     await chats?.beforeTool(call)
   })
   await ctx.tool.hook("execute.after", (call) => chats?.afterTool(call))
+  await addWorktreeHooks(ctx)
 
   return async () => {
     const disposed = chats?.dispose().finally(() => unloaded.abort())

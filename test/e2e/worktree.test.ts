@@ -1,0 +1,64 @@
+import { execFileSync } from "node:child_process"
+import { existsSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, test } from "vitest"
+import { checkLockOf, takeCheckTurn } from "../../src/git/check-turns.ts"
+import { bash, gate, HOSTS, inTurn, type Project, until, write } from "../bed/index.ts"
+import { useBed } from "../bed/use.ts"
+
+const STEP = `return await agent("work", { isolation: "worktree", merge: true })`
+const never = new AbortController().signal
+
+describe.each(HOSTS)("on OpenCode %i", (version) => {
+  const bed = useBed(version)
+  const outputs = (project: Project) =>
+    project.model.of("worker").flatMap(({ results }) => results.at(-1)?.output ?? [])
+
+  test("under --auto, a worker in a worktree cannot reach the user's files by their path, and its Python imports its own", async () => {
+    const files = { ".gitignore": ".venv\n", "a.txt": "mine\n", "src/shop.py": "" }
+    const project = await bed.project({ files, workflows: { step: STEP }, name: "my project" })
+    const [root, venv] = [project.directory, join(project.directory, ".venv")]
+    const install = `python3 -m venv --without-pip .venv; echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/shop.pth"`
+    execFileSync("bash", ["-ec", install], { cwd: root })
+    const worker = inTurn(
+      write(join(root, "a.txt"), "theirs\n"),
+      bash(`echo theirs > "${root}/a.txt"`),
+      bash(`sed -i s/mine/theirs/ ${root.replace(" ", "\\ ")}/a.txt`),
+      bash(`cd '${root}' && touch b.txt`),
+      bash(`git -C "${root}" config core.hooksPath theirs`),
+      bash(`python -c "import shop, sys; print(shop.__file__, sys.prefix)"; echo "in $PWD"; touch c.txt`),
+      "Done.",
+    )
+    project.model.play({ worker })
+    const env = { VIRTUAL_ENV: venv, PATH: `${venv}/bin:${bed.env.PATH}` }
+    const { code, stderr } = await project.cli(["run", "step", "--auto"], env)
+    expect([code, project.read("a.txt"), project.git("status", "--porcelain")], stderr).toEqual([
+      0,
+      "mine\n",
+      "?? c.txt\n",
+    ])
+    expect(project.read(".git/config")).not.toContain("theirs")
+    const [, tree] = /^in (.*)$/m.exec(outputs(project).at(-1) ?? "") ?? []
+    expect(outputs(project).at(-1)).toContain(`${tree}/src/shop.py ${tree}/.venv\n`)
+  })
+
+  test("a worker's command and the repository's checks wait for each other", async () => {
+    const project = await bed.project({ workflows: { step: STEP } })
+    const log = join(bed.root, "turns.log")
+    const held = gate()
+    const command = bash(`mkdir ${log}; until [ -e ${log}/go ]; do sleep 0.05; done; touch ${log}/ended; false`)
+    project.model.play({ worker: async ({ turn }) => (turn === 0 ? command : held.opened.then(() => "Done.")) })
+    const lock = await checkLockOf(project.directory)
+    const endTurn = await takeCheckTurn(lock, never, () => {})
+    const run = project.cli(["run", "step", "--auto", "--attach", await bed.url()])
+    await until("the command to wait", () => existsSync(join(project.directory, ".git/opencode-workflow-commands")))
+    expect(existsSync(log)).toBe(false)
+    endTurn()
+    await until("the command to start", () => existsSync(log))
+    const next = takeCheckTurn(lock, never, () => {}).then((end) => [existsSync(join(log, "ended")), end()][0])
+    execFileSync("touch", [join(log, "go")])
+    expect(await next).toBe(true)
+    held.open()
+    expect((await run).code).toBe(0)
+  })
+})
