@@ -24,6 +24,8 @@ export interface StepReport {
   model?: string
   durationMs?: number
   error?: string
+  /** How often its answer was turned down and the worker asked again. */
+  repairs: number
   /** For a reused step, what it cost when it ran. */
   usage: Usage
 }

@@ -22,12 +22,12 @@ export function contractContext(
     async record(event) {
       await sitting.flush(sitting.emit({ type: "contract", id, event }).order)
     },
-    async step(prompt, { directory, maxTokens, ...options }) {
+    async step(prompt, { directory, maxTokens, onCall, ...options }) {
       signal.throwIfAborted()
       if (!sitting.admitSteps(1)) await sitting.untilStopped(signal)
       const step = { id: `${id}/${randomUUID().slice(0, 8)}`, kind: "agent", label: options.label ?? label } as const
       sitting.emit({ type: "step.queued", ...step, prompt, phase: sitting.state.steps.get(id)?.phase, parent: id })
-      const task = { ...step, prompt, text: prompt, options, maxTokens, fromScript: false }
+      const task = { ...step, prompt, text: prompt, options, maxTokens, onCall, fromScript: false }
       // A stop reaches the worker by itself, and must not look like a skip.
       const follow = () => sitting.signal.aborted || steps.skip(step.id)
       signal.addEventListener("abort", follow)

@@ -19,8 +19,13 @@ export type StepKind = z.infer<typeof StepKind>
 
 const Outcome = z.discriminatedUnion("status", [
   z.object({ status: z.literal("done"), value: z.unknown() }),
-  /** The script gets `null`, or an exception if `throws` is set. */
-  z.object({ status: z.literal("failed"), error: z.string(), throws: z.optional(z.boolean()) }),
+  /** The script gets `null`, or an exception if `throws` is set. `cannot`: the worker's own words, if it declined. */
+  z.object({
+    status: z.literal("failed"),
+    error: z.string(),
+    throws: z.optional(z.boolean()),
+    cannot: z.optional(z.string()),
+  }),
   z.object({ status: z.literal("skipped"), error: z.string() }),
 ])
 export type Outcome = z.infer<typeof Outcome>
@@ -88,7 +93,13 @@ export const RunEvent = z.discriminatedUnion("type", [
     agent: z.optional(z.string()),
     model: z.optional(z.string()),
   }),
-  event("step.activity", { id, activity: Activity, detail: z.optional(z.string()) }),
+  /** `turnedDown`: an answer that was not taken, for the reason in `detail`. The worker is asked again. */
+  event("step.activity", {
+    id,
+    activity: Activity,
+    detail: z.optional(z.string()),
+    turnedDown: z.optional(z.string()),
+  }),
   event("step.used", { id, usage: Usage }),
   event("step.finished", { id, outcome: Outcome, changedFiles: z.boolean() }),
   /** The script got this step's result from an earlier sitting. */

@@ -25,27 +25,74 @@ export interface Assignment {
   notes: string[]
 }
 
-/** How a turn ended. */
-export type Turn =
-  | { kind: "answer"; text: string }
-  /** The provider is busy (429, overload). The worker makes no further request until it is sent something. */
-  | { kind: "busy"; message: string; retryAt?: number }
+/** A turn that the model ended by itself. Whether it holds an answer is for `AnswerReader` to say. */
+export interface Answer {
+  kind: "answer"
+  /** Its last message. */
+  text: string
+  /** What else it wrote since the prompt. */
+  earlier?: { text: string; isCommentary: boolean }[]
+  /** From a simulation: it is what it is, however much it reads like a question or a refusal. */
+  isMeant?: boolean
+}
+
+/** The provider is busy (429, overload). The worker makes no further request until it is sent something. */
+export interface Busy {
+  kind: "busy"
+  message: string
+  retryAt?: number
+}
+
+type Failure =
+  | Busy
+  /** The response broke off. */
+  | { kind: "broken"; message: string }
   /** `final`: trying again would overrule a person, as after a refused permission. */
   | { kind: "failed"; message: string; final?: boolean }
   /** Every other step would fail the same way: a bad key, an exhausted quota, a host that is gone. */
   | { kind: "fatal"; message: string }
 
+/** How a turn ended. `partial` is set if the session holds a response that did not end, and is its text so far. */
+export type Turn = Answer | (Failure & { partial?: string })
+
+/** A worker's use of a tool. Each is told once as `running`, and once more when it has ended. */
+export interface ToolCall {
+  id: string
+  /** In OpenCode 1's words. */
+  tool: string
+  input: Record<string, unknown>
+  status: "running" | "done" | "failed"
+  /** Its result, or its error. */
+  output?: string
+  /** By the host's clock. */
+  startedAt: number
+  endedAt?: number
+  /** Whether the tool changes files. A shell may. */
+  writes: "no" | "maybe" | "yes"
+  /** The files that an editing tool names: absolute, or from the worker's folder. */
+  files: string[]
+}
+
+export type WorkerState =
+  /** Its request has had no output yet. */
+  | "queued"
+  /** The model has just sent something. */
+  | "writing"
+  /** The model is at work on something whose progress the host does not show: a compaction, or a call's input. */
+  | "unseen"
+  /** A tool runs. */
+  | "occupied"
+  /** The host is waiting to repeat a request. */
+  | "retrying"
+  /** For a person. */
+  | "waiting"
+
 /** What a worker tells the engine during a turn. */
 export interface WorkerWatch {
-  /**
-   * `model`: it awaits the model, and each call is a sign of life. In every other state, quiet is not silence.
-   * `waiting` is for a person; `occupied` is a tool or compaction.
-   */
-  state(state: "model" | "occupied" | "retrying" | "waiting", detail?: string): void
-  /** After each model request. `more`: the turn goes on with another. */
+  state(state: WorkerState, detail?: string): void
+  /** After each model request that was served. `more`: the turn goes on with another. */
   used(usage: Usage, more: boolean): void
-  /** It used a tool that changes files (`sure`), or one that can, such as a shell. */
-  wrote(sure: boolean): void
+  called(call: ToolCall): void
 }
 
 export interface Worker {
@@ -56,6 +103,8 @@ export interface Worker {
    * When the signal aborts, the session is stopped first and then the promise rejects.
    */
   send(text: string | undefined, signal: AbortSignal): Promise<Turn>
+  /** How the latest turn stands in the session, once `send` has ended or was aborted. */
+  lastTurn(): Promise<Turn>
   /** Called once, opened or not; with no outcome if the step was stopped or goes to another worker. */
   close(outcome?: Outcome): Promise<void>
 }

@@ -8,6 +8,12 @@ export const VERDICT_SCHEMA = {
   required: ["verdict", "reason"],
 }
 
+/** A judge that says only the word has still given its verdict. */
+export function bareVerdict(message: string): unknown {
+  const word = /^\W*(yes|no|unknown)[\s.!*"]*$/i.exec(message.slice(0, 100))?.[1]
+  return word && { verdict: word.toLowerCase(), reason: "No reason was given." }
+}
+
 export const READ_ONLY_TOOLS = ["read", "grep", "glob", "list"]
 
 /** The most that a judge, or a step that is told of a verdict, is given of earlier results. */

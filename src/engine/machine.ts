@@ -1,6 +1,6 @@
 import type { ContractEvent } from "./contract-events.ts"
 import type { Outcome, Problem, Usage } from "./events.ts"
-import type { StepOptions } from "./host.ts"
+import type { StepOptions, ToolCall } from "./host.ts"
 
 export interface ShellResult {
   /** 124 after a time-out. */
@@ -44,7 +44,7 @@ export interface ContractContext {
    */
   step(
     prompt: string,
-    options: StepOptions & { directory?: string; maxTokens?: number },
+    options: StepOptions & { directory?: string; maxTokens?: number; onCall?(call: ToolCall): void },
   ): Promise<{ outcome: Outcome; usage: Usage }>
   /** Runs under the user's permission rules, and throws a `UserError` if they refuse it. */
   shell(command: string, options: ShellOptions): Promise<ShellResult>

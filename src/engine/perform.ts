@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts"
 import type { Outcome } from "./events.ts"
 import type { Question, StepOptions } from "./host.ts"
-import { READ_ONLY_TOOLS, SECOND_OPINION, VERDICT_SCHEMA } from "./judge.ts"
+import { bareVerdict, READ_ONLY_TOOLS, SECOND_OPINION, VERDICT_SCHEMA } from "./judge.ts"
 import type { Isolation, ShellOptions, ShellResult } from "./machine.ts"
 import type { Sitting } from "./sitting.ts"
 import type { Performed } from "./steps.ts"
@@ -51,7 +51,11 @@ async function inWorktree(sitting: Sitting, task: Task, work: Work, isolation: I
 /** One call with no tools; if that is not enough, one more that can read the project. */
 export async function performJudge(sitting: Sitting, task: Omit<Task, "options">, signal: AbortSignal) {
   const judge = (text: string, options: StepOptions) =>
-    performTask(sitting, { ...task, text, options: { label: task.label, schema: VERDICT_SCHEMA, ...options } }, signal)
+    performTask(
+      sitting,
+      { ...task, text, shorthand: bareVerdict, options: { label: task.label, schema: VERDICT_SCHEMA, ...options } },
+      signal,
+    )
   let { outcome } = await judge(task.text, { tools: [] })
   if (outcome.status === "done" && (outcome.value as { verdict: string }).verdict === "unknown") {
     const reader = { agentType: "explore", tools: READ_ONLY_TOOLS }

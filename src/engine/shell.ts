@@ -4,6 +4,7 @@ import { existsSync } from "node:fs"
 import type { Readable } from "node:stream"
 import { UserError } from "../errors.ts"
 import { killTree } from "../kill-tree.js"
+import { awakeTimeout } from "../timer.ts"
 import type { ShellOptions, ShellResult } from "./machine.ts"
 
 const DEFAULT_SHELL_TIMEOUT_MS = 10 * 60_000
@@ -29,10 +30,10 @@ export async function runShell(command: string, options: ShellOptions, signal: A
   child.stdin.on("error", () => {})
   let timedOut = false
   const kill = () => child.pid && killTree(child.pid)
-  const timer = setTimeout(() => {
+  const cancelTimeout = awakeTimeout(timeoutMs, () => {
     timedOut = true
     kill()
-  }, timeoutMs)
+  })
   signal.addEventListener("abort", kill)
   const closed = new Promise((resolve) => child.once("close", resolve))
   try {
@@ -45,7 +46,7 @@ export async function runShell(command: string, options: ShellOptions, signal: A
     const note = timedOut ? `\n[The command was ended after ${timeoutMs} ms.]` : ""
     return { exitCode, stdout: stdout(), stderr: stderr() + note, ok: exitCode === 0 }
   } finally {
-    clearTimeout(timer)
+    cancelTimeout()
     signal.removeEventListener("abort", kill)
   }
 }

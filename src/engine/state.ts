@@ -18,6 +18,8 @@ export interface StepState extends Omit<EventOf<"step.queued">, "type" | "at"> {
   /** For a reused step, what it cost when it ran. */
   usage: Usage
   outcome?: Outcome
+  /** The answers that were turned down, after each of which the worker was asked again. */
+  repairs: { answer: string; why: string }[]
   /** A contract's record, over all sittings. */
   contract: ContractEvent[]
 }
@@ -84,7 +86,8 @@ export class RunState {
       case "step.queued": {
         const { type: _, at, ...step } = event
         const contract = this.#ran.get(step.id)?.contract ?? []
-        this.steps.set(step.id, { ...step, status: "queued", reused: false, queuedAt: at, usage: NO_USAGE, contract })
+        const fresh = { status: "queued", reused: false, queuedAt: at, usage: NO_USAGE } as const
+        this.steps.set(step.id, { ...step, ...fresh, repairs: [], contract })
         break
       }
       case "timer.fired":
@@ -106,6 +109,7 @@ export class RunState {
         break
       case "step.activity":
         Object.assign(step, { status: event.activity, detail: event.detail })
+        if (event.turnedDown !== undefined) step.repairs.push({ answer: event.turnedDown, why: event.detail ?? "" })
         break
       case "step.used":
         step.usage = addUsage(step.usage, event.usage)
@@ -121,8 +125,16 @@ export class RunState {
         break
       }
       case "step.reused": {
-        const { prompt, sessionId, agent, model, outcome, usage = NO_USAGE } = this.#ran.get(step.id) ?? {}
-        Object.assign(step, { prompt, sessionId, agent, model, outcome, usage })
+        const {
+          prompt,
+          sessionId,
+          agent,
+          model,
+          outcome,
+          usage = NO_USAGE,
+          repairs = [],
+        } = this.#ran.get(step.id) ?? {}
+        Object.assign(step, { prompt, sessionId, agent, model, outcome, usage, repairs })
         Object.assign(step, { status: "done", reused: true, startedAt: event.at, endedAt: event.at })
         break
       }

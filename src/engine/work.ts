@@ -1,27 +1,48 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { childOf } from "../abort.ts"
-import { readAnswer, repairPrompt, schemaInstruction } from "./answer.ts"
+import { cutMiddle } from "../text.ts"
+import { awakeTimeout } from "../timer.ts"
+import { FOLLOW_UPS, firstPrompt, followUp } from "./answer/prompts.ts"
+import { AnswerReader, type Expected } from "./answer/reader.ts"
+import { withoutReasoning } from "./answer/tags.ts"
 import type { Activity, Outcome } from "./events.ts"
-import type { Assignment, Job, Turn, Worker, WorkerWatch } from "./host.ts"
+import type { Answer, Assignment, Job, ToolCall, Turn, Worker, WorkerWatch } from "./host.ts"
+import type { Pacer } from "./pacer.ts"
+import { Repeats } from "./repeats.ts"
+import { Silence } from "./silence.ts"
 import type { Sitting } from "./sitting.ts"
 import { tokensOf } from "./usage.ts"
 
-const MAX_REPAIRS = 3
-const MAX_NUDGES = 2
-const NUDGE = "Your last response stalled and was interrupted. Go on with the task from where you were."
+const DEFAULT_MAX_TURNS = 200
+/** Responses that may break off or stall with no tool call finished between them. */
+const MAX_BREAKS = 3
+const MAX_KEPT_CHARS = 20_000
+/** A wait up to this long is OpenCode's own first back-off, and not the provider's wish. */
+const HOST_BACKOFF_MS = 3000
 
 /** Thrown when a limit of the run keeps a step from going on. */
 export class LimitReached extends Error {}
 
 /** Why the engine itself cut a turn short. */
-type Cut = "silent" | "limit" | "tokens" | "time"
-
-export interface Task extends Job {
-  /** The prompt with the engine's additions, all but the schema. */
-  text: string
-  maxTokens?: number
+interface Cut {
+  kind: "silent" | "repeating" | "limit" | "tokens" | "time" | "turns"
 }
 
-/** One worker doing one task: its turns, with pacing, repair, the watch for silence and the time-out. */
+/** How the worker goes on. With no `ask`, its request is simply made again. */
+interface Next {
+  ask: string | undefined
+}
+
+export interface Task extends Job, Pick<Expected, "shorthand"> {
+  /** The prompt with what the script's conditions add to it. */
+  text: string
+  maxTokens?: number
+  onCall?(call: ToolCall): void
+}
+
+const failed = (error: string): Outcome => ({ status: "failed", error })
+
+/** One worker doing one task, turn by turn, until it has given its whole answer or is given up. */
 export class Work {
   /** `maybe`: it used a tool, such as a shell, that can change files. */
   wrote: "no" | "maybe" | "yes" = "no"
@@ -31,19 +52,27 @@ export class Work {
   readonly #task: Task
   readonly #assignment: Assignment
   readonly #signal: AbortSignal
+  readonly #pacer: Pacer
+  readonly #reader: AnswerReader
+  readonly #repeats = new Repeats()
   #worker: Worker | undefined
   #opened = false
   #activity: Activity = "running"
   #tokens = 0
-  #deadline: number | undefined
-  #silence: NodeJS.Timeout | undefined
-  #cut: (cause: Cut) => void = () => {}
+  #requests = 0
+  #breaks = 0
+  #isOverdue = false
+  #cancelTimeout = () => {}
+  /** The turn that is under way. */
+  #turn: { silence: Silence; cut(cause: Cut): void } | undefined
 
   constructor(sitting: Sitting, task: Task, assignment: Assignment, signal: AbortSignal) {
     this.#sitting = sitting
     this.#task = task
     this.#assignment = assignment
     this.#signal = signal
+    this.#pacer = sitting.setup.pacerFor(assignment.model.slice(0, assignment.model.indexOf("/")))
+    this.#reader = new AnswerReader({ ...task, schema: task.options.schema })
   }
 
   async hire(): Promise<void> {
@@ -51,80 +80,98 @@ export class Work {
   }
 
   async close(outcome?: Outcome): Promise<void> {
+    this.#cancelTimeout()
     await this.#worker?.close(outcome)
   }
 
   async run(directory: string | undefined): Promise<Outcome> {
     const { schema } = this.#task.options
-    let text = schema === undefined ? this.#task.text : `${this.#task.text}\n\n${schemaInstruction(schema)}`
-    for (let repairs = 0; ; repairs++) {
-      const turn = await this.#converse(text, directory)
-      if (turn.kind !== "answer") return { status: "failed", error: turn.message }
-      const reading = schema === undefined ? { value: turn.text } : readAnswer(turn.text, schema)
-      if ("value" in reading) return { status: "done", value: reading.value }
-      if (repairs === MAX_REPAIRS) {
-        const error = `The answer did not match the schema after ${MAX_REPAIRS} repairs: ${reading.errors.join("; ")}`
-        return { status: "failed", error, throws: true }
-      }
-      text = repairPrompt(reading.errors)
+    let text: string | undefined = firstPrompt(this.#task.text, schema)
+    for (;;) {
+      const next = await this.#after(await this.#pacedTurn(text, directory))
+      if ("status" in next) return next
+      text = next.ask && followUp(next.ask, schema)
     }
   }
 
-  /** Sends text, and sees the worker through refusals and silences to an answer or a failure. */
-  async #converse(first: string, directory: string | undefined): Promise<Turn> {
-    const { timeoutMs } = this.#task.options
-    let text: string | undefined = first
-    for (let nudges = 0; ; ) {
-      const turn: Turn | Cut = await this.#pacedTurn(text, directory)
-      if (turn === "limit") throw new LimitReached()
-      if (turn === "time") return { kind: "failed", message: `The step timed out after ${timeoutMs} ms.` }
-      if (turn === "tokens") return { kind: "failed", message: "The step used up its token budget." }
-      if (turn === "silent") {
-        if (nudges++ === MAX_NUDGES) return { kind: "failed", message: "The model went silent, again and again." }
-        this.#show("retrying", "the model went silent")
-        text = NUDGE
-      } else if (turn.kind === "busy") {
-        this.#show("retrying", turn.message)
-        text = undefined
-      } else if (turn.kind === "fatal") {
+  async #after(turn: Turn | Cut): Promise<Outcome | Next> {
+    const { timeoutMs, maxTurns = DEFAULT_MAX_TURNS } = this.#task.options
+    switch (turn.kind) {
+      case "answer":
+        return this.#read(turn)
+      case "failed":
+        this.final = turn.final ?? false
+        return failed(turn.message)
+      case "fatal":
         this.#sitting.stop(turn.message)
         throw this.#sitting.signal.reason
-      } else if (turn.kind === "answer") {
-        return turn.text.trim() ? turn : { kind: "failed", message: "The worker gave an empty answer." }
-      } else {
-        this.final = turn.final ?? false
-        return turn
-      }
+      case "limit":
+        throw new LimitReached()
+      case "time":
+        return failed(`The step timed out after ${timeoutMs} ms.`)
+      case "tokens":
+        return failed("The step used up its token budget.")
+      case "turns":
+        return failed(`The worker had no answer after ${maxTurns} model requests. To allow more, raise maxTurns.`)
+      default:
+        return this.#recover(turn)
     }
+  }
+
+  #read(answer: Answer): Outcome | Next {
+    const read = this.#reader.read(answer)
+    if ("ask" in read) this.#turnDown(answer.text, read.why)
+    else if (read.status === "failed" && read.cannot !== undefined) this.final = true
+    return read
+  }
+
+  /** The turn was interrupted. What the session holds decides how it goes on. */
+  async #recover(turn: Turn | Cut): Promise<Outcome | Next> {
+    const last = await this.#worker?.lastTurn()
+    // It may have finished in the moment before it was stopped.
+    if (last?.kind === "answer") return this.#read(last)
+    if (turn.kind === "repeating") {
+      const { tool } = this.#repeats
+      if (!tool || this.#repeats.tell()) return { ask: FOLLOW_UPS.repeating }
+      return failed(`The worker kept making the same ${tool} call with the same result, even when told so.`)
+    }
+    const why = "message" in turn ? turn.message : "The model went silent."
+    const partial = last?.partial && withoutReasoning(last.partial)
+    if (turn.kind !== "busy" && ++this.#breaks === MAX_BREAKS) {
+      return failed(`The model's response broke off ${MAX_BREAKS} times in a row. ${why}`)
+    }
+    if (partial) {
+      this.#reader.sawDraft(partial)
+      this.#turnDown(partial, `The response broke off. ${why}`)
+    } else this.#show("retrying", why)
+    const waitMs = turn.kind === "busy" ? (turn.retryAt ?? 0) - Date.now() : 0
+    if (waitMs > HOST_BACKOFF_MS) await sleep(waitMs, undefined, { signal: this.#signal })
+    if (turn.kind === "busy" && partial === undefined) return { ask: undefined }
+    this.#requests++
+    // A request that ends in half a response is refused by some models, and only continued by the others.
+    return { ask: FOLLOW_UPS.interrupted }
   }
 
   async #pacedTurn(text: string | undefined, directory: string | undefined): Promise<Turn | Cut> {
-    const { agent, model } = this.#assignment
-    const pacer = this.#sitting.setup.pacerFor(model.slice(0, model.indexOf("/")))
-    await pacer.enter(this.#signal, this.#opened)
+    await this.#pacer.enter(this.#signal, this.#opened)
     let turn: Turn | Cut | undefined
     try {
-      if (this.#sitting.mustWindDown()) return "limit"
-      if (this.#isOverBudget()) return "tokens"
-      if (!this.#opened) {
-        const sessionId = await this.#worker?.open(directory ?? this.#sitting.state.start.directory)
-        this.#opened = true
-        this.#sitting.emit({ type: "step.started", id: this.#task.id, sessionId, agent, model })
-      }
-      turn = await this.#turn(text)
+      turn = this.#barrier() ?? (await this.#send(text, directory))
     } finally {
-      turn = pacer.leave(typeof turn === "string" ? undefined : turn) ?? turn
+      turn = this.#pacer.leave(turn?.kind === "busy" ? turn : undefined) ?? turn
     }
     return turn as Turn | Cut
   }
 
-  async #turn(text: string | undefined): Promise<Turn | Cut | undefined> {
-    const { timeoutMs } = this.#task.options
+  async #send(text: string | undefined, directory: string | undefined): Promise<Turn | Cut | undefined> {
+    if (!this.#opened) await this.#open(directory)
     const turn = childOf(this.#signal)
-    this.#cut = (cause) => turn.abort(cause)
-    if (timeoutMs) this.#deadline ??= Date.now() + timeoutMs
-    const timeout = this.#deadline && setTimeout(this.#cut, this.#deadline - Date.now(), "time")
-    this.#watch.state("model")
+    const cut = (cause: Cut) => turn.abort(cause)
+    const silence = new Silence(this.#pacer.traffic, this.#sitting.setup.options.silenceMs, () =>
+      cut({ kind: "silent" }),
+    )
+    this.#turn = { silence, cut }
+    this.#show("running")
     try {
       turn.signal.throwIfAborted()
       return await this.#worker?.send(text, turn.signal)
@@ -132,33 +179,62 @@ export class Work {
       if (this.#signal.aborted || !turn.signal.aborted) throw error
       return turn.signal.reason
     } finally {
-      this.#cut = () => {}
-      clearTimeout(timeout)
-      clearTimeout(this.#silence)
+      this.#turn = undefined
+      silence.end()
       turn.release()
     }
   }
 
+  async #open(directory: string | undefined): Promise<void> {
+    const { id, options } = this.#task
+    const { agent, model } = this.#assignment
+    const sessionId = await this.#worker?.open(directory ?? this.#sitting.state.start.directory)
+    this.#opened = true
+    this.#sitting.emit({ type: "step.started", id, sessionId, agent, model })
+    if (!options.timeoutMs) return
+    this.#cancelTimeout = awakeTimeout(options.timeoutMs, () => {
+      this.#isOverdue = true
+      this.#turn?.cut({ kind: "time" })
+    })
+  }
+
+  /** What keeps the worker from making another request. */
+  #barrier(): Cut | undefined {
+    const { maxTokens = Number.POSITIVE_INFINITY, options } = this.#task
+    if (this.#sitting.mustWindDown()) return { kind: "limit" }
+    if (this.#isOverdue) return { kind: "time" }
+    if (this.#tokens > maxTokens) return { kind: "tokens" }
+    return this.#requests >= (options.maxTurns ?? DEFAULT_MAX_TURNS) ? { kind: "turns" } : undefined
+  }
+
   readonly #watch: WorkerWatch = {
     state: (state, detail) => {
-      clearTimeout(this.#silence)
-      if (state === "model")
-        this.#silence = setTimeout(this.#cut, this.#sitting.setup.options.silenceMs, "silent").unref()
-      this.#show(state === "model" || state === "occupied" ? "running" : state, detail)
+      this.#turn?.silence.see(state)
+      this.#show(state === "retrying" || state === "waiting" ? state : "running", detail)
     },
     used: (usage, more) => {
       this.#tokens += tokensOf(usage)
+      this.#requests++
+      this.#pacer.served()
       this.#sitting.emit({ type: "step.used", id: this.#task.id, usage })
-      if (more && this.#sitting.mustWindDown()) this.#cut("limit")
-      else if (more && this.#isOverBudget()) this.#cut("tokens")
+      const cause = more && (this.#barrier() ?? (this.#repeats.tool && ({ kind: "repeating" } as const)))
+      if (cause) this.#turn?.cut(cause)
     },
-    wrote: (sure) => {
-      if (this.wrote !== "yes") this.wrote = sure ? "yes" : "maybe"
+    called: (call) => {
+      this.#task.onCall?.(call)
+      if (call.writes !== "no" && this.wrote !== "yes") this.wrote = call.status === "done" ? call.writes : "maybe"
+      if (call.status === "running") return
+      this.#repeats.see(call)
+      if (call.status === "failed") return
+      this.#breaks = 0
+      this.#reader.sawWork()
     },
   }
 
-  #isOverBudget(): boolean {
-    return this.#tokens > (this.#task.maxTokens ?? Number.POSITIVE_INFINITY)
+  #turnDown(answer: string, why: string) {
+    this.#activity = "retrying"
+    const turnedDown = cutMiddle(answer, MAX_KEPT_CHARS)
+    this.#sitting.emit({ type: "step.activity", id: this.#task.id, activity: "retrying", detail: why, turnedDown })
   }
 
   #show(activity: Activity, detail?: string) {

@@ -1,5 +1,6 @@
 import type { Usage } from "../engine/events.ts"
-import type { Turn } from "../engine/host.ts"
+import type { ToolCall, Turn } from "../engine/host.ts"
+import type { Refusal } from "./wire/refusal.ts"
 
 /** In OpenCode 1's words (`bash`, `edit`, `task`, ...), whichever host it came from. The last rule that matches wins. */
 export interface Rule {
@@ -87,15 +88,17 @@ export interface PermissionRequest {
 }
 
 export type SessionEvent =
-  /** A model request began, or sent something. */
-  | { type: "model" }
-  /** `tool` is in OpenCode 1's words. Each call gives one `running` and then one `done` or `failed`. */
-  | { type: "tool"; callId: string; tool: string; status: "running" | "done" | "failed" }
+  /** A model request began, or has sent `output`. After `unseen` output, such as a call's input, no more is shown. */
+  | { type: "model"; output?: "seen" | "unseen" }
+  | ({ type: "tool" } & ToolCall)
+  /** Until the next `used`. */
   | { type: "compacting" }
+  /** A response has ended with no finish reason, and the host would have the model go on from there. */
+  | { type: "broken" }
   /** After each model request. `more`: the turn goes on with another. */
   | { type: "used"; usage: Usage; more: boolean }
   /** A request failed and the host means to repeat it at `retryAt`. `cause` tells what kind of failure it was. */
-  | { type: "retry"; cause: "busy" | "fatal" | "other"; message: string; retryAt: number }
+  | { type: "retry"; cause: Refusal["kind"]; message: string; retryAt?: number }
   | { type: "permission.asked"; request: PermissionRequest }
   | { type: "permission.replied"; id: string; reply: Reply }
   /** The host is gone. */
@@ -108,7 +111,7 @@ export interface Driver {
   createSession(spec: SessionSpec): Promise<string>
   /** Resolves when the turn has ended, in whatever way, with what `lastTurn` would give. */
   prompt(sessionId: string, prompt: Prompt): Promise<Turn>
-  /** The whole final text of the session's latest turn, or why there is none. */
+  /** What the model wrote in the session's latest turn, or why it did not get to the end. */
   lastTurn(sessionId: string): Promise<Turn>
   /** Resolves when the session is idle, even if its prompt had only just been sent. */
   abort(sessionId: string): Promise<void>

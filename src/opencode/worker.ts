@@ -1,11 +1,11 @@
 import { childOf, unlessAborted } from "../abort.ts"
 import type { Outcome } from "../engine/events.ts"
-import type { Job, Turn, Worker, WorkerWatch } from "../engine/host.ts"
+import type { Job, Turn, Worker, WorkerState, WorkerWatch } from "../engine/host.ts"
 import { oneLine } from "../text.ts"
 import type { Driver, PermissionRequest, Prompt, SessionEvent, SessionSpec } from "./driver.ts"
 import type { Approvals } from "./person.ts"
 import type { Role } from "./roles.ts"
-import { writes } from "./tool-names.ts"
+import { NO_FINISH } from "./wire/turn.ts"
 import { worktreeRules } from "./worktree-rules.ts"
 
 /** Who makes a step's session and starts its first turn. This is all that differs between the two routes. */
@@ -37,6 +37,8 @@ export interface WorkerSetup {
   signal: AbortSignal
 }
 
+const MODEL_STATES = { seen: "writing", unseen: "unseen" } as const
+
 /** A step's session in OpenCode. */
 export class SessionWorker implements Worker {
   readonly #setup: WorkerSetup
@@ -48,6 +50,8 @@ export class SessionWorker implements Worker {
   /** Which model request of the turn is under way. */
   #request = 1
   #hasResponded = false
+  /** How far the model has got with its current request. */
+  #model: Extract<WorkerState, "queued" | "writing" | "unseen"> | "compacting" = "queued"
   #unwatch = () => {}
   #cutShort: (turn: Turn) => void = () => {}
 
@@ -69,6 +73,7 @@ export class SessionWorker implements Worker {
     const { driver, opening, role } = this.#setup
     const prompt = { text, agent: role.agent, model: role.model, system: role.system }
     this.#request = 1
+    this.#model = "queued"
     const sent = this.#isFirstTurn ? opening.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
     this.#isFirstTurn = false
     let hasEnded = false
@@ -95,6 +100,10 @@ export class SessionWorker implements Worker {
     }
   }
 
+  lastTurn(): Promise<Turn> {
+    return this.#setup.driver.lastTurn(this.#sessionId)
+  }
+
   async close(outcome?: Outcome): Promise<void> {
     this.#unwatch()
     this.#setup.opening.close(outcome)
@@ -103,26 +112,37 @@ export class SessionWorker implements Worker {
   #see(event: SessionEvent) {
     const { watch } = this.#setup
     switch (event.type) {
+      case "model":
+        if (this.#model !== "compacting") this.#model = event.output ? MODEL_STATES[event.output] : "queued"
+        break
       case "used":
         this.#hasResponded = true
+        this.#model = "queued"
         if (event.more) this.#request++
-        return watch.used(event.usage, event.more)
+        watch.used(event.usage, event.more)
+        break
       case "compacting":
         // The model would answer a summary of the prompt, having never seen the prompt itself.
         if (!this.#hasResponded) this.#cutShort({ kind: "failed", message: "The prompt is too long for the model." })
-        return watch.state("occupied")
+        this.#model = "compacting"
+        break
+      case "broken":
+        return this.#cutShort({ kind: "broken", message: NO_FINISH })
       case "lost":
         return this.#cutShort({ kind: "fatal", message: event.message })
       case "retry": {
         const { cause, message, retryAt } = event
         // The host would retry each session by itself, all at once. Its retry is called off, and the engine paces them.
-        if (cause === "other") return watch.state("retrying", message)
-        return this.#cutShort({ kind: cause, message, retryAt })
+        if (cause !== "other") return this.#cutShort({ kind: cause, message, retryAt })
+        // After half a response, version 1 would repeat its tool calls, and version 2 would ask for only the rest.
+        if (this.#model === "writing" || this.#model === "unseen") return this.#cutShort({ kind: "broken", message })
+        return watch.state("retrying", message)
       }
       case "tool":
-        if (event.status === "running") this.#tools.add(event.callId)
-        else this.#tools.delete(event.callId)
-        if (writes(event.tool) !== "no") watch.wrote(writes(event.tool) === "yes" && event.status === "done")
+        if (event.status === "running") this.#tools.add(event.id)
+        else this.#tools.delete(event.id)
+        if (event.status === "running" && this.#model === "unseen") this.#model = "writing"
+        watch.called(event)
         break
       case "permission.asked":
         void this.#relay(event.request)
@@ -132,7 +152,8 @@ export class SessionWorker implements Worker {
         this.#asking.delete(event.id)
     }
     const [asking] = this.#asking.values()
-    watch.state(asking ? "waiting" : this.#tools.size > 0 ? "occupied" : "model", asking?.detail)
+    const model = this.#model === "compacting" ? "unseen" : this.#model
+    watch.state(asking ? "waiting" : this.#tools.size > 0 ? "occupied" : model, asking?.detail)
   }
 
   async #relay({ id, ...request }: PermissionRequest) {

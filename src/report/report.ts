@@ -35,6 +35,7 @@ function stepReport(step: StepState): StepReport {
     ...(model !== undefined && { model }),
     ...(startedAt !== undefined && endedAt !== undefined && { durationMs: endedAt - startedAt }),
     ...(outcome && outcome.status !== "done" && { error: outcome.error }),
+    repairs: step.repairs.length,
     usage,
   }
 }

@@ -21,6 +21,7 @@ export function standInHost(answers: Answers): Host {
       return {
         open: async () => undefined,
         close: async () => {},
+        lastTurn: async () => ({ kind: "broken", message: "A simulated worker keeps no session." }),
         async send(text = "", signal) {
           first ??= text
           watch.state("occupied")
@@ -38,7 +39,7 @@ async function answer(job: Job, sent: string, answers: Answers): Promise<Turn> {
   try {
     const value = await (job.kind === "judge" ? verdict(job, sent, answers) : work(job, job.prompt, answers))
     if (value === null || value === undefined) return { kind: "failed", message: "The step was given no answer." }
-    return { kind: "answer", text: typeof value === "string" ? value : JSON.stringify(value) }
+    return { kind: "answer", text: typeof value === "string" ? value : JSON.stringify(value), isMeant: true }
   } catch (error) {
     return { kind: "failed", message: messageOf(error) }
   }

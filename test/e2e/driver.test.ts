@@ -6,6 +6,7 @@ import { type Connection, connect } from "../../src/opencode/connect.ts"
 import type { Driver, SessionEvent, SessionSpec } from "../../src/opencode/driver.ts"
 import { evaluate, ruleFor } from "../../src/opencode/rules.ts"
 import { bash, failure, HOSTS, inTurn, type Player, type Project, SILENCE, until, write } from "../bed/index.ts"
+import { REFUSALS } from "../bed/refusals.ts"
 import { useBed } from "../bed/use.ts"
 
 const model = { providerID: "scripted", modelID: "default" }
@@ -87,7 +88,7 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
     const text = " 行\u2028\n".repeat(100_000)
     const usage = { input: 1000, output: 50, cacheRead: 200 }
     const { id, send, all } = await worker(inTurn({ text: "Looking.", ...bash("true") }, { text, usage }))
-    expect(await send("go")).toEqual({ kind: "answer", text })
+    expect(await send("go")).toMatchObject({ kind: "answer", text, earlier: [{ text: "Looking." }] })
     expect(all("tool")).toMatchObject([
       { tool: "bash", status: "running" },
       { tool: "bash", status: "done" },
@@ -96,7 +97,7 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
       { more: true },
       { more: false, usage: { ...usage, cost: expect.closeTo(0.0011, 5) } },
     ])
-    expect(await driver.lastTurn(id)).toEqual({ kind: "answer", text })
+    expect(await driver.lastTurn(id)).toMatchObject({ kind: "answer", text })
   })
 
   test.each([
@@ -113,7 +114,6 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
       { kind: "failed", message: expect.stringContaining("cut off") },
     ],
     ["a filtered answer", { text: "Half", finish: "content_filter" as const }, { kind: "failed" }],
-    ["an empty answer", " ", { kind: "failed", message: expect.stringContaining("empty") }],
   ])("does not take %s, or the turn before it, for an answer", async (_, reply, turn) => {
     const { send } = await worker(({ latest }) => (latest === "first" ? "earlier" : reply))
     await send("first")
@@ -121,9 +121,7 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
   })
 
   test("tells a spent quota from a rate limit, though both come as 429", async () => {
-    const { id, send, first } = await worker(() =>
-      failure(429, "You exceeded your current quota, please check your plan"),
-    )
+    const { id, send, first } = await worker(() => ({ error: REFUSALS["OpenAI, no quota"] }))
     const retry = first("retry").then(({ cause }) => ({ kind: cause }))
     const turn = send("go")
     expect(await Promise.race([turn, retry])).toMatchObject({ kind: "fatal" })

@@ -1,33 +1,198 @@
-import { expect, it } from "vitest"
-import { readAnswer } from "../../src/engine/answer.ts"
+import { describe, expect, it } from "vitest"
+import { readJson, type Schema } from "../../src/engine/answer/json.ts"
+import { firstPrompt, followUp } from "../../src/engine/answer/prompts.ts"
+import { AnswerReader } from "../../src/engine/answer/reader.ts"
+import { cannotIn, withoutReasoning } from "../../src/engine/answer/tags.ts"
+import type { Answer } from "../../src/engine/host.ts"
 
 const OBJECT = { type: "object", properties: { n: { type: "number" } }, required: ["n"] }
+const FINDINGS = { type: "object", properties: { findings: { type: "array" } }, required: ["findings"] }
+const REPORT = "1. The query is built from the request's text.\n".repeat(10)
 
-it.each([
-  ['{"n":1}', OBJECT, { n: 1 }],
-  ['Here:\r\n```JSON\r\n{"n":1}\r\n```\r\nSee [1] and {}.', OBJECT, { n: 1 }],
-  ['It\'s "done" {mostly}: {"n":1,"s":"} ``` \\""} as in [2].', OBJECT, { n: 1, s: '} ``` "' }],
-  ['A draft:\n```json\n{"n":0}\n```\nFinal: {"n":1}', OBJECT, { n: 1 }],
-  ['```js\nconst a = {"n":0}\n```\n```\n{"n":1}\n```', OBJECT, { n: 1 }],
-  ['The list: ["a", "b"]', { type: "array" }, ["a", "b"]],
-  ["I count them: 42", { type: "integer" }, 42],
-  ["false", { type: "boolean" }, false],
-  ['"quoted"', { type: "string" }, "quoted"],
-  ["42", { type: "string" }, "42"],
-  ['It ends:\n"so"', { type: "string" }, 'It ends:\n"so"'],
-  ['I choose "no"', { enum: ["yes", "no"] }, "no"],
-  ["hello", { type: ["string", "null"] }, "hello"],
-  ["1", { enum: ["1", "2"] }, "1"],
-  ["yes", { enum: ["yes", "no"] }, "yes"],
-])("finds the value in %j", (text, schema, value) => {
-  expect(readAnswer(text, schema)).toEqual({ value })
+describe("JSON", () => {
+  it.each([
+    ['{"n":1}', OBJECT, { n: 1 }],
+    ['Here, as in [1]:\r\n```JSON\r\n{"n":1}\r\n```\r\n', OBJECT, { n: 1 }],
+    ['It\'s "done" {mostly}: {"n":1,"s":"} ``` \\""}', OBJECT, { n: 1, s: '} ``` "' }],
+    ['- [ ] one\n\n**Result:** `{"n":1}`', OBJECT, { n: 1 }],
+    ['<answer>{"n":1}</answer>', OBJECT, { n: 1 }],
+    ['结果：{"n":1}', OBJECT, { n: 1 }],
+    ['The list: ["a", "b"]', { type: "array" }, ["a", "b"]],
+    ["I count them: 42", { type: "integer" }, 42],
+    ["```json\n42\n```", { type: "integer" }, 42],
+    ["false", { type: "boolean" }, false],
+    ['"quoted"', { type: "string" }, "quoted"],
+    ["42", { type: "string" }, "42"],
+    ['It ends:\n"so"', { type: "string" }, 'It ends:\n"so"'],
+    ["hello", { type: ["string", "null"] }, "hello"],
+    ["1", { enum: ["1", "2"] }, "1"],
+    ["yes", { enum: ["yes", "no"] }, "yes"],
+  ])("is found in %j", (text, schema, value) => {
+    expect(readJson(text, schema)).toMatchObject({ value })
+    expect(readJson(text, schema)).not.toHaveProperty("remark", expect.any(String))
+  })
+
+  it.each([
+    ['Like {"n":0}. My answer: {"n":"one"}', OBJECT, "more than one"],
+    ['{"n":1}\n{"n":2}', OBJECT, "more than one"],
+    ['A draft:\n```json\n{"n":0}\n```\nFinal: {"n":1}', OBJECT, "more than one"],
+    ['I would not say {"n":0}', OBJECT, "part of a sentence"],
+    ['{"inner": {"n":1}, "cut', OBJECT, "not valid JSON"],
+    ['{"inner": {"n":1},}', OBJECT, "not valid JSON"],
+    ["I could not do it.", OBJECT, "no JSON"],
+    ["There are three, see [1]", { type: "array" }, "no JSON"],
+    ["The function returns []", { type: "array" }, "no JSON"],
+    ["It is not true", { type: "boolean" }, "no JSON"],
+    ["Fewer than 42", { type: "integer" }, "no JSON"],
+    ['I would never say "yes"', { enum: ["yes", "no"] }, "no JSON"],
+  ])("is not taken from %j", (text, schema, error) => {
+    expect(readJson(text, schema)).toEqual({ errors: [expect.stringContaining(error)] })
+  })
 })
 
-it.each([
-  ['Like {"n":0}. My answer: {"n":"one"}', "number"],
-  ['{"inner": {"n":1}, "cut', "not valid JSON"],
-  ['{"inner": {"n":1},}', "not valid JSON"],
-  ["I could not do it.", "no JSON"],
-])("takes no part or draft of %j for the answer", (text, error) => {
-  expect(readAnswer(text, OBJECT)).toEqual({ errors: [expect.stringContaining(error)] })
+describe("reasoning", () => {
+  it.each([
+    ['<think>{"verdict":"yes"} No, wait.</think> No.', "No."],
+    ["\n<think>\nOne ``` and a `</think>`.\n</think>\n\nTwo", "\nTwo"],
+    ["<think>a</think><think>b</think>c", "c"],
+    ["<thinking>a</thinking>\r\nb\n<THINK>c</THINK>\nd", "b\nd"],
+    ["[THINK]a[/THINK]b", "b"],
+    ["The template opened it.\n</think>\n\nb", "b"],
+    ["So no.</think>b", "b"],
+    ["<think>It never ends", ""],
+  ])("is taken out of %j", (message, rest) => {
+    expect(withoutReasoning(message)).toBe(rest)
+  })
+
+  it.each([
+    "Strip `<think>` and `</think>` first.",
+    "It sends:\n```\n<think>\nx\n</think>\n```\nand no more.",
+    "The parser keeps <think>x</think> as it is.",
+    "A lone </think> is kept.",
+    '{"tag":"a</think>b"}',
+  ])("is not seen in %j", (message) => {
+    expect(withoutReasoning(message)).toBe(message)
+  })
+})
+
+describe("<cannot>", () => {
+  it.each([
+    "<cannot>no access</cannot>",
+    'I tried "twice". <CANNOT> no access </CANNOT> Sorry!',
+    '{"findings":[]}\n<cannot>no access</cannot>',
+    '{"findings":[],"note":"<cannot>no access</cannot>"}',
+    "```xml\n<cannot>no access</cannot>\n```",
+    "Well.\n`<cannot>no access</cannot>`",
+    "<cannot>no access",
+    "no access\n<cannot/>",
+  ])("is seen in %j", (message) => {
+    expect(cannotIn(message)).toBe("no access")
+  })
+
+  it.each([
+    "A worker ends with `<cannot>why</cannot>`.",
+    "The <cannot> tag is parsed twice.",
+    "```\n<cannot>why</cannot>\n```\nThat is the format.",
+    '{"detail":"It takes <cannot>x</cannot> for a refusal"}',
+    firstPrompt("Say this back.", undefined),
+  ])("is only mentioned in %j", (message) => {
+    expect(cannotIn(message)).toBeUndefined()
+  })
+
+  it("is offered in under 400 bytes, and again with the schema in every follow-up", () => {
+    expect(Buffer.byteLength(firstPrompt("", undefined))).toBeLessThan(400)
+    expect(followUp("Again.", OBJECT)).toMatch(/<cannot>.*"required":\["n"\]/s)
+  })
+})
+
+/** What comes of a worker's messages, of which the last repeats, and how often it was asked again. */
+function converse(messages: (string | Omit<Answer, "kind">)[], schema?: Schema, prompt = "Review the code.") {
+  const reader = new AnswerReader({ prompt, schema })
+  for (let repairs = 0; ; repairs++) {
+    const message = messages[Math.min(repairs, messages.length - 1)] ?? ""
+    const read = reader.read({ kind: "answer", ...(typeof message === "string" ? { text: message } : message) })
+    if ("status" in read) return { ...read, repairs }
+  }
+}
+
+const following = (earlier: string, text: string, isCommentary = false) => ({
+  text,
+  earlier: [{ text: earlier, isCommentary }],
+})
+
+describe("a text answer", () => {
+  it.each([
+    "Done.",
+    "I cannot find any bug.",
+    "I could not reproduce it: the test passes.",
+    `${REPORT}${REPORT}Shall I fix these?`,
+    "没有发现问题。",
+  ])("%j is taken at once", (text) => {
+    expect(converse([text])).toEqual({ status: "done", value: text, repairs: 0 })
+  })
+
+  it.each([
+    "Which file do you mean?",
+    "Revert, or keep?",
+    "I found two configs. Should I change the first or the second?",
+    "Could you clarify what to review? Then I will start.",
+    "I'm sorry, but I can’t help with that.",
+    "I don't have access to the repository.",
+    "抱歉，我无法完成这个请求。",
+    "请问你指的是哪个文件？",
+  ])("%j is none, and is reported in the worker's words", (text) => {
+    expect(converse([text])).toMatchObject({ status: "failed", cannot: text, repairs: 1 })
+    expect(converse([text, REPORT])).toMatchObject({ value: REPORT })
+  })
+
+  it("that only reads like a question is kept", () => {
+    expect(converse(["Why me?", "<answer>Why me?</answer>"])).toMatchObject({ value: "Why me?" })
+    expect(converse(["What is a monad?"], undefined, "Write a quiz question.")).toMatchObject({ status: "done" })
+    expect(converse(["Line 3 leaks. Want me to fix it?"])).toMatchObject({ status: "done" })
+  })
+
+  it.each(["Done.", "See the report above.", "That is everything that I noticed.", "已完成"])(
+    "is asked for again when %j follows a long message",
+    (text) => {
+      expect(converse([following(REPORT, text), REPORT])).toEqual({ status: "done", value: REPORT, repairs: 1 })
+    },
+  )
+
+  it("is the long message if the worker only signs off again, and never its commentary", () => {
+    expect(converse([following(REPORT, "Done."), "As above."])).toMatchObject({ value: REPORT })
+    expect(converse([following(REPORT, "Done.", true), "Done."])).toMatchObject({ status: "failed" })
+  })
+
+  it("may be short, if the worker says so again", () => {
+    expect(converse([following(REPORT, "42"), "42"])).toMatchObject({ value: "42" })
+  })
+
+  it("that is empty, or all reasoning, is asked for once", () => {
+    expect(converse(["<think>so</think>", "b"])).toEqual({ status: "done", value: "b", repairs: 1 })
+    expect(converse([" "])).toMatchObject({ status: "failed", repairs: 1 })
+  })
+
+  it("gets the same care under a schema that wants text", () => {
+    expect(converse(["Which file do you mean?"], { type: "string" })).toMatchObject({ status: "failed" })
+    expect(converse([following(REPORT, "Done.")], { type: "string" })).toMatchObject({ value: REPORT.trim() })
+  })
+})
+
+describe("an answer with a schema", () => {
+  const excuse = "I could not read the files, so I checked nothing."
+
+  it.each([
+    [[excuse, "<cannot>no files</cannot>"], "no files"],
+    [[excuse, '{"findings":[]}'], excuse],
+    [[`${excuse}\n{"findings":[]}`], excuse],
+    [["Which folder do you mean?"], "Which folder"],
+  ])("is no all-clear from a worker that says %j", (messages, words) => {
+    expect(converse(messages, FINDINGS)).toMatchObject({ status: "failed", cannot: expect.stringContaining(words) })
+  })
+
+  it("that has a remark after it counts once it has come twice, unless the remark takes it back", () => {
+    expect(converse(['{"n":1}\nHope this helps!'], OBJECT)).toEqual({ status: "done", value: { n: 1 }, repairs: 1 })
+    expect(converse(['{"n":1} No, wait.', '{"n":2}'], OBJECT)).toMatchObject({ value: { n: 2 } })
+    expect(converse(['{"n":1} No, wait.'], OBJECT)).toMatchObject({ status: "failed", throws: true })
+  })
 })

@@ -1,7 +1,8 @@
 import type { RunEvent } from "../../src/engine/events.ts"
-import type { Job, Turn, WorkerWatch } from "../../src/engine/host.ts"
+import type { Job, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
 import { Run } from "../../src/engine/run.ts"
 import type { RunSetup } from "../../src/engine/sitting.ts"
+import { toolCall } from "../../src/opencode/wire/tool-call.ts"
 import { parseOptions } from "../../src/options.ts"
 import { prepareRun } from "../../src/runs/prepare.ts"
 import { rehearsal } from "../../src/runs/rehearse.ts"
@@ -10,7 +11,7 @@ import { parseScript } from "../../src/script/load.ts"
 
 export interface Sent {
   job: Job
-  /** `undefined` when the worker is only told to go on. */
+  /** `undefined` when the worker is only told to go on. The note that every worker gets is left out. */
   text: string | undefined
   /** Counts the workers that were hired, from 1. */
   worker: number
@@ -29,6 +30,8 @@ export interface Trial extends Answers {
   setup?: Partial<RunSetup>
 }
 
+const NOTE = /\n\n<workflow-note>\n.*\n<\/workflow-note>/
+
 /** Starts a script on the real engine, with workers that the test plays. */
 export async function start(source: string, trial: Trial = {}): Promise<Run> {
   const place = { directory: process.cwd(), options: parseOptions(trial.options) }
@@ -43,12 +46,16 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
   if (turn) {
     setup.host.hire = async (job, watch) => {
       const worker = ++workers
+      let last: Turn
       return {
         open: async () => `session-${worker}`,
         close: async () => {},
+        lastTurn: async () => last,
         async send(text, signal) {
-          const reply = await turn({ job, text, worker, watch, signal })
-          return typeof reply === "string" ? { kind: "answer", text: reply } : reply
+          last = { kind: "broken", message: "It was cut short." }
+          const reply = await turn({ job, text: text?.replace(NOTE, ""), worker, watch, signal })
+          last = typeof reply === "string" ? { kind: "answer", text: reply } : reply
+          return last
         },
       }
     }
@@ -66,6 +73,10 @@ export async function finish(source: string, trial?: Trial): Promise<Run> {
 export function hang(signal: AbortSignal): Promise<never> {
   return new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)))
 }
+
+/** A tool call that has ended well. */
+export const called = (tool: string, input = {}, output = ""): ToolCall =>
+  toolCall({ id: "call", tool, input, output, status: "done", startedAt: Date.now(), endedAt: Date.now() })
 
 export const spend = (output: number, cost = 0) => ({ input: 0, output, cacheRead: 0, cacheWrite: 0, cost })
 

@@ -56,7 +56,7 @@ describe("a worker", () => {
     expect([workers, run.state.result]).toEqual([[1, 1], "back"])
   })
 
-  it.each(["occupied", "retrying", "waiting"] as const)("is not silent while it is %s", async (state) => {
+  it.each(["unseen", "occupied", "retrying", "waiting"] as const)("is not silent while it is %s", async (state) => {
     const run = await finish("return agent('a')", {
       options: { silenceMs: 5 },
       async turn({ watch, signal, text = "" }) {
@@ -79,12 +79,13 @@ describe("a worker", () => {
 describe("pacing", () => {
   function provider(capacity: (served: number) => number) {
     const seen = { serving: 0, served: 0, refusals: 0, mostAtEnd: 0 }
-    async function turn() {
+    async function turn({ watch }: Sent) {
       if (seen.serving >= capacity(seen.served)) return { kind: "busy", message: `429 #${++seen.refusals}` } as const
       seen.serving++
       if (seen.served > 150) seen.mostAtEnd = Math.max(seen.mostAtEnd, seen.serving)
       await sleep(5)
       seen.serving--
+      watch.used(spend(1), false)
       return `ok ${++seen.served}`
     }
     return { seen, turn }

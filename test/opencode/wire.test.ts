@@ -1,27 +1,32 @@
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { expect, test } from "vitest"
-import { causeOf } from "../../src/opencode/wire/failure.ts"
 import { isThisPlugin } from "../../src/opencode/wire/plugin-entry.ts"
+import { sortRefusal } from "../../src/opencode/wire/refusal.ts"
 import { packageRoot } from "../../src/package-root.ts"
+import { REFUSALS } from "../bed/refusals.ts"
+
+test.each(Object.entries(REFUSALS))("a refusal from %s is sorted by its status and code", (_, refusal) => {
+  const { kind, message, status, body, headers } = refusal
+  const waitMs = 1000 * Number(headers?.["retry-after"] ?? 0)
+  expect(sortRefusal({ message, status, body: JSON.stringify(body), waitMs }).kind).toBe(kind)
+})
+
+test.each(Object.entries(REFUSALS).filter(([, { kind }]) => kind !== "fatal"))(
+  "the words of %s alone never stop a run",
+  (_, { message }) => {
+    expect(sortRefusal({ message }).kind).not.toBe("fatal")
+  },
+)
 
 test.each([
-  ["Incorrect API key provided: sk-…", undefined, "fatal"],
-  ["Nope", 401, "fatal"],
-  ["You exceeded your current quota, please check your plan and billing details.", 429, "fatal"],
-  ["Your credit balance is too low to access the API.", 400, "fatal"],
-  ["Insufficient Balance", undefined, "fatal"],
-  ["You exceeded your current quota. Please retry in 31.5s.", 429, "busy"],
-  ["Quota exceeded for requests per minute", undefined, "busy"],
-  ["Rate limit reached. Add a payment method at /account/billing to raise it.", undefined, "busy"],
   ["Provider is overloaded", undefined, "busy"],
-  ["Later", 429, "busy"],
+  ["Provider response headers timed out after 300000ms", undefined, "busy"],
+  ["Insufficient quota: out of credits", 429, "busy"],
   ["Internal server error", 500, "other"],
-  ["The prompt has 14290 tokens too few", 400, "other"],
-  ["Invalid request: too many images", 400, "other"],
-  ['Unknown field "quota" in the tool schema', 400, "other"],
-])("%j with status %s is %s", (message, status, cause) => {
-  expect(causeOf(message, status)).toBe(cause)
+  ["The prompt has 14290 tokens too few", undefined, "other"],
+])("%j with status %s is %s", (message, status, kind) => {
+  expect(sortRefusal({ message, status, body: "<html>" }).kind).toBe(kind)
 })
 
 test.each([

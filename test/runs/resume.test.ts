@@ -7,7 +7,7 @@ import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Run } from "../../src/engine/run.ts"
 import { JournalReader, openJournal } from "../../src/runs/journal.ts"
-import { finish, problemsOf, type Sent, start, type Trial } from "../engine/harness.ts"
+import { called, finish, problemsOf, type Sent, start, type Trial } from "../engine/harness.ts"
 
 const digest = (text: string) => createHash("sha1").update(text).digest("hex").slice(0, 6)
 const ranIn = (run: Run) => [...run.state.steps.values()].filter((step) => !step.reused)
@@ -98,7 +98,7 @@ describe("a resume", () => {
   /** A step whose prompt says "write" changes files, and one that `fails` names is lost. */
   const workers = (fails?: string): Trial => ({
     turn({ text = "", watch }: Sent) {
-      if (text.includes("write")) watch.wrote(true)
+      if (text.includes("write")) watch.called(called("edit"))
       return text === fails ? { kind: "failed", message: "lost" } : "ok"
     },
   })

@@ -2,7 +2,7 @@ import { deferred } from "../../abort.ts"
 import type { Outcome } from "../../engine/events.ts"
 import type { Turn } from "../../engine/host.ts"
 import type { Driver, Prompt, Rule, SessionSpec } from "../driver.ts"
-import { ABORTED, UNFINISHED } from "../wire/failure.ts"
+import { ABORTED } from "../wire/turn.ts"
 import type { Opening } from "../worker.ts"
 
 /** `dropped`: the host lost the call, as when the workflow agent's response broke off. Nobody meant to stop the step. */
@@ -53,8 +53,8 @@ export class Ticket implements Opening {
     // The host may or may not have stopped the child. Unless it had finished, it goes on in its own session.
     await this.#driver.abort(sessionId)
     const turn = await this.#driver.lastTurn(sessionId)
-    if ((turn !== ABORTED && turn !== UNFINISHED) || this.isAbortExpected) return turn
-    return this.#driver.prompt(sessionId, { ...prompt, text: undefined })
+    const wasCut = turn.kind === "failed" && turn.message === ABORTED
+    return wasCut ? { kind: "broken", message: "OpenCode dropped the call that it ran under." } : turn
   }
 
   expectAbort(): void {

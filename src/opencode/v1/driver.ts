@@ -6,12 +6,12 @@ import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../errors.ts"
 import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { readEvents } from "../wire/events.ts"
-import { HOST_GONE } from "../wire/failure.ts"
 import type { Endpoint } from "../wire/http.ts"
+import { HOST_GONE, turnOf } from "../wire/turn.ts"
 import { Watchers } from "../wire/watchers.ts"
 import { readCatalog } from "./catalog.ts"
 import { Progress } from "./events.ts"
-import { errorTurn, type StoredMessage, turnBeforeCompaction, turnOf } from "./turn.ts"
+import { isCompaction, isSettled, latestTurn, refusalOf, type StoredMessage } from "./turn.ts"
 
 const STRICT = { throwOnError: true } as const
 /** How long a turn's result waits for its events, which travel apart from it. */
@@ -75,8 +75,9 @@ export class V1Driver implements Driver {
   }
 
   async lastTurn(sessionId: string): Promise<Turn> {
-    const { data } = await this.client.session.messages({ ...this.#at(sessionId), limit: 1 }, STRICT)
-    return this.#ended(sessionId, data.at(-1))
+    const messages = await this.#messages(sessionId)
+    await this.#usageTold(sessionId, messages.at(-1))
+    return latestTurn(messages)
   }
 
   async abort(sessionId: string): Promise<void> {
@@ -107,10 +108,9 @@ export class V1Driver implements Driver {
     await this.client.session.update({ ...this.#at(sessionId), permission: rules }, STRICT)
   }
 
-  /** How a step's turn ended, if that was settled before its session was compacted. */
-  async settledTurn(sessionId: string): Promise<Turn | undefined> {
-    if (!this.#watchers.progress(sessionId)) return undefined
-    return turnBeforeCompaction((await this.client.session.messages(this.#at(sessionId), STRICT)).data)
+  /** Whether a step's turn had ended before its session was compacted. */
+  async settledTurn(sessionId: string): Promise<boolean> {
+    return this.#watchers.progress(sessionId) !== undefined && isSettled(await this.#messages(sessionId))
   }
 
   /** An empty answer lets the session go on, where a rejection would end its turn in an error. */
@@ -131,7 +131,8 @@ export class V1Driver implements Driver {
 
   async #send(sessionId: string, { text, agent, model: { variant, ...model }, system }: Prompt): Promise<Turn> {
     const progress = this.#watchers.progress(sessionId)
-    if (progress) progress.error = undefined
+    if (progress?.wasThrottled) await this.#dropCompaction(sessionId)
+    if (progress) Object.assign(progress, { error: undefined, wasThrottled: false })
     // The host leaves a message with no parts out of what the model sees.
     const parts = text === undefined ? [] : [{ type: "text" as const, text }]
     const { data, error, response } = await this.client.session
@@ -140,16 +141,34 @@ export class V1Driver implements Driver {
     if (data) return this.#ended(sessionId, data)
     if (!response) return { kind: "fatal", message: `${HOST_GONE} (${messageOf(error)})` }
     await this.#caughtUp(sessionId, (seen) => seen.error !== undefined)
-    if (progress?.error) return errorTurn(progress.error)
+    if (progress?.error) return turnOf([], refusalOf(progress.error))
     return { kind: "failed", message: `OpenCode did not take the prompt: ${JSON.stringify(error)}` }
   }
 
-  async #ended(sessionId: string, last: StoredMessage | undefined): Promise<Turn> {
-    if (last?.parts.some((part) => part.type === "step-finish")) {
-      await this.#caughtUp(sessionId, ({ completed = "" }) => completed >= last.info.id)
+  async #ended(sessionId: string, last: StoredMessage): Promise<Turn> {
+    await this.#usageTold(sessionId, last)
+    const isOnly = this.#watchers.progress(sessionId)?.first === last.info.id
+    return latestTurn(isOnly ? [last] : await this.#messages(sessionId))
+  }
+
+  async #usageTold(sessionId: string, last: StoredMessage | undefined): Promise<void> {
+    if (!last?.parts.some((part) => part.type === "step-finish")) return
+    await this.#caughtUp(sessionId, ({ completed = "" }) => completed >= last.info.id)
+  }
+
+  async #messages(sessionId: string): Promise<StoredMessage[]> {
+    return (await this.client.session.messages(this.#at(sessionId), STRICT)).data
+  }
+
+  /** Takes back a compaction that the worker has not gone on from, which would replace its work with a summary. */
+  async #dropCompaction(sessionId: string): Promise<void> {
+    const messages = await this.#messages(sessionId)
+    const isWork = ({ info, parts }: StoredMessage) => info.role === "assistant" && !info.summary && parts.length > 1
+    const idle = messages.slice(messages.findLastIndex(isWork) + 1)
+    const from = idle.findIndex(isCompaction)
+    for (const { info } of from < 0 ? [] : idle.slice(from)) {
+      await this.client.session.deleteMessage({ ...this.#at(sessionId), messageID: info.id }, STRICT)
     }
-    const wasCompacted = this.#watchers.progress(sessionId)?.wasCompacted
-    return (wasCompacted && (await this.settledTurn(sessionId))) || turnOf(last)
   }
 
   async #caughtUp(sessionId: string, reached: (progress: Progress) => boolean): Promise<void> {

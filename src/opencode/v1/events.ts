@@ -1,6 +1,8 @@
 import type { AssistantMessage, Event, Part, SessionStatus } from "@opencode-ai/sdk/v2/types"
 import type { SessionEvent } from "../driver.ts"
-import { causeOf } from "../wire/failure.ts"
+import { sortRefusal } from "../wire/refusal.ts"
+import { MALFORMED, toolCall } from "../wire/tool-call.ts"
+import { refusalOf } from "./turn.ts"
 
 /** Turns one session's events into the driver's. */
 export class Progress {
@@ -8,16 +10,21 @@ export class Progress {
   completed: string | undefined
   /** The latest error. A prompt that the host cannot start is explained nowhere else. */
   error: AssistantMessage["error"]
-  wasCompacted = false
+  /** The first assistant message that the events have shown. */
+  first: string | undefined
+  /** The host took a throttle for a full context, and may have begun to compact the session. */
+  wasThrottled = false
   /** Called when `completed` or `error` changes. */
   changed = () => {}
   readonly #calls = new Map<string, "running" | "ended">()
+  /** The calls whose input is still coming in. */
+  readonly #pending = new Set<string>()
   #goesOn = false
 
   translate(event: Event): SessionEvent[] {
     switch (event.type) {
       case "message.part.delta":
-        return [{ type: "model" }]
+        return [{ type: "model", output: "seen" }]
       case "message.part.updated":
         return this.#part(event.properties.part)
       case "session.status":
@@ -25,15 +32,20 @@ export class Progress {
       case "message.updated": {
         const { info } = event.properties
         if (info.role !== "assistant") return []
+        this.first ??= info.id
         if (info.summary && !info.finish) this.#goesOn = true
         if (info.time.completed) this.completed = info.id
         this.changed()
         return []
       }
-      case "session.error":
-        this.error ??= event.properties.error
+      case "session.error": {
+        const { error } = event.properties
+        this.error ??= error
         this.changed()
-        return []
+        if (error?.name !== "ContextOverflowError" || refusalOf(error).kind !== "busy") return []
+        this.wasThrottled = true
+        return [{ type: "retry", cause: "busy", message: error.data.message }]
+      }
       case "permission.asked": {
         const { id, permission, patterns, always, metadata } = event.properties
         const command = typeof metadata.command === "string" ? { command: metadata.command } : {}
@@ -49,10 +61,11 @@ export class Progress {
   #part(part: Part): SessionEvent[] {
     switch (part.type) {
       case "step-start":
-      case "reasoning":
+        this.#pending.clear()
         return [{ type: "model" }]
+      case "reasoning":
+        return [{ type: "model", output: "seen" }]
       case "compaction":
-        this.wasCompacted = true
         return [{ type: "compacting" }]
       case "tool":
         return this.#tool(part)
@@ -66,33 +79,43 @@ export class Progress {
           cost: part.cost,
         }
         // Some providers finish with "stop" after a tool call, and the host goes on all the same.
-        const more = this.#goesOn || part.reason === "tool-calls" || part.reason === "unknown"
+        const more = this.#goesOn
+        const isBroken = !more && (part.reason === "tool-calls" || part.reason === "unknown")
         this.#goesOn = false
-        return [{ type: "used", usage, more }]
+        return [{ type: "used", usage, more }, ...(isBroken ? [{ type: "broken" } as const] : [])]
       }
       default:
         return []
     }
   }
 
-  #tool({ id, callID: callId, tool, state, metadata }: Extract<Part, { type: "tool" }>): SessionEvent[] {
-    if (state.status === "pending") return [{ type: "model" }]
+  #tool({ id, callID, tool, state, metadata }: Extract<Part, { type: "tool" }>): SessionEvent[] {
+    // The host tells nothing more of a call until all of its input has come.
+    const typing: SessionEvent = { type: "model", output: "unseen" }
+    if (state.status === "pending") return this.#pending.add(id) && [typing]
     const known = this.#calls.get(id)
     // The host updates a part on every chunk of output, and again when it prunes old output.
     if (known === "ended") return []
-    const events: SessionEvent[] = known ? [] : [{ type: "tool", callId, tool, status: "running" }]
+    const call = { id: callID, tool, input: state.input, startedAt: state.time.start }
+    const events: SessionEvent[] = known ? [] : [{ type: "tool", ...toolCall({ ...call, status: "running" }) }]
+    if (this.#pending.delete(id) && this.#pending.size > 0) events.push(typing)
     if (!known && !metadata?.providerExecuted) this.#goesOn = true
     this.#calls.set(id, state.status === "running" ? "running" : "ended")
     if (state.status === "running") return events
     if (state.status === "error" && state.metadata?.interrupted) this.#goesOn = false
-    return [...events, { type: "tool", callId, tool, status: state.status === "completed" ? "done" : "failed" }]
+    const result =
+      state.status === "completed"
+        ? ({ status: "done", output: state.output } as const)
+        : ({ status: "failed", output: state.error } as const)
+    const ended = { ...call, ...(tool === MALFORMED.tool ? MALFORMED : result), endedAt: state.time.end }
+    return [...events, { type: "tool", ...toolCall(ended) }]
   }
 }
 
 function statusEvents(status: SessionStatus): SessionEvent[] {
   if (status.type === "idle") return []
   if (status.type === "busy") return [{ type: "model" }]
+  const { kind, message } = sortRefusal({ message: status.message, waitMs: status.next - Date.now() })
   // An action is the offer to pay that comes with a spent plan.
-  const cause = status.action ? "fatal" : causeOf(status.message)
-  return [{ type: "retry", cause, message: status.message, retryAt: status.next }]
+  return [{ type: "retry", cause: status.action ? "fatal" : kind, message, retryAt: status.next }]
 }

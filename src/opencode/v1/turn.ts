@@ -1,61 +1,106 @@
-import type { AssistantMessage, Message, Part } from "@opencode-ai/sdk/v2/types"
+import type { AssistantMessage, Message, Part, TextPart } from "@opencode-ai/sdk/v2/types"
 import type { Turn } from "../../engine/host.ts"
-import { ABORTED, causeOf, failedTurn, finishedTurn, refusedTurn, UNFINISHED } from "../wire/failure.ts"
+import { type Refusal, sortRefusal } from "../wire/refusal.ts"
+import { type Ending, type Response, turnOf } from "../wire/turn.ts"
 
 export interface StoredMessage {
   info: Message
   parts: Part[]
 }
 
-/** How a turn ended, from the session's last message. */
-export function turnOf(last: StoredMessage | undefined): Turn {
-  if (last?.info.role !== "assistant") return UNFINISHED
-  const { info, parts } = last
-  if (info.error) return errorTurn(info.error)
-  const calls = parts.filter((part) => part.type === "tool").filter((call) => !call.metadata?.providerExecuted)
-  const refused = calls.find(
-    ({ state }) => state.status === "error" && /^The user (rejected|dismissed)/.test(state.error),
-  )
-  if (refused) return refusedTurn(refused.tool)
-  if (info.summary) return UNFINISHED
-  const texts = parts.flatMap((part) => (part.type === "text" && !part.ignored ? [part.text] : []))
-  return finishedTurn(texts, calls.length > 0 && info.finish !== "length" ? "tool-calls" : info.finish)
+type Reply = StoredMessage & { info: AssistantMessage }
+type HostError = NonNullable<AssistantMessage["error"]>
+
+const ENDS: Record<string, Response["end"]> = { stop: "stop", length: "length", "content-filter": "filtered" }
+
+const isReply = (message: StoredMessage): message is Reply => message.info.role === "assistant"
+export const isCompaction = ({ parts }: StoredMessage) => parts.some((part) => part.type === "compaction")
+
+/** How the latest turn ended, from the session's messages. */
+export function latestTurn(messages: StoredMessage[]): Turn {
+  const since = sincePrompt(messages)
+  const replies = (beforeCompaction(since) ?? since).filter(isReply)
+  const responses = replies.filter(({ info }) => !info.summary).flatMap(responsesIn)
+  return turnOf(responses, endingOf(replies.at(-1)))
 }
 
-/**
- * The host compacts a session whose final answer has filled its context, and then tells the model to continue.
- * Gives how the latest turn ended if that was settled before such a compaction.
- */
-export function turnBeforeCompaction(messages: StoredMessage[]): Turn | undefined {
+/** Whether the latest turn had ended before the host compacted the session. */
+export function isSettled(messages: StoredMessage[]): boolean {
+  return beforeCompaction(sincePrompt(messages)) !== undefined
+}
+
+function sincePrompt(messages: StoredMessage[]): StoredMessage[] {
   const isPrompt = ({ info, parts }: StoredMessage) =>
     info.role === "user" && parts.some((part) => part.type === "text" && !part.synthetic)
-  let last: StoredMessage | undefined
-  for (const message of messages.slice(messages.findLastIndex(isPrompt) + 1)) {
-    const { info, parts } = message
-    if (info.role === "assistant" && info.finish && !info.summary && !info.error) last = message
-    if (!last || !parts.some((part) => part.type === "compaction")) continue
-    const turn = turnOf(last)
-    if (turn !== UNFINISHED) return turn
-  }
-  return undefined
+  return messages.slice(messages.findLastIndex(isPrompt) + 1)
 }
 
-export function errorTurn(error: NonNullable<AssistantMessage["error"]>): Turn {
+/** The host compacts a session whose final answer has filled its context, and then tells the model to continue. */
+function beforeCompaction(messages: StoredMessage[]): StoredMessage[] | undefined {
+  const at = messages.findIndex((message, index) => {
+    const before = messages[index - 1]
+    if (!isCompaction(message) || !before || !isReply(before) || before.info.summary) return false
+    const end = responsesIn(before).at(-1)?.end
+    return end === "stop" || end === "length"
+  })
+  return at < 0 ? undefined : messages.slice(0, at)
+}
+
+/** The host's own retries add to one message, and each starts from nothing. Only the last is a response. */
+function responsesIn({ info, parts }: Reply): Response[] {
+  const own = parts.slice(parts.findLastIndex((part) => part.type === "step-start") + 1)
+  const texts = own.filter((part) => part.type === "text").filter((part) => !part.ignored)
+  const joined = (some: TextPart[]) => some.map((part) => part.text).join("")
+  const hasCalls = callsIn(own).some(({ state }) => state.status !== "error" || !state.metadata?.interrupted)
+  const end = info.error?.name === "MessageOutputLengthError" ? "length" : (ENDS[info.finish ?? ""] ?? "broken")
+  return [
+    {
+      text: joined(texts.filter((part) => !isCommentary(part))),
+      commentary: joined(texts.filter(isCommentary)),
+      hasContent: parts.some((part) => part.type === "text" || part.type === "reasoning" || part.type === "tool"),
+      end: hasCalls && info.finish && end !== "filtered" ? "calls" : end,
+    },
+  ]
+}
+
+/** The metadata is kept under the provider's name. */
+function isCommentary({ metadata = {} }: TextPart): boolean {
+  return Object.values(metadata).some((fields) => Object(fields).phase === "commentary")
+}
+
+/** The calls that the host ran, not the provider. */
+function callsIn(parts: Part[]) {
+  return parts.filter((part) => part.type === "tool").filter((call) => !call.metadata?.providerExecuted)
+}
+
+function endingOf(last: Reply | undefined): Ending | undefined {
+  if (last?.info.error)
+    return last.info.error.name === "MessageAbortedError" ? { kind: "aborted" } : refusalOf(last.info.error)
+  const refused = callsIn(last?.parts ?? []).find(
+    ({ state }) => state.status === "error" && /^The user (rejected|dismissed)/.test(state.error),
+  )
+  return refused && { kind: "refused", tool: refused.tool }
+}
+
+export function refusalOf(error: HostError): Refusal {
   switch (error.name) {
-    case "MessageAbortedError":
-      return ABORTED
-    case "MessageOutputLengthError":
-      return finishedTurn([], "length")
     case "ProviderAuthError":
       return { kind: "fatal", message: error.data.message }
     case "APIError": {
-      const { message, statusCode, responseBody = "" } = error.data
-      return failedTurn(message, causeOf(`${message} ${responseBody}`, statusCode))
+      const { message, statusCode: status, responseBody: body, responseHeaders: headers = {} } = error.data
+      const waitMs = Number(headers["retry-after-ms"]) || 1000 * Number(headers["retry-after"]) || undefined
+      return sortRefusal({ message, status, body, waitMs })
+    }
+    case "ContextOverflowError": {
+      // The host takes Bedrock's throttle, "Too many tokens, please wait", for a full context.
+      const { message, responseBody = "" } = error.data
+      const isThrottle = /ThrottlingException|too many tokens(?: per \w+)?, please wait/i.test(message + responseBody)
+      return { kind: isThrottle ? "busy" : "other", message }
     }
     default: {
       // The host's own errors come with their stack.
-      const [message = ""] = error.data.message.split(/\n\s+at /, 1)
-      return failedTurn(message, causeOf(message))
+      const [message = ""] = String(error.data.message ?? error.name).split(/\n\s+at /, 1)
+      return sortRefusal({ message, body: message })
     }
   }
 }

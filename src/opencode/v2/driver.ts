@@ -1,11 +1,11 @@
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../errors.ts"
 import type { Catalog, Driver, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
-import { HOST_GONE } from "../wire/failure.ts"
+import { HOST_GONE } from "../wire/turn.ts"
 import { Watchers } from "../wire/watchers.ts"
 import type { Api } from "./api.ts"
 import { type HostEvent, Progress } from "./events.ts"
-import { latestTurn, turnOf } from "./turn.ts"
+import { latestTurn, sincePrompt } from "./turn.ts"
 import { fromHostModel, fromHostRules, STEP_MARK, toHostModel, toHostRules } from "./words.ts"
 
 /** Agent, model and system prompt belong to the session on this host, not to a prompt. */
@@ -110,10 +110,10 @@ export class V2Driver implements Driver {
   }
 
   async lastTurn(sessionID: string): Promise<Turn> {
-    const messages = latestTurn(await this.#api.session.context({ sessionID }))
+    const messages = sincePrompt(await this.#api.session.context({ sessionID }))
     // Events travel apart from the result, which must not overtake the turn's usage.
     this.#emit(sessionID, (progress) => progress.catchUp(messages))
-    return turnOf(messages)
+    return latestTurn(messages)
   }
 
   async abort(sessionID: string): Promise<void> {

@@ -1,6 +1,8 @@
 import type { OpenCodeEvent, PermissionRequest, SessionMessageInfo, TokenUsageInfo } from "@opencode/client"
+import type { ToolCall } from "../../engine/host.ts"
 import type { SessionEvent } from "../driver.ts"
-import { callsOf, causeOfError } from "./turn.ts"
+import { MALFORMED, toolCall } from "../wire/tool-call.ts"
+import { callsOf, refusalOf } from "./turn.ts"
 import { fromHostWord } from "./words.ts"
 
 export const EVENT_TYPES = [
@@ -26,11 +28,7 @@ export const EVENT_TYPES = [
 
 export type HostEvent = Extract<OpenCodeEvent, { type: (typeof EVENT_TYPES)[number] }>
 
-interface Call {
-  tool: string
-  command?: unknown
-  status?: "running" | "done" | "failed"
-}
+type Call = Pick<ToolCall, "tool"> & Partial<Pick<ToolCall, "input" | "status" | "startedAt">>
 
 /** Turns one session's events into the driver's. What a stored message has told, its events do not tell again. */
 export class Progress {
@@ -38,24 +36,26 @@ export class Progress {
   readonly #counted = new Set<string>()
   readonly #stepsWithCalls = new Set<string>()
 
-  translate({ id, type, data }: HostEvent): SessionEvent[] {
+  translate({ id, type, data, created }: HostEvent): SessionEvent[] {
     switch (type) {
       case "session.step.started":
+        return [{ type: "model" }]
       case "session.text.delta":
       case "session.reasoning.delta":
       case "session.tool.input.delta":
-        return [{ type: "model" }]
+        return [{ type: "model", output: "seen" }]
       case "session.tool.input.started":
         this.#call(data).tool = data.name
-        return [{ type: "model" }]
+        return [{ type: "model", output: "unseen" }]
       case "session.tool.called":
-        this.#call(data).command = data.input.command
+        this.#call(data).input = data.input
         if (!data.executed) this.#stepsWithCalls.add(data.assistantMessageID)
-        return this.#advance(data, "running")
+        return this.#advance(data, "running", created)
       case "session.tool.success":
-        return this.#advance(data, "done")
+        return this.#advance(data, "done", created, JSON.stringify(data.content))
       case "session.tool.failed":
-        return this.#advance(data, "failed")
+        if (!data.executed) this.#stepsWithCalls.add(data.assistantMessageID)
+        return this.#advance(data, "failed", created, data.error.message)
       case "session.step.ended":
         return this.#used(
           data.assistantMessageID,
@@ -68,8 +68,10 @@ export class Progress {
         return [{ type: "compacting" }]
       case "session.compaction.ended":
         return this.#used(id, data, true)
-      case "session.retry.scheduled":
-        return [{ type: "retry", cause: causeOfError(data.error), message: data.error.message, retryAt: data.at }]
+      case "session.retry.scheduled": {
+        const { kind, message, retryAt } = refusalOf(data.error)
+        return [{ type: "retry", cause: kind, message, retryAt }]
+      }
       case "permission.asked":
         return [this.#asked(data)]
       case "permission.replied":
@@ -85,11 +87,13 @@ export class Progress {
       .filter((message) => message.type === "assistant")
       .flatMap((step) => {
         const calls = callsOf(step)
-        const events = calls.flatMap(({ id, name, state: { status } }) => {
-          if (status === "streaming") return []
+        const events = calls.flatMap(({ id, name, state, time }) => {
+          if (state.status === "streaming") return []
           const at = { assistantMessageID: step.id, id }
-          this.#call(at).tool = name
-          return this.#advance(at, ({ running: "running", completed: "done", error: "failed" } as const)[status])
+          const known = this.#call(at)
+          Object.assign(known, { tool: name, input: state.input, startedAt: known.startedAt ?? time.ran })
+          const status = ({ running: "running", completed: "done", error: "failed" } as const)[state.status]
+          return this.#advance(at, status, time.completed ?? time.created)
         })
         return [...events, ...this.#used(step.id, step, calls.length > 0 && !step.error)]
       })
@@ -102,12 +106,16 @@ export class Progress {
     return call
   }
 
-  #advance(at: CallAddress, status: NonNullable<Call["status"]>): SessionEvent[] {
-    const call = this.#call(at)
-    if (call.status && (call.status !== "running" || status === "running")) return []
-    const steps = call.status || status === "running" ? [status] : (["running", status] as const)
-    call.status = status
-    return steps.map((status) => ({ type: "tool", callId: at.id, tool: fromHostWord(call.tool), status }))
+  #advance(at: CallAddress, status: ToolCall["status"], time: number, output?: string): SessionEvent[] {
+    const known = this.#call(at)
+    if (known.status && (known.status !== "running" || status === "running")) return []
+    known.startedAt ??= time
+    const call = { id: at.id, tool: fromHostWord(known.tool), input: known.input ?? {}, startedAt: known.startedAt }
+    const events: SessionEvent[] = known.status ? [] : [{ type: "tool", ...toolCall({ ...call, status: "running" }) }]
+    known.status = status
+    if (status === "running") return events
+    const result = known.input ? { status, output } : MALFORMED
+    return [...events, { type: "tool", ...toolCall({ ...call, ...result, endedAt: time }) }]
   }
 
   #used(key: string, { tokens, cost = 0 }: { tokens?: TokenUsageInfo; cost?: number }, more: boolean): SessionEvent[] {
@@ -121,7 +129,7 @@ export class Progress {
   #asked({ id, action, resources, save = [], source }: PermissionRequest): SessionEvent {
     const request = { id, permission: fromHostWord(action), patterns: resources, always: save }
     // The request holds the parts of a command. The whole of it is in the call.
-    const command = source && this.#call({ assistantMessageID: source.messageID, id: source.id }).command
+    const command = source && this.#call({ assistantMessageID: source.messageID, id: source.id }).input?.command
     return { type: "permission.asked", request: typeof command === "string" ? { ...request, command } : request }
   }
 }

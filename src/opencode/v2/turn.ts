@@ -1,45 +1,52 @@
 import type { SessionMessageAssistant, SessionMessageInfo, SessionStructuredError } from "@opencode/client"
 import type { Turn } from "../../engine/host.ts"
-import { ABORTED, causeOf, failedTurn, finishedTurn, refusedTurn, UNFINISHED } from "../wire/failure.ts"
+import { type Refusal, sortRefusal } from "../wire/refusal.ts"
+import { type Ending, type Response, turnOf } from "../wire/turn.ts"
 import { fromHostWord } from "./words.ts"
 
-/** The messages since the latest prompt. */
-export function latestTurn(messages: SessionMessageInfo[]): SessionMessageInfo[] {
-  return messages.slice(messages.findLastIndex((message) => message.type === "user") + 1)
+const ENDS: Record<string, Response["end"]> = { stop: "stop", length: "length", "content-filter": "filtered" }
+
+/** The messages since the latest prompt. An empty one only lets the session go on. */
+export function sincePrompt(messages: SessionMessageInfo[]): SessionMessageInfo[] {
+  return messages.slice(messages.findLastIndex((message) => message.type === "user" && message.text) + 1)
 }
 
-export function turnOf(messages: SessionMessageInfo[]): Turn {
-  const steps = messages.filter((message) => message.type === "assistant")
+/** How a turn ended, from its messages. */
+export function latestTurn(messages: SessionMessageInfo[]): Turn {
+  return turnOf(messages.filter((message) => message.type === "assistant").map(responseOf), endingOf(messages))
+}
+
+function responseOf(step: SessionMessageAssistant): Response {
+  const texts = step.content.filter((part) => part.type === "text")
+  const joined = (isCommentary: boolean) =>
+    texts.flatMap((part) => (isCommentary === (part.native?.phase === "commentary") ? part.text : [])).join("")
+  const end = ENDS[step.finish ?? ""] ?? "broken"
+  const goesOn = callsOf(step).length > 0 && !step.error && step.finish && end !== "filtered"
+  return {
+    text: joined(false),
+    commentary: joined(true),
+    hasContent: step.content.length > 0,
+    end: goesOn ? "calls" : end,
+  }
+}
+
+function endingOf(messages: SessionMessageInfo[]): Ending | undefined {
   const idle = messages.findLast((message) => message.type === "idle")
-  const last = steps.at(-1)
-  const refused =
-    last &&
-    callsOf(last).find(
-      ({ state }) => state.status === "error" && /^The user (declined|dismissed)/.test(state.error.message),
-    )
-  if (refused) return refusedTurn(fromHostWord(refused.name))
-  if (idle?.outcome === "interrupted") return ABORTED
-  const error = idle?.error ?? last?.error
-  if (error) return errorTurn(error)
-  if (!last || callsOf(last).length > 0) return UNFINISHED
-  // The host has the model go on with an answer that was cut off, so the pieces make it up together.
-  const before = steps.findLastIndex((step) => step !== last && (callsOf(step).length > 0 || step.finish === "stop"))
-  const parts = steps.slice(before + 1).flatMap((step) => step.content)
-  return finishedTurn(
-    parts.flatMap((part) => (part.type === "text" ? [part.text] : [])),
-    last.finish,
+  const last = messages.findLast((message) => message.type === "assistant")
+  const refused = (last ? callsOf(last) : []).find(
+    ({ state }) => state.status === "error" && /^The user (declined|dismissed)/.test(state.error.message),
   )
+  if (refused) return { kind: "refused", tool: fromHostWord(refused.name) }
+  const error = idle?.error ?? last?.error
+  if (idle?.outcome === "interrupted" || error?.type === "aborted") return { kind: "aborted" }
+  return error && refusalOf(error)
 }
 
-export function causeOfError({ type, message, status, response }: SessionStructuredError): ReturnType<typeof causeOf> {
-  if (/^provider\.(auth|quota|(?!rate).*-limit)$/.test(type)) return "fatal"
-  return causeOf(`${message} ${response?.body ?? ""}`, type === "provider.rate-limit" ? 429 : status)
-}
-
-function errorTurn(error: SessionStructuredError): Turn {
-  if (error.type === "aborted") return ABORTED
-  if (error.type === "output-limit") return finishedTurn([], "length")
-  return failedTurn(error.message, causeOfError(error))
+/** The host's own sorting goes by words, and calls every 403 a bad key. It is used only where there is no status. */
+export function refusalOf({ type, message, status, response, retryAfterMs }: SessionStructuredError): Refusal {
+  const assumed = { "provider.rate-limit": 429, "provider.auth": 401 }[type]
+  const isKnown = status !== undefined && status >= 400
+  return sortRefusal({ message, status: isKnown ? status : assumed, body: response?.body, waitMs: retryAfterMs })
 }
 
 /** The calls that the host ran, not the provider. */

@@ -1,5 +1,5 @@
 import type { SessionEvent } from "../driver.ts"
-import { HOST_GONE } from "./failure.ts"
+import { HOST_GONE } from "./turn.ts"
 
 type Listener = (event: SessionEvent) => void
 

@@ -71,6 +71,9 @@ function body(step: StepState, state: RunState): Markup {
     html`<p class="muted">${joined([...facts, position && `line ${position.line}`, before && `after ${before.label}`])}</p>`,
     remark && html`<p class="bad">${remark}</p>`,
     prompt !== undefined && html`<h3>${PROMPT_TITLES[kind]}</h3>${block(prompt)}`,
+    step.repairs.map(
+      ({ answer, why }) => html`<h3>Turned down</h3><p class="muted">${why}</p>${answer && block(answer)}`,
+    ),
     contractRecord(step.contract),
     outcome?.status === "done" && html`<h3>Answer</h3>${block(valueText(outcome.value))}`,
   ]}</div>`

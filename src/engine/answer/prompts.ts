@@ -1,0 +1,38 @@
+import { fence } from "../../text.ts"
+import type { Schema } from "./json.ts"
+
+const WAY_OUT = "If you cannot do the task, end with <cannot>the reason</cannot> and give no answer."
+const NOTE = `Only your last message is passed on, so put the whole answer there. Nobody can answer questions. ${WAY_OUT}`
+const WHOLE = "Only your last message is passed on, so it must hold your whole answer, from its beginning."
+
+/** What a worker is told when its turn gave no answer. Each ends up in the same session, as a user's message. */
+export const FOLLOW_UPS = {
+  interrupted: `Your last response was interrupted, and nothing of it was passed on. Finish the task. ${WHOLE}`,
+  empty: `Your last message held no answer. Finish the task, without repeating what your tools have done. ${WHOLE}`,
+  remark: `Your earlier messages were not passed on. ${WHOLE} Write it out in full now; if it really is that short, repeat it.`,
+  question:
+    "Nobody can answer questions. If a reasonable assumption lets you do the task, state it and do the task. " +
+    "If your last message really was your whole answer, repeat it between <answer> and </answer>.",
+  repeating: `You keep making the same tool call and getting the same result. Try another way, or finish. ${WHOLE}`,
+}
+
+export function mismatch(errors: string[]): string {
+  return `Your answer was not taken:\n${errors.map((error) => `- ${error}`).join("\n")}
+Finish any work that is left, then reply with the whole JSON and nothing else. Report only what you have really done.`
+}
+
+export function firstPrompt(text: string, schema: Schema | undefined): string {
+  return `${text}\n\n${fence("workflow-note", NOTE)}${answerFormat(schema)}`
+}
+
+/** The schema is sent each time, since a compaction may have taken the first prompt away. */
+export function followUp(text: string, schema: Schema | undefined): string {
+  return `${text}\n${WAY_OUT}${answerFormat(schema)}`
+}
+
+function answerFormat(schema: Schema | undefined): string {
+  if (schema === undefined) return ""
+  const instruction =
+    "Your final message must be one JSON value that matches this JSON Schema. It replaces any StructuredOutput tool."
+  return `\n\n${fence("answer-format", `${instruction}\n${JSON.stringify(schema)}`)}`
+}

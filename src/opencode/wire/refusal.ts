@@ -1,0 +1,84 @@
+/** A provider's error, as far as the host shows it. While OpenCode 1 is still retrying, that is only the message. */
+export interface ProviderError {
+  message: string
+  status?: number
+  body?: string
+  /** How long the provider, or else the host, would wait. */
+  waitMs?: number
+}
+
+/** `busy` passes by itself. `fatal` would meet every other step too. `other` is this request's own trouble. */
+export interface Refusal {
+  kind: "busy" | "fatal" | "other"
+  message: string
+  retryAt?: number
+}
+
+/** A provider that asks for a longer wait has a spent quota, and not a busy moment. */
+const MAX_WAIT_MS = 10 * 60_000
+
+const SPENT_CODES = [
+  "insufficient_quota", // OpenAI
+  "usage_limit_reached", // ChatGPT plans
+  "usage_not_included",
+  "subscription_sharing_usage_limit_exceeded",
+  "billing_error", // Anthropic
+  "exceeded_current_quota_error", // Moonshot
+  ...["1113", "1304", "1308", "1309", "1310"], // Z.ai: no balance, and each plan's limit
+  ...["freeusagelimiterror", "gousagelimiterror", "budgetlimiterror"], // OpenCode Zen
+]
+const BAD_KEY_CODES = ["authentication_error", "invalid_api_key", "api_key_invalid"]
+const BUSY_CODES = ["overloaded_error", "server_is_overloaded", "slow_down", "throttlingexception", "rate_limit_error"]
+
+/** Qwen reports its limit per minute with OpenAI's code for a spent quota. OpenRouter's credit is only held for now. */
+const PASSES_ANYWAY = /#token-limit|in_flight_budget_exhausted/
+/** OpenAI's 429 for one request that is larger than a whole minute's allowance. */
+const NEVER_FITS = /^Request too large for /
+/** Whole sentences that a provider uses for nothing else: for a status that says nothing, or none. */
+const FATAL_SENTENCES =
+  /credit balance is too low|^Incorrect API key provided|^The usage limit has been reached|^Usage limit reached for \d+ hour|^Weekly\/Monthly Limit Exhausted|^You exceeded your current quota.*platform\.openai\.com/is
+/** With no status, these only save time. The host retries any other error itself, and gives its status in the end. */
+const BUSY_WORDS =
+  /\b(429|529)\b|rate.?limit|too.many.(requests|tokens,)|overload|slow down|throttl|capacity|exhausted|quota|concurren|并发|频率/i
+/** The host gave up on a server that had not got round to the request. */
+const QUEUE_TIMEOUT = /headers timed out|timed out waiting for response headers/i
+
+const FREE_TIER_ADVICE =
+  "OpenCode Zen's free models refuse a request without the shell and read tools, such as a judge's. " +
+  "Choose another model, and resume."
+
+/** Sorts an error by its status and codes. Words cannot tell a spent quota from a throttle, so a 429 passes unless a code says not. */
+export function sortRefusal({ message, status, body = "", waitMs }: ProviderError): Refusal {
+  const { codes, delayMs = waitMs } = fieldsOf(body)
+  const has = (known: string[]) => known.some((code) => codes.has(code))
+  const said = `${message} ${body}`
+  const busy: Refusal = { kind: "busy", message, retryAt: delayMs && Date.now() + delayMs }
+  const fatal: Refusal = { kind: "fatal", message }
+  if (has(["freetiererror"])) return { kind: "fatal", message: `${message} ${FREE_TIER_ADVICE}` }
+  if (delayMs && delayMs > MAX_WAIT_MS) {
+    return { kind: "fatal", message: `${message} (The provider asks to wait ${Math.round(delayMs / 60_000)} minutes.)` }
+  }
+  if (PASSES_ANYWAY.test(said)) return busy
+  if (status === 401 || status === 402 || has(SPENT_CODES) || has(BAD_KEY_CODES)) return fatal
+  // Gemini names the quota that was hit.
+  if (/"quotaId": ?"[^"]*PerDay/.test(body) || FATAL_SENTENCES.test(message)) return fatal
+  if (NEVER_FITS.test(message)) return { kind: "other", message }
+  if (status === 429 || status === 529 || has(BUSY_CODES) || QUEUE_TIMEOUT.test(message)) return busy
+  const isUnsorted = status === undefined || status === 200 || status === 503
+  return isUnsorted && BUSY_WORDS.test(said) ? busy : { kind: "other", message }
+}
+
+/** The codes in an error's body, wherever its provider keeps them, and the delay that it asks for there. */
+function fieldsOf(body: string): { codes: Set<string>; delayMs?: number } {
+  const found = { codes: new Set<string>(), delayMs: undefined as number | undefined }
+  try {
+    JSON.parse(body, (key, value: unknown) => {
+      if (/^(code|type|__type|name|reason)$/.test(key)) found.codes.add(String(value).toLowerCase().replace(/^.*#/, ""))
+      if (key === "retryDelay" || key === "resets_in_seconds") found.delayMs = 1000 * Number.parseFloat(String(value))
+      return value
+    })
+  } catch {
+    // A gateway's page has no codes.
+  }
+  return found
+}

@@ -1,0 +1,52 @@
+import type { Turn } from "../../engine/host.ts"
+import type { Refusal } from "./refusal.ts"
+
+/** One response of a model, as either host has stored it. */
+export interface Response {
+  /** What it wrote for the reader. */
+  text: string
+  /** What it marked as commentary on its work. */
+  commentary: string
+  /** Whether anything of it is in the session, even if only reasoning or the start of a call. */
+  hasContent: boolean
+  /** `calls`: it goes on after its tool calls. `broken`: it has no proper end. */
+  end: "stop" | "calls" | "length" | "filtered" | "broken"
+}
+
+/** Why the host ended a turn before the model did. */
+export type Ending = Refusal | { kind: "aborted" } | { kind: "refused"; tool: string }
+
+export const HOST_GONE = "The connection to OpenCode was lost."
+export const NO_FINISH = "It ended with no finish reason."
+export const ABORTED = "The worker was interrupted."
+
+/** What the responses since the latest prompt amount to. */
+export function turnOf(all: Response[], ending: Ending | undefined): Turn {
+  const responses = all.filter(({ hasContent, end }) => hasContent || end !== "broken")
+  const last = responses.at(-1)
+  // A host that has the model go on after the output limit leaves the answer in pieces.
+  const first = responses.findLastIndex((response) => response !== last && response.end !== "length") + 1
+  const [earlier, pieces] = [responses.slice(0, first), responses.slice(first)]
+  const text = pieces.map((piece) => piece.text).join("")
+  // After a break it may only have written the rest, and nobody can tell where the two halves meet.
+  const half = earlier.findLast(({ end, text }) => (end === "broken" || end === "length") && text.trim())
+  const partial = half ? half.text + text : last && last.end !== "calls" ? text : undefined
+
+  if (ending?.kind === "refused") {
+    return { kind: "failed", message: `Permission to use ${ending.tool} was refused.`, final: true }
+  }
+  if (ending?.kind === "aborted") return { kind: "failed", message: ABORTED, final: true, partial }
+  if (ending?.kind === "busy" || ending?.kind === "fatal") return { ...ending, kind: ending.kind, partial }
+  if (last?.end === "length") return { kind: "failed", message: "The answer was cut off at the model's output limit." }
+  if (last?.end === "filtered") {
+    const words = text.trim() && ` It had written: ${text.trim().slice(0, 500)}`
+    return { kind: "failed", message: `The provider refused or filtered the answer.${words}` }
+  }
+  if (ending && !half && last?.end !== "broken") return { kind: "failed", message: ending.message }
+  if (half || last?.end !== "stop") return { kind: "broken", message: ending?.message ?? NO_FINISH, partial }
+  const said = [
+    ...earlier.map(({ text }) => ({ text, isCommentary: false })),
+    ...responses.map(({ commentary }) => ({ text: commentary, isCommentary: true })),
+  ].filter(({ text }) => text)
+  return { kind: "answer", text, ...(said.length > 0 && { earlier: said }) }
+}
