@@ -21,7 +21,13 @@ const MAX_SCRIPT_BYTES = 2 ** 20
 type Kind = "source" | "dependency" | "ignored"
 export type Listing = Map<string, Found & { kind: Kind }>
 
-/** Adds what is at or below `path`, or nothing if that is more than `room` bytes. Tells which. */
+/** Whether an ignored path is among the dependencies. A Python environment may have any name. */
+export function isInstalled(root: string, path: string): boolean {
+  const isEnvironment = (folder: string) => isVenv(join(root, folder)) || existsSync(join(root, folder, "conda-meta"))
+  return isDependency(path) || foldersOf(path).some(isEnvironment)
+}
+
+/** Adds what is at or below `path`, unless it is ignored and too large. Tells whether it did. */
 export async function addBelow(files: Listing, root: string, path: string, kind: Kind, signal: AbortSignal) {
   const found: Found[] = []
   let room = kind === "ignored" ? MAX_COPIED_IGNORED_BYTES : Number.POSITIVE_INFINITY
@@ -45,8 +51,8 @@ export async function listTree(root: string, signal: AbortSignal) {
   const files: Listing = new Map()
   const venvs = visible.filter((path) => path.endsWith("/pyvenv.cfg")).map((path) => `${posix.dirname(path)}/`)
   for (const path of visible) {
-    const isInstalled = venvs.some((venv) => path.startsWith(venv))
-    await addBelow(files, root, path, isInstalled ? "dependency" : "source", signal)
+    const isInVenv = venvs.some((venv) => path.startsWith(venv))
+    await addBelow(files, root, path, isInVenv ? "dependency" : "source", signal)
   }
   // A tracked file's folder may have become a link since, and the link is copied in its place.
   const links = new Set([...files.values()].filter(({ stats }) => stats.isSymbolicLink()).map(({ path }) => path))
@@ -54,10 +60,9 @@ export async function listTree(root: string, signal: AbortSignal) {
     if (foldersOf(path).some((folder) => links.has(folder)) || (links.has(path) && !fileAt(root, path)))
       files.delete(path)
   }
-  const isEnvironment = (folder: string) => isVenv(join(root, folder)) || existsSync(join(root, folder, "conda-meta"))
   const leftOut: string[] = []
   for (const path of ignored) {
-    const kind = isDependency(path) || foldersOf(path).some(isEnvironment) ? "dependency" : "ignored"
+    const kind = isInstalled(root, path) ? "dependency" : "ignored"
     if (!(await addBelow(files, root, path, kind, signal))) leftOut.push(path)
   }
   return { files, leftOut }

@@ -8,11 +8,12 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs"
-import { delimiter, dirname, isAbsolute, join } from "node:path"
+import { homedir } from "node:os"
+import { delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import { packageRoot } from "../package-root.ts"
 import { ancestorsOf } from "../script/files.ts"
 import { type Move, movedPath, movedSetting, movedText, realPathOf } from "./moves.ts"
-import { askSitePackages, type Env, importsFrom } from "./python.ts"
+import { askSitePackages, type Env, importsFrom, isVenv } from "./python.ts"
 
 /** What makes the commands in a copy use the copy. `sitecustomize.py` reads it too. */
 export interface Environment {
@@ -95,7 +96,19 @@ export function environmentIn(directory: string, env: Env = process.env): Record
 }
 
 const WORD = /"[^"]*"|'[^']*'|(?:\\.|[^\s"';&|<>()=])+/g
-const STARTS_PYTHON = /(^|\/)(python[\d.]*|pytest|activate)$/
+
+/** The words of a shell command, with no quotes, and with the home folder spelled out. */
+function wordsOf(command: string): string[] {
+  return (command.match(WORD) ?? []).map((word) =>
+    word.replace(/^["']|["']$|\\(?=.)/g, "").replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => homedir()),
+  )
+}
+
+/** The words of a command that name the original of something in the copy. */
+export function originalsIn(command: string, { moves }: Environment): string[] {
+  return wordsOf(command).filter((word) => movedPath(moves, word) !== word || movedText(moves, word) !== word)
+}
+
 const DROPS_PYTHONPATH =
   /\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\bpython[\d.]*["']? +-[A-Za-z]*[IE]|\benv +-i\b|\bunset +PYTHONPATH/
 
@@ -103,30 +116,25 @@ const DROPS_PYTHONPATH =
 export async function whyChecksMiss(directory: string, commands: string[]): Promise<string | undefined> {
   const environment = environmentOf(directory)
   if (!environment) return undefined
-  const { moves } = environment
   const env = { ...process.env, ...environmentIn(directory) }
+  const isPython = (word: string) =>
+    word.includes("/") && (/\/python[\d.]*$/.test(word) || isVenv(resolve(directory, word, "../..")))
   for (const command of commands) {
-    const words = (command.match(WORD) ?? []).map((word) =>
-      word.replace(/^["']|["']$|\\(?=.)/g, "").replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => env.HOME ?? "~"),
-    )
-    const isOriginal = (word: string) => movedPath(moves, word) !== word || movedText(moves, word) !== word
-    const named = words.find((word) => isOriginal(word) && !STARTS_PYTHON.test(word))
-    if (named) {
-      return (
-        `The command "${command}" names ${named}, so it would test your own files and not their copy in ${directory}. ` +
-        "Write the path from the project's folder instead."
-      )
-    }
+    const miss = (cause: string, wayOut: string) =>
+      `The command "${command}" ${cause}, so it would work on your own files and not on their copy. ${wayOut}`
+    // Any Python imports from the copy, but an installer would change the original environment.
+    const named = originalsIn(command, environment).find((word) => !isPython(word) || /\bpip\d?\b/.test(command))
+    if (named) return miss(`names ${named}`, "Write the path from the project's folder instead.")
     if (!DROPS_PYTHONPATH.test(command)) continue
-    const beside = words
-      .filter((word) => word.includes("/") && STARTS_PYTHON.test(word))
+    const pythons = wordsOf(command)
+      .filter(isPython)
       .map((word) => `${dirname(word)}/python`)
-    for (const python of beside.length > 0 ? beside : ["python", "python3"]) {
-      if (!(await askSitePackages(python, directory, env)).some((folder) => importsFrom(folder, moves))) continue
-      return (
-        `The command "${command}" drops PYTHONPATH, and ${python} has your project installed as editable, so it would ` +
-        `test your own files and not their copy in ${directory}. Keep the variable, as in PYTHONPATH=src:$PYTHONPATH, ` +
-        "or activate a virtual environment."
+    for (const python of pythons.length > 0 ? pythons : ["python", "python3"]) {
+      const folders = await askSitePackages(python, directory, env)
+      if (!folders.some((folder) => importsFrom(folder, environment.moves))) continue
+      return miss(
+        `drops PYTHONPATH, and ${python} has your project installed as editable`,
+        "Keep the variable, as in PYTHONPATH=src:$PYTHONPATH, or activate the virtual environment before the run.",
       )
     }
   }

@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs"
-import { isAbsolute, join, relative } from "node:path"
+import { isAbsolute, join, relative, sep } from "node:path"
 import { pathToFileURL } from "node:url"
 import { ancestorsOf, isInside } from "../script/files.ts"
 
@@ -42,12 +42,9 @@ const WHOLE_PATH = /(?<=^|^#!|["'=:])\/(?!\/)[^"'\r\n:]*[^"'\r\n:/]/gm
 /** The text, with the copied folders replaced by their copies wherever they are named. */
 export function movedText(moves: Move[], text: string): string {
   const asUrl = (path: string) => pathToFileURL(path).href
-  const forms = new Map(
-    moves.flatMap(([from, to]): Move[] => [
-      [from, to],
-      [asUrl(from), asUrl(to)],
-    ]),
-  )
+  // A copy may be below its original.
+  const settled = moves.filter(([from, to]) => to.startsWith(`${from}${sep}`)).map(([, to]): Move => [to, to])
+  const forms = new Map([...settled, ...moves].flatMap((move) => [move, move.map(asUrl) as Move]))
   const names = [...forms.keys()].filter((from) => text.includes(from))
   if (names.length === 0) return text
   const any = names.map((name) => name.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")).join("|")

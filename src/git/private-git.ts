@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
-import { namesIn } from "./files.ts"
+import { namesIn, statOf } from "./files.ts"
 import { git, gitList } from "./git.ts"
 import { type Move, movedPath } from "./moves.ts"
 import { commitOf, currentBranch } from "./repository.ts"
@@ -81,6 +81,11 @@ export async function resetIndex(root: string): Promise<void> {
   if (!(await commitOf(root, "HEAD"))) return rmSync(join(root, ".git", "index"), { force: true })
   await git(["read-tree", "--reset", "HEAD"], { cwd: root })
   await git(["update-index", "-q", "--refresh"], { cwd: root, accept: [1] })
+}
+
+/** An ordinary worktree has a file there, which links to the repository's. */
+export function hasOwnGitDirectory(root: string): boolean {
+  return !!statOf(join(root, ".git"))?.isDirectory()
 }
 
 /** The git directory that all working trees of a repository share. */

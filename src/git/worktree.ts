@@ -4,15 +4,16 @@ import { join } from "node:path"
 import type { Isolation } from "../engine/machine.ts"
 import { messageOf, UserError } from "../errors.ts"
 import { listed } from "../lists.ts"
+import { isInstalled } from "./copy.ts"
 import { readDraft } from "./draft.ts"
 import { sideFolder } from "./environment.ts"
-import { isBuildOutput, isDependency, namesIn, statOf } from "./files.ts"
+import { isBuildOutput, namesIn } from "./files.ts"
 import { git, ifRefused } from "./git.ts"
 import { type GitStart, type HandOver, handOver } from "./hand-over.ts"
 import { mergeInto } from "./merge.ts"
 import { writeUndo } from "./patch.ts"
 import { PrivateCopy } from "./private-copy.ts"
-import { copyGitDirectory, resetIndex } from "./private-git.ts"
+import { copyGitDirectory, hasOwnGitDirectory, resetIndex } from "./private-git.ts"
 import { commitOf, openRepository, statusOf } from "./repository.ts"
 import { Snapshots } from "./snapshots.ts"
 import { folderName, isSaved, Store } from "./store.ts"
@@ -75,7 +76,7 @@ export class Worktree {
   async reopen(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted()
     await this.#copy.addEnvironment()
-    if (this.#isPrivate()) return
+    if (hasOwnGitDirectory(this.root)) return
     const saved = existsSync(this.#savedFile) ? this.#saved() : undefined
     // A crash came between the two steps that swap the folder and the file.
     if (saved && !existsSync(this.#dotGit)) this.#link(saved)
@@ -89,7 +90,7 @@ export class Worktree {
 
   /** Brings its commits into the user's repository. Gives sentences for the report. */
   async handOver(what: HandOver): Promise<string[]> {
-    if (!this.#isPrivate()) return []
+    if (!hasOwnGitDirectory(this.root)) return []
     const saved = this.#saved()
     const { branch, commit, notes } = await inTurn(() => handOver(this.root, this.#origin, saved, what))
     if (!what.keepsHead) return notes
@@ -107,10 +108,6 @@ export class Worktree {
     await this.#copy.remove()
     const args = ["worktree", "remove", "--force", "--force", this.root]
     if (wasThere) await inTurn(() => git(args, { cwd: this.#origin }).catch(ifRefused))
-  }
-
-  #isPrivate(): boolean {
-    return !!statOf(this.#dotGit)?.isDirectory()
   }
 
   #saved(): Saved {
@@ -209,7 +206,7 @@ async function mergeWork(
   const { store } = snapshots
   const all = await store.changes({ before: start.files, after: await snapshots.take() })
   const ignored = await snapshots.ignores(all.map(({ path }) => path))
-  const changed = all.filter(({ path }) => !(ignored.has(path) && isDependency(path)))
+  const changed = all.filter(({ path }) => !(ignored.has(path) && isInstalled(worktree.root, path)))
   if (changed.length === 0) return { merged: false, isKept: false }
   const names = listed(changed.map(({ path }) => path))
   const kept = {

@@ -40,6 +40,15 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(project.read(".git/config")).not.toContain("theirs")
     const [, tree] = /^in (.*)$/m.exec(outputs(project).at(-1) ?? "") ?? []
     expect(outputs(project).at(-1)).toContain(`${tree}/src/shop.py ${tree}/.venv\n`)
+    expect(outputs(project)[0]).toContain(`Instead of ${root}/a.txt, use ${tree}/a.txt`)
+  })
+
+  test("the rules alone keep it out, on a server that has no plugin", async () => {
+    const project = await bed.project({ files: { "a.txt": "mine\n" }, workflows: { step: STEP }, plugin: false })
+    const file = join(project.directory, "a.txt")
+    project.model.play({ worker: inTurn(write(file, "theirs"), bash(`sed -i s/mine/theirs/ ${file}`), "Done.") })
+    const { code, stderr } = await project.cli(["run", "step", "--auto", "--attach", await bed.url()])
+    expect([code, outputs(project).length, project.read("a.txt")], stderr).toEqual([0, 2, "mine\n"])
   })
 
   test("a worker's command and the repository's checks wait for each other", async () => {

@@ -1,24 +1,24 @@
 import type { Event } from "@opencode-ai/sdk/v2/types"
 import { importLater } from "../../package-root.ts"
 
-type Shell = typeof import("../worktree-shell.ts")
+type Tools = typeof import("../worktree-tools.ts")
 type Call = { tool: string; sessionID: string; callID: string }
 
-/** Version 1's side of `worktree-shell.ts`, which is loaded with the first command. */
+/** Version 1's side of `worktree-tools.ts`, which is loaded with the first tool call. */
 export function worktreeHooks(directory: string) {
-  let shell: Shell | undefined
-  const load = async () => (shell ??= await importLater<Shell>("opencode/worktree-shell.ts"))
+  let tools: Tools | undefined
+  const load = async () => (tools ??= await importLater<Tools>("opencode/worktree-tools.ts"))
   const idOf = ({ sessionID, callID }: Call) => `${sessionID} ${callID}`
   return {
     setEnvironment: async (cwd: string, env: Record<string, string>) => (await load()).setEnvironment(cwd, env),
-    async beforeTool(call: Call, args: unknown) {
-      if (call.tool === "bash") await (await load()).beforeCommand(directory, idOf(call), args)
+    async beforeTool(call: Call, input: unknown) {
+      await (await load()).beforeTool(directory, { id: idOf(call), tool: call.tool, input })
     },
     /** `tool.execute.after` is not called for a call that fails. */
     event(event: Event) {
       if (event.type !== "message.part.updated") return
       const { part } = event.properties
-      if (part.type === "tool" && ["completed", "error"].includes(part.state.status)) shell?.afterCommand(idOf(part))
+      if (part.type === "tool" && ["completed", "error"].includes(part.state.status)) tools?.afterTool(idOf(part))
     },
   }
 }
