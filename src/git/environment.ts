@@ -88,8 +88,10 @@ export function environmentIn(directory: string, env: Env = process.env): Record
   }
   putFirst("PATH", join(side, "bin"))
   putFirst("PYTHONPATH", join(side, "python"))
-  const managed = ancestorsOf(realPathOf(directory) ?? directory).find((folder) => venvs[folder])
-  if (managed && !env.VIRTUAL_ENV) changed.VIRTUAL_ENV = venvs[managed] as string
+  const above = ancestorsOf(realPathOf(directory) ?? directory).flatMap((folder) => venvs[folder] ?? [])
+  // From elsewhere, as with `cd api && poetry run pytest`, only a project's one environment is surely the right one.
+  const [managed] = Object.keys(venvs).length === 1 ? Object.values(venvs) : above
+  if (managed && !env.VIRTUAL_ENV) changed.VIRTUAL_ENV = managed
   // Cargo goes by file times, so two trees that share a folder for their builds get each other's programs.
   if (env.CARGO_TARGET_DIR && isAbsolute(env.CARGO_TARGET_DIR)) changed.CARGO_TARGET_DIR ??= join(side, "target")
   return changed

@@ -152,6 +152,7 @@ export function keptWorktrees(runFolder: string): string[] {
 }
 
 type Start = Committed & { files: string }
+type Ending = Awaited<ReturnType<Isolation["finish"]>>
 
 /** The worktree of an `agent()` step. */
 export async function isolate(step: {
@@ -182,17 +183,17 @@ export async function isolate(step: {
   return {
     directory,
     async finish({ merge }) {
+      let ending: Ending = { merged: false }
       try {
         const { isKept, ...result } = await mergeWork({ worktree, snapshots, start, root, label: step.label }, merge)
+        ending = result
         const notes = await worktree.handOver({ wants: () => true, keepsHead: isKept })
         if (!isKept) await worktree.remove()
-        // A note ends in a path or a command, so that it can be copied.
-        const note = [...(notes.length > 0 ? [`"${step.label}": ${notes.join(" ")}`] : []), result.note]
-          .join(" ")
-          .trim()
-        return { ...result, note: note || undefined }
+        if (notes.length === 0) return ending
+        // The other note comes last, since it ends in a path or a command to copy.
+        return { ...ending, note: [`"${step.label}":`, ...notes, ending.note ?? ""].join(" ").trim() }
       } catch (error) {
-        return { merged: false, problem: `Its work is kept in ${worktree.root}, after this error: ${messageOf(error)}` }
+        return { ...ending, problem: `Its work is kept in ${worktree.root}, after this error: ${messageOf(error)}` }
       }
     },
   }
@@ -201,7 +202,7 @@ export async function isolate(step: {
 async function mergeWork(
   step: { worktree: Worktree; snapshots: Snapshots; start: Start; root: string; label: string },
   merge: boolean,
-): Promise<Awaited<ReturnType<Isolation["finish"]>> & { isKept: boolean }> {
+): Promise<Ending & { isKept: boolean }> {
   const { worktree, snapshots, start, root, label } = step
   const { store } = snapshots
   const all = await store.changes({ before: start.files, after: await snapshots.take() })

@@ -6,6 +6,7 @@ import { Pacer } from "../engine/pacer.ts"
 import { Run } from "../engine/run.ts"
 import { runShell } from "../engine/shell.ts"
 import { UserError } from "../errors.ts"
+import { environmentIn } from "../git/environment.ts"
 import { fileWatcher } from "../git/watch.ts"
 import { isolate } from "../git/worktree.ts"
 import { type Diagnostic, ScriptError } from "../script/diagnostic.ts"
@@ -81,7 +82,7 @@ function launch(prepared: Prepared, { runId, folder, journal }: OwnedRun, host: 
 
 function realMachine(directory: string, runFolder: string): Machine {
   return {
-    shell: runShell,
+    shell: (command, options, signal) => runShell(command, { env: environmentIn(options.cwd), ...options }, signal),
     watchFiles: fileWatcher(directory),
     isolate: (id, label, signal) => isolate({ directory, runFolder, id, label, signal }),
     contract: (spec, context) => runContract(spec, context, { directory, runFolder }),

@@ -106,7 +106,7 @@ test.each(["a .pth file", "a finder"] as const)(
 
 test("the environment that poetry keeps for the project is copied, and poetry is pointed to it", async () => {
   const { repo, venv } = pythonProject("../outside", "a .pth file")
-  repo.write({ "poetry.lock": "" })
+  repo.write({ "src/poetry.lock": "" })
   writeFiles(repo.base, { "bin/poetry": `#!/bin/sh\n[ "$*" = "env info --path" ] && echo ${venv}` })
   shell(repo.base, "chmod +x bin/poetry")
   vi.stubEnv("PATH", `${repo.base}/bin:${process.env.PATH}`)
@@ -146,11 +146,13 @@ test("workspace links, linked programs and a linked node_modules all lead to the
 test("ignored settings name the copy, but for data too large to copy, and old output never looks new", async () => {
   const repo = useRepo({ ".gitignore": ".env\ndata\nbuild\n" })
   const names = `DB=sqlite:///${repo.root}/dev.db\nDATA=${repo.root}/data/all\nOTHER=${repo.root}.bak`
+  repo.write({ "build/Makefile": `SRC = ${repo.root.replace(" ", "\\ ")}/main.c` })
   repo.write({ ".env": names, "notes.md": names, "main.c": "", "build/main.o": "" })
   repo.sh("mkdir data; truncate -s 65M data/all")
   vi.stubEnv("SETTINGS", `${repo.root}/.env`)
   const { root } = await copyOf(repo)
   expect(await run(root, 'cat "$SETTINGS"')).toBe(names.replace(repo.root, "COPY"))
+  expect(await run(root, "cat build/Makefile")).toBe(`SRC = ${root.replace(" ", "\\ ")}/main.c`)
   expect(await run(root, "cat notes.md; test ! -e data")).toBe(names)
   expect(statSync(join(root, "build/main.o")).mtimeMs).toBeLessThan(statSync(join(root, "main.c")).mtimeMs)
 })

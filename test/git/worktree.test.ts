@@ -192,3 +192,16 @@ test("a stop while 8 worktrees are being made ends the copying, and leaves nothi
   expect(await made).toEqual(Array(8).fill({ status: "rejected", reason: stop.signal.reason }))
   expect([readdirSync(folder), repo.sh("git worktree list | wc -l")]).toEqual([[], "1"])
 })
+
+test("a branch that cannot be brought over keeps its worktree, and the merge is still reported", async () => {
+  const repo = useRepo({ "a.txt": "one\n" })
+  const { directory, finish } = await open(repo)
+  shell(directory, "git checkout -qb fix/a; echo two > a.txt; git commit -qam two")
+  repo.sh("git branch fix")
+  expect(await finish({ merge: true })).toEqual({
+    merged: true,
+    note: expect.stringContaining("To undo"),
+    problem: expect.stringMatching(/kept in .*'refs\/heads\/fix' exists/),
+  })
+  expect(shell(directory, "git log -1 --format=%s fix/a")).toBe("two")
+})
