@@ -29,9 +29,9 @@ declare namespace Workflow {
     schema?: Schema
     /** An OpenCode agent, or a file in `.claude/agents/`. The default is `general`. */
     agentType?: string
-    /** `provider/model`, `haiku`, `sonnet`, `opus` or `inherit`. */
+    /** `provider/model`, `haiku`, `sonnet`, `opus`, `fable` or `inherit`. */
     model?: string
-    /** The model's nearest variant is used. */
+    /** The model's highest variant that is not above it is used. */
     effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max"
     /** Runs the step in a git worktree of its own. */
     isolation?: "worktree"
@@ -91,6 +91,9 @@ declare function agent(prompt: string, options?: Workflow.AgentOptions): Promise
 declare function parallel<const Lanes extends readonly unknown[]>(
   lanes: Lanes,
 ): Promise<{ -readonly [Index in keyof Lanes]: Workflow.ResultOf<Lanes[Index]> }>
+declare function parallel<const Lanes extends readonly (PromiseLike<unknown> | (() => unknown))[]>(
+  ...lanes: Lanes
+): Promise<{ -readonly [Index in keyof Lanes]: Workflow.ResultOf<Lanes[Index]> }>
 
 /** Runs `each` for all items at once. */
 declare function mapParallel<Item, T>(
@@ -139,6 +142,8 @@ declare function contract(spec: Workflow.Contract): Promise<{ passed: boolean; [
 
 /** Starts a phase. Later steps belong to it, unless they name another. */
 declare function phase(title: string): void
+/** Runs the body with its steps in that phase, and gives its value. */
+declare function phase<T>(title: string, body: () => T): T
 
 declare function log(...values: unknown[]): void
 

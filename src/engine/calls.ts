@@ -39,7 +39,6 @@ export class Calls {
   readonly #program: Program
   readonly #around: Surroundings
   readonly #results = new Map<number, { label: string; outcome: Outcome }>()
-  /** The calls, other than timers, whose end the script has not had. */
   readonly #open = new Set<number>()
   readonly #timers = new Map<number, () => void>()
   readonly #instant: Promise<Delivery>[] = []
@@ -71,10 +70,9 @@ export class Calls {
     return this.#timers.size > 0
   }
 
-  /** Whether the script is still owed the end of a call that it made after this one. */
-  isOpenAfter(call: number): boolean {
-    for (const open of this.#open) if (open > call) return true
-    return false
+  /** The calls, other than timers, whose end the script is still owed. */
+  get open(): ReadonlySet<number> {
+    return this.#open
   }
 
   /** Starts the calls that the script made in one go, or none of them if that would pass the step limit. */

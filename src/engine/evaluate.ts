@@ -83,7 +83,7 @@ export class Evaluation {
       signal.throwIfAborted()
       this.#carryOut(commands, fault, after)
       signal.throwIfAborted()
-      if (this.#isOver()) return this.#returned?.value
+      if (await this.#isOver(sandbox, input)) return this.#returned?.value
       if (!this.#calls.hasDelivery && this.#steps.count === 0) setup.clock.idle()
       const { call, answer, id, ending, isTimer } = await this.#calls.next()
       const setAnother = commands.some((command) => command.type === "call")
@@ -103,9 +103,16 @@ export class Evaluation {
   }
 
   /** Steps that the script left behind are waited for, as JavaScript would, unless they lost a race. */
-  #isOver(): boolean {
-    if (this.#returned) return !this.#calls.isOpenAfter(this.#returned.abandoned)
-    if (this.#calls.isOpenAfter(0) || this.#calls.hasDelivery || this.#calls.hasTimers) return false
+  async #isOver(sandbox: Sandbox, { now, spent }: Moment): Promise<boolean> {
+    const { open } = this.#calls
+    if (this.#returned) {
+      if (open.size === 0) return true
+      const { commands } = await sandbox.send({ type: "losers", now, spent }, { modules: [], maxCalls: 0 })
+      this.#sitting.signal.throwIfAborted()
+      const losers = new Set(commands.flatMap((command) => (command.type === "losers" ? command.calls : [])))
+      return [...open].every((call) => losers.has(call))
+    }
+    if (open.size > 0 || this.#calls.hasDelivery || this.#calls.hasTimers) return false
     throw this.#failure(["The script waits for a promise that nothing will settle.", "Check each `new Promise`."])
   }
 
@@ -119,7 +126,8 @@ export class Evaluation {
     for (const command of commands) {
       if (command.type === "call") calls.push(command)
       else if (command.type === "return") this.#returned = command
-      else if (command.type !== "cancel" && command.type !== "throw" && !fault) this.#notice(command)
+      else if (command.type !== "cancel" && command.type !== "throw" && command.type !== "losers" && !fault)
+        this.#notice(command)
     }
     // Nothing that a failing script asked for in its last breath is paid for.
     if (error && !fault) throw new ScriptFailure(this.#explain(error))
@@ -128,7 +136,7 @@ export class Evaluation {
     if (fault && !this.#sitting.isWindingDown) throw this.#failure(FAULTS.output, position)
   }
 
-  #notice(command: Exclude<Command, { type: "call" | "cancel" | "return" | "throw" }>) {
+  #notice(command: Exclude<Command, { type: "call" | "cancel" | "return" | "throw" | "losers" }>) {
     const sitting = this.#sitting
     const isProblem = command.type === "problem" || command.type === "lost"
     if (!isProblem && ++this.#notices > MAX_NOTICES) {

@@ -6,7 +6,7 @@ import type { RunSetup } from "../engine/sitting.ts"
 import { RunState } from "../engine/state.ts"
 import { UserError } from "../errors.ts"
 import type { Limits, Options } from "../options.ts"
-import { prepareArgs } from "../script/args.ts"
+import { prepareArgs, readArgs } from "../script/args.ts"
 import { findScript } from "../script/find.ts"
 import { loadScript, restoreScript } from "../script/load.ts"
 import type { Script } from "../script/script.ts"
@@ -36,7 +36,11 @@ export type Prepared = Pick<RunSetup, "script" | "options" | "load" | "resume"> 
   start: Omit<RunSetup["start"], "runId">
 }
 
-export async function prepareRun(script: Script, args: unknown, place: Place): Promise<Prepared> {
+export function prepareRun(script: Script, given: unknown, place: Place): Promise<Prepared> {
+  return prepare(script, readArgs(script, given), place)
+}
+
+async function prepare(script: Script, args: unknown, place: Place): Promise<Prepared> {
   const { directory, options, chatId } = place
   const limits = combineLimits(options.limits, place.limits, script.meta.limits)
   const seed = Math.floor(Math.random() * 2 ** 31)
@@ -67,6 +71,6 @@ export async function prepareResume(events: RunEvent[], request: Resume, place: 
   }
   const path = sources[0]?.path ?? ""
   const script = await (existsSync(path) ? loadScript(path, directory) : restoreScript(sources))
-  const prepared = await prepareRun(script, request.args ?? args, { ...place, directory })
+  const prepared = await prepare(script, readArgs(script, request.args) ?? args, { ...place, directory })
   return { ...prepared, start: { ...prepared.start, seed }, resume: { events, from: request.from, hint: request.hint } }
 }

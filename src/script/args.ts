@@ -8,6 +8,27 @@ import { compileSchema } from "./schema.ts"
 import { isRecord, type SchemaObject } from "./schema-dialect.ts"
 import type { Script } from "./script.ts"
 
+/**
+ * Args as a user or a model gave them, by chat, command or flag: text that is a JSON object or array is that value.
+ * With `meta.args` they stay as they are, since the schema decides how text is read.
+ */
+export function readArgs({ meta }: Script, given: unknown): unknown {
+  return meta.args || typeof given !== "string" ? given : (structureIn(given) ?? given)
+}
+
+/** Models and shell users put JSON in a code fence or in quotes, or encode it twice. */
+function structureIn(text: string): object | undefined {
+  const trimmed = text.trim()
+  const quoted = /^(?:```(?:json)?(.*)```|`(.*)`|'(.*)')$/is.exec(trimmed)
+  try {
+    const value: unknown = JSON.parse(quoted?.slice(1).join("") ?? trimmed)
+    if (typeof value === "string") return structureIn(value)
+    return typeof value === "object" && value !== null ? value : undefined
+  } catch {
+    return undefined
+  }
+}
+
 /** The script's `args`: as given or, with `meta.args`, parsed, defaulted and checked. Throws a `ScriptError`. */
 export async function prepareArgs({ meta, entry }: Script, given: unknown): Promise<unknown> {
   const schema = meta.args
@@ -36,6 +57,8 @@ function readingsOf(given: unknown, schema: SchemaObject): unknown[] {
   const field = textField(schema)
   // Broken JSON is a mistake to report, not words to pass on.
   const asText = field === undefined || /^\s*\{/.test(given) ? [given] : [given, { [field]: given }]
+  const structure = structureIn(given)
+  if (structure) return [structure, ...asText]
   try {
     return [JSON.parse(given), ...asText]
   } catch {

@@ -47,16 +47,17 @@ export const CATALOGUE = {
     `Nothing waits for this ${call}, so the script goes on before it has finished.`,
     "Put `await` before it, or `void` if it is meant to run in the background.",
   ],
-  "never-called": () => [
-    "Nothing calls this function: a workflow is the file's top level, not its default export.",
-    "Move the function's body to the top level, where agent() and the rest are globals and `await` and `return` work.",
+  "never-called": (name?: string) => [
+    `Nothing calls ${name ? `\`${name}\`` : "this export"}, so it would never run: a workflow is the file's top level.`,
+    `${name ? `Call it, as in \`return await ${name}()\`, or move` : "Move"} its code to the top level, ` +
+      "where agent() and the rest are globals and `await` and `return` work.",
   ],
   "needs-function": (name: string) => [
     `This runs at once, before ${name}() can decide whether it should.`,
     "Wrap it in a function: () => agent(…)",
   ],
-  "text-answer": (member: string) => [
-    `\`.${member}\` is used on text: without a schema, agent() gives the worker's answer as a string.`,
+  "text-answer": (use: string) => [
+    `\`${use}\` is used on text: without a schema, agent() gives the worker's answer as a string.`,
     "Give the step a `schema`, as in agent(prompt, { schema: { type: 'array', items: { type: 'string' } } }).",
   ],
   "bad-schema": (problem: string) => [

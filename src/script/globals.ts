@@ -31,3 +31,6 @@ export const AGENT_OPTIONS = words(
 export const LIST_METHODS = new Set(
   words("map flatMap filter forEach reduce some every find findIndex join sort flat push entries reverse"),
 )
+
+/** Old methods of text that make HTML. On a step's answer, their names are far likelier to be meant as fields. */
+export const HTML_METHODS = words("anchor big blink bold fixed fontcolor fontsize italics link small strike sub sup")

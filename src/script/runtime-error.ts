@@ -1,10 +1,9 @@
 import { closest } from "../text.ts"
 import { diagnose } from "./catalogue.ts"
-import { isTextAnswer } from "./checks/answers.ts"
 import { type Diagnostic, ScriptError, type Source } from "./diagnostic.ts"
-import { GLOBALS, LIST_METHODS, MACHINE_GLOBALS, STEP_GLOBALS } from "./globals.ts"
+import { GLOBALS, MACHINE_GLOBALS, STEP_GLOBALS } from "./globals.ts"
 import { excerpt } from "./literal.ts"
-import { keyOf, Reader } from "./reader.ts"
+import { Reader } from "./reader.ts"
 import type { Position } from "./script.ts"
 import { parseSource } from "./source.ts"
 
@@ -34,6 +33,8 @@ export function runtimeDiagnostic({ name, message, position }: RuntimeError, sou
   }
   if (name === "SyntaxError" && /JSON|token|expect/i.test(message)) return diagnose("not-json", position, error)
   if (name !== "TypeError") return diagnose("thrown", position, error)
+  const misuse = /^`(.*)` is used on text: a step/s.exec(message)?.[1]
+  if (misuse) return diagnose("text-answer", position, excerpt(misuse))
   if (/of (null|undefined)$|convert (null |undefined |to object)/i.test(message))
     return diagnose("no-value", position, error)
   if (message.startsWith("This is a promise")) return diagnose("missing-await", position, "A call that led here")
@@ -59,12 +60,9 @@ function explainCall(reader: Reader, position: Position): Diagnostic | undefined
   const offset = before.reduce((sum, line) => sum + line.length + 1, position.column - 1)
   const callee = reader.all("CallExpression").find(({ start, end }) => start <= offset && offset < end)?.callee
   if (!callee) return undefined
-  const method = keyOf(callee) ?? ""
   if (callee.type === "MemberExpression") {
     const made = reader.globalCalledBy(reader.resolve(callee.object))
     if (made && STEP_GLOBALS.includes(made)) return diagnose("missing-await", position, `${made}()`)
-    if (LIST_METHODS.has(method) && isTextAnswer(reader, callee.object))
-      return diagnose("text-answer", position, method)
   }
   return diagnose("not-a-function", position, excerpt(reader.textOf(callee)))
 }

@@ -38,9 +38,16 @@ test.each([
   "return pipeline([null, 0, 1], (x) => (x === 1 ? undefined : x), (x) => [x])",
   "try { await Promise.all([agent('a'), Promise.reject(new RangeError('r'))]) } catch (e) { return [e.name, e instanceof Error] }",
   "const u = new URL('../b?x=1#h', 'https://Example.com:443/a/c/'); u.hash = ''; return [`${u}`, u.origin, [...u.searchParams], { u }]",
+  "class A { m() { return 1 } } class B extends A { constructor() { super() } m() { return super.m() + (super.x ?? 1) } } return new B().m()",
+  "const o = { f() { return { g() { return this.n }, n: 1 } } }, no = null; return [o?.f().g(), no?.f().g(), (o?.f()).g(), (o.f()?.g)(), o.f().g`t`]",
+  "const o = { a: { match: 1, b: 2 } }; o.a.match++; [o.a.search] = [3]; delete o?.a.b; return [o.a.match ?? o.a, { ...(0, o.a) }, o.z?.y.x ?? o.z?.y]",
+  "function* g() { return [yield 1].concat(yield 2) } const it = g(); it.next(); it.next(3); return [it.next(4), 'a'.bold(), new (it.next.bind(it), Map)().size]",
   "return { a: undefined, n: NaN, f() {}, d: new Date(0) }",
 ])("agrees with plain JavaScript on: %s", async (source) => {
-  expect(await runEngine(source, '{"a":1}')).toEqual(await runPlain(source, '{"a":1}'))
+  const expected = await runPlain(source, '{"a":1}')
+  expect(await runEngine(source, '{"a":1}')).toEqual(expected)
+  // A race anywhere changes how every call is compiled.
+  expect(await runEngine(`Promise.race([]); ${source}`, '{"a":1}')).toEqual(expected)
 })
 
 const examples = ["scripts.md", "claude-code.md"].flatMap((page) => {

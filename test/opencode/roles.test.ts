@@ -111,7 +111,7 @@ describe("a step's model", () => {
 
   it("is refused if unknown", () => expect(() => cast({ model: "p/mian" })).toThrow('Did you mean "p/main"?'))
 
-  it("takes the nearest variant for an effort, if it has any", () => {
+  it("takes the highest variant within an effort, if it has any", () => {
     expect([cast({ effort: "max" }).model.variant, cast({ effort: "max", model: "opus" }).model.variant]).toEqual([
       "high",
       undefined,
@@ -123,7 +123,7 @@ describe("a request", () => {
   it.each([
     ["", {}],
     ["audit  !`ls` @.env $& 'a'", { script: "audit", args: "!`ls` @.env $& 'a'" }],
-    ['"my flow.js" {"n": 1} --background', { script: "my flow.js", args: { n: 1 }, background: true }],
+    ['"my flow.js" {"n": 1} --background', { script: "my flow.js", args: '{"n": 1}', background: true }],
     ["audit --check [not json", { script: "audit", args: "[not json", check: true }],
     ["resume", { resume: "last" }],
     ["resume audit try UTC", { resume: "audit", hint: "try UTC" }],

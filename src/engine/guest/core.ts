@@ -1,5 +1,7 @@
 import type { Command, Input, Loaded, Moment, Request, Thrown } from "../sandbox/protocol.ts"
 import type { Context, Lineage } from "./lineage.ts"
+import type { Races } from "./races.ts"
+import type { Texts } from "./texts.ts"
 
 export interface Outside {
   send(command: string, isCall: boolean): void
@@ -11,9 +13,10 @@ export interface Outside {
 export type Core = ReturnType<typeof createCore>
 
 /** The script's one line to the engine: calls go out, and inputs come in. */
-export function createCore(outside: Outside, lineage: Lineage) {
+export function createCore(outside: Outside, lineage: Lineage, races: Races, texts: Texts) {
   interface Pending {
     kind: Request["kind"]
+    givesText: boolean
     context: Context
     promise: Promise<unknown>
     stack: string
@@ -22,7 +25,10 @@ export function createCore(outside: Outside, lineage: Lineage) {
   }
   const { stringify, parse } = JSON
   const pending = new Map<number, Pending>()
+  /** Text was used as an object, and the report does not say so yet. It must, even if the script catches the error. */
+  const mistakes = new Set<unknown>()
   let calls = 0
+  let hasReturned = false
 
   /** JSON would turn these into `{}` without a word. */
   function keepData(_key: string, value: unknown) {
@@ -46,7 +52,14 @@ export function createCore(outside: Outside, lineage: Lineage) {
       return waiting.reject(error)
     }
     if (isResult && Array.isArray(value)) core.resultLists.add(value)
+    if (waiting.givesText && typeof value === "string") texts.watch(value, "a step with no schema gives a string")
     waiting.resolve(value)
+  }
+
+  function reportCaught() {
+    const places = new Map([...mistakes].map((error) => [core.describe(error).stack, error]))
+    for (const error of places.values()) core.lose("The script went on after this error.", error)
+    mistakes.clear()
   }
 
   const core = {
@@ -54,7 +67,7 @@ export function createCore(outside: Outside, lineage: Lineage) {
     seed: 0,
     budget: null as number | null,
     phase: undefined as string | undefined,
-    abandoned: 0,
+    args: undefined as unknown,
     /** Exceptions of failed steps, which the report lists already. */
     reported: new WeakSet<object>(),
     resultLists: new WeakSet<object>(),
@@ -66,9 +79,12 @@ export function createCore(outside: Outside, lineage: Lineage) {
     call<T>(request: Request): Promise<T> {
       const { stack = "" } = new Error()
       const context = lineage.current()
-      core.send({ type: "call", call: ++calls, request, phase: core.phase, stack, changedAt: context.point.changedAt })
+      const { phase } = context.scope.inPhase ?? core
+      core.send({ type: "call", call: ++calls, request, phase, stack, changedAt: context.point.changedAt })
       const { promise, resolve, reject } = Promise.withResolvers<unknown>()
-      pending.set(calls, { kind: request.kind, context, promise, stack, resolve, reject })
+      const givesText = request.kind === "agent" && !Object(request.options).schema
+      pending.set(calls, { kind: request.kind, givesText, context, promise, stack, resolve, reject })
+      races.started(promise)
       return promise as Promise<T>
     },
     lastCall: () => calls,
@@ -89,6 +105,7 @@ export function createCore(outside: Outside, lineage: Lineage) {
 
     /** An exception that ends a part of the script, but not the rest. */
     lose(what: string, error: unknown) {
+      mistakes.delete(error)
       if (!core.reported.has(error as object)) core.send({ type: "lost", what, error: core.describe(error) })
     },
 
@@ -101,19 +118,42 @@ export function createCore(outside: Outside, lineage: Lineage) {
 
     receive(text: string) {
       const input: Input = parse(text)
+      if (input.type === "losers") {
+        const lost = races.lost()
+        return core.send({
+          type: "losers",
+          calls: [...pending].flatMap(([call, { promise }]) => (lost.has(promise) ? call : [])),
+        })
+      }
       core.moment = { now: input.now, spent: input.spent }
       if (input.type === "settle") return settle(input)
       core.budget = input.budget
       core.seed = input.seed
+      core.args = input.args
       Object.assign(globalThis, { args: input.args })
+      if (typeof input.args === "string" && /^\s*\{/.test(input.args)) {
+        texts.watch(input.args, 'the args are not valid JSON. Write them as {"name": "value"}')
+      }
       core
         .run(input)
         .then((value) => {
-          const data = typeof value === "function" ? null : value
-          core.send({ type: "return", value: data ?? null, abandoned: core.abandoned })
+          if ([value].flat().some((each) => typeof each === "function")) {
+            throw new TypeError(
+              "The script returns a function, which nothing calls. Write `return main()` or `return parallel(list)`",
+            )
+          }
+          hasReturned = true
+          reportCaught()
+          core.send({ type: "return", value: value ?? null })
         })
         .catch(core.fail)
     },
+  }
+  texts.onMistake = (error) => {
+    mistakes.add(error)
+    if (!hasReturned) return
+    reportCaught()
+    core.reported.add(error)
   }
   lineage.onUnhandled = (error) => core.lose("Code that nothing waited for threw.", error)
   return core

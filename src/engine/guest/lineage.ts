@@ -1,4 +1,5 @@
 import type { Briefing, Mark, Sources } from "../sandbox/protocol.ts"
+import type { Task } from "./races.ts"
 
 /** A point in the script's history: a result that arrived (`call`), or a place where lanes met. */
 export interface Point extends Mark {
@@ -13,6 +14,9 @@ export interface Point extends Mark {
 export interface Scope {
   briefings: Briefing[]
   chain: string[]
+  /** Inside `phase(title, body)`, which holds for that body alone. */
+  inPhase?: { phase: string | undefined }
+  task?: Task | undefined
 }
 
 export interface Context {
@@ -93,7 +97,10 @@ export function createLineage() {
     /** `await x` is compiled to `resume(pause(x), await held, variable)`. */
     pause(operand: unknown): Pause {
       lineage.held = operand
-      if (operand instanceof Promise) handled.add(operand)
+      if (operand instanceof Promise) {
+        handled.add(operand)
+        lineage.onWait(operand, "await")
+      }
       return { ...current, trace: traces.get(operand as object) }
     },
     resume<T>(pause: Pause, value: T, names?: string | (string | null)[]): T {
@@ -103,22 +110,30 @@ export function createLineage() {
     },
     /** Wraps a call whose promise, or list of them, is kept to be awaited later. */
     keep<T>(value: T): T {
-      if (typeof value !== "object") return value
-      const list = Array.isArray(value) && value[0] instanceof Promise ? value : [value]
-      for (const each of list) if (each instanceof Promise) track(each)
+      if (typeof value === "object") for (const promise of lineage.promisesIn(value)) track(promise)
       return value
     },
+    promisesIn(value: unknown): Promise<unknown>[] {
+      const list = Array.isArray(value) && value[0] instanceof Promise ? value : [value]
+      return list.filter((each) => each instanceof Promise)
+    },
+    /** Unlike `.then`, this does not count as waiting for the promise. */
+    whenSettled: (promise: Promise<unknown>, listener: () => void) => void nativeThen.call(promise, listener, listener),
+    /** `handler` is what will be given the promise's value. */
+    onWait: (_promise: Promise<unknown>, _handler: unknown) => {},
+    onDrop: (_promise: Promise<unknown>) => {},
     /** QuickJS says nothing of a rejection that nobody handles. */
     onUnhandled: (_error: unknown) => {},
-    /** Wraps a call whose value is not used. */
+    /** Wraps a call whose value is not used. Gives a promise of its end, which never rejects. */
     drop(value: unknown) {
-      if (!(value instanceof Promise)) return
-      nativeThen.call(value, undefined, (error) => handled.has(value) || lineage.onUnhandled(error))
+      if (!(value instanceof Promise)) return undefined
+      lineage.onDrop(value)
+      return nativeThen.call(value, undefined, (error) => handled.has(value) || lineage.onUnhandled(error))
     },
     dropping:
       (callback: (...args: unknown[]) => unknown) =>
       (...args: unknown[]) =>
-        lineage.drop(callback(...args)),
+        void lineage.drop(callback(...args)),
     /** `combine` is `Promise.all` or the like. What follows it has waited for every part. */
     join<T>(parts: unknown[], combine: (parts: unknown[]) => Promise<T>): Promise<T> {
       const traced = parts.map((part) => (part instanceof Promise ? track(part) : {}))
@@ -134,9 +149,12 @@ export function createLineage() {
       latest = source ? { point: source, value } : {}
       traces.set(promise, { point: current.point, source })
     },
+    rescope(change: Partial<Scope>) {
+      current = { point: current.point, scope: { ...current.scope, ...change } }
+    },
     within<T>(change: Partial<Scope>, body: () => T): T {
       const outer = current.scope
-      current = { ...current, scope: { ...outer, ...change } }
+      lineage.rescope(change)
       try {
         return body()
       } finally {
@@ -165,6 +183,7 @@ export function createLineage() {
   function then(this: Promise<unknown>, ...handlers: unknown[]) {
     const context = current
     handled.add(this)
+    lineage.onWait(this, handlers[0])
     const [fulfilled, rejected] = handlers.map((handler) =>
       typeof handler === "function"
         ? (value: unknown) => handler(lineage.resume({ ...context, trace: traces.get(this) }, value))

@@ -62,18 +62,29 @@ export function stepGlobals(core: Core, lineage: Lineage) {
     workflow(script: string | { scriptPath?: string; name?: string } | undefined, args?: unknown) {
       const named = typeof script === "object" ? (script?.scriptPath ?? script?.name) : script
       const target = text(named, "workflow() needs a name or a scriptPath", "workflow('review-changes')")
-      const { phase } = core
+      const place = lineage.current().scope.inPhase ?? core
+      const { phase } = place
       return core
         .call<Loaded>({ kind: "load", target, args, chain: lineage.current().scope.chain })
         .then(core.run)
         .finally(() => {
-          core.phase = phase
+          place.phase = phase
         })
     },
 
-    phase(title: unknown) {
-      core.phase = String(title)
-      core.send({ type: "phase", title: core.phase })
+    phase(title: unknown, ...rest: unknown[]) {
+      const isWork = (value: unknown) => typeof value === "function" || value instanceof Promise
+      const [body, ...more] = rest.filter(isWork)
+      const holdsWork = (value: unknown) => typeof value === "object" && Object.values(value ?? {}).some(isWork)
+      if (isWork(title) || more.length > 0 || rest.some(holdsWork)) {
+        throw new TypeError(
+          "phase() takes a title and at most one function, as in phase('Review', () => parallel([…]))",
+        )
+      }
+      const phase = String(title)
+      core.send({ type: "phase", title: phase })
+      Object.assign(lineage.current().scope.inPhase ?? core, { phase })
+      return typeof body === "function" ? lineage.within({ inPhase: { phase } }, () => body()) : body
     },
 
     log,

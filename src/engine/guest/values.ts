@@ -30,8 +30,12 @@ export function valueGlobals(core: Core) {
   // A script may put a function's source into a prompt.
   const functionToString = Function.prototype.toString
   Function.prototype.toString = function (this: unknown) {
-    return functionToString.call(this).replace(/ \/\*\$\$<(\w*)\*\/.*?\/\*\$\$>\*\//g, "$1")
+    return functionToString.call(this).replace(/ \/\*\$\$<([\w.]*)\*\/.*?\/\*\$\$>\*\//g, "$1")
   }
+  // Claude Code often gives a script its args as JSON text, so some parse them without looking.
+  const parse = JSON.parse
+  JSON.parse = (text: unknown, reviver) =>
+    parse(Array.isArray(text) && text === core.args ? core.json(text) : (text as string), reviver)
   Object.assign(Error, { captureStackTrace() {} })
 
   function clone(value: unknown, copies: Map<unknown, unknown>): unknown {

@@ -1,12 +1,9 @@
-import type { AnyNode, Pattern, Program } from "acorn"
-import { fullAncestor } from "acorn-walk"
-
-/** The guest's lineage, as compiled code finds it. */
-export const LINEAGE = "$$lineage"
+import type { AnyNode, Program } from "acorn"
+import { full } from "acorn-walk"
+import type { Wrappers } from "./wrappers.ts"
 
 /** Added code stands between two comments, with what it replaces in the first, so that the guest can undo it. */
 const marked = (code: string, replaced = "") => ` /*$$<${replaced}*/${code}/*$$>*/`
-const CLOSING = " /*$$<*/)"
 
 /** Replaces the text from `start` to `end`. Lines stay where they were. */
 export interface Edit {
@@ -19,10 +16,16 @@ export interface Edit {
  * Turns a file into a module for QuickJS. An entry becomes a function of `args`, since a module cannot `return`.
  * The edits come back in order, for finding a place in the source again.
  */
-export function compile(source: string, ast: Program, isEntry: boolean): { code: string; edits: Edit[] } {
-  const edits = [...(isEntry ? entryEdits(source, ast) : []), ...lineageEdits(ast)]
-  // At one offset, what ends an inner node must come before what starts the next.
-  edits.sort((a, b) => a.start - b.start || Number(b.text.startsWith(CLOSING)) - Number(a.text.startsWith(CLOSING)))
+export function compile(
+  source: string,
+  ast: Program,
+  isEntry: boolean,
+  wrappers: Wrappers,
+): { code: string; edits: Edit[] } {
+  const { openings, closings } = wrapperEdits(ast, isEntry, wrappers)
+  // At one offset, what ends a node comes before what starts the next, and an outer node starts before an inner one.
+  const edits = [...closings, ...(isEntry ? entryEdits(source, ast) : []), ...openings.reverse()]
+  edits.sort((a, b) => a.start - b.start)
   let code = ""
   let offset = 0
   for (const edit of edits) {
@@ -42,7 +45,7 @@ function entryEdits(source: string, ast: Program): Edit[] {
     node.type === "VariableDeclaration" &&
     node.kind === "var" &&
     /^var\s+args\b/.test(source.slice(node.start, node.end))
-  const text = `export default (args) => (async (${ast.body.some(isVar) ? "args" : ""}) => {`
+  const text = `import.meta.main = true; export default (args) => (async (${ast.body.some(isVar) ? "args" : ""}) => {`
   const edits = [{ start: 0, end: source.startsWith("#!") ? 2 : 0, text }]
   if (source.startsWith("#!")) edits.push({ start: 2, end: 2, text: "//" })
   for (const node of ast.body) {
@@ -61,44 +64,17 @@ function entryEdits(source: string, ast: Program): Edit[] {
   return edits
 }
 
-/** Lets the guest see each `await`, and each promise that is not awaited at once. */
-function lineageEdits(ast: Program): Edit[] {
-  const edits: Edit[] = []
-  fullAncestor(ast, (node: AnyNode, _state, ancestors: AnyNode[]) => {
-    const parent = ancestors.at(-2)
-    const target =
-      parent?.type === "VariableDeclarator" ? parent.id : parent?.type === "AssignmentExpression" ? parent.left : null
-    if (node.type === "AwaitExpression") {
-      const names = JSON.stringify(target && namesIn(target))
-      edits.push({
-        start: node.start,
-        end: node.start + "await".length,
-        text: marked(`${LINEAGE}.resume(${LINEAGE}.pause(`, "await"),
-      })
-      edits.push({ start: node.end, end: node.end, text: marked(`), await ${LINEAGE}.held, ${names})`) })
+/** Both lists have inner nodes first. */
+function wrapperEdits(ast: Program, isEntry: boolean, wrappers: Wrappers) {
+  const openings: Edit[] = []
+  const closings: Edit[] = []
+  full(ast, (node: AnyNode) => {
+    const { start, end } = node
+    for (const { before, after, replacesWord = "", replacesDot } of wrappers.of(node, isEntry)) {
+      const dot = replacesDot ? "." : ""
+      openings.push({ start, end: start + replacesWord.length, text: marked(before, replacesWord) })
+      closings.push({ start: end, end: end + dot.length, text: marked(after, dot) })
     }
-    const wrapper = parent && wrapperFor(node, parent)
-    if (!wrapper) return
-    edits.push({ start: node.start, end: node.start, text: marked(`${LINEAGE}.${wrapper}(`) })
-    edits.push({ start: node.end, end: node.end, text: marked(")") })
   })
-  return edits
-}
-
-/** A call's promise may be kept for a later `await`, or dropped, as `forEach` drops those of an async callback. */
-function wrapperFor(node: AnyNode, parent: AnyNode): "keep" | "drop" | "dropping" | undefined {
-  const callee = parent.type === "CallExpression" && parent.callee !== node ? parent.callee : undefined
-  const method = callee?.type === "MemberExpression" && callee.property.type === "Identifier" && callee.property.name
-  if (method === "forEach" && "async" in node && node.async) return "dropping"
-  if (node.type !== "CallExpression") return undefined
-  if (parent.type === "ExpressionStatement") return "drop"
-  const isStored = /^(VariableDeclarator|AssignmentExpression|ArrayExpression|Property|ForOfStatement)$/.test(
-    parent.type,
-  )
-  return isStored || method === "push" || method === "set" ? "keep" : undefined
-}
-
-function namesIn(target: Pattern): string | (string | null)[] | null {
-  const nameOf = (part: Pattern | null) => (part?.type === "Identifier" ? part.name : null)
-  return target.type === "ArrayPattern" ? target.elements.map(nameOf) : nameOf(target)
+  return { openings, closings }
 }

@@ -1,8 +1,10 @@
 import { findNodeAfter, findNodeAround } from "acorn-walk"
+import { Reader } from "../../script/reader.ts"
 import type { Position, Script, SourceFile } from "../../script/script.ts"
 import { positionAt } from "../../script/source.ts"
 import { compile, type Edit } from "./compile.ts"
 import type { Module } from "./protocol.ts"
+import { Wrappers } from "./wrappers.ts"
 
 interface Compiled {
   file: SourceFile
@@ -28,11 +30,14 @@ export class Program {
 
   /** Gives the name of the script's entry module. */
   add(script: Script): string {
-    for (const file of [script.entry, ...script.modules]) {
+    const files = [script.entry, ...script.modules]
+    let wrappers: Wrappers | undefined
+    for (const file of files) {
       const isEntry = file === script.entry
       const name = this.#nameOf(file.path, isEntry)
       if (this.#compiled.has(name)) continue
-      const { code, edits } = compile(file.text, file.ast, isEntry)
+      wrappers ??= new Wrappers(new Reader(files))
+      const { code, edits } = compile(file.text, file.ast, isEntry, wrappers)
       const imports = Object.entries(file.imports).map(([specifier, path]) => [specifier, this.#nameOf(path, false)])
       this.#compiled.set(name, { file, code, edits })
       this.#unsent.push([name, { code, imports: Object.fromEntries(imports) }])

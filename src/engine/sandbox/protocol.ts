@@ -50,8 +50,9 @@ export const Command = z.discriminatedUnion("type", [
   z.object({ type: z.literal("problem"), kind: z.enum(["condition", "loop"]), message: z.string() }),
   /** An exception that ended one lane of the script. */
   z.object({ type: z.literal("lost"), what: z.string(), error: Thrown }),
-  /** The calls up to `abandoned` were made before a race was decided, so the script may mean to leave them behind. */
-  z.object({ type: z.literal("return"), value: z.unknown(), abandoned: z.number() }),
+  z.object({ type: z.literal("return"), value: z.unknown() }),
+  /** The open calls that only the losers of a race wait for. */
+  z.object({ type: z.literal("losers"), calls: z.array(z.number()) }),
   z.object({ type: z.literal("throw"), error: Thrown }),
 ])
 export type Command = z.infer<typeof Command>
@@ -85,6 +86,7 @@ export type Input = Moment &
   (
     | ({ type: "start"; budget: number | null; seed: number } & Loaded)
     | { type: "settle"; call: number; answer: Answer; mark: Mark }
+    | { type: "losers" }
   )
 
 export interface Module {

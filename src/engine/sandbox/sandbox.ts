@@ -4,19 +4,22 @@ import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { Worker } from "node:worker_threads"
 import { packageRoot } from "../../package-root.ts"
+import { HTML_METHODS } from "../../script/globals.ts"
 import { conditionGlobals } from "../guest/conditions.ts"
 import { createCore } from "../guest/core.ts"
 import { createLineage } from "../guest/lineage.ts"
 import { parallelGlobals } from "../guest/parallel.ts"
+import { createRaces } from "../guest/races.ts"
 import { sortGlobals } from "../guest/sort.ts"
 import { stepGlobals } from "../guest/steps.ts"
+import { createTexts } from "../guest/texts.ts"
 import { timeGlobals } from "../guest/time.ts"
 import { valueGlobals } from "../guest/values.ts"
 import { webGlobals } from "../guest/web.ts"
 import { createBorrowed } from "./borrowed.ts"
-import { LINEAGE } from "./compile.ts"
 import { Command, type Fault, type Input, type ThreadReply, type ThreadRequest } from "./protocol.ts"
 import { type ThreadData, thread } from "./thread.ts"
+import { HOOKS } from "./wrappers.ts"
 
 export const SANDBOX_LIMITS: ThreadData["limits"] = {
   cpuMs: 5000,
@@ -32,9 +35,13 @@ const GLOBALS = [valueGlobals, sortGlobals, timeGlobals, webGlobals, stepGlobals
 const GUEST = `(send, borrow) => {
   "use strict"
   const lineage = (${createLineage})()
-  const core = (${createCore})({ send, borrow, load: (module) => import(module) }, lineage)
-  for (const globals of [${GLOBALS}]) Object.assign(globalThis, globals(core, lineage))
-  Object.defineProperty(globalThis, "${LINEAGE}", { value: lineage })
+  const races = (${createRaces})(lineage)
+  const texts = (${createTexts})(${JSON.stringify(HTML_METHODS)})
+  const core = (${createCore})({ send, borrow, load: (module) => import(module) }, lineage, races, texts)
+  for (const globals of [${GLOBALS}]) Object.assign(globalThis, globals(core, lineage, races))
+  for (const [part, name] of ${JSON.stringify(Object.entries(HOOKS))}) {
+    Object.defineProperty(globalThis, name, { value: { lineage, races, texts }[part] })
+  }
   return core.receive
 }`
 

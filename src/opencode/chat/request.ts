@@ -42,7 +42,7 @@ const FLAG_AT_END = /(?:^|\s)--(background|check)$/
 
 /**
  * Reads what follows `/workflow`; or, given a script, what follows that script's own command.
- * The args are the rest of the line, untouched, or the value if that is a JSON object or array.
+ * The args are the rest of the line, untouched.
  */
 export function parseCommand(line: string, script: string | undefined, isWorkflow: (name: string) => boolean): Request {
   const request: Request = {}
@@ -74,18 +74,10 @@ export function parseCommand(line: string, script: string | undefined, isWorkflo
     if (rest.startsWith("--from") && takeWord()) request.from = takeWord()
     return { ...request, hint: rest.replace(/^--hint\s+/, "") || undefined }
   }
-  return { ...request, script: first, args: rest ? argsOf(rest) : undefined }
+  return { ...request, script: first, args: rest || undefined }
 }
 
 /** The workflow agent's first message for a slash command. The args stay with the plugin, so no model retypes them. */
 export function commandPrompt({ script, resume }: Request): string {
   return JSON.stringify({ next: [{ tool: "workflow-parse", args: { script, resume } }] })
-}
-
-function argsOf(line: string): Request["args"] {
-  try {
-    return /^[{[]/.test(line) ? JSON.parse(line) : line
-  } catch {
-    return line
-  }
 }

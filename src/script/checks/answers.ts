@@ -1,13 +1,13 @@
 import type { AnyNode } from "acorn"
 import { diagnose, warning } from "../catalogue.ts"
 import type { Diagnostic } from "../diagnostic.ts"
-import { LIST_METHODS } from "../globals.ts"
+import { HTML_METHODS, LIST_METHODS } from "../globals.ts"
 import { keyOf, type Reader } from "../reader.ts"
 import { usesOf } from "./awaits.ts"
 import type { Reach } from "./reach.ts"
 
 /** Whether it is the result of an `agent()` call that surely has no schema. */
-export function isTextAnswer(reader: Reader, node: AnyNode): boolean {
+function isTextAnswer(reader: Reader, node: AnyNode): boolean {
   const awaited = reader.resolve(node)
   const call = awaited.type === "AwaitExpression" ? reader.resolve(awaited.argument) : undefined
   if (call?.type !== "CallExpression" || reader.globalCalledBy(call) !== "agent") return false
@@ -29,7 +29,7 @@ export function* checkAnswers(reader: Reader, reach: Reach): Iterable<Diagnostic
     const member = users.find((user) => user.type === "MemberExpression" && textLacks(keyOf(user)))
     if (member?.type !== "MemberExpression") continue
     const key = keyOf(member) ?? ""
-    const diagnostic = diagnose("text-answer", reader.positionOf(member), key)
+    const diagnostic = diagnose("text-answer", reader.positionOf(member), `.${key}`)
     const next = reader.parentOf(member)
     const isCalled = next?.type === "CallExpression" && next.callee === member && LIST_METHODS.has(key)
     const isRead = next?.type === "MemberExpression" && next.object === member
@@ -37,8 +37,8 @@ export function* checkAnswers(reader: Reader, reach: Reach): Iterable<Diagnostic
   }
 }
 
-function textLacks(key: string | undefined): boolean {
-  return key !== undefined && !/^\d+$/.test(key) && !(key in String.prototype)
+export function textLacks(key: string | undefined): boolean {
+  return key !== undefined && !/^\d+$/.test(key) && (!(key in String.prototype) || HTML_METHODS.includes(key))
 }
 
 function asksForType(reader: Reader, user: AnyNode): boolean {

@@ -20,7 +20,7 @@ export function usesOf(reader: Reader, node: AnyNode): AnyNode[] {
 export function* checkAwaits(reader: Reader, reach: Reach): Iterable<Diagnostic> {
   for (const call of reader.all("CallExpression", "TaggedTemplateExpression")) {
     const global = reader.globalCalledBy(call)
-    const isStep = global !== undefined && STEP_GLOBALS.includes(global)
+    const isStep = STEP_GLOBALS.includes(global ?? "") || (global === "phase" && hasAsyncBody(reader, call))
     if (!isStep && !callsAsyncFunction(reader, call)) continue
     const name = `${global ?? excerpt(reader.textOf(call.type === "CallExpression" ? call.callee : call.tag))}()`
     const parent = reader.parentOf(call)
@@ -38,6 +38,12 @@ export function* checkAwaits(reader: Reader, reach: Reach): Iterable<Diagnostic>
       yield reach.grade(call, diagnose("needs-function", reader.positionOf(call), taker))
     }
   }
+}
+
+function hasAsyncBody(reader: Reader, call: Call): boolean {
+  const last = call.type === "CallExpression" ? call.arguments.at(-1) : undefined
+  const body = last && reader.resolve(last)
+  return isFunction(body) && (body.async || STEP_GLOBALS.includes(reader.globalCalledBy(body.body) ?? ""))
 }
 
 function callsAsyncFunction(reader: Reader, call: Call): boolean {
@@ -67,8 +73,11 @@ function needsResult(reader: Reader, use: AnyNode): boolean {
     case "IfStatement":
     case "WhileStatement":
       return use.type !== "Identifier"
-    case "CallExpression":
-      return parent.arguments[0] === use && READS_ARGUMENT.test(reader.globalCalledBy(parent) ?? "")
+    case "CallExpression": {
+      const taker = reader.globalCalledBy(parent) ?? ""
+      const isOneOfMany = taker === "parallel" && parent.arguments.length > 1
+      return parent.arguments[0] === use && READS_ARGUMENT.test(taker) && !isOneOfMany
+    }
     case "Property":
     case "ArrayExpression":
       return isReturnedByScript(reader, parent.type === "Property" ? outer : parent)

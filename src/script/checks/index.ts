@@ -1,15 +1,16 @@
 import { closest } from "../../text.ts"
-import { diagnose, warning } from "../catalogue.ts"
+import { diagnose } from "../catalogue.ts"
 import type { Diagnostic } from "../diagnostic.ts"
 import type { FailedImport } from "../imports.ts"
 import type { Reader } from "../reader.ts"
-import { isFunction, nameOf } from "../scope.ts"
+import { nameOf } from "../scope.ts"
 import { checkAnswers } from "./answers.ts"
 import { checkAwaits } from "./awaits.ts"
 import { checkLoops } from "./loops.ts"
 import { checkNames } from "./names.ts"
 import { checkOptions } from "./options.ts"
 import { Reach } from "./reach.ts"
+import { checkUnused } from "./unused.ts"
 
 /** Only what is sure to go wrong on an ordinary run is an error. Anything less certain is a warning. */
 export function checkScript(reader: Reader, failed: FailedImport[]): Diagnostic[] {
@@ -18,15 +19,9 @@ export function checkScript(reader: Reader, failed: FailedImport[]): Diagnostic[
     ...failed.map(({ node, diagnostic }) =>
       node.type === "ImportExpression" ? reach.grade(node, diagnostic) : diagnostic,
     ),
-    ...[
-      checkImportedNames,
-      checkDefaultExport,
-      checkNames,
-      checkAwaits,
-      checkAnswers,
-      checkOptions,
-      checkLoops,
-    ].flatMap((check) => [...check(reader, reach)]),
+    ...[checkImportedNames, checkUnused, checkNames, checkAwaits, checkAnswers, checkOptions, checkLoops].flatMap(
+      (check) => [...check(reader, reach)],
+    ),
   ]
 }
 
@@ -48,13 +43,5 @@ function* checkImportedNames(reader: Reader): Iterable<Diagnostic> {
         fix,
       )
     }
-  }
-}
-
-function* checkDefaultExport(reader: Reader): Iterable<Diagnostic> {
-  for (const node of reader.files[0]?.ast.body ?? []) {
-    if (node.type !== "ExportDefaultDeclaration" || !isFunction(node.declaration)) continue
-    const isUsed = reader.bindingOf(node.declaration.id)?.references.length
-    if (!isUsed) yield warning(diagnose("never-called", reader.positionOf(node)))
   }
 }

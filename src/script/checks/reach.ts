@@ -4,7 +4,7 @@ import type { Diagnostic } from "../diagnostic.ts"
 import { keyOf, type Reader } from "../reader.ts"
 import { type FunctionNode, isFunction } from "../scope.ts"
 
-const RUNS_CALLBACKS = /^(parallel|mapParallel|pipeline|loop|Promise\.all|Array\.from|map|flatMap|forEach|then)$/
+const RUNS_CALLBACKS = /^(parallel|mapParallel|pipeline|loop|phase|Promise\.all|Array\.from|map|flatMap|forEach|then)$/
 const MAX_CALLERS = 30
 
 /** Tells the code that every ordinary run reaches from code that may never run, or whose failure is handled. */
@@ -92,7 +92,7 @@ export class Reach {
   }
 }
 
-function leaves(node: AnyNode, evenIf: boolean): boolean {
+export function leaves(node: AnyNode, evenIf: boolean): boolean {
   if (node.type === "IfStatement") return evenIf && leaves(node.consequent, true)
   if (node.type === "BlockStatement") return node.body.some((each) => leaves(each, evenIf))
   return /^(Return|Continue|Break|Throw)Statement$/.test(node.type)

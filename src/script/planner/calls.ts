@@ -29,6 +29,13 @@ function planGlobal(planner: Planner, call: Call, global: string): PlanNode[] | 
   const { reader } = planner
   const [first, second, third] = call.arguments
   const leaf = leafOf(reader, global, call.arguments)
+  if (leaf?.type === "phase") {
+    return [
+      ...planner.plan(first),
+      planner.leaf(call, leaf),
+      ...call.arguments.slice(1).flatMap((body) => planner.run(body)),
+    ]
+  }
   if (leaf) return [...planner.plan(...call.arguments), planner.leaf(call, leaf)]
   if (JOINS.test(global)) return planJoin(planner, call, global)
   if (global === "mapParallel" || global === "pipeline") {

@@ -1,0 +1,65 @@
+export type Texts = ReturnType<typeof createTexts>
+
+/** Makes it an error to use a step's text as an object. JavaScript would give `undefined`, and the script go on. */
+export function createTexts(htmlMethods: string[]) {
+  /** Promises and JSON probe every value for the first two, and it is true of text that it has no `error`. */
+  const HARMLESS = /^(then|toJSON|error|-?[\d.]+|NaN|undefined)$/
+  const textOf = String.prototype.valueOf
+  const reasons = new Map<string, string>()
+  const excused = new WeakSet<object>()
+
+  /** Keeping the answers themselves would fill the sandbox's memory. */
+  const fingerprint = (text: string) => JSON.stringify([text.length, text.slice(0, 100), text.slice(-100)])
+
+  const texts = {
+    onMistake: (_error: Error) => {},
+
+    watch: (text: string, reason: string) => void reasons.set(fingerprint(text), reason),
+
+    /** Wraps a value of which the script expects an object. */
+    data<T>(value: T, use: string): T {
+      const reason = typeof value === "string" && reasons.get(fingerprint(value))
+      if (!reason) return value
+      const error = new TypeError(`\`${use}\` is used on text: ${reason}.`)
+      texts.onMistake(error)
+      throw error
+    },
+
+    /** Wraps a value from which the script reads a field, though it knows that it may be text. */
+    lenient(value: unknown): unknown {
+      if (typeof value !== "string" || !reasons.has(fingerprint(value))) return value
+      const wrapper = Object(value)
+      excused.add(wrapper)
+      return wrapper
+    },
+  }
+
+  const inherited = {}
+  for (const name of htmlMethods) {
+    Object.defineProperty(inherited, name, Object.getOwnPropertyDescriptor(String.prototype, name) ?? {})
+    Reflect.deleteProperty(String.prototype, name)
+  }
+  // Only a name that text lacks gets this far, so ordinary work with text is no slower.
+  const lacking = new Proxy(inherited, {
+    get(target, key, receiver) {
+      if (typeof key === "string" && !(key in Object.prototype) && !HARMLESS.test(key)) {
+        if (excused.has(receiver)) return undefined
+        // Destructuring wraps the text in an object first.
+        texts.data(receiver instanceof String ? textOf.call(receiver) : receiver, `.${key}`)
+      }
+      return Reflect.get(target, key, receiver)
+    },
+  })
+  Object.setPrototypeOf(String.prototype, lacking)
+
+  for (const name of ["keys", "values", "entries", "assign"] as const) {
+    const native: (...values: never[]) => unknown = Object[name]
+    Object.assign(Object, {
+      [name](...values: never[]) {
+        for (const value of values) if (typeof value === "string") texts.data(value, `Object.${name}`)
+        return native(...values)
+      },
+    })
+  }
+  return texts
+}
