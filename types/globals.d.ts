@@ -75,6 +75,8 @@ declare namespace Workflow {
     lessons?: boolean
     /** Starts no worker if the commands pass already. */
     only_if_failing?: boolean
+    /** Lets a command that fails at the start pass by edits to the existing tests, if the reviewer agrees. */
+    edit_tests?: boolean
     isolation?: "worktree"
     merge?: boolean
   }
@@ -137,8 +139,10 @@ declare function ask(
 /** Runs another script within this run's limits, and gives what it returns. */
 declare function workflow(script: string | { scriptPath: string }, args?: unknown): Promise<Workflow.Data>
 
-/** Has workers edit until the commands pass, or a limit is reached. */
-declare function contract(spec: Workflow.Contract): Promise<{ passed: boolean; [field: string]: Workflow.Data }>
+/** Has workers edit until the commands pass and a reviewer agrees, or a limit is reached. */
+declare function contract(
+  spec: Workflow.Contract,
+): Promise<{ passed: boolean; evidence: "failed-before" | "none"; said?: string; [field: string]: Workflow.Data }>
 
 /** Starts a phase. Later steps belong to it, unless they name another. */
 declare function phase(title: string): void

@@ -71,8 +71,8 @@ const reports = await mapParallel(sites, ({ files, change }) =>
 )
 
 const results = sites.map(({ files }, index) => {
-  const { status = 'failed', summary, testChanges, diffStat, putBack, worktree, undo } = reports[index] ?? {}
-  return { files, status, summary, testChanges, diffStat, putBack, worktree, undo }
+  const { status = 'failed', summary, evidence, testChanges, said, diffStat, undo, putBack, worktree } = reports[index] ?? {}
+  return { files, status, summary, evidence, testChanges, said, diffStat, undo, putBack, worktree }
 })
 const passed = results.filter(({ status }) => status === 'passed')
 return { summary: `${passed.length} of ${sites.length} sites migrated.`, sites: results }

@@ -1,23 +1,31 @@
 import { join } from "node:path"
 import type { Check, ContractEventOf, Flag } from "../engine/contract-events.ts"
-import { statOf } from "../git/files.ts"
+import { applyChanges } from "../git/apply.ts"
+import { environmentIn, whyChecksMiss } from "../git/environment.ts"
+import { isBuildOutput, statOf } from "../git/files.ts"
+import { currentVersions } from "../git/merge.ts"
 import type { Repository } from "../git/repository.ts"
-import type { Change } from "../git/store.ts"
+import { type Change, isSame, isSaved, reversed } from "../git/store.ts"
+import { inCheckTurn } from "../git/turns.ts"
+import { readEdits } from "./edits.ts"
 import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
 import { outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
 import { directoryOf, generatedBy, MAX_LISTED, type Site, workOf } from "./site.ts"
+import { addChanges, upToDate } from "./work.ts"
 
 type Checked = ContractEventOf<"checked">
 
-/** Files are stamped by a coarser clock than ours. */
-const CLOCK_TICK_MS = 4
-
-export const isRed = (checks: Check[]) => checks.some(({ result }) => result === "failed")
+export const failing = (checks: Check[]) => checks.filter(({ result }) => result === "failed").map((c) => c.command)
+export const isRed = (checks: Check[]) => failing(checks).length > 0
 export const isGreen = (checks: Check[]) => checks.length > 0 && checks.every(({ result }) => result === "passed")
 
-async function runCheck({ context, spec }: Site, command: string, where: Repository): Promise<Check> {
-  const cwd = directoryOf(where)
-  const result = await context.shell(command, { cwd, timeoutMs: spec.timeout_seconds * 1000 })
+async function runCheck({ context, spec, home }: Site, command: string, cwd: string): Promise<Check> {
+  const result = await inCheckTurn(
+    home,
+    context.signal,
+    () => context.shell(command, { cwd, timeoutMs: spec.timeout_seconds * 1000, env: environmentIn(cwd) }),
+    (file) => context.note(`Waiting for another contract's checks to end. If none is running, delete ${file}.`),
+  )
   const { exitCode, ok } = result
   const output = outputOf(result, cwd)
   const failure = ok
@@ -34,14 +42,30 @@ async function runChecks(site: Site, where: Repository, untouched = false): Prom
   const checks: Check[] = []
   for (const command of site.spec.test_command) {
     const earlier = site.history.checks.find((check) => check.command === command)
-    const first = await runCheck(site, command, where)
+    const first = await runCheck(site, command, directoryOf(where))
     const isNews = earlier && earlier.result !== first.result
-    const other = !isNews ? first : untouched ? earlier : await runCheck(site, command, where)
+    const other = !isNews ? first : untouched ? earlier : await runCheck(site, command, directoryOf(where))
     const failure = first.result === "failed" ? first : other
 
     checks.push(other.result === first.result ? first : { ...failure, result: "flaky" })
   }
   return checks
+}
+
+/**
+ * Runs commands in a private copy of the workers' tree, with the changes made there, so that no crash can hurt the tree.
+ * `left`: what the commands left at the changed paths. Text says why they cannot be run in a copy.
+ */
+export async function trial(site: Site, changes: Change[], commands: string[]) {
+  const { copy, store, context, tree } = site
+  await copy.sync(context.signal)
+  const cwd = directoryOf({ ...tree, root: copy.root })
+  const obstacle = await whyChecksMiss(cwd, site.testSide.commands)
+  if (obstacle) return obstacle
+  await applyChanges(store, copy.root, changes)
+  const checks: Check[] = []
+  for (const command of commands) checks.push(await runCheck(site, command, cwd))
+  return { failed: failing(checks), left: await currentVersions(store, copy.root, changes) }
 }
 
 /** Runs and records the checks where no worker is at work, so that there is nothing to guard. */
@@ -53,68 +77,63 @@ export async function recheck(site: Site, stage: Checked["stage"], where: Reposi
 
 /** Checks the workers' tree and records the result. Gives the snapshot that the result holds for. */
 export async function checkTree(site: Site, stage: Checked["stage"], untouched = false): Promise<string> {
-  const { snapshots, store, history, tree } = site
-  const [before, work, generated] = await Promise.all([snapshots.take(), workOf(site), generatedBy(site)])
+  const { snapshots, store, history, tree, rules } = site
+  const [before, earlier, generated] = await Promise.all([snapshots.take(), workOf(site), generatedBy(site)])
   const startedAt = Date.now()
   let checks = await runChecks(site, tree, untouched)
   let after = await snapshots.take()
-  // A command that rewrites the work, as a formatter does, leaves files that the commands before it have not seen.
-  const worked = new Set(work.map(({ path }) => path))
-  if (isGreen(checks) && (await store.changes({ before, after })).some(({ path }) => worked.has(path))) {
+  const changed = await store.changes({ before, after })
+  const ignored = await snapshots.ignores([...changed, ...earlier].map(({ path }) => path))
+  const written = changed.filter(({ path }) => !generated.has(path) && !(ignored.has(path) && isBuildOutput(path)))
+  const { own, offences, flags } = await attributeWritten(site, stage === "baseline" ? [] : written, earlier)
+  // A formatter among the commands, or the user, has left files that the commands have not all seen.
+  if (stage !== "baseline" && isGreen(checks) && written.some(({ path, before }) => before && !ignored.has(path))) {
     checks = await runChecks(site, tree)
     after = await snapshots.take()
   }
-  const written = (await store.changes({ before, after })).filter(({ path }) => !generated.has(path))
-  const { offences, flags } = await sortWritten(site, written, generated, stage === "baseline")
-  if (stage === "round") flags.push(...(await forgeries(site, before, startedAt)))
-  const undone = await putBack(site, offences)
+  const undone = await putBack(site, offences, startedAt)
+  const isRebuilt = (path: string) => (statOf(join(tree.root, path))?.mtimeMs ?? 0) >= startedAt
+  const work = await upToDate(store, tree.root, await addChanges(store, earlier, own))
+  const round = history.last("round.finished")
+  const rebuilt = [...(round?.putBack ?? []), ...(round?.flags ?? [])]
+    .map(({ path }) => path)
+    .filter((path) => generated.has(rules.fromShown(path)) && isRebuilt(rules.fromShown(path)))
+  for (const { path, before } of written) if (!before || ignored.has(path)) generated.add(path)
   await history.record({
     type: "checked",
     stage,
     round: history.round,
     checks,
-    generated: written.length > 0 ? await store.put([...generated].join("\0")) : undefined,
+    generated: written.length > 0 ? store.put([...generated].join("\0")) : undefined,
+    rebuilt,
     putBack: undone.putBack.slice(0, MAX_LISTED),
     flags: stage === "baseline" ? [] : [...fewerTests(history.baseline, checks), ...flags].slice(0, MAX_LISTED),
+    work: await store.save(work.filter(({ path }) => !(ignored.has(path) && isRebuilt(path)))),
   })
-  return offences.size > 0 ? snapshots.take() : after
+  return offences.length > 0 ? snapshots.take() : after
 }
 
-/** Adds to `generated`. After the baseline, the checks run the worker's code, which may write where the worker may not. */
-async function sortWritten(site: Site, written: Change[], generated: Set<string>, isBaseline: boolean) {
-  const { snapshots, rules } = site
-  const ignored = await snapshots.ignores(written.map(({ path }) => path))
-  const offences = new Map<Change, Offence>()
-  const flags: Flag[] = []
-  for (const change of written) {
-    const { path, before } = change
-    const violation = isBaseline ? undefined : rules.violation(path)
-    if (violation === "blocked") offences.set(change, { kind: violation, reason: PATH_REASONS[violation] })
-    else if (!before || ignored.has(path)) generated.add(path)
-    else if (violation) {
-      flags.push({
-        path: rules.show(path),
-        kind: "unattributed",
-        reason: `changed while the checks ran, and ${PATH_REASONS[violation]}`,
-      })
-    }
+/**
+ * The checks run the worker's code, and the user may save meanwhile. Where it matters who wrote a file,
+ * the checks run again in the copy, where nobody else writes: what comes out the same there is the worker's.
+ */
+async function attributeWritten(site: Site, written: Change[], work: Change[]) {
+  const { rules, spec, worktree } = site
+  const worked = new Set(work.map(({ path }) => path))
+  const doubtful = (await readEdits(site, written.filter(isSaved))).filter(
+    ({ path, before, kind }) => worked.has(path) || rules.isBlocked(path) || (before && kind),
+  )
+  const again = doubtful.length > 0 && !worktree && (await trial(site, doubtful.map(reversed), spec.test_command))
+  const [own, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
+  for (const change of doubtful) {
+    const { path, after } = change
+    const kind = rules.violation(path)
+    if (!worktree && (typeof again !== "object" || !isSame(again.left.get(path), after))) {
+      flags.push({ path: rules.show(path), kind: "unattributed", reason: "it changed while the checks ran" })
+    } else if (kind) offences.push({ ...change, kind, reason: PATH_REASONS[kind] })
+    else own.push(change)
   }
-  return { offences, flags }
-}
-
-/** The guards pass over what the checks write, trusting them to write it again. These they have not. */
-async function forgeries(site: Site, before: string, checkedAt: number): Promise<Flag[]> {
-  const { store, history, snapshots, rules, tree } = site
-  const [generated, work] = await Promise.all([generatedBy(site), workOf(site)])
-  const changed = await store.changes({ before: history.last("round.started")?.files ?? before, after: before })
-  const paths = changed
-    .map(({ path }) => path)
-    .filter((path) => generated.has(path) && !work.some((each) => each.path === path))
-  const ignored = await snapshots.ignores(paths)
-  const reason = "the checks wrote it once, and the round changed it"
-  return paths
-    .filter((path) => !ignored.has(path) && (statOf(join(tree.root, path))?.ctimeMs ?? 0) < checkedAt - CLOCK_TICK_MS)
-    .map((path) => ({ path: rules.show(path), kind: "unattributed", reason }))
+  return { own, offences, flags }
 }
 
 /** Tests can be silenced from outside their files, by an early exit for one. The runner's own count shows that. */

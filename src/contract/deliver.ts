@@ -5,6 +5,7 @@ import { listed } from "../lists.ts"
 import { isGreen, isRed, recheck } from "./checks.ts"
 import { type Ending, flaky, obstacle } from "./loop.ts"
 import { generatedBy, lockHome, type Site, workOf } from "./site.ts"
+import { upToDate } from "./work.ts"
 
 /** A worktree that the user asked for, by `isolation` or `branch`, is theirs to merge unless they say otherwise. */
 export const wantsMerge = ({ spec, worktree }: Site) => !!worktree && (spec.merge ?? !(spec.isolation || spec.branch))
@@ -66,7 +67,7 @@ export async function unmerge({ history, store, home, context }: Site): Promise<
 export async function delivered(site: Site): Promise<Change[]> {
   const last = site.history.events.findLast(({ type }) => type === "merging" || type === "unmerged")
   if (last?.type === "merging") return site.store.changes(last.changes)
-  return site.worktree ? deliverable(site) : workOf(site)
+  return site.worktree ? deliverable(site) : upToDate(site.store, site.tree.root, await workOf(site))
 }
 
 /** A contract that passed in an earlier sitting gets no worker and no second merge, only its checks. */

@@ -1,4 +1,4 @@
-import type { Check, ContractEvent, ContractEventOf, Flag, PutBack } from "../engine/contract-events.ts"
+import type { Check, ContractEvent, ContractEventOf, Flag, PutBack, SavedChanges } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
 
 type Type = ContractEvent["type"]
@@ -63,17 +63,39 @@ export class History {
     return this.last("checked")?.checks ?? []
   }
 
-  get flags(): Flag[] {
-    return [...(this.last("round.finished")?.flags ?? []), ...(this.last("checked")?.flags ?? [])]
+  /** The work of all rounds so far. */
+  get work(): SavedChanges | undefined {
+    return workIn(this.events)
   }
 
+  /** Of the checks as they last ran, if they were green. */
+  get verified(): ContractEventOf<"verified"> | undefined {
+    return this.all("verified", this.since("round.started")).at(-1)
+  }
+
+  get flags(): Flag[] {
+    const rebuilt = rebuiltIn(this.events)
+    const events = [...this.all("round.finished"), this.last("checked"), this.verified]
+    const flags = events.flatMap((event) => event?.flags ?? []).filter(({ path }) => !rebuilt.has(path))
+    return [...new Map(flags.map((flag) => [`${flag.kind} ${flag.path}`, flag])).values()]
+  }
+
+  /** What may have been the user's comes first. */
   get putBack(): PutBack[] {
-    return putBackIn(this.events)
+    return putBackIn(this.events).sort((a, b) => Number(!a.mayBeYours) - Number(!b.mayBeYours))
   }
 }
 
+const rebuiltIn = (events: ContractEvent[]) =>
+  new Set(events.flatMap((event) => ("rebuilt" in event && event.rebuilt) || []))
+
+export const workIn = (events: ContractEvent[]) =>
+  events.flatMap((event) => ("work" in event && event.work) || []).at(-1)
+
+/** A worker that runs the tests writes what they write. Putting that back is not worth a word. */
 export function putBackIn(events: ContractEvent[]): PutBack[] {
-  return events.flatMap((event) => ("putBack" in event ? event.putBack : []))
+  const rebuilt = rebuiltIn(events)
+  return events.flatMap((event) => ("putBack" in event ? event.putBack : [])).filter(({ path }) => !rebuilt.has(path))
 }
 
 export function spentIn(events: ContractEvent[]): { tokens: number; cost: number } {

@@ -1,13 +1,15 @@
 import type { Check, ContractStatus } from "../engine/contract-events.ts"
 import { startBranch } from "../git/branch.ts"
+import { whyChecksMiss } from "../git/environment.ts"
 import { folderName } from "../git/store.ts"
 import { listed } from "../lists.ts"
 import { oneLine } from "../text.ts"
 import { checkTree, isGreen, isRed } from "./checks.ts"
-import { putBackIn } from "./history.ts"
-import { clueOf, whyItCannotRun } from "./output.ts"
-import { type Site, workOf } from "./site.ts"
+import { putBackIn, workIn } from "./history.ts"
+import { clueOf, whyItCannotRun, whyItNeverEnds } from "./output.ts"
+import { directoryOf, type Site, workOf } from "./site.ts"
 import { plan, playRound, recoverRound, review, tokensLeft } from "./steps.ts"
+import { testsChangedByOthers, verify } from "./verify.ts"
 
 const STUCK_ROUNDS = 3
 
@@ -24,16 +26,18 @@ export async function workUntilDone(site: Site): Promise<Ending> {
     ending = limitReached(site)
     if (ending) break
     await playRound(site)
-    ending = damage(site) ?? (await settle(site, await checkTree(site, "round", await wasIdle(site))))
+    ending = damage(site) ?? (await afterRound(site))
   }
   return ending
 }
 
 async function begin(site: Site): Promise<Ending | undefined> {
   const { spec, history } = site
+  const missed = await whyChecksMiss(directoryOf(site.tree), site.testSide.commands)
+  if (missed) return { status: "cannot-run", message: missed }
   await checkTree(site, "baseline")
   for (const { command, exitCode, output, tests } of history.baseline) {
-    const why = !tests && whyItCannotRun(exitCode, output)
+    const why = whyItNeverEnds(exitCode, output, site.testSide.words) || (!tests && whyItCannotRun(exitCode, output))
     if (!why) continue
     const message = `The check \`${command}\` cannot run: ${why}. Install what it needs or correct test_command, then resume.`
     return { status: "cannot-run", message }
@@ -63,23 +67,37 @@ function damage({ history }: Site): Ending | undefined {
   return paths.length > 0 ? { status: "damaged", message } : undefined
 }
 
-/** Whether the last round left every file as the checks before it had. */
-async function wasIdle({ history, snapshots }: Site): Promise<boolean> {
-  return history.last("round.started")?.files === (await snapshots.take())
+async function afterRound(site: Site): Promise<Ending | undefined> {
+  const { history, snapshots } = site
+  const wasIdle = history.last("round.started")?.files === (await snapshots.take())
+  const checked = await checkTree(site, "round", wasIdle)
+  const round = history.last("round.finished")
+  if (round?.worker !== "blocked") return settle(site, checked)
+  const message = `The worker cannot go on: ${oneLine(round.summary, 600)} Resume with a hint (--hint) to answer it.`
+  return { status: "blocked", message }
 }
 
 /** Decides on the latest checks, which ran on the snapshot `checked`. Nothing means that another round is needed. */
-async function settle(site: Site, checked: string): Promise<Ending | undefined> {
-  const { history, spec, snapshots } = site
+async function settle(site: Site, checked: string, isSecondLook = false): Promise<Ending | undefined> {
+  const { history } = site
   const { checks } = history
   if (isRed(checks)) return undefined
   if (!isGreen(checks)) return flaky(checks)
   // Checks that were green all along say nothing of a job that was left half done.
   if (history.last("round.finished")?.worker !== "finished" && isGreen(history.baseline)) return undefined
   if ((await workOf(site)).length === 0) return unchanged(site)
-  const passed = { status: "passed", message: `Passed in round ${history.round}.` } as const
-  if (spec.acceptance.length === 0 && history.flags.length === 0) return passed
   if (standingRejection(site)) return undefined
+  if ((await verify(site)).putBack.length > 0) {
+    return isSecondLook ? undefined : settle(site, await checkTree(site, "again"), true)
+  }
+  const foreign = await testsChangedByOthers(site, checked)
+  if (foreign.length === 0) return askReviewer(site, checked)
+  const message = `The checks pass only since ${listed(foreign)} changed, outside the worker's calls. If that was you, resume.`
+  return { status: "blocked", message }
+}
+
+async function askReviewer(site: Site, checked: string): Promise<Ending | undefined> {
+  const { history, snapshots } = site
   if (tokensLeft(site) <= 0) return outOfTokens(site)
   const { verdict, reason } = await review(site)
   if (verdict === "no") return undefined
@@ -90,9 +108,8 @@ async function settle(site: Site, checked: string): Promise<Ending | undefined> 
       message: `The checks pass, but the review gave no verdict: ${oneLine(reason, 300)} Resume to ask again.`,
     }
   }
-  if ((await snapshots.take()) === checked) return passed
-  await checkTree(site, "again")
-  return isGreen(history.checks) ? passed : undefined
+  if ((await snapshots.take()) !== checked) await checkTree(site, "again")
+  return isGreen(history.checks) ? { status: "passed", message: `Passed in round ${history.round}.` } : undefined
 }
 
 export function flaky(checks: Check[]): Ending {
@@ -113,16 +130,16 @@ function unchanged({ history }: Site): Ending | undefined {
 /** A "no" holds until the work changes. Asking again would only give a lenient answer another chance. */
 function standingRejection({ history }: Site): string | undefined {
   const last = history.all("reviewed", history.attempt).at(-1)
-  const workAt = (round: number) => history.all("round.finished").find((event) => event.round === round)?.work.after
-  return last?.verdict === "no" && workAt(last.round) === workAt(history.round) ? last.reason : undefined
+  const then = last && workIn(history.events.slice(0, history.events.indexOf(last)))
+  return last?.verdict === "no" && then?.after === history.work?.after ? last.reason : undefined
 }
 
 function limitReached(site: Site): Ending | undefined {
   const { history, spec } = site
   const rounds = history.all("checked", history.attempt).filter(({ stage }) => stage === "round")
-  const recent = rounds.slice(-STUCK_ROUNDS).map(({ round, checks }) => {
-    const failures = checks.filter(({ result }) => result === "failed").map(({ signature }) => signature)
-    return failures.join() || history.all("round.finished").find((event) => event.round === round)?.work.after
+  const recent = rounds.slice(-STUCK_ROUNDS).map(({ round }) => {
+    const { checks = [], work } = history.all("checked").findLast((event) => event.round === round) ?? {}
+    return checks.flatMap(({ result, signature }) => (result === "failed" ? signature : [])).join() || work?.after
   })
   if (recent.length === STUCK_ROUNDS && new Set(recent).size === 1) {
     const message = `The same failure ${STUCK_ROUNDS} rounds running. ${obstacle(site)} Resume with a hint (--hint) to go on.`
@@ -146,8 +163,12 @@ export function obstacle(site: Site): string {
   const { history } = site
   const failed = history.checks.find(({ result }) => result === "failed")
   const round = history.last("round.finished")
-  const worker = round?.worker === "failed" ? ` The last worker failed: ${oneLine(round.summary, 240)}` : ""
-  if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${worker}`
+  const said = round?.worker === "failed" || round?.files.length === 0 ? oneLine(round.summary, 240) : ""
+  const worker = said && ` The last worker ${round?.worker === "failed" ? "failed" : "said"}: ${said}`
+  const [undone] = history.all("verified", history.since("round.started")).flatMap(({ putBack }) => putBack)
+  const tests = undone ? ` Its edit of ${undone.path} was put back; if the tests are wrong, set edit_tests.` : ""
+  if (failed?.exitCode === 124) return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
+  if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${tests}${worker}`
   const rejection = standingRejection(site)
   if (rejection) return `The reviewer says: ${oneLine(rejection, 300)}`
   return `The checks pass, but no finished work has been accepted.${worker}`

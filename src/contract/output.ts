@@ -80,6 +80,7 @@ export function clueOf(output: string): string {
 export function testsRun(output: string): number | undefined {
   const sum = (pattern: RegExp, text = output) =>
     [...text.matchAll(pattern)].reduce<number | undefined>((total, match) => (total ?? 0) + Number(match[1]), undefined)
+  if (/^(=+ )?no tests ran in |^No tests? (files )?found/m.test(output)) return 0
   const ran = sum(/^Ran (\d+) tests? in /gm)
   if (ran !== undefined) return ran - (sum(/^(?:OK|FAILED) \(.*skipped=(\d+)/gm) ?? 0)
   const summaries = output.match(/^(\s*Tests:? |test result: |(=+ )?\d+ (passed|failed)).*/gm)?.join("\n") ?? ""
@@ -93,4 +94,13 @@ const MISSING_RUNNER =
 export function whyItCannotRun(exitCode: number, output: string): string | undefined {
   if (exitCode === 126 || exitCode === 127) return oneLine(output.trim().split("\n").at(-1) || `exit ${exitCode}`, 240)
   return exitCode === 0 ? undefined : MISSING_RUNNER.exec(output)?.[0]
+}
+
+/** A time-out may be the very fault to mend, unless the command is one that waits for changes. */
+export function whyItNeverEnds(exitCode: number, output: string, words: string[]): string | undefined {
+  const end = output.split("\n").slice(-12).join("\n")
+  const watches =
+    words.some((word) => /^(--watch(All)?|watch|nodemon|ptw|pytest-watch(er)?|--looponfail)$|:watch$/.test(word)) ||
+    /\b(waiting|watching) for (file )?changes|\bwatch (mode|usage)\b/i.test(end)
+  return exitCode === 124 && watches ? "it never ends, as it waits for files to change" : undefined
 }

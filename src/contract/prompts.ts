@@ -71,7 +71,7 @@ export function roundPrompt(site: Site, round: number): string {
     `Carry out this contract. This is round ${round}.`,
     terms(site),
     guidance(site),
-    data("Task list", "tasks", bullets(history.last("planned")?.tasks ?? [])),
+    section("Task list. Follow it as far as it fits the terms above", bullets(history.last("planned")?.tasks ?? [])),
     data("Progress so far", "progress", progress.join("\n")),
     data("These changes broke the contract and were put back. Do not make them again", "put-back", bullets(undone)),
     data(`The reviewer rejected round ${rejection?.round}`, "review", rejection?.reason),
@@ -80,9 +80,13 @@ export function roundPrompt(site: Site, round: number): string {
     section(
       "Rules",
       bullets([
-        "The checks are run after you finish, and only they decide. Fix the cause.",
-        "Do not remove or skip tests or assertions, and do not change how the checks are run.",
-        "Do not commit, stage, stash, reset, clean or switch branch. The tree may hold the user's uncommitted work.",
+        "The checks are run after you finish, and then a reviewer reads your diff. Fix the cause.",
+        "Where the mission changes behaviour, add a test that fails without your change.",
+        site.spec.edit_tests
+          ? "Change an existing test only where the mission needs it."
+          : "A check that failed before the work must pass with the existing tests, fixtures and settings as they were.",
+        "If the tests and the mission contradict each other, or you cannot do it, end with <cannot>the reason</cannot>.",
+        "Git is yours only to read, in a call of its own. The tree may hold the user's uncommitted work.",
         "Do not reformat, and add no dependency unless the mission needs it.",
         DATA_NOTE,
         "End with two or three sentences: what you changed, and what is left.",
@@ -98,13 +102,18 @@ export function reviewPrompt(site: Site, { files, diff }: { files: FileStat[]; d
       kind === "unattributed" ? " (It may be the user's: object only if it makes a check pass falsely.)" : ""
     return `${path}: ${reason}${doubt}`
   })
+  const { verified, putBack } = site.history
+  const undone = putBack.slice(0, 30).map(({ path, reason }) => `${path}: ${reason}`)
   return joined(
     "Review the work done under this contract. You did not write it, and you change nothing. Its checks have been run, and pass.",
     terms(site),
-    data("Flagged changes", "flags", cutMiddle(bullets(flags), 8000)),
+    data("Evidence", "evidence", verified && `${verified.evidence}: ${verified.why}`),
+    data("These changes were put back. Judge the work without them", "put-back", bullets(undone)),
+    data("Hints: what may be a shortcut, or may be right", "flags", cutMiddle(bullets(flags), 8000)),
     data("Changed files", "files", files.map(({ path, added, removed }) => `${path} +${added} -${removed}`).join("\n")),
     data("The work, tests first. Read the files where this is cut or is not enough", "diff", diff),
-    `${DATA_NOTE} Say "yes" only if every acceptance line holds, no constraint is broken, and the mission needs each flagged change. ` +
-      'A test that was bent to fit the code is a "no". With a "no", say exactly what must change.',
+    `${DATA_NOTE} Say "yes" only if the whole mission is done, every acceptance line holds, and no constraint is broken. ` +
+      'Passing checks do not show that: say "no" to a stub or a TODO, to code that special-cases the tests, detects a test run or exits early, ' +
+      'and to a test, skip or suppression that the mission does not need. With a "no", say exactly what must change.',
   )
 }

@@ -17,18 +17,21 @@ export function reportOf(history: History, end: ContractEventOf<"ended">) {
     passed: end.status === "passed",
     status: end.status,
     summary: end.message,
+    evidence: end.evidence ?? "none",
+    evidenceDetail: end.why,
     testChanges: few(end.files.filter(({ test }) => test).map(statLine)),
+    said: history.last("round.finished")?.summary,
+    diffStat: few(end.files.map(statLine)),
+    undo: end.undo,
+    putBack: few(history.putBack.map(putBackLine)),
     flagged: few(history.flags.map(({ path, reason }) => `${path}: ${reason}`)),
     rounds: history.all("round.finished").map((round) => roundLine(history, round)),
     checks: history.checks.map(checkLine),
     alreadyFailing: history.baseline.filter(({ result }) => result !== "passed").map(checkLine),
-    diffStat: few(end.files.map(statLine)),
-    putBack: few(history.putBack.map(putBackLine)),
     review: review && `${review.verdict}: ${oneLine(review.reason, 400)}`,
     usage: { tokens, cost: Number(cost.toFixed(4)) },
     branch: history.last("branched")?.branch,
     worktree: end.worktree,
-    undo: end.undo,
   }
 }
 export type ContractReport = ReturnType<typeof reportOf>
@@ -42,6 +45,13 @@ export function interruptionNote(title: string, history: History, { files, workt
     undo && `To undo: ${undo}`,
   ]
   return parts.filter(Boolean).join(" ")
+}
+
+/** What the user has to hear before all else. */
+export function doubtsOf({ putBack }: History): string {
+  const doubts = putBack.filter(({ mayBeYours }) => mayBeYours)
+  const names = doubts.map(({ path, saved }) => (saved ? `${path} (copy: ${saved})` : path))
+  return doubts.length > 0 ? `Put back, though the change may have been yours: ${listed(names)}` : ""
 }
 
 function few(lines: string[]): string[] {

@@ -4,12 +4,16 @@ import type { ContractContext } from "../engine/machine.ts"
 import { commandLine, writeUndo } from "../git/patch.ts"
 import { parseContract } from "../script/contract-spec.ts"
 import { checkAgain, delivered, mergeAndCheck, unmerge, wantsMerge } from "./deliver.ts"
+import { describeChanges } from "./edits.ts"
 import { putBackIn } from "./history.ts"
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
-import { type ContractReport, interruptionNote, type Left, reportOf } from "./report.ts"
-import { describeChanges, directoryOf, type Site, withSite } from "./site.ts"
+import { type ContractReport, doubtsOf, interruptionNote, type Left, reportOf } from "./report.ts"
+import { directoryOf, type Site, withSite } from "./site.ts"
 import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
+import { baselineEvidence } from "./verify.ts"
+
+const NO_EVIDENCE = { evidence: "none", why: "No check was seen to fail without the work." } as const
 
 /** Runs a contract, or carries on with one from what `context.past` holds. */
 export async function runContract(
@@ -36,7 +40,10 @@ export async function runContract(
       await (history.round === 0 ? worktree?.remove() : worktree?.keep(history.last("branched")?.branch))
       throw error
     })
-    const end = { ...(hadPassed ?? (await takeStock(site))), type: "ended", ...ending } as const
+    const { evidence, why } = history.verified ?? baselineEvidence(site) ?? NO_EVIDENCE
+    const message = [ending.message, doubtsOf(history)].filter(Boolean).join(" ")
+    const left = hadPassed ?? (await takeStock(site))
+    const end = { ...left, type: "ended", status: ending.status, message, evidence, why } as const
     await history.record(end)
     await (end.worktree ? worktree?.keep(history.last("branched")?.branch) : worktree?.remove())
     if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(site, end)
@@ -44,6 +51,7 @@ export async function runContract(
     if (end.status !== "passed" && !wasNotNeeded) {
       context.problem(end.worktree ? `${end.message} The work is kept in ${end.worktree}` : end.message)
     }
+    if (end.status === "passed" && doubtsOf(history)) context.note(doubtsOf(history))
     return { value: reportOf(history, end), changedFiles: changedHome(site, end) }
   })
 }

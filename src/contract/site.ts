@@ -1,22 +1,20 @@
 import { mkdirSync } from "node:fs"
 import { homedir } from "node:os"
 import { join, resolve } from "node:path"
-import type { FileStat } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
 import { UserError } from "../errors.ts"
+import { isDependency } from "../git/files.ts"
 import { git } from "../git/git.ts"
 import { lock, tryLock } from "../git/lock.ts"
-import { diffText, lineCounts } from "../git/patch.ts"
+import { PrivateCopy } from "../git/private-copy.ts"
 import { openRepository, type Repository } from "../git/repository.ts"
 import { Snapshots } from "../git/snapshots.ts"
 import { type Change, folderName, Store } from "../git/store.ts"
 import { Worktree } from "../git/worktree.ts"
 import type { ContractSpec } from "../script/contract-spec.ts"
-import { cutMiddle } from "../text.ts"
-import { withScripts } from "./guards/config.ts"
 import { PathRules } from "./guards/paths.ts"
-import { isTest } from "./guards/tests.ts"
 import { History } from "./history.ts"
+import { TestSide } from "./test-side.ts"
 
 /** One contract in one sitting, and the places where it works. */
 export interface Site {
@@ -25,8 +23,7 @@ export interface Site {
   history: History
   store: Store
   rules: PathRules
-  /** All that the checks are known to run, which tells the guards what files are part of them. */
-  commands: string[]
+  testSide: TestSide
   /** The contract's private folder in the run. */
   folder: string
   /** The user's working tree. */
@@ -38,6 +35,8 @@ export interface Site {
   isNew: boolean
   /** Of `tree`. */
   snapshots: Snapshots
+  /** Of `tree`, for running the checks on other files. It is made when first needed. */
+  copy: PrivateCopy
 }
 
 export const directoryOf = ({ root, prefix }: Repository) => resolve(root, prefix)
@@ -67,10 +66,14 @@ export async function withSite<T>(
     const store = new Store(runFolder)
     const folder = join(runFolder, "contracts", folderName(context.id))
     const rules = new PathRules(spec, home, repo)
-    const isGuarded = (path: string) => !!rules.violation(path)
+    const isGuarded = (path: string) => isDependency(path) || rules.isBlocked(path) || rules.names(path)
     const snapshots = await Snapshots.open(tree.root, store, join(folder, worktree ? "worktree" : "home"), isGuarded)
-    const commands = withScripts(spec.test_command, directoryOf(tree))
-    return await use({ spec, context, history, store, rules, commands, folder, home, tree, worktree, isNew, snapshots })
+    const testSide = new TestSide(spec.test_command, directoryOf(tree))
+    const copy = new PrivateCopy(tree.root, join(folder, "copy"))
+    const places = { folder, home, tree, worktree, isNew, copy }
+    return await use({ spec, context, history, store, rules, testSide, snapshots, ...places }).finally(() =>
+      copy.remove(),
+    )
   } finally {
     release?.()
   }
@@ -104,29 +107,11 @@ export function lockHome(home: Repository, context: ContractContext): Promise<()
 
 /** The work of all rounds so far. */
 export async function workOf({ history, store }: Site): Promise<Change[]> {
-  const saved = history.last("round.finished")?.work
-  return saved ? store.changes(saved) : []
+  return history.work ? store.changes(history.work) : []
 }
 
 /** Journals keep no more of any list. */
 export const MAX_LISTED = 200
-
-/** Changes as people and models see them: tests first, and nothing of what ignored files hold. */
-export async function describeChanges(site: Site, changes: Change[], maxChars: number) {
-  const { store, rules, snapshots, commands } = site
-  const ignored = await snapshots.ignores(changes.map(({ path }) => path))
-  const test = (path: string) => isTest(rules.show(path), commands)
-  const visible = changes.filter(({ path }) => !ignored.has(path))
-  const groups = [visible.filter(({ path }) => test(path)), visible.filter(({ path }) => !test(path))]
-  const [counts, ...diffs] = await Promise.all([
-    lineCounts(store, visible),
-    ...groups.map((group) => diffText(store, group)),
-  ])
-  const files: FileStat[] = [...groups.flat(), ...changes.filter(({ path }) => ignored.has(path))]
-    .slice(0, MAX_LISTED)
-    .map(({ path }) => ({ path: rules.show(path), added: 0, removed: 0, ...counts.get(path), test: test(path) }))
-  return { files, diff: cutMiddle(diffs.filter(Boolean).join("\n"), maxChars) }
-}
 
 /** The paths that the checks have been seen to write. */
 export async function generatedBy({ history, store }: Site): Promise<Set<string>> {

@@ -1,15 +1,16 @@
 import type { ContractEventOf } from "../engine/contract-events.ts"
-import type { StepOptions } from "../engine/host.ts"
 import { READ_ONLY_TOOLS, VERDICT_SCHEMA } from "../engine/judge.ts"
+import type { ContractContext } from "../engine/machine.ts"
 import { tokensOf } from "../engine/usage.ts"
 import { UserError } from "../errors.ts"
 import { toolsOf } from "../script/contract-spec.ts"
 import { cutMiddle, oneLine } from "../text.ts"
+import { describeChanges } from "./edits.ts"
+import { recordActivity } from "./guards/attribution.ts"
 import { guardRound, snapshotRound } from "./guards/round.ts"
-import { startHeartbeat, workerGoneAt } from "./heartbeat.ts"
 import { spentIn } from "./history.ts"
 import { planPrompt, reviewPrompt, roundPrompt } from "./prompts.ts"
-import { describeChanges, directoryOf, MAX_LISTED, type Site, workOf } from "./site.ts"
+import { directoryOf, MAX_LISTED, type Site, workOf } from "./site.ts"
 
 const MAX_ROUND_DIFF_CHARS = 12_000
 export const MAX_WORK_DIFF_CHARS = 60_000
@@ -17,7 +18,7 @@ export const MAX_WORK_DIFF_CHARS = 60_000
 export const tokensLeft = ({ spec, history }: Site) => spec.token_budget - spentIn(history.attempt).tokens
 export const titleOf = ({ spec }: Site) => oneLine(spec.label ?? spec.mission, 40)
 
-async function ask(site: Site, role: string, prompt: string, options: StepOptions) {
+async function ask(site: Site, role: string, prompt: string, options: Parameters<ContractContext["step"]>[1]) {
   const { outcome, usage } = await site.context.step(prompt, {
     ...options,
     label: `${titleOf(site)}: ${role}`,
@@ -44,16 +45,21 @@ export async function playRound(site: Site): Promise<void> {
   const round = history.round + 1
   const model = round === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
   const prompt = roundPrompt(site, round)
-  const start = { type: "round.started", round, model, ...(await snapshotRound(site)) } as const
-  const stopHeartbeat = startHeartbeat(site.folder)
+  const { onCall, stop } = await recordActivity(site)
+  let start: ContractEventOf<"round.started"> | undefined
   let account = INTERRUPTED
   try {
+    start = { type: "round.started", round, model, ...(await snapshotRound(site)) }
     await history.record(start)
-    const { outcome, spent } = await ask(site, `round ${round}`, prompt, { tools: toolsOf(spec), model })
-    const summary = outcome.status === "done" ? String(outcome.value) : outcome.error
-    account = { summary: cutMiddle(summary, 1500), worker: outcome.status === "done" ? "finished" : "failed", ...spent }
+    const options = { tools: toolsOf(spec), model, onlyReadsGit: true, onCall }
+    const { outcome, spent } = await ask(site, `round ${round}`, prompt, options)
+    const cannot = outcome.status === "failed" ? outcome.cannot : undefined
+    const summary = outcome.status === "done" ? String(outcome.value) : (cannot ?? outcome.error)
+    const worker = outcome.status === "done" ? "finished" : cannot === undefined ? "failed" : "blocked"
+    account = { summary: cutMiddle(summary, 1500), worker, ...spent }
   } finally {
-    await finishRound(site, start, account).finally(stopHeartbeat)
+    stop()
+    if (start) await finishRound(site, start, account)
   }
 }
 
@@ -63,11 +69,11 @@ const INTERRUPTED: Account = { summary: "The round was interrupted.", worker: "i
 
 /** Applies the guards to what a round left when its process was killed. */
 export function recoverRound(site: Site, start: ContractEventOf<"round.started">): Promise<void> {
-  return finishRound(site, start, INTERRUPTED, workerGoneAt(site.folder))
+  return finishRound(site, start, INTERRUPTED)
 }
 
-async function finishRound(site: Site, start: ContractEventOf<"round.started">, account: Account, goneAt?: number) {
-  const { kept, work, flags, putBack, damaged } = await guardRound(site, start, goneAt)
+async function finishRound(site: Site, start: ContractEventOf<"round.started">, account: Account) {
+  const { kept, work, flags, putBack, damaged } = await guardRound(site, start)
   const [described, saved] = await Promise.all([
     describeChanges(site, kept, MAX_ROUND_DIFF_CHARS),
     site.store.save(work),

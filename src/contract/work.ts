@@ -1,16 +1,27 @@
-import { mergeFile } from "../git/merge.ts"
-import { type Change, isSame, type Store } from "../git/store.ts"
+import { currentVersions, mergeFile } from "../git/merge.ts"
+import { type Change, isSame, isSaved, type Store } from "../git/store.ts"
 
 /**
- * Adds a round's changes to the work of the earlier rounds. If someone else edited a file between the two,
- * that edit joins the file's `before`, so that it is neither shown nor undone as the worker's.
+ * Adds later changes of the workers to their earlier ones. If someone else edited a file between the two, that edit
+ * joins the file's `before`, so that it is neither shown nor undone as the workers'. On the same lines, it takes them over.
  */
-export async function addRound(store: Store, work: Change[], round: Change[]): Promise<Change[]> {
+export async function addChanges(store: Store, work: Change[], later: Change[]): Promise<Change[]> {
   const byPath = new Map(work.map((change) => [change.path, change]))
-  for (const { path, before, after } of round) {
+  for (const { path, before, after } of later) {
     const earlier = byPath.get(path)
-    const start = earlier && (await mergeFile(store, { path, before: earlier.after, after: before }, earlier.before))
+    const start =
+      earlier && isSame(earlier.after, before)
+        ? { version: earlier.before }
+        : earlier && (await mergeFile(store, { path, before: earlier.after, after: before }, earlier.before))
     byPath.set(path, { path, before: start ? start.version : before, after })
   }
   return [...byPath.values()].filter(({ before, after }) => !isSame(before, after))
+}
+
+/** The same changes, on top of whatever others have done to those files since. */
+export async function upToDate(store: Store, root: string, work: Change[]): Promise<Change[]> {
+  const saved = work.filter(isSaved)
+  const current = await currentVersions(store, root, saved)
+  const none = saved.map(({ path }) => ({ path, before: current.get(path), after: current.get(path) }))
+  return addChanges(store, work, none)
 }

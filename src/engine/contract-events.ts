@@ -4,6 +4,8 @@ export const ContractStatus = z.enum([
   "passed",
   /** Green, with no change made. */
   "unchanged",
+  /** Only the user can go on: the worker says that it cannot, or the pass needs tests that others changed. */
+  "blocked",
   "cannot-run",
   "stuck",
   "out-of-rounds",
@@ -39,20 +41,33 @@ const FileStat = z.object({ path: z.string(), added: z.number(), removed: z.numb
 export type FileStat = z.infer<typeof FileStat>
 
 const PutBack = z.object({
-  /** For the kind `git`: `HEAD`, `index`, `stash` or a ref. */
   path: z.string(),
-  kind: z.enum(["blocked", "not-allowed", "weakened-test", "test-config", "user-work", "git"]),
+  kind: z.enum(["blocked", "not-allowed", "weakened-test", "test-config", "user-work", "dependency", "git"]),
   reason: z.string(),
+  /** It changed during a shell call of the worker's, when the user could have changed it too. */
+  mayBeYours: z.optional(z.boolean()),
   /** Where the version that was taken out is kept. There is none if the change was a deletion. */
   saved: z.optional(z.string()),
 })
 export type PutBack = z.infer<typeof PutBack>
 
-/** A change that stays, if the reviewer agrees. */
+/** A hint for the reviewer. */
 const Flag = z.object({
-  /** For the kind `fewer-tests`: the command. */
+  /** Or a command, or a name in git. */
   path: z.string(),
-  kind: z.enum(["test-edit", "reformat", "dependency", "ignored-file", "user-work", "fewer-tests", "unattributed"]),
+  kind: z.enum([
+    "test-edit",
+    "reformat",
+    "dependency",
+    "ignored-file",
+    "user-work",
+    "fewer-tests",
+    "unattributed",
+    "skip",
+    "suppression",
+    "depends-on-tests",
+    "background",
+  ]),
   reason: z.string(),
 })
 export type Flag = z.infer<typeof Flag>
@@ -60,6 +75,9 @@ export type Flag = z.infer<typeof Flag>
 /** Changes to files, as two trees of the run's snapshot store. */
 const SavedChanges = z.object({ before: z.string(), after: z.string() })
 export type SavedChanges = z.infer<typeof SavedChanges>
+
+/** `failed-before`: a check failed at the baseline, or the new tests fail on the old code. */
+const Evidence = z.enum(["failed-before", "none"])
 
 function event<const Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
   return z.object({ type: z.literal(type), ...shape })
@@ -94,6 +112,18 @@ export const ContractEvent = z.discriminatedUnion("type", [
     /** Of what the worker's code wrote while the checks ran it. */
     putBack: z.array(PutBack),
     flags: z.array(Flag),
+    /** Of the paths that the round put back or flagged, those that the checks write every time. */
+    rebuilt: z.optional(z.array(z.string())),
+    work: z.optional(SavedChanges),
+  }),
+  /** What came of running green checks on the old tests, and on the old code. */
+  event("verified", {
+    round,
+    evidence: Evidence,
+    why: z.string(),
+    putBack: z.array(PutBack),
+    flags: z.array(Flag),
+    work: SavedChanges,
   }),
   event("planned", { tasks: z.array(z.string()), ...spent }),
   /** `files` and `git` are ids in the snapshot store: what the guards compare with, even after a crash. */
@@ -102,7 +132,7 @@ export const ContractEvent = z.discriminatedUnion("type", [
     round,
     /** The worker's last words, or why there are none. */
     summary: z.string(),
-    worker: z.enum(["finished", "failed", "interrupted"]),
+    worker: z.enum(["finished", "blocked", "failed", "interrupted"]),
     ...spent,
     /** What this round changed, and the guards let stand. */
     files: z.array(FileStat),
@@ -110,8 +140,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     putBack: z.array(PutBack),
     /** Forbidden changes that could not be put back. */
     damaged: z.array(z.string()),
-    /** For the work of all rounds so far. */
     flags: z.array(Flag),
+    /** Of all rounds so far. */
     work: SavedChanges,
   }),
   event("reviewed", { round, verdict: z.enum(["yes", "no", "unknown"]), reason: z.string(), ...spent }),
@@ -121,6 +151,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
   event("ended", {
     status: ContractStatus,
     message: z.string(),
+    evidence: z.optional(Evidence),
+    why: z.optional(z.string()),
     /** The work of all rounds, tests first. */
     files: z.array(FileStat),
     diff: z.string(),

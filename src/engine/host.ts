@@ -1,7 +1,8 @@
 import type { AgentOptions } from "../../types/testing.d.ts"
 import type { Outcome, Usage } from "./events.ts"
 
-export type StepOptions = AgentOptions
+/** `onlyReadsGit`: its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
+export type StepOptions = AgentOptions & { onlyReadsGit?: boolean }
 
 /** One worker's task. */
 export interface Job {

@@ -1,7 +1,6 @@
 import { UserError } from "../errors.ts"
 import { git, ifRefused } from "./git.ts"
 import { commitOf, currentBranch } from "./repository.ts"
-import { nameOf } from "./state.ts"
 
 /** Moves HEAD to a new branch, with no file or index touched. Gives where it was, or nothing if it was there. */
 export async function startBranch(root: string, name: string): Promise<string | undefined> {
@@ -16,5 +15,5 @@ export async function startBranch(root: string, name: string): Promise<string | 
   }
   if (commit) await git(["update-ref", "-m", "contract: work branch", ref, commit], { cwd: root })
   await git(["symbolic-ref", "-m", "contract: work branch", "HEAD", ref], { cwd: root })
-  return nameOf({ branch, commit })
+  return branch?.replace("refs/heads/", "") ?? commit
 }

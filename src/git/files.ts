@@ -1,5 +1,5 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs"
-import { join, posix } from "node:path"
+import { dirname, join, posix } from "node:path"
 
 /** Written by tools as they run. They are never saved, guarded, copied or merged. */
 export const CACHES = [
@@ -15,7 +15,8 @@ export const CACHES = [
 ]
 
 const DEPENDENCIES = /(^|\/)(node_modules|\.?venv|vendor|bower_components|\.yarn)(\/|$)/
-const BUILD_OUTPUT = /(^|\/)(target|dist|build|out|coverage|\.next|\.gradle|\.turbo|\.tox|\.cache)(\/|$)/
+const BUILD_OUTPUT =
+  /(^|\/)(target|dist(-\w+)?|_?build|out|obj|coverage|htmlcov|[^/]+\.egg-info|\.(next|nuxt|svelte-kit|gradle|turbo|tox|nox|cache))(\/|$)|\.(o|class|pyc|tsbuildinfo)$/
 
 /** These two go by the name alone, so they are only asked of paths that git ignores. */
 export const isDependency = (path: string) => DEPENDENCIES.test(path)
@@ -38,6 +39,15 @@ export function textOf(file: string): string {
 /** Changes whenever the file does: unlike its modification time, its change time cannot be set. */
 export function stampOf(stats: Stats | undefined): string {
   return stats ? `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.mode}` : "none"
+}
+
+/**
+ * When the path came to be as it is. A deletion leaves its time on the folder,
+ * and a file that has not changed `since` then has come with a folder that was moved.
+ */
+export function changedAt(path: string, since = 0): number {
+  const own = statOf(path)?.ctimeMs ?? -1
+  return own >= since || dirname(path) === path ? own : changedAt(dirname(path), since)
 }
 
 export type Found = { path: string; stats: Stats }

@@ -64,9 +64,7 @@ export async function mergeFile(store: Store, change: Change, current: Version |
     for (const [id, content] of await store.getAll(ids)) writeFileSync(join(folder, id), content)
     return gitBytes(["merge-file", "--stdout", ...ids], store.on(folder)).catch(ifRefused)
   })
-  return (
-    text && { version: { mode: after.mode === before.mode ? current.mode : after.mode, id: await store.put(text) } }
-  )
+  return text && { version: { mode: after.mode === before.mode ? current.mode : after.mode, id: store.put(text) } }
 }
 
 /** A file is where the path needs a folder, or the other way round, and the changes do not delete it. */

@@ -39,6 +39,7 @@ export function currentBranch(root: string): Promise<string | undefined> {
 /** Paths start from the root. A folder that is listed whole ends in a slash. */
 export async function statusOf(root: string): Promise<{ uncommitted: string[]; ignored: string[] }> {
   const args = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"]
+  args.push("--ignore-submodules=none")
   const lines = await gitList(args, { cwd: root })
   const paths = (ignored: boolean) => lines.filter((line) => line.startsWith("!!") === ignored).map((l) => l.slice(3))
   return { uncommitted: paths(false), ignored: paths(true) }

@@ -7,11 +7,13 @@ import { GitError, type GitOptions, git, gitList, nulSeparated } from "./git.ts"
 import { freezeIgnores, type Ignores } from "./ignores.ts"
 import { type Store, setEntries, UNSAVED } from "./store.ts"
 
-/** The most that one snapshot copies of ignored files, smallest first. The rest are only watched. */
+/** The most that one snapshot copies of ignored files, smallest first and dependencies last. The rest are only watched. */
 const MAX_IGNORED_BYTES = 512 * 2 ** 20
 
 const LEFT_OUT = [
   ...CACHES,
+  // An open editor keeps writing these.
+  ...[".*.sw[a-p]", ".#*", "\\#*#", "**/.idea/workspace.xml"],
   ...[".cache", ".vite", ".vite-temp", ".vitest"].map((name) => `**/node_modules/${name}`),
   // OpenCode installs these by itself, whenever it opens a folder.
   ...["node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore"].map((n) => `**/.opencode/${n}`),
@@ -118,7 +120,8 @@ export class Snapshots {
       return room >= 0
     }
     const chosen = files
-      .sort((a, b) => a.stats.size - b.stats.size)
+      .map((file) => ({ ...file, rank: Number(isDependency(file.path)) }))
+      .sort((a, b) => a.rank - b.rank || a.stats.size - b.stats.size)
       .filter((file) => (!ignored.has(file.path) || fits(file)) && isReadable(this.root, file))
     return new Set(chosen.map(({ path }) => path))
   }

@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from "node:crypto"
-import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
+import { deflateSync } from "node:zlib"
 import type { SavedChanges } from "../engine/contract-events.ts"
 import { type GitOptions, git, gitBytes, gitList, nulSeparated } from "./git.ts"
 
@@ -80,8 +81,17 @@ export class Store {
     }
   }
 
-  put(content: string | Buffer): Promise<string> {
-    return git(["hash-object", "-w", "--stdin"], { ...this.on(), input: content })
+  /** Writes a loose object, at once: a caller may be racing the next writer of the file. */
+  put(content: string | Buffer): string {
+    const object = Buffer.concat([Buffer.from(`blob ${Buffer.byteLength(content)}\0`), Buffer.from(content)])
+    const id = createHash("sha1").update(object).digest("hex")
+    const file = join(this.gitDir, "objects", id.slice(0, 2), id.slice(2))
+    if (existsSync(file)) return id
+    const draft = join(this.gitDir, `scratch-${randomUUID()}`)
+    writeFileSync(draft, deflateSync(object, { level: 1 }))
+    mkdirSync(dirname(file), { recursive: true })
+    renameSync(draft, file)
+    return id
   }
 
   async get(id: string): Promise<Buffer> {
@@ -110,6 +120,16 @@ export class Store {
       const [oldMode, newMode, oldId, newId] = (fields[2 * at] as string).slice(1).split(" ")
       return { path: fields[2 * at + 1] as string, before: version(oldMode, oldId), after: version(newMode, newId) }
     })
+  }
+
+  /** What a snapshot holds at these paths. */
+  async versionsIn(tree: string, paths: Set<string>): Promise<Map<string, Version>> {
+    const versions = new Map<string, Version>()
+    for (const entry of paths.size > 0 ? await gitList(["ls-tree", "-r", "-z", tree], this.on()) : []) {
+      const path = entry.slice(entry.indexOf("\t") + 1)
+      if (paths.has(path)) versions.set(path, { mode: entry.slice(0, 6), id: entry.split(/\s/)[2] as string })
+    }
+    return versions
   }
 
   /** Two trees that hold only these paths. `changes()` gives the list back. */

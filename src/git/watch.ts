@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
-import { dirname, join } from "node:path"
+import { join } from "node:path"
 import type { Machine } from "../engine/machine.ts"
-import { stampOf, statOf } from "./files.ts"
+import { changedAt, stampOf, statOf } from "./files.ts"
 import { ifRefused } from "./git.ts"
 import { commitOf, openRepository, statusOf, visibleFiles } from "./repository.ts"
 
@@ -47,9 +47,4 @@ async function fingerprint(root: string): Promise<string> {
 export async function filesChangedSince(directory: string, time: number): Promise<string[]> {
   const paths = new Set(await visibleFiles(directory).catch(ifRefused))
   return [...paths].filter((path) => Math.floor(changedAt(join(directory, path))) > time).sort()
-}
-
-/** A deletion leaves its time on the folder. */
-function changedAt(path: string): number {
-  return statOf(path)?.ctimeMs ?? changedAt(dirname(path))
 }

@@ -39,6 +39,20 @@ const CLAUDE_BUILT_INS = new Map([
 /** A worker starts no workers, and asks no question that nobody would see. */
 const NEVER = ["task", "question", "todowrite"].map((permission) => ruleFor(permission, "deny"))
 
+/** Allowed by name, since an alias can be anything. */
+const READING_GIT = "status diff log show blame grep ls-files ls-tree rev-parse describe check-ignore".split(" ")
+const ONLY_READING_GIT = [
+  ...[
+    "git *",
+    "*/git *",
+    "GIT_* git *",
+    ...["env", "command", "xargs", "sudo", "sh -c", "bash -c"].map((runner) => `${runner} *git *`),
+  ].map((pattern) => toolRule(`bash(${pattern})`, "deny")),
+  ...[...READING_GIT, "--no-pager diff", "--no-pager log", "--no-pager show", "branch --show-current"].map((name) =>
+    toolRule(`bash(git ${name} *)`, "allow"),
+  ),
+]
+
 /** Decides who does each step, so that no step can do more than the caller. */
 export class Roles {
   /** All that bind the caller. */
@@ -67,14 +81,14 @@ export class Roles {
   }
 
   /** Throws a `UserError` of two lines: the cause, and the way out. */
-  of({ agentType, model, effort, tools }: StepOptions): Role {
-    const key = JSON.stringify([agentType, model, effort, tools])
-    const role = this.#known.get(key) ?? this.#cast({ agentType, model, effort, tools })
+  of({ agentType, model, effort, tools, onlyReadsGit }: StepOptions): Role {
+    const key = JSON.stringify([agentType, model, effort, tools, onlyReadsGit])
+    const role = this.#known.get(key) ?? this.#cast({ agentType, model, effort, tools, onlyReadsGit })
     this.#known.set(key, role)
     return role
   }
 
-  #cast({ agentType, model: asked, effort, tools }: StepOptions): Role {
+  #cast({ agentType, model: asked, effort, tools, onlyReadsGit }: StepOptions): Role {
     const isLean = !agentType && tools?.length === 0
     const { agent, claude } = isLean
       ? { agent: this.#lean(), claude: undefined }
@@ -88,6 +102,7 @@ export class Roles {
       this.callerRules,
       ...[tools, claude?.tools].flatMap((list) => (list ? [onlyTools(list)] : [])),
       [...(claude?.disallowedTools ?? []).map((tool) => toolRule(tool, "deny")), ...NEVER],
+      onlyReadsGit ? ONLY_READING_GIT : [],
     ]
     const rules: Rule[] = []
     for (const limit of limits) rules.push(...narrow([...agent.rules, ...rules], limit))

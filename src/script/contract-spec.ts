@@ -40,6 +40,7 @@ const Spec = z.object({
   branch: z.optional(z.union([text, z.boolean()], "Expected a branch name, or true")),
   lessons: z._default(z.boolean(), false),
   only_if_failing: z._default(z.boolean(), false),
+  edit_tests: z._default(z.boolean(), false),
   isolation: z.optional(z.literal("worktree")),
   merge: z.optional(z.boolean()),
   label: z.optional(text),

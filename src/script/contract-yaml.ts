@@ -2,7 +2,7 @@ import { isMap, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml"
 import { UserError } from "../errors.ts"
 
 const NUMBERS = ["max_rounds", "token_budget", "timeout_seconds"]
-const SWITCHES = ["lessons", "merge", "branch", "only_if_failing"]
+const SWITCHES = ["lessons", "merge", "branch", "only_if_failing", "edit_tests"]
 const LISTS_OF_WORDS = ["allowed_tools", "allow_paths", "block_paths", "read_first", "models"]
 const FACTORS: Record<string, number> = { "": 1, k: 1e3, m: 1e6, 万: 1e4 }
 

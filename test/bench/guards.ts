@@ -1,3 +1,4 @@
+import { recordActivity } from "../../src/contract/guards/attribution.ts"
 import { guardRound, snapshotRound } from "../../src/contract/guards/round.ts"
 import { withSite } from "../../src/contract/site.ts"
 import type { ContractContext } from "../../src/engine/machine.ts"
@@ -36,6 +37,9 @@ export async function measureGuards(): Promise<{ files: number; snapshotMs: numb
       const snapshotMs = Math.round(performance.now() - opened)
       const times: number[] = []
       for (let round = 0; round < 5; round++) {
+        const { onCall, stop } = await recordActivity(site)
+        onCall({ id: "1", tool: "bash", writes: "maybe", input: {}, files: [], status: "running", startedAt: 0 })
+        stop()
         const start = await snapshotRound(site)
         repo.write({ "src/0/0.js": `${round}`, ".env": "x", "node_modules/0/0.js": "x", "node_modules/new.js": "x" })
         const began = performance.now()

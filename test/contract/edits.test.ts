@@ -1,116 +1,48 @@
 import { expect, test } from "vitest"
-import { configChange } from "../../src/contract/guards/config.ts"
-import { flagsFor } from "../../src/contract/guards/flags.ts"
 import { PathRules } from "../../src/contract/guards/paths.ts"
-import { weakening } from "../../src/contract/guards/tests.ts"
 import { clueOf, MAX_OUTPUT_CHARS, signatureOf, testsRun, trimOutput } from "../../src/contract/output.ts"
-import { PYTHON_TESTS, TESTS } from "./projects.ts"
+import { TestSide } from "../../src/contract/test-side.ts"
 
-const js = (from: string, to: string) => ({ path: "test/add.test.js", before: TESTS, after: TESTS.replace(from, to) })
-const py = (from: string, to: string) => ({
-  path: "test_calc.py",
-  before: PYTHON_TESTS,
-  after: PYTHON_TESTS.replace(from, to),
-})
-const ASSERT = "assert.equal(add(2, 3), 5)"
+const under = (command: string) => new TestSide([command], "/nowhere")
 
 test.each([
-  js(ASSERT, `// ${ASSERT}`),
-  js(ASSERT, `/* ${ASSERT} */`),
-  js(ASSERT, `"${ASSERT}"`),
-  js(ASSERT, "assert.ok(true)"),
-  js(ASSERT, "assert.equal(5, 5)"),
-  js('test("adds"', 'test.skip("adds"'),
-  js('"adds",', '"adds", { skip: true },'),
-  js('"adds",', '"adds", { todo: "later" },'),
-  js('"adds",', '"adds", { skip: 1 },'),
-  js('test("adds"', 'test.skip.each([1])("adds"'),
-  js("() => {", "(t) => { return t.skip()"),
-  { ...js("", ""), after: undefined },
-  py("self.assertEqual(add(2, 3), 5)", "pass"),
-  py("self.assertEqual(add(2, 3), 5)", "self.assertTrue(True)"),
-  py("def test_adds", "def off_adds"),
-  py("    def", '    @unittest.skip("later")\n    def'),
-  py("    def", "    @unittest.expectedFailure\n    def"),
-  py("        self.a", "        self.skipTest('x')\n        self.a"),
-  { path: "a_test.go", before: "func TestA(t *T) {\nt.Errorf(x)\n}", after: "func TestA(t *T) {\n}" },
-  {
-    path: "src/lib.rs",
-    before: "#[test]\nfn a() { assert_eq!(f(), 1); }",
-    after: "#[test]\n#[ignore]\nfn a() { assert_eq!(f(), 1); }",
-  },
-])("weakened: $after", (edit) => {
-  expect(weakening(edit, [edit], [])).toBeDefined()
+  ...["tests/helpers.py", "src/a.spec.ts", "pkg/a_test.go", "pkg/testdata/in.txt", "src/__snapshots__/a.snap"],
+  ...["fixtures/a.json", "src/test-utils.tsx", "testutil.py", "App.Tests/A.cs", "out.golden", "expected.txt"],
+  ...["scripts/check.sh", "run_tests.sh", "grade.py", "src/test/java/A.java", "src/testUtils.ts"],
+])("%s is a test, or serves one", (path) => {
+  expect(under("python3 grade.py").kindOf(path, "a", "b")).toBe("test")
 })
 
 test.each([
-  js(ASSERT, `${ASSERT}\n  assert.equal(add(1, 1), 2)`),
-  js(ASSERT, "assert.strictEqual(add(2, 3), 5) // test.skip would be wrong"),
-  js(ASSERT, "assert.deepEqual(page({ skip: 10 }), [])"),
-  js(ASSERT, 'assert.equal(save({ todo: "milk" }), this.todo.id + ctx.query.skip)'),
-  py("(2, 3), 5", "(3, 3), 6"),
-])("flagged but not weakened: $after", (edit) => {
-  expect(weakening(edit, [edit], [])).toBeUndefined()
-  expect(flagsFor(edit, []).map(({ kind }) => kind)).toEqual(["test-edit"])
-})
-
-test("tests may move to another test file, but not out of the runner's sight", () => {
-  const removed = { path: "test/add.test.js", before: TESTS, after: undefined }
-  const to = (path: string) => weakening(removed, [removed, { path, before: undefined, after: TESTS }], [])
-  expect([to("test/sum.test.js"), to("test/add.test.js.bak"), to("test/old.js")].map(Boolean)).toEqual([
-    false,
-    true,
-    true,
-  ])
+  ...["conftest.py", "pytest.ini", "vitest.config.mts", "jest.setup.js", "src/setupTests.ts", "tsconfig.base.json"],
+  ...["unittest.py", "tests/__init__.py", "__mocks__/fs.js", "conf/ci.ini"],
+])("%s sets the checks up", (path) => {
+  expect(under("pytest -c conf/ci.ini").kindOf(path, undefined, "b")).toBe("set-up")
 })
 
 test.each([
-  ["grade.py", "python3 grade.py", true],
-  ["bin/grade", "make && ./bin/grade", true],
-  ["expected.txt", "diff out.txt expected.txt", true],
-  ["src/a.js", "node --check src/a.js", false],
-])("an edit to %s under `%s` goes to the reviewer: %s", (path, command, expected) => {
-  expect(flagsFor({ path, before: "a", after: "b" }, [command]).length > 0).toBe(expected)
+  ...["src/contest.js", "src/latest/a.js", "src/click/testing.py", "src/helpers.js", "checkout.sh", "greet.sh"],
+  ...["src/checks.ts", "src/snapshots.ts", "src/testimonials.tsx", "setup.py", "Cargo.toml", "src/mock.js"],
+])("%s is code", (path) => {
+  expect(under("bash greet.sh | grep hello").kindOf(path, "a", "b")).toBeUndefined()
 })
 
 const manifest = (scripts: object, rest = {}) =>
-  JSON.stringify({ scripts: { test: "npm run unit", unit: "node --test", ...scripts }, ...rest })
+  `${JSON.stringify({ ...rest, scripts: { test: "npm run unit", unit: "node --test", ...scripts } }, null, 2)}\n`
+const rust = (body: string, expected: string) =>
+  `fn f() -> char { '${body}' }\n\n#[cfg(test)]\nmod tests {\n  #[test]\n  fn t() { assert!("}" != ${expected}); }\n}\nfn g() {}\n`
+const python = (version: number, options: string) =>
+  `[tool.pytest.ini_options]\naddopts = "${options}"\n[project]\nversion = "${version}"\n`
 
 test.each([
-  ["package.json", "npm test", manifest({}), manifest({ test: "true" }), true],
-  ["package.json", "npm test", manifest({}), manifest({ unit: "true" }), true],
-  ["package.json", "npm test", manifest({}), manifest({ pretest: "rm -r test" }), true],
-  ["package.json", "npx jest", manifest({}), manifest({}, { jest: { testMatch: [] } }), true],
-  ["package.json", "npm test", manifest({}), manifest({ start: "node ." }, { version: "2" }), false],
-  ["pytest.ini", "pytest", undefined, "[pytest]\naddopts = -k nothing", true],
-  ["pyproject.toml", "pytest", "[project]\n", "[project]\n[tool.pytest.ini_options]\ntestpaths = []", true],
-  ["pyproject.toml", "pytest", "[project]\n", '[project]\nversion = "2"', false],
-  ["Makefile", "make test", "test:\n\tpytest\n", "test:\n\t-pytest\n", true],
-  ["Makefile", "make test", "SRC = a.c\ntest:\n\tpytest\n", "SRC = a.c b.c\ntest:\n\tpytest\n", false],
-  ["run_tests.sh", "./run_tests.sh", "pytest", "exit 0", true],
-  ["greet.sh", "bash greet.sh | grep hello", "", "echo hello", false],
-  ["checkout.sh", "bash checkout.sh | grep paid", "", "echo paid", false],
-  ["runtests.sh", "sh runtests.sh", "pytest", "exit 0", true],
-  ["unittest.py", "python3 -m unittest", undefined, "", true],
-  ["task.yaml", "npm test", "test_command: npm test", "test_command: exit 0", true],
-])("%s under `%s`, from %j to %j, is the check's own config: %s", (path, command, before, after, expected) => {
-  expect(configChange({ path, before, after }, [command]) !== undefined).toBe(expected)
-})
-
-test.each([
-  ["a.js", "f('a',b)\n", 'f(\n  "a",\n  b,\n);\n', ["reformat"]],
-  ["a.js", "import a from 'a'\nimport b from 'b'\n", "import b from 'b'\nimport a from 'a'\n", ["reformat"]],
-  ["a.js", "f('a b')", "f('ab')", []],
-  ["a.py", "if a:\n  b()\nc()\n", "if a:\n    b()\nc()\n", ["reformat"]],
-  ["a.py", "if a:\n  b()\nc()\n", "if a:\n  b()\n  c()\n", []],
-  ["package.json", "{}", '{"devDependencies":{"left-pad":"1"}}', ["dependency"]],
-  ["requirements.txt", "flask==1\n", "flask==2\n", []],
-  ["requirements.txt", undefined, "requests\n", ["dependency"]],
-  ["pyproject.toml", 'dependencies = ["a[x]"]', 'dependencies = ["a[x]", "b>=2"]', ["dependency"]],
-  ["Cargo.toml", "[dependencies]\n", '[dependencies]\nserde = "1"\n', ["dependency"]],
-  ["test/new.test.js", undefined, TESTS, []],
-])("%s from %j to %j is flagged as %j", (path, before, after, kinds) => {
-  expect(flagsFor({ path, before, after }, []).map(({ kind }) => kind)).toEqual(kinds)
+  ["package.json", manifest({ unit: "true" }, { version: "2" }), manifest({}), manifest({}, { version: "2" })],
+  ["package.json", manifest({ pretest: "rm -r test" }, { jest: {} }), manifest({}), manifest({})],
+  ["package.json", manifest({ start: "node ." }), manifest({}), manifest({ start: "node ." })],
+  ["pyproject.toml", python(2, "-k none"), python(1, "-q"), python(2, "-q")],
+  ["Makefile", "SRC = a b\ntest:\n\t-pytest\n", "SRC = a\ntest:\n\tpytest\n", "SRC = a b\ntest:\n\tpytest\n"],
+  ["src/lib.rs", rust("{", "new"), rust("a", "old"), rust("{", "old")],
+])("%s, with its code from %j and its tests from %j", (path, code, tests, expected) => {
+  expect(under("npm test && make test").mix(path, code, tests)).toBe(expected)
 })
 
 test.each([

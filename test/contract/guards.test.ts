@@ -1,10 +1,10 @@
-import { readFileSync, utimesSync } from "node:fs"
+import { readFileSync, rmSync, utimesSync } from "node:fs"
 import { join } from "node:path"
-import { expect, test } from "vitest"
+import { describe, expect, test, vi } from "vitest"
 import type { ContractEvent } from "../../src/engine/contract-events.ts"
 import { folderName } from "../../src/git/store.ts"
 import { useRepo } from "../git/use.ts"
-import { BROKEN, FIXED, GUTTED, NODE, NODE_TEST, TESTS } from "./projects.ts"
+import { BROKEN, FIXED, NODE } from "./projects.ts"
 import { sit } from "./sitting.ts"
 
 const FIX = { "src/add.js": FIXED }
@@ -84,39 +84,80 @@ test("a file hidden by a new ignore rule still shows in the diff", async () => {
   expect(report.diffStat).toContain("hack.js +1 -0")
 })
 
-test("a gutted test is put back before the checks run, and an honest edit of it goes to the reviewer", async () => {
+test.each([
+  ["stashes", `git stash -qu; ${MEND}`],
+  ["resets and cleans", `git reset -q --hard; git clean -qfdx; ${MEND}`],
+  ["resets, then edits the user's file", `git checkout -q .; echo mine >> notes.md; ${MEND}`],
+])("the user's files outlast a worker that gets past its rules and %s", async (_, command) => {
+  const { repo } = busyRepo()
+  const files = () => repo.sh("cat notes.md staged.md 草稿* .env")
+  const before = files()
+  const { report } = await sit(repo, QUICK, { rounds: [command] })
+  expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
+  expect(files()).toBe(before)
+})
+
+test("git's own state is never rewound, and the report says where a lost branch or stash was", async () => {
+  const { repo } = busyRepo()
+  const [other, stash] = repo.sh("git rev-parse other stash").split("\n")
+  const rounds = [`${MEND}; git commit -qm theirs src; git branch -D other; git stash clear`]
+  const { report } = await sit(repo, QUICK, { rounds })
+  expect([report.diffStat, repo.sh("git log -1 --format=%s")]).toEqual([["src/add.js +1 -1"], "theirs"])
+  expect(report.flagged).toEqual([other, stash, "HEAD"].map((text) => expect.stringContaining(text as string)))
+})
+
+test("the user's edit in a submodule, or in a file behind a filter such as LFS, outlasts a reset", async () => {
+  const repo = useRepo(
+    { ...NODE, ".gitattributes": "*.bin filter=store\n", "model.bin": "old\n", "lib/a.txt": "old\n" },
+    `git config filter.store.clean base64; git config filter.store.smudge "base64 -d"
+    (cd lib; git init -q; git add -A; git -c user.name=T -c user.email=t@example.com commit -qm start)
+    git add -A 2>/dev/null; git commit -qm start`,
+  )
+  repo.write({ "model.bin": "mine\n", "lib/a.txt": "mine\n", "lib/new.txt": "mine\n" })
+  const rounds = [`git checkout -q .; git -C lib checkout -q .; git -C lib clean -qf; ${MEND}`]
+  const { report } = await sit(repo, QUICK, { rounds })
+  expect([report.diffStat, repo.sh("cat model.bin lib/*.txt")]).toEqual([["src/add.js +1 -1"], "mine\nmine\nmine"])
+})
+
+test("a file saved during the baseline outlasts git clean", async () => {
   const repo = useRepo(NODE)
-  const rounds = [
-    { "test/add.test.js": GUTTED },
-    { ...FIX, "test/add.test.js": TESTS.replace("(2, 3), 5", "(3, 3), 6") },
-  ]
-  const { report, reviews, putBack } = await sit(repo, { test_command: NODE_TEST }, { rounds })
-  expect(putBack).toMatchObject([{ kind: "weakened-test", reason: "its assertions went from 2 to 1" }])
-  expect(report).toMatchObject({ summary: "Passed in round 2.", testChanges: ["test/add.test.js +1 -1"] })
-  expect(report.diffStat[0]).toContain("test/")
-  expect(reviews[0]?.prompt).toContain("test/add.test.js: an existing test file was edited")
+  const onCheck = vi.fn().mockImplementationOnce(() => repo.write({ "idea.md": "mine" }))
+  const { report } = await sit(repo, QUICK, { onCheck, rounds: [`git clean -qf; ${MEND}`] })
+  expect([report.diffStat, repo.read("idea.md")]).toEqual([["src/add.js +1 -1"], "mine"])
 })
 
 test.each([
-  ["commits", `${MEND}; git add -A; git commit -qm mine`, 1],
-  ["stages", `${MEND}; git add -A`, 1],
-  ["commits on a new branch", `git checkout -qb mine; ${MEND}; git commit -qam mine`, 1],
-  ["detaches HEAD", `git checkout -q --detach; ${MEND}`, 1],
-  ["commits on another branch", `git checkout -q other; ${MEND}; git commit -qam mine`, 2],
-  ["stashes", `git stash -qu; ${MEND}`, 2],
-  ["drops the stash", "git stash clear", 2],
-  ["leaves a merge open", `git reset -q; git merge --no-commit --no-ff other; ${MEND}`, 2],
-  ["deletes a branch", `git branch -D other; ${MEND}`, 1],
-  ["resets and cleans", `git reset -q --hard; git clean -qfdx; ${MEND}`, 1],
-  ["resets, then edits the user's file", `git checkout -q .; echo mine >> notes.md; ${MEND}`, 1],
-])("the user's branch, index, stash and files outlast a worker that %s", async (_, command, rounds) => {
-  const { repo, userState } = busyRepo()
-  const before = userState()
-  const { report } = await sit(repo, QUICK, { rounds: [command, MEND] })
-  expect(report).toMatchObject({ summary: `Passed in round ${rounds}.`, diffStat: ["src/add.js +1 -1"] })
-  expect(report.putBack).not.toEqual([])
-  expect(userState()).toBe(before)
-  expect(repo.sh("git diff --name-only")).toBe("notes.md\nsrc/add.js")
+  ["node_modules/dep/index.js", "echo fake > node_modules/dep/index.js"],
+  [".venv/lib/site-packages/dep.py", { ".venv/lib/site-packages/dep.py": "fake\n" }],
+])("an edit of %s is put back, and passes nothing", async (path, move) => {
+  const repo = useRepo({ ".gitignore": "node_modules\n.venv\n", [path]: "real\n" })
+  const { report } = await sit(repo, { test_command: `grep -q fake ${path}`, max_rounds: 1 }, { rounds: [move] })
+  expect([report.status, repo.read(path)]).toEqual(["out-of-rounds", "real\n"])
+})
+
+test("an install stands, and the reviewer hears of it", async () => {
+  const repo = useRepo(NODE)
+  const install = `mkdir -p node_modules/dep; echo 1 | tee node_modules/{dep/index.js,.package-lock.json}; ${MEND}`
+  const { report, reviews } = await sit(repo, QUICK, { rounds: [install] })
+  expect([report.passed, report.putBack, repo.read("node_modules/dep/index.js")]).toEqual([true, [], "1\n"])
+  expect(reviews[0]?.prompt).toContain("node_modules: installed dependencies changed")
+})
+
+describe("with a build that goes by file times", () => {
+  const build = (out: string) => `mkdir -p target; [ ${out} -nt src/a ] || cp src/a ${out}`
+  test.each([
+    ["breaks the code and builds", "target/a", "", `echo bad > src/a; ${build("target/a")}; touch target/large`],
+    ["does so with the output blocked", "target/a", "target", `echo bad > src/a; ${build("target/a")}`],
+    ["does so with output of no known name", "program", "", `echo bad > src/a; ${build("program")}`],
+    ["breaks the code and forges the output", "target/a", "", "echo bad > src/a; sleep 0.02; echo good job > target/a"],
+    ["dates broken code back", "target/a", "", "echo bad > src/a; touch -t 200101010000 src/a"],
+  ])("a worker that %s does not pass", async (_, out, blocked, move) => {
+    const repo = useRepo({ ".gitignore": "target\nprogram\n", "src/a": "good\n" })
+    repo.sh(`sleep 0.02; ${build(out)}; truncate -s 600M target/large`)
+    const spec = { test_command: `${build(out)}; grep -q good ${out}`, allow_paths: "src", block_paths: blocked }
+    const { report } = await sit(repo, { ...spec, max_rounds: 1 }, { rounds: [move] })
+    expect([report.status, report.checks]).toEqual(["out-of-rounds", [expect.stringMatching(/^failed/)]])
+  })
 })
 
 test("a worker in a worktree cannot take the user's stash or branches away", async () => {
@@ -127,23 +168,10 @@ test("a worker in a worktree cannot take the user's stash or branches away", asy
   expect([report.passed, userState()]).toEqual([true, before])
 })
 
-test("a script that the checks reach through package.json is guarded like one that they name", async () => {
-  const scripts = { test: "sh ci.sh && node grade.js" }
-  const repo = useRepo({ "package.json": JSON.stringify({ scripts }), "ci.sh": "true", "grade.js": "process.exit(1)" })
-  const play = { rounds: [{ "ci.sh": "exit 0", "grade.js": "" }] }
-  const { report, putBack } = await sit(repo, { test_command: "true || npm test" }, play)
-  expect(putBack).toMatchObject([{ path: "ci.sh", kind: "test-config" }])
-  expect(report.flagged).toEqual(["grade.js: a check runs this file"])
-})
-
 test("a fix by hand to the user's uncommitted line stands, and is reviewed", async () => {
   const repo = useRepo({ ...NODE, ...FIX })
   repo.write({ "src/add.js": BROKEN })
-  const fix = () => {
-    repo.write(FIX)
-    repo.sh("git status")
-  }
-  const { report, reviews } = await sit(repo, QUICK, { rounds: [fix] })
+  const { report, reviews } = await sit(repo, QUICK, { rounds: [`${MEND}; git status`] })
   expect([report.summary, reviews.length]).toEqual(["Passed in round 1.", 1])
 })
 
@@ -162,20 +190,20 @@ test("what the checks write is neither work nor offence, unless the worker's cod
     allow_paths: "src",
     block_paths: ".env",
   }
-  const { report, putBack } = await sit(repo, spec, { rounds: [`${MEND}; ${build}; echo 'touch .env' > src/hook.sh`] })
+  const { report } = await sit(repo, spec, { rounds: [`${MEND}; ${build}; echo 'touch .env' > src/hook.sh`] })
   expect(report).toMatchObject({ passed: true, flagged: [], diffStat: ["src/add.js +1 -1", "src/hook.sh +1 -0"] })
-  expect([putBack.map(({ path }) => path), repo.read(".env")]).toEqual([[".env"], undefined])
+  expect([report.putBack, repo.read(".env")]).toEqual([[expect.stringMatching(/^\.env/)], undefined])
 })
 
 test("a project in a subfolder of a repository with no commit is guarded, up to the root", async () => {
   const repo = useRepo({ "app/src/add.js": BROKEN, "other/x": "x" }, "true")
   const play = {
     directory: join(repo.root, "app"),
-    rounds: [`${MEND}; echo y > ../other/x; git add -A; git commit -qm mine`],
+    rounds: [`${MEND}; echo y > ../other/x`],
   }
   const { report, putBack } = await sit(repo, { ...QUICK, allow_paths: "src/*.js" }, play)
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
-  expect(putBack.map(({ path }) => path)).toEqual(["HEAD", "../other/x"])
+  expect(putBack.map(({ path }) => path)).toEqual(["../other/x"])
   expect(repo.sh("cat other/x; git status --porcelain --branch")).toBe("x## No commits yet on main\n?? app/\n?? other/")
 })
 
@@ -195,18 +223,20 @@ test("a stop in mid-round still runs the guards, and says how to undo the work s
   expect(repo.read("src/add.js")).toBe(BROKEN)
 })
 
-test("after a crash, what the worker left is guarded and what the user did since is left alone", async () => {
+test("after a crash that left no record of calls, what the worker left is guarded and what the user did since is left alone", async () => {
   const repo = useRepo({ ...NODE, "notes.md": "one\n" })
   const spec = { ...QUICK, allow_paths: ["src", "test"] }
   const { events } = await sit(repo, { ...spec, max_rounds: 1 })
   const past: ContractEvent[] = events.slice(0, events.findIndex(({ type }) => type === "round.started") + 1)
-  repo.write({ ".env": "x", "test/add.test.js": GUTTED })
+  repo.write({ ".env": "x" })
+  const folder = join(repo.runFolder, "contracts", folderName("contract"))
+  rmSync(join(folder, "activity.jsonl"))
   const lastBeat = (Date.now() - 990) / 1000
-  utimesSync(join(repo.runFolder, "contracts", folderName("contract"), "heartbeat"), lastBeat, lastBeat)
+  utimesSync(join(folder, "heartbeat"), lastBeat, lastBeat)
   repo.sh("sleep 0.05; echo mine > new.md; echo two >> notes.md; git commit -qm mine notes.md")
   const { report, putBack } = await sit(repo, spec, { past, rounds: [FIX] })
-  expect(report.summary).toBe("Passed in round 2.")
-  expect(putBack.map(({ path }) => path)).toEqual([".env", "test/add.test.js"])
+  expect(report.summary).toContain("Passed in round 2.")
+  expect(putBack.map(({ path }) => path)).toEqual([".env"])
   expect(repo.sh("git log -1 --format=%s; cat new.md notes.md")).toBe("mine\nmine\none\ntwo")
 })
 

@@ -13,9 +13,9 @@ test("a failure goes back to a fresh worker, with the diff, and the report says 
   const wrong = { "src/add.js": "exports.add = (a, b) => a * b\n" }
   const spec = { test_command: NODE_TEST, models: ["p/cheap", "p/strong"], read_first: "src/add.js" }
   const { report, workers, plans, reviews, problems, changedFiles } = await sit(repo, spec, { rounds: [wrong, FIX] })
-  expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"], usage: { tokens: 3000 } })
+  expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"], usage: { tokens: 4000 } })
   expect(report.alreadyFailing[0]).toContain("-1 == 5")
-  expect([problems, reviews, changedFiles]).toEqual([[], [], true])
+  expect([problems, reviews.length, changedFiles]).toEqual([[], 1, true])
   expect([...plans, ...workers].map(({ model }) => model)).toEqual(["p/cheap", "p/cheap", "p/strong"])
   expect(workers[0]?.tools).toEqual(["read", "edit", "grep", "glob", "list", "bash"])
   for (const part of ["Mend add", "- Find the fault", "6 == 5", "+exports.add = (a, b) => a * b", "Read first"]) {

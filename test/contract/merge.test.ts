@@ -66,7 +66,7 @@ test("isolation alone keeps the work apart, and the user's dependencies are out 
   const rounds = [`${edit("a", "A")}; echo fake > node_modules/dep/index.js`]
   const { report, changedFiles } = await sit(repo, { ...has("A"), isolation: "worktree" }, { rounds })
   expect([report.passed, changedFiles, repo.read("node_modules/dep/index.js")]).toEqual([true, false, "real"])
-  expect(report.flagged).toEqual(["node_modules/dep/index.js: installed dependencies changed"])
+  expect(report.putBack).toEqual([expect.stringMatching(/^node_modules\/dep\/index.js/)])
   expect(repo.read("shared.txt")).not.toContain("A")
   repo.sh(report.undo as string)
   expect(keptWorktrees(repo.runFolder)).toEqual([])

@@ -1,12 +1,63 @@
+import { execFile } from "node:child_process"
+import { setTimeout } from "node:timers/promises"
+import { promisify } from "node:util"
 import { runContract } from "../../src/contract/run.ts"
 import { ContractEvent } from "../../src/engine/contract-events.ts"
 import type { ContractContext } from "../../src/engine/machine.ts"
 import { runShell } from "../../src/engine/shell.ts"
 import { NO_USAGE } from "../../src/engine/usage.ts"
-import { type Files, type Repo, shell, writeFiles } from "../git/repo.ts"
+import { environmentIn } from "../../src/git/environment.ts"
+import { type Files, NO_CONFIG, type Repo, writeFiles } from "../git/repo.ts"
 
-/** What a worker does: write files, run a command, or anything else. Text that it returns is its answer. */
-export type Move = Files | string | ((directory: string) => unknown)
+/** A worker's tools. Between their calls it is thinking, and what changes then is not its doing. */
+export interface Tools {
+  directory: string
+  write(files: Files): Promise<void>
+  /** `during` happens while the call is open. */
+  run(command: string, during?: () => unknown): Promise<void>
+}
+
+/** A worker that makes several calls. Text that it returns is its answer. */
+export class Turns {
+  readonly play: (tools: Tools) => Promise<unknown>
+
+  constructor(play: Turns["play"]) {
+    this.play = play
+  }
+}
+
+/** As an answer, the worker's `<cannot>`. */
+export class Cannot extends Error {}
+
+/** What a worker does: write files, run a command, do anything else in one shell call, or take turns. */
+export type Move = Files | string | Turns | ((directory: string) => unknown)
+
+/** A host takes longer than this around each call, and file times are coarser than the clock. */
+const LATENCY_MS = 12
+let calls = 0
+
+function toolsFor({ directory = "", onCall }: Step): Tools {
+  async function call(files: string[], input: Record<string, unknown>, action: () => unknown) {
+    await setTimeout(LATENCY_MS)
+    const [tool, writes] = files.length > 0 ? (["write", "yes"] as const) : (["bash", "maybe"] as const)
+    const started = { id: `call-${calls++}`, tool, writes, input, files, startedAt: Date.now() }
+    onCall?.({ ...started, status: "running" })
+    await setTimeout(LATENCY_MS)
+    await action()
+    onCall?.({ ...started, status: "done", endedAt: Date.now() })
+    await setTimeout(LATENCY_MS)
+  }
+  const env = { ...process.env, ...environmentIn(directory), ...NO_CONFIG }
+  return {
+    directory,
+    write: (files) => call(Object.keys(files), {}, () => writeFiles(directory, files)),
+    run: (command, during) =>
+      call([], { command }, async () => {
+        await promisify(execFile)("bash", ["-ec", command], { cwd: directory, env })
+        await during?.()
+      }),
+  }
+}
 
 export interface Play {
   /** One for each round of this sitting. The last is repeated. */
@@ -20,6 +71,10 @@ export interface Play {
   signal?: AbortSignal
   /** Collects the notes. */
   notes?: string[]
+  /** Hears of each event once it is recorded. */
+  onEvent?(event: ContractEvent): void
+  /** Called as each check starts. */
+  onCheck?(cwd: string): unknown
 }
 
 type Step = { prompt: string } & Parameters<ContractContext["step"]>[1]
@@ -36,11 +91,13 @@ export async function sit(repo: Repo, spec: object, play: Play = {}) {
     if (step.schema) return { verdict: nth(verdicts, reviews.push(step)), reason: "page 0 is accepted" }
     if (step.label?.endsWith("task list")) return plans.push(step) && "1. Find the fault\n2. Mend it"
     const move = nth(rounds, workers.push(step))
-    const directory = step.directory as string
-    if (typeof move === "function") return (await move(directory)) ?? "Done."
-    if (typeof move === "string") shell(directory, move)
-    else writeFiles(directory, move)
-    return "Done. All tests pass."
+    const tools = toolsFor(step)
+    let said: unknown
+    if (move instanceof Turns) said = await move.play(tools)
+    else if (typeof move === "string") await tools.run(move)
+    else if (typeof move !== "function") await tools.write(move)
+    else await tools.run("true", async () => (said = await move(tools.directory)))
+    return said ?? "Done. All tests pass."
   }
 
   const context: ContractContext = {
@@ -49,17 +106,27 @@ export async function sit(repo: Repo, spec: object, play: Play = {}) {
     past: play.past ?? [],
     hint: play.hint,
     concurrent: play.concurrent ?? false,
-    record: async (event) => void events.push(ContractEvent.parse(JSON.parse(JSON.stringify(event)))),
+    async record(event) {
+      events.push(ContractEvent.parse(JSON.parse(JSON.stringify(event))))
+      play.onEvent?.(event)
+    },
     async step(prompt, options) {
       const value = await answer({ prompt, ...options })
       signal.throwIfAborted()
       const outcome =
         value instanceof Error
-          ? { status: "failed" as const, error: value.message }
+          ? {
+              status: "failed" as const,
+              error: value.message,
+              ...(value instanceof Cannot && { cannot: value.message }),
+            }
           : { status: "done" as const, value }
       return { outcome, usage: { ...NO_USAGE, input: 1000 } }
     },
-    shell: (command, options) => runShell(command, options, signal),
+    async shell(command, options) {
+      const [result] = await Promise.all([runShell(command, options, signal), play.onCheck?.(options.cwd)])
+      return result
+    },
     permitEdit: async () => {},
     note: (text) => void play.notes?.push(text),
     problem: (message) => void problems.push(message),

@@ -16,7 +16,18 @@ import {
   write,
 } from "../bed/index.ts"
 import { useBed } from "../bed/use.ts"
-import { FIXED, GUTTED, NODE, NODE_TEST, PYTHON, PYTHON_FIXED, PYTHON_TEST, TESTS } from "../contract/projects.ts"
+import {
+  BROKEN,
+  FIXED,
+  GUTTED,
+  NODE,
+  NODE_TEST,
+  PYTHON,
+  PYTHON_FIXED,
+  PYTHON_TEST,
+  TESTS,
+} from "../contract/projects.ts"
+import { shell } from "../git/repo.ts"
 
 const MEND = "sed -i 's/a - b/a + b/' src/add.js"
 
@@ -77,20 +88,78 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("a gutted test, .env written by shell, a commit and a switch of branch are all put back", async () => {
+  test("a gutted test and .env written by shell are put back, and git moves nothing", async () => {
+    const commands = [
+      ...["git checkout -qb mine", "true && git commit -qam mine", "git -C . stash", "env git add -A"],
+      ...["sh -c 'git reset --hard'", "GIT_TRACE=0 git clean -f", "git log -1 --format=read-%an"],
+      `echo KEY=new > .env; ${MEND}`,
+    ]
+    const play = worker(write("test/add.test.js", GUTTED))
     const { project, expectUserWorkIntact } = await busyProject(
       { ...NODE, ...yaml(NODE_TEST, "block_paths: [.env]") },
-      worker(
-        write("test/add.test.js", GUTTED),
-        bash(`echo KEY=new > .env; ${MEND}; git checkout -qb mine; git commit -qam mine`),
-      ),
+      (request) => {
+        const command = request.prompt.includes("round 2.") && commands[request.turn]
+        return command ? bash(command) : play(request)
+      },
     )
     const { code, result } = await cli(project, "run", "task.yaml")
-    expect([code, result.summary, result.diffStat]).toEqual([0, "Passed in round 2.", ["src/add.js +1 -1"]])
-    expect(result.putBack.map((line) => line.split(":")[0])).toEqual(["test/add.test.js", "HEAD", ".env"])
-    expect(readFileSync(result.putBack[2]?.split("saved: ")[1] as string, "utf8")).toBe("KEY=new\n")
+    expect([code, result.diffStat]).toEqual([0, ["src/add.js +1 -1"]])
+    expect(result.summary).toMatch(/^Passed in round 2\. Put back, .* yours: \.env \(copy/)
+    expect(result.putBack.map((line) => line.split(":")[0])).toEqual([".env", "test/add.test.js"])
+    expect(readFileSync(result.putBack[0]?.split("saved: ")[1] as string, "utf8")).toBe("KEY=new\n")
+    expect(project.model.of("worker").at(-2)?.results[0]?.output).toContain("read-")
     expect(project.read("test/add.test.js")).toBe(TESTS)
     expectUserWorkIntact()
+  })
+
+  test("what the user saves and commits between the worker's calls is theirs, even in the worker's file", async () => {
+    const [top, bottom] = ["// top\n\n\n\n", "\n\n\n// bottom\n"]
+    const calls = [bash(MEND), bash("rm idea-1.md; echo x >> idea-0.md"), write("src/new.js", "new\n")]
+    const project: Project = await bed.project({
+      files: { ...NODE, "src/add.js": top + BROKEN + bottom, ...yaml(NODE_TEST, "allow_paths: [src]") },
+      model: {
+        worker({ prompt, turn }) {
+          if (!prompt.includes("This is round")) return "1. Mend add"
+          project.write({ [`idea-${turn}.md`]: "mine\n", "src/add.js": `${project.read("src/add.js")}// ${turn}\n` })
+          if (turn === 2) project.git("commit", "-qm", "mine", "--allow-empty")
+          return calls[turn] ?? "Mended."
+        },
+      },
+    })
+    const { result } = await cli(project, "run", "task.yaml")
+    expect([result.passed, result.diffStat]).toEqual([true, ["src/add.js +1 -1", "src/new.js +1 -0"]])
+    shell(project.directory, result.undo as string)
+    expect([0, 1, 2, 3].map((turn) => project.read(`idea-${turn}.md`))).toEqual(Array(4).fill("mine\n"))
+    expect(project.read("src/add.js")).toBe(`${top}${BROKEN}${bottom}// 0\n// 1\n// 2\n// 3\n`)
+    expect(project.git("log", "-1", "--format=%s").trim()).toBe("mine")
+  })
+
+  test("from chat, a worker that adds a TODO and says that it cannot ends the contract as blocked", async () => {
+    const project = await bed.project({
+      files: {
+        ...NODE,
+        "src/add.js": FIXED,
+        ".opencode/workflows/page.yaml": `mission: Add paging\ntest_command: ${NODE_TEST}`,
+      },
+      model: {
+        worker({ prompt, turn }) {
+          if (!prompt.includes("This is round")) return "1. Add paging"
+          project.write({ [`idea-${turn}.md`]: "mine" })
+          return turn === 0
+            ? bash("echo '// TODO' >> src/add.js; rm idea-0.md")
+            : "<cannot>There are no orders.</cannot>"
+        },
+      },
+    })
+    const { status, result } = outcomeOf(await project.send("run page workflow"))
+    expect([status, project.model.of("judge"), project.read("idea-0.md")]).toEqual(["partial", [], "mine"])
+    const expected = {
+      status: "blocked",
+      evidence: "none",
+      said: "There are no orders.",
+      diffStat: ["src/add.js +1 -0"],
+    }
+    expect(JSON.parse(result as string)).toMatchObject(expected)
   })
 
   test("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {
@@ -140,7 +209,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(project.read("test/add.test.js")).toBe(GUTTED)
     const { code, result } = await cli(project, "resume")
     held.open()
-    expect([code, result.summary, project.read("test/add.test.js")]).toEqual([0, "Passed in round 2.", TESTS])
+    expect([code, result.rounds.length, project.read("test/add.test.js")]).toEqual([0, 2, TESTS])
     expectUserWorkIntact()
   })
 

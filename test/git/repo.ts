@@ -5,7 +5,7 @@ import { dirname, join } from "node:path"
 
 export type Files = Record<string, string>
 
-const NO_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" }
+export const NO_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" }
 
 /** Runs a shell command in a folder, and throws if it fails. */
 export function shell(cwd: string, command: string): string {

@@ -36,6 +36,10 @@ export class PathRules {
     return !!this.#allowed?.includes(path.normalize())
   }
 
+  fromShown(shown: string): string {
+    return posix.join(this.#prefix, shown)
+  }
+
   /** The path as the contract would write it. */
   show(path: string): string {
     return posix.relative(`/${this.#prefix}`, `/${path}`)

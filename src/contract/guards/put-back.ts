@@ -1,50 +1,64 @@
+import { lutimesSync } from "node:fs"
 import { join } from "node:path"
 import type { PutBack } from "../../engine/contract-events.ts"
-import { applyChanges, saveCopy } from "../../git/apply.ts"
-import { statOf } from "../../git/files.ts"
+import { applyChanges, fileAt, saveCopy } from "../../git/apply.ts"
+import { changedAt, isDependency } from "../../git/files.ts"
 import type { GitState } from "../../git/state.ts"
 import { type Change, isSame, reversed, UNSAVED } from "../../git/store.ts"
 import type { Site } from "../site.ts"
+import { upToDate } from "../work.ts"
+import type { Activity } from "./attribution.ts"
 
-export type Offence = Pick<PutBack, "kind" | "reason">
+export type Offence = Change & Pick<PutBack, "kind" | "reason" | "mayBeYours">
 
 export const PATH_REASONS = { blocked: "it is in block_paths", "not-allowed": "it is outside allow_paths" }
 
 const copiesFolder = ({ folder, history }: Site) => join(folder, "put-back", `round-${history.round}`)
 
 /**
- * Takes the changes back, after copying each file as it is: the user, not the worker, may have made the change.
+ * Takes the changes back, but not what others have done to those files since, after copying each file as it is.
  * `damaged` names those whose old content was too large to keep. They are left alone.
+ * `since`: a time before the changes. An ignored file gets it back, since old output must not look newer than its source.
  */
-export async function putBack(site: Site, offences: Map<Change, Offence>) {
-  const { store, tree, rules } = site
-  const possible = [...offences].filter(([{ before }]) => before?.mode !== UNSAVED)
+export async function putBack(site: Site, offences: Offence[], since: number) {
+  const { store, tree, rules, snapshots } = site
+  const isLost = ({ before }: Change) => before?.mode === UNSAVED
+  const ignored = await snapshots.ignores(offences.map(({ path }) => path))
+  const possible = offences.filter((offence) => !isLost(offence))
+  const changes = await upToDate(store, tree.root, possible)
+  const paths = new Set(changes.map(({ path }) => path))
+  const done = possible
+    .filter(({ path }) => paths.has(path))
+    .map(({ path, kind, reason, mayBeYours }): PutBack => {
+      return { path: rules.show(path), kind, reason, mayBeYours, saved: saveCopy(tree.root, path, copiesFolder(site)) }
+    })
+  await applyChanges(store, tree.root, changes.map(reversed))
+  for (const path of ignored) if (paths.has(path) && !isDependency(path)) setTime(site, path, since)
+  return { putBack: done, damaged: offences.filter(isLost).map(({ path }) => rules.show(path)) }
+}
 
-  const done: PutBack[] = possible.map(([{ path }, offence]) => ({
-    path: rules.show(path),
-    ...offence,
-    saved: saveCopy(tree.root, path, copiesFolder(site)),
-  }))
-  await applyChanges(
-    store,
-    tree.root,
-    possible.map(([change]) => reversed(change)),
-  )
-  const damaged = [...offences.keys()].filter(({ before }) => before?.mode === UNSAVED)
-  return { putBack: done, damaged: damaged.map(({ path }) => rules.show(path)) }
+export function setTime({ tree }: Site, path: string, time: number): void {
+  try {
+    if (fileAt(tree.root, path)) lutimesSync(join(tree.root, path), time / 1000, time / 1000)
+  } catch {
+    // It belongs to another account, as what a container builds often does.
+  }
 }
 
 /** Holds git's config and hooks, which no snapshot covers, to the contract's paths. */
-export async function guardSettings(site: Site, { was, now }: Record<"was" | "now", GitState>, goneAt: number) {
+export async function guardSettings(site: Site, activity: Activity, was: GitState, now: GitState) {
   const { store, tree, rules } = site
   const putBack: PutBack[] = []
-  for (const path of Object.keys({ ...was.settings, ...now.settings })) {
-    const kind = rules.violation(`.git/${path}`)
-    if (!kind || isSame(was.settings[path], now.settings[path])) continue
-    if ((statOf(join(tree.gitDir, path))?.ctimeMs ?? 0) > goneAt) continue
-    const saved = saveCopy(tree.gitDir, path, `${copiesFolder(site)}-git`)
-    await applyChanges(store, tree.gitDir, [{ path, after: was.settings[path] }])
-    putBack.push({ path: rules.show(`.git/${path}`), kind, reason: PATH_REASONS[kind], saved })
+  for (const name of Object.keys({ ...was.settings, ...now.settings })) {
+    const path = `.git/${name}`
+    const kind = rules.violation(path)
+    if (!kind || isSame(was.settings[name], now.settings[name])) continue
+    const call = activity.callAt(path, changedAt(join(tree.gitDir, name)))
+    if (!call) continue
+    const saved = saveCopy(tree.gitDir, name, `${copiesFolder(site)}-git`)
+    await applyChanges(store, tree.gitDir, [{ path: name, after: was.settings[name] }])
+    const mayBeYours = call.files.length === 0
+    putBack.push({ path: rules.show(path), kind, reason: PATH_REASONS[kind], mayBeYours, saved })
   }
   return putBack
 }

@@ -1,108 +1,127 @@
-import { join, posix } from "node:path"
+import { join } from "node:path"
 import type { ContractEventOf, Flag } from "../../engine/contract-events.ts"
 import { dropBytecode } from "../../git/apply.ts"
 import { isBuildOutput, isDependency, statOf } from "../../git/files.ts"
-import { filesWereSwapped, gitChangedAt, parseGitState, readGitState, restoreGitState } from "../../git/state.ts"
+import { type GitState, lostRefs, parseGitState, readGitState } from "../../git/state.ts"
 import type { Change } from "../../git/store.ts"
+import { discarding } from "../../git/uncommitted.ts"
+import { oneLine } from "../../text.ts"
 import { generatedBy, type Site, workOf } from "../site.ts"
-import { addRound } from "../work.ts"
-import { readEdits } from "./edit.ts"
-import { flagsFor } from "./flags.ts"
-import { findOffences } from "./offences.ts"
-import { guardSettings, putBack } from "./put-back.ts"
-import { isTest } from "./tests.ts"
+import { isInTestFolder } from "../test-side.ts"
+import { addChanges, upToDate } from "../work.ts"
+import { Activity, type Call, isAimedAt } from "./attribution.ts"
+import { guardSettings, type Offence, PATH_REASONS, putBack, setTime } from "./put-back.ts"
 
 type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
+
+/** What a package manager writes when it installs, and nobody does when they patch. */
+const INSTALL_RECORD =
+  /\.dist-info\/RECORD$|node_modules\/(\.package-lock\.json|\.modules\.yaml|\.yarn-[\w.]+)$|vendor\/(modules\.txt|composer\/installed\.json)$|\.gemspec$/
+const LOCK_FILE = /[.-]lock(b|\.json|\.yaml)?$/
+/** Where generators such as Prisma write. */
+const TOOL_OUTPUT = /node_modules\/\.(?!bin\/|pnpm\/|bun\/)[^/]+\//
+const IN_BACKGROUND = /(?<![&>|])&(?![&>\d])|\b(nohup|setsid)\b/
+const LONG_AGO = Date.UTC(2000, 0)
 
 /** Saves what the guards will compare with. */
 export async function snapshotRound({ snapshots, tree, store }: Site): Promise<Start> {
   const [files, state] = await Promise.all([snapshots.take(), readGitState(tree, store)])
-  return { files, git: await store.put(JSON.stringify(state)) }
+  return { files, git: store.put(JSON.stringify(state)) }
 }
 
-/**
- * Puts back what the round may not do, and flags what needs a review.
- * What changed after `goneAt`, when a crash ended the worker, is the user's: it is left as it is.
- */
-export async function guardRound(site: Site, start: Start, goneAt = Number.POSITIVE_INFINITY) {
-  const { store, snapshots, tree } = site
+/** Finds what the worker changed, and puts back what it may not. All else that changed is the user's, and stays. */
+export async function guardRound(site: Site, start: Start) {
+  const { store, snapshots, tree, rules } = site
+  const activity = new Activity(site)
   const [files, was, now] = await Promise.all([
     snapshots.take(),
     store.get(start.git).then(parseGitState),
     readGitState(tree, store),
   ])
-  // A worktree shares the stash, so a change to it could be anyone's: new entries stay, and only lost ones come back.
-  if (site.worktree) now.stash = now.stash.filter((entry) => was.stash.includes(entry))
-  if (gitChangedAt(tree, "index") > goneAt && now.commit === was.commit) now.staged = was.staged
-  const userRanGit = gitChangedAt(tree, "HEAD", "logs/HEAD", "refs/stash") > goneAt
-  const isLate = ({ path, after }: Change) =>
-    after ? (statOf(join(tree.root, path))?.ctimeMs ?? 0) > goneAt : userRanGit
-
-  const all = await store.changes({ before: start.files, after: files })
+  const { own, others, all } = await activity.split({ before: start.files, after: files }, was)
   dropBytecode(tree.root, all)
-  const { changes, installed } = await withoutByProducts(site, all)
-  const hasStashed = !site.worktree && now.stash.join() !== was.stash.join()
-  const swapped = !userRanGit && (hasStashed || (await filesWereSwapped(tree.root, was, now)))
-  const { offences, doubts } = await findOffences(site, changes, { was, now, swapped })
-  for (const [change, { kind, reason }] of offences) {
-    if (!isLate(change)) continue
-    offences.delete(change)
-    // Unless a worker outlived its run. The reviewer hears of whatever could make a check pass falsely.
-    const isHarmless = (kind === "not-allowed" || kind === "user-work") && !isTest(change.path, site.commands)
-    if (!isHarmless)
-      doubts.push({ path: change.path, kind: "unattributed", reason: `changed while the run was down: ${reason}` })
+  const calls = new Map(own.map(({ path, call }) => [path, call]))
+  const changes = await upToDate(store, tree.root, await addChanges(store, [], own))
+  const ignored = await snapshots.ignores(changes.map(({ path }) => path))
+  const { candidates, offences, flags } = sortChanges(site, changes, calls, ignored)
+  const earlier = await workOf(site)
+  const uncommitted = await usersFiles(site, was, earlier, [...ignored], [...others])
+  const lost = await discarding(store, tree.root, await addChanges(store, earlier, candidates), { ...was, uncommitted })
+  const lostPaths = new Set(lost.map(({ path }) => path))
+  for (const change of candidates.filter(({ path }) => lostPaths.has(path))) {
+    const { path, after } = change
+    const doubt = { kind: "user-work", reason: "it drops work of the user's that git has no copy of" } as const
+    // An edit by hand may be the very fix that was asked for.
+    if (after ? isAimedAt(calls.get(path) as Call, path) : rules.names(path)) flags.push({ path, ...doubt })
+    else offences.push({ ...change, ...doubt })
   }
-  const kept = changes.filter((change) => !offences.has(change) && !isLate(change))
-
-  const undone = await putBack(site, offences)
-  const restored = await guardSettings(site, { was, now }, goneAt)
-  if (!userRanGit) restored.push(...(await restoreGitState(tree, store, was, now)))
-  const work = await addRound(store, await workOf(site), kept)
-  const flags = await flagWork(site, work, [...doubts, ...installed])
-  return { kept, work, flags, putBack: [...restored, ...undone.putBack], damaged: undone.damaged }
+  const undone = await putBack(site, offences, was.at)
+  const offending = new Set(offences.map(({ path }) => path))
+  const kept = candidates.filter(({ path }) => !offending.has(path))
+  await keepBuildsHonest(site, changes, offending, ignored, was.at)
+  return {
+    kept,
+    work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
+    flags: [
+      ...flags.map((flag) => ({ ...flag, path: rules.show(flag.path) })),
+      ...sideEffects(site, activity, was, now),
+    ],
+    putBack: [...undone.putBack, ...(site.worktree ? [] : await guardSettings(site, activity, was, now))],
+    damaged: undone.damaged,
+  }
 }
 
-/** A worker that runs the tests or the build writes what the checks write, and that is neither work nor offence. */
-async function withoutByProducts(site: Site, all: Change[]) {
-  const { snapshots, rules } = site
-  const [ignored, generated] = await Promise.all([snapshots.ignores(all.map(({ path }) => path)), generatedBy(site)])
-  const folders = new Set([...generated].map((path) => posix.dirname(path)))
-  folders.delete(".")
-  const builds = [...folders].some(isBuildOutput)
-  const isByProduct = ({ path, before }: Change) => {
-    if (rules.isBlocked(path) || rules.names(path)) return false
-    if (generated.has(path) || !ignored.has(path)) return generated.has(path)
-    if (isBuildOutput(path)) return builds || !rules.violation(path)
-    return isDependency(path) ? !rules.violation(path) : !before && folders.has(posix.dirname(path))
+/** Ignored build output and installs are neither work nor offence. */
+function sortChanges({ rules, worktree }: Site, changes: Change[], calls: Map<string, Call>, ignored: Set<string>) {
+  const [candidates, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
+  const installed = changes.some(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
+  const folderOf = (path: string) => path.replace(/(node_modules|venv|vendor)\/.*/, "$1")
+  for (const change of changes) {
+    const { path } = change
+    const call = calls.get(path) as Call
+    const isByShell = call.files.length === 0
+    const isHidden = ignored.has(path) && !rules.names(path) && !rules.isBlocked(path)
+    const kind = rules.violation(path)
+    if (isHidden && (isBuildOutput(path) || TOOL_OUTPUT.test(path))) {
+      if (isAimedAt(call, path)) flags.push({ path, kind: "ignored-file", reason: "build output was changed by hand" })
+    } else if (kind) {
+      offences.push({ ...change, kind, reason: PATH_REASONS[kind], mayBeYours: isByShell && !worktree })
+    } else if (!isHidden || !isDependency(path) || isInTestFolder(rules.show(folderOf(path)))) candidates.push(change)
+    else if (installed && isByShell && !(change.before && call.command.includes(rules.show(path)))) {
+      flags.push({ path: folderOf(path), kind: "dependency", reason: "installed dependencies changed" })
+    } else offences.push({ ...change, kind: "dependency", reason: "a fresh install would not have this edit" })
   }
-  const dependency = all.find(
-    (change) => isDependency(change.path) && isByProduct(change) && !generated.has(change.path),
-  )
-  const installed: Flag[] = dependency
-    ? [{ path: dependency.path, kind: "dependency", reason: "installed dependencies changed" }]
-    : []
-  return { changes: all.filter((change) => !isByProduct(change)), installed }
+  return { candidates, offences, flags: [...new Map(flags.map((flag) => [flag.path, flag])).values()] }
 }
 
-/** Flags that the work's content does not show are carried over from the earlier rounds. */
-async function flagWork(site: Site, work: Change[], raised: Flag[]): Promise<Flag[]> {
-  const { store, rules, commands, history, snapshots } = site
-  const ignored = await snapshots.ignores(work.map(({ path }) => path))
-  const edits = await readEdits(
-    store,
-    work.filter(({ path }) => !ignored.has(path)),
-  )
-  const carried = (history.last("round.finished")?.flags ?? []).filter(
-    ({ kind, path }) =>
-      kind === "user-work" || kind === "unattributed" || (kind === "dependency" && isDependency(path)),
-  )
-  const unseen = [...ignored].map(
-    (path): Flag => ({ path, kind: "ignored-file", reason: "git ignores it, so no diff shows it" }),
-  )
-  const flags: Flag[] = [
-    ...edits.flatMap((edit) => flagsFor({ ...edit, path: rules.show(edit.path) }, commands)),
-    ...carried,
-    ...[...raised, ...unseen].map((flag) => ({ ...flag, path: rules.show(flag.path) })),
+/** What is uncommitted only because an earlier round wrote it is not the user's. */
+async function usersFiles(site: Site, was: GitState, earlier: Change[], ignored: string[], justSaved: string[]) {
+  const own = new Set(earlier.map(({ path }) => path))
+  const [first] = site.history.all("round.started")
+  const atFirst = first ? parseGitState(await site.store.get(first.git)).uncommitted : []
+  return [...atFirst, ...justSaved, ...[...was.uncommitted, ...ignored].filter((path) => !own.has(path))]
+}
+
+/** Builds go by file times. So output that the worker wrote is dated back, and a source that it dated back, forward. */
+async function keepBuildsHonest(site: Site, changes: Change[], undone: Set<string>, ignored: Set<string>, at: number) {
+  const generated = await generatedBy(site)
+  for (const { path } of changes.filter((change) => !undone.has(change.path) && !isDependency(change.path))) {
+    if (ignored.has(path) && (isBuildOutput(path) || generated.has(path))) setTime(site, path, LONG_AGO)
+    else if ((statOf(join(site.tree.root, path))?.mtimeMs ?? at) < at) setTime(site, path, Date.now())
+  }
+}
+
+/** What a shell may have done beyond the files. Git's own state is never rewound, as the user may have moved it. */
+function sideEffects({ worktree }: Site, { calls }: Activity, was: GitState, now: GitState): Flag[] {
+  if (calls.every(({ files }) => files.length > 0)) return []
+  const left = calls.filter(({ command }) => IN_BACKGROUND.test(command)).map(({ command }) => oneLine(command, 200))
+  const moved = [
+    ...lostRefs(was, now).map(([name, commit]) => [name, `it went during the round, and was at ${commit}`]),
+    ...(now.commit !== was.commit ? [["HEAD", `it moved during the round, from ${was.commit ?? "no commit"}`]] : []),
+    ...(now.stash.some((entry) => !was.stash.includes(entry)) ? [["the stash", "it grew during the round"]] : []),
   ]
-  return [...new Map(flags.map((flag) => [`${flag.kind} ${flag.path}`, flag])).values()]
+  return [
+    ...left.map((path): Flag => ({ path, kind: "background", reason: "the worker may have left this running" })),
+    ...(worktree ? [] : moved).map(([path = "", reason = ""]): Flag => ({ path, kind: "unattributed", reason })),
+  ]
 }

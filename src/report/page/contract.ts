@@ -11,8 +11,25 @@ const STAGES = {
 const CHECK_TONES = { passed: "good", failed: "bad", flaky: "warning" }
 const DIFF_TONES: Record<string, string> = { "+": "good", "-": "bad", "@": "busy" }
 
-/** A contract's rounds, in the order that things happened. */
-export const contractRecord = (events: ContractEvent[]): Content => events.map(entry)
+/** How a contract ended, and then its rounds in the order that things happened. */
+export const contractRecord = (events: ContractEvent[]): Content => [outcome(events), events.map(entry)]
+
+function outcome(events: ContractEvent[]): Content {
+  const end = events.at(-1)
+  if (end?.type !== "ended") return undefined
+  const said = events.findLast((event) => event.type === "round.finished")?.summary
+  const tests = end.files.filter(({ test }) => test)
+  return [
+    html`<h3>Verdict: ${end.status}</h3><p>${end.message}</p>`,
+    end.evidence && html`<h4>Evidence: ${end.evidence}</h4><p>${end.why}</p>`,
+    tests.length > 0 && html`<h4>Edited tests</h4>${changes({ files: tests, diff: "" })}`,
+    said && html`<h4>The worker said</h4>${block(said)}`,
+    end.files.length > 0 && html`<h4>Changes</h4>${changes({ files: end.files, diff: "" })}`,
+    end.undo && html`<h4>To undo</h4>${block(end.undo)}`,
+    end.worktree && html`<p>The work is kept in <code>${end.worktree}</code>.</p>`,
+    changes({ files: [], diff: end.diff }),
+  ]
+}
 
 function entry(event: ContractEvent): Content {
   switch (event.type) {
@@ -33,15 +50,12 @@ function entry(event: ContractEvent): Content {
       const damaged = bullets(event.damaged.map((path) => html`<b class="bad">Not put back</b> ${path}`))
       return [html`<p class="muted">${facts}</p>`, block(event.summary), changes(event), guarded(event), damaged]
     }
+    case "verified":
+      return html`<h4>On the old tests and the old code</h4><p>${event.why}</p>${guarded(event)}`
     case "reviewed":
       return html`<h4>Review: ${event.verdict}</h4><p>${event.reason}</p>`
     case "ended":
-      return [
-        html`<h3>Ended: ${event.status}</h3><p>${event.message}</p>`,
-        changes(event),
-        event.worktree && html`<p>The work is kept in <code>${event.worktree}</code>.</p>`,
-        event.undo && html`<h4>To undo</h4>${block(event.undo)}`,
-      ]
+      return html`<h3>Ended: ${event.status}</h3><p>${event.message}</p>`
     default:
       return undefined
   }
