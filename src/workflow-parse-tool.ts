@@ -20,11 +20,11 @@ resume, status, stop: a run id or "last", in place of script. With resume, from:
   "workflow-next": {
     description: "Waits for the next calls to make, or the end.",
     args: {},
-    call: (conversation) => conversation.next(),
+    call: (conversation, _args, approve) => conversation.next(approve),
   },
   "workflow-run": {
     description: 'Runs the rest of the open run. Call it only when "next" lists it.',
     args: {},
-    call: (conversation) => conversation.runDirect(),
+    call: (conversation, _args, approve) => conversation.runDirect(approve),
   },
 }

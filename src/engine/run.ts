@@ -39,6 +39,11 @@ export class Run {
     this.#sitting.stop(reason)
   }
 
+  /** Adds a line to the report's notes, unless the run is over. */
+  note(text: string): void {
+    if (this.state.status === "running") this.#sitting.note(text)
+  }
+
   /** The script gets `null` for the step. */
   skip(stepId: string): void {
     this.#steps.skip(stepId)

@@ -58,8 +58,13 @@ export class Chat {
     return until("a permission request", async () => (await this.permissions())[0])
   }
 
+  /** The pending questions that the TUI would show in this chat. */
+  async questions(): Promise<Question[]> {
+    return this.#visible(await this.api.questions())
+  }
+
   question(): Promise<Question> {
-    return until("a question", async () => (await this.#visible(await this.api.questions()))[0])
+    return until("a question", async () => (await this.questions())[0])
   }
 
   /** Version 1's TUI shows what the chat and its direct children ask. Version 2's shows what any descendant asks. */

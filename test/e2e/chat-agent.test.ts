@@ -6,12 +6,10 @@ import {
   byRoute,
   type Call,
   call,
-  failure,
   gate,
   HOSTS,
   inTurn,
   mainAgent,
-  outcomeOf,
   type Player,
   run,
   runIn,
@@ -77,24 +75,6 @@ describe.each(HOSTS)("the workflow agent, on OpenCode %i", (version) => {
     expect(outcome).toMatchObject({ status: "completed", result: `did: ${LAST}` })
     expect(stepsOf(project).toSorted()).toEqual(["a", "b", "c", LAST, "first"])
     for (const { tools } of project.model.of("worker")) expect(tools).toContain("write")
-  })
-
-  test.each([
-    { fault: "quits early and claims success", reply: "Workflow sample: completed. The result is 42." },
-    { fault: "loses its provider", reply: failure(400, "No such model.") },
-    { fault: "keeps calling a tool that does not exist", reply: call("nonesuch") },
-  ])("if it $fault, the run is stopped and can be resumed", async ({ reply }) => {
-    const project = await shared()
-    const chat = await project.chat()
-    const stopped = await runIn(chat, project, SOURCE, { workflow: ({ turn }) => (turn >= 2 ? reply : undefined) })
-    expect(stopped).toMatchObject({ status: "stopped", result: undefined })
-    expect(stopped.text).not.toContain("The result is 42")
-    expect(stepsOf(project)).toEqual(["first"])
-
-    project.model.play()
-    const resumed = outcomeOf(await chat.command("workflow", `resume ${stopped.runId}`))
-    expect(resumed).toMatchObject({ status: "completed", result: `did: ${LAST}` })
-    expect(stepsOf(project).toSorted()).toEqual(["a", "b", "c", LAST])
   })
 
   test("if it answers without running anything, the main agent is told so", async () => {

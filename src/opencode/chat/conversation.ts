@@ -1,9 +1,11 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { unlessAborted } from "../../abort.ts"
 import type { Host } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
 import { messageOf, UserError } from "../../errors.ts"
+import { parseOptions } from "../../options.ts"
 import { reportText } from "../../report/text.ts"
 import { checkSteps, resumeRun, startRun } from "../../runs/launch.ts"
 import { RunStore } from "../../runs/store.ts"
@@ -15,19 +17,18 @@ import type { Script } from "../../script/script.ts"
 import { tree } from "../../script/tree.ts"
 import { cutMiddle } from "../../text.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
+import type { Reply as Approval } from "../driver.ts"
 import { createHost } from "../host.ts"
 import type { Person } from "../person.ts"
 import { evaluate } from "../rules.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { manage } from "./manage.ts"
+import { failed, INTERRUPTED, neverOpened, notApproved, wentOn } from "./messages.ts"
 import { parseRequest, type Request, runOf } from "./request.ts"
 import type { Call, Surface } from "./surface.ts"
 import { toastProgress } from "./toasts.ts"
+import { Watchdog } from "./watchdog.ts"
 
-/** A workflow agent that makes this many model requests in a row with nothing to show for them is given up. */
-const MAX_IDLE_TURNS = 10
-/** For the agent's request to reach the provider before the steps' do. */
-const HEAD_START_MS = 150
 const MAX_PLAN_CHARS = 12_000
 
 export interface Reply {
@@ -37,26 +38,61 @@ export interface Reply {
   next: Call[]
 }
 
-/** One task of the workflow agent: at most one run, and the report that the main agent gets for it. */
+export interface Sessions {
+  /** The workflow agent's. */
+  sessionId: string
+  /** The one that gets the report. An agent with no parent is its own chat. */
+  chatId: string
+}
+
+/**
+ * One task of the workflow agent: at most one run, and the report that the main agent gets for it.
+ * Only a stop ends the run early. If the agent ends first, or is given up, the run goes on without it.
+ */
 export class Conversation {
   readonly dispatcher: Dispatcher
+  readonly sessionId: string
+  readonly chatId: string
+  /** No call of the chat waits for the report. */
+  isDetached: boolean
+  /** The plugin itself has interrupted the agent. */
+  wasGivenUp = false
   readonly #surface: Surface
-  readonly #sessionId: string
   readonly #command: Request | undefined
+  readonly #watchdog: Watchdog
+  readonly #unwatch: () => void
   #opening: Promise<unknown> = Promise.resolve()
+  /** Set once the agent has no more part in the run. Resolves when the run, if there is to be one, goes on alone. */
+  #takeover: Promise<void> | undefined
   #run: Run | undefined
+  #report: Promise<string> | undefined
   #isBackground = false
-  #endReason: string | undefined
+  #stopReason: string | undefined
   /** What the main agent is told if no run is waited for. */
   #message: string | undefined
-  #idle = { turns: 0, progress: 0 }
 
   /** `command`: what the user typed after a slash, which counts whatever the model makes of it. */
-  constructor(surface: Surface, sessionId: string, command?: Request) {
-    this.dispatcher = new Dispatcher(surface)
+  constructor(surface: Surface, { sessionId, chatId }: Sessions, command?: Request) {
+    this.dispatcher = new Dispatcher(surface, sessionId)
+    this.sessionId = sessionId
+    this.chatId = chatId
+    this.isDetached = sessionId === chatId
     this.#surface = surface
-    this.#sessionId = sessionId
     this.#command = command
+    this.#watchdog = new Watchdog({
+      need: () => (this.isOver ? "finished" : this.#run || command ? "spare" : "needed"),
+      progress: () => this.dispatcher.progress,
+      isWaiting: () => this.dispatcher.isWaitedFor,
+      silenceMs: silenceOf(surface),
+      giveUp: (cause) => {
+        this.wasGivenUp = true
+        this.#takeover ??= this.#takeOver(cause)
+      },
+    })
+    this.#unwatch = surface.driver.watch(sessionId, (event) => {
+      this.#watchdog.see(event)
+      if (event.type === "retry") this.dispatcher.requestFailed()
+    })
   }
 
   /** Whether the agent has nothing left to call. */
@@ -66,74 +102,118 @@ export class Conversation {
 
   /** `workflow-parse`. Once a run is open, a second call opens no other. */
   async parse(given: unknown, approve: Person["approve"]): Promise<Reply> {
+    if (this.#takeover) return { next: [] }
+    return {
+      ...(await this.#openOnce(this.#command ?? parseRequest(given), approve)),
+      next: await this.dispatcher.next(),
+    }
+  }
+
+  /** `workflow-next`. */
+  async next(approve: Person["approve"]): Promise<Reply> {
+    await this.#opening
+    if (this.#run || this.#message) return { next: await this.dispatcher.next() }
+    if (this.#command) return this.parse(undefined, approve)
+    return { error: "No run is open. Call workflow-parse first.", next: [{ tool: "workflow-parse", args: {} }] }
+  }
+
+  /** `workflow-run`. */
+  async runDirect(approve: Person["approve"]): Promise<Reply> {
+    await this.#opening
+    if (!this.#run) return this.next(approve)
+    this.dispatcher.goDirect()
+    this.dispatcher.release()
+    return { next: await this.dispatcher.next(true) }
+  }
+
+  /** Call before each of the agent's model requests. Gives false if it has been given up. */
+  allowsTurn(): boolean {
+    this.dispatcher.countTurn()
+    return this.#watchdog.allowsTurn()
+  }
+
+  /** The workflow agent's turn is over, in whatever way. */
+  end(): void {
+    this.#takeover ??= this.#takeOver()
+  }
+
+  /** The workflow agent's turn was interrupted: by the user, unless the plugin did it. */
+  agentInterrupted(): void {
+    if (!this.wasGivenUp) this.stop(INTERRUPTED)
+  }
+
+  /** Stops the run, or keeps it from starting, unless it is in the background. */
+  stop(reason: string): void {
+    this.#stopReason ??= reason
+    if (!this.#isBackground) this.#run?.stop(this.#stopReason)
+  }
+
+  /** Stops the run even if it is in the background, as when the host shuts down. */
+  async dispose(reason: string): Promise<void> {
+    this.#watchdog.stop()
+    this.stop(reason)
+    this.#run?.stop(reason)
+    await this.#run?.done
+  }
+
+  /** Resolves when nothing of this conversation is running any more. Call it after `end`. */
+  async settled(): Promise<void> {
+    await this.#takeover
+    await this.#run?.done
+  }
+
+  /** What the main agent gets in place of the workflow agent's last words. Call it after `end`. */
+  report(): Promise<string> {
+    this.#report ??= this.#makeReport().catch(messageOf)
+    return this.#report
+  }
+
+  async #makeReport(): Promise<string> {
+    await this.#takeover
+    if (this.#run && !this.#isBackground) return this.#textOf(await this.#run.done)
+    return this.#message ?? `Nothing was run. ${this.#stopReason}`
+  }
+
+  /** `given`: why the agent is given up, if it has not ended by itself. */
+  async #takeOver(given?: string): Promise<void> {
+    const { driver } = this.#surface
+    this.#watchdog.stop()
+    this.#unwatch()
+    this.dispatcher.dismissAgent()
+    // If the host is gone, so is the agent.
+    if (given) await driver.abort(this.sessionId).catch(() => {})
+    await this.#opening
+    if (!this.isOver && !this.#stopReason) await this.#explainAndOpen(given ?? (await this.#causeOfEnd()))
+    this.dispatcher.goOnAlone()
+  }
+
+  async #explainAndOpen(cause: string): Promise<void> {
+    if (this.#command) await this.#openOnce(this.#command, this.#surface.approveIn?.(this.sessionId))
+    if (this.#stopReason) return
+    if (this.#run) this.#run.note(wentOn(cause))
+    else this.#message ??= neverOpened(cause)
+  }
+
+  async #causeOfEnd(): Promise<string> {
+    const turn = await this.#surface.driver.lastTurn(this.sessionId).catch((error) => ({ message: messageOf(error) }))
+    return "message" in turn ? failed(turn.message) : "stopped without making its calls"
+  }
+
+  #openOnce(request: Request, approve: Person["approve"] | undefined): Promise<Omit<Reply, "next">> {
     const opening = this.#opening.then(async (): Promise<Omit<Reply, "next">> => {
       try {
-        return this.#run ? { run: this.#run.id } : await this.#open(this.#command ?? parseRequest(given), approve)
+        if (this.#run) return { run: this.#run.id }
+        return this.#stopReason ? { error: this.#stopReason } : await this.#open(request, approve)
       } catch (error) {
         this.#message = `Nothing was run.\n${messageOf(error)}`
         return { error: messageOf(error) }
       }
     })
     this.#opening = opening
-    return { ...(await opening), next: await this.dispatcher.next() }
+    return opening
   }
 
-  /** `workflow-next`. */
-  async next(): Promise<Reply> {
-    await this.#opening
-    if (this.#run || this.#message) return { next: await this.dispatcher.next() }
-    return { error: "No run is open. Call workflow-parse first.", next: [{ tool: "workflow-parse", args: {} }] }
-  }
-
-  /** `workflow-run`. */
-  async runDirect(): Promise<Reply> {
-    await this.#opening
-    if (!this.#run) return this.next()
-    this.dispatcher.goDirect()
-    this.dispatcher.release()
-    return { next: await this.dispatcher.next(true) }
-  }
-
-  /** Call before each of the agent's model requests. Gives false, and stops the run, if it is going round in circles. */
-  allowsTurn(): boolean {
-    this.dispatcher.release(HEAD_START_MS)
-    const { progress } = this.dispatcher
-    this.#idle = { progress, turns: progress === this.#idle.progress ? this.#idle.turns + 1 : 1 }
-    if (this.#idle.turns <= MAX_IDLE_TURNS) return true
-    this.end("The workflow agent kept making calls that were not listed.")
-    return false
-  }
-
-  /** The workflow agent's turn is over, in whatever way. A run that still needs it is stopped. */
-  end(reason = "The workflow agent ended before the run did."): void {
-    this.#endReason ??= reason
-    this.dispatcher.release()
-    if (!this.#isBackground) this.#run?.stop(this.#endReason)
-  }
-
-  /** Stops the run even if it is in the background, as when the host shuts down. */
-  async dispose(): Promise<void> {
-    this.#run?.stop("OpenCode was closed.")
-    await this.#run?.done
-  }
-
-  /** Resolves when nothing of this conversation is running any more. */
-  async settled(): Promise<void> {
-    await this.#opening
-    await this.#run?.done
-  }
-
-  /** What the main agent gets in place of the workflow agent's last words. Call it after `end`. */
-  async report(): Promise<string> {
-    await this.#opening
-    if (this.#run && !this.#isBackground) return this.#textOf(await this.#run.done)
-    return (
-      this.#message ??
-      "Nothing was run: the workflow agent never called workflow-parse. Name the workflow, and try again."
-    )
-  }
-
-  async #open(request: Request, approve: Person["approve"]): Promise<Omit<Reply, "next">> {
+  async #open(request: Request, approve: Person["approve"] | undefined): Promise<Omit<Reply, "next">> {
     const { directory, options } = this.#surface
     const { script: name, args, resume, from, hint } = request
     if (request.status || request.stop || !(name || resume)) {
@@ -141,31 +221,32 @@ export class Conversation {
       return {}
     }
     const script = resume || !name ? undefined : await loadScript(findScript(name, directory), directory)
-    const { host, chatId } = await this.#host(approve)
+    const host = await this.#host(approve)
     if (request.check) {
       if (!script)
         throw new UserError("Only a script can be checked. `opencode-workflow resume --dry-run` previews a resume.")
       this.#message = checked(script, host)
       return { plan: outline(script.plan) }
     }
-    const setting = { directory, options, host, chatId }
+    const setting = { directory, options, host, chatId: this.chatId }
     const run = script
       ? await startRun(script, args, setting)
       : await resumeRun({ runId: runOf(resume ?? "last", name), args, hint, from: from ? [from] : [] }, setting)
     this.#run = run
     toastProgress(run, this.#surface)
-    if (request.background) this.#sendToBackground(run, chatId)
+    if (this.#stopReason) run.stop(this.#stopReason)
+    if (request.background) this.#sendToBackground(run)
     else this.dispatcher.begin(run)
     run.done
-      .then(() => this.dispatcher.isQuestionShown && this.#surface.withdrawQuestion(this.#sessionId))
+      .then(() => this.dispatcher.isQuestionShown && this.#surface.withdrawQuestion(this.sessionId))
       .catch(() => {})
-    if (this.#endReason) this.end()
     return { run: run.id, plan: outline(run.script.plan) }
   }
 
-  async #host(approve: Person["approve"]): Promise<{ host: Host; chatId: string }> {
+  /** With no `approve`, workers are made children of the chat, where the host shows their requests itself. */
+  async #host(approve: Person["approve"] | undefined): Promise<Host> {
     const { driver, directory, options, addedRules } = this.#surface
-    const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.#sessionId)])
+    const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.sessionId)])
     const chat = own.parentId ? await driver.session(own.parentId) : own
     const model = chat.model ?? own.model ?? catalog.defaultModel
     if (!model) throw new UserError("This chat has no model. Choose one with /models.")
@@ -176,30 +257,29 @@ export class Conversation {
     // `opencode run` too marks its session as unattended by denying it questions.
     const agentRules = catalog.agents.find(({ name }) => name === agent)?.rules ?? []
     const isAttended = () => !this.#isBackground && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
-    const host = createHost({
+    return createHost({
       driver,
       catalog,
       directory,
       options,
       caller,
-      parentId: this.#sessionId,
+      parentId: approve ? this.sessionId : this.chatId,
       person: {
-        approve,
+        approve: approve ?? leaveToHost,
         ask: async (question, signal) => (isAttended() ? this.dispatcher.ask(question, signal) : undefined),
       },
       dispatch: (job, role, signal) => this.dispatcher.hire(job, role, signal),
     })
-    return { host, chatId: chat.id }
   }
 
-  #sendToBackground(run: Run, chatId: string) {
+  #sendToBackground(run: Run) {
     this.#isBackground = true
     this.dispatcher.goDirect()
     this.#message =
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
       "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it."
     run.done
-      .then((state) => this.#surface.deliver(chatId, this.#textOf(state)))
+      .then((state) => this.#surface.deliver(this.chatId, this.#textOf(state)))
       .catch(() => this.#surface.toast(`See the report with: opencode-workflow show ${run.id}`, "warning"))
   }
 
@@ -211,6 +291,21 @@ export class Conversation {
       return path
     }
     return reportText(state, { ...this.#surface.outputLimits, save })
+  }
+}
+
+/** A worker's request is on the screen already, and its answer aborts the signal. The plugin's own cannot be shown. */
+const leaveToHost: Person["approve"] = async ({ sessionId, permission, patterns, command }, signal) => {
+  if (sessionId) return unlessAborted(new Promise<Approval>(() => {}), signal)
+  throw new UserError(notApproved(permission, command ?? patterns.join(", ")))
+}
+
+/** Options that are not valid are reported when the run is opened. */
+function silenceOf(surface: Surface): number {
+  try {
+    return surface.options.silenceMs
+  } catch {
+    return parseOptions({}).silenceMs
   }
 }
 

@@ -5,19 +5,26 @@ import type { Run } from "../../engine/run.ts"
 import { oneLine } from "../../text.ts"
 import type { Role } from "../roles.ts"
 import type { Opening } from "../worker.ts"
-import { INTERRUPTED, NOT_LISTED } from "./messages.ts"
+import { DISMISSED, INTERRUPTED, NOT_LISTED, notAsked } from "./messages.ts"
 import { type Call, questionCall, type Surface } from "./surface.ts"
 import { type CallEnd, Ticket } from "./ticket.ts"
 
 /** More calls than this in one response take longer to type than they are worth. */
 const MAX_BATCH = 32
 const MAX_MISSES = 2
+/** The agent reads all its earlier turns on each new one, so a long chain would cost the square of its length. */
+const MAX_TURNS = 12
+/** For the agent's request to reach the provider before the steps' do. */
+const HEAD_START_MS = 150
+/** For the host to finish cancelling the workers of lost calls. A late cancel would hit their next turn. */
+const CANCEL_MS = 1000
 const RUN: Call = { tool: "workflow-run", args: {} }
 const TICKET_ID = /wf-[a-z0-9]{6}/
 const Answers = z.object({ answers: z.array(z.array(z.string())) })
 
 interface OpenQuestion extends Question {
   answer(text: string | undefined): void
+  signal: AbortSignal
   timesListed: number
 }
 
@@ -26,24 +33,32 @@ export class Dispatcher {
   /** Goes up whenever the agent does something that moves the run on. */
   progress = 0
   readonly #surface: Surface
+  readonly #sessionId: string
   /** Tickets that no call has claimed yet. */
   readonly #waiting = new Map<string, Ticket>()
   /** Claimed tickets whose step is not over. */
   readonly #working = new Map<string, Ticket>()
   readonly #byCall = new Map<string, Ticket>()
   readonly #questions: OpenQuestion[] = []
-  /** The question that is on the screen, and the call that put it there. */
-  #shown: { callId: string; question: OpenQuestion } | undefined
+  /** The question that is on the screen, and the call that put it there, if one did. */
+  #shown: { callId?: string; question: OpenQuestion } | undefined
   #run: Run | undefined
   /** Set once steps go direct. They wait for it to resolve. */
   #hold: PromiseWithResolvers<void> | undefined
+  /** `leaving`: the agent is being stopped, which its calls must not take for the user's doing. */
+  #agent: "present" | "leaving" | "gone" = "present"
+  #turns = 0
+  #isRepeating = false
+  /** Calls of the agent that are waiting in `next`. */
+  #waiters = 0
   #timesRunListed = 0
   #misses = 0
   #unlabelled = 0
   #change = deferred()
 
-  constructor(surface: Surface) {
+  constructor(surface: Surface, sessionId: string) {
     this.#surface = surface
+    this.#sessionId = sessionId
   }
 
   get hasQuestion(): boolean {
@@ -54,6 +69,11 @@ export class Dispatcher {
     return this.#shown !== undefined
   }
 
+  /** Whether a call of the agent is waiting for steps, or for the user. */
+  get isWaitedFor(): boolean {
+    return this.#waiters > 0 || this.#working.size > 0 || this.#shown !== undefined
+  }
+
   begin(run: Run): void {
     const { needsDirect } = run.script.plan
     const { canNest, options } = this.#surface
@@ -62,9 +82,17 @@ export class Dispatcher {
     void run.done.then(() => this.#changed())
   }
 
+  /** The agent is about to make a model request. */
+  countTurn(): void {
+    this.#turns++
+    if (this.#isRepeating) this.#dropCalls()
+    this.#isRepeating = false
+    this.release(HEAD_START_MS)
+  }
+
   /**
    * Lets direct steps start. They need not wait for `workflow-run`, but must not go ahead of the request that asks for it:
-   * if they filled the provider, the host would give the agent up after a few refusals, and the run with it.
+   * if they filled the provider, the agent would be refused, and given up.
    */
   release(afterMs = 0): void {
     if (this.#hold) setTimeout(this.#hold.resolve, afterMs)
@@ -75,6 +103,32 @@ export class Dispatcher {
     this.#hold ??= deferred()
     for (const ticket of this.#waiting.values()) ticket.routed.resolve(undefined)
     this.#waiting.clear()
+  }
+
+  /** From now on, nothing that the agent does counts. */
+  dismissAgent(): void {
+    this.#agent = "leaving"
+    this.#changed()
+  }
+
+  /** The agent has stopped. Steps and questions no longer wait for it. */
+  goOnAlone(): void {
+    this.#agent = "gone"
+    this.goDirect()
+    this.release()
+    setTimeout(() => this.#dropCalls(), CANCEL_MS)
+    this.#changed()
+  }
+
+  /** The agent's request has failed and will be repeated. Any calls that it had made are lost. */
+  requestFailed(): void {
+    this.#isRepeating = true
+  }
+
+  /** Their steps go on in their own sessions. */
+  #dropCalls() {
+    for (const ticket of this.#byCall.values()) ticket.end("dropped")
+    this.#byCall.clear()
   }
 
   async hire(job: Job, role: Role, signal: AbortSignal): Promise<Opening | undefined> {
@@ -103,7 +157,7 @@ export class Dispatcher {
 
   async ask(question: Question, signal: AbortSignal): Promise<string | undefined> {
     const { promise, resolve } = deferred<string | undefined>()
-    const open = { ...question, answer: resolve, timesListed: 0 }
+    const open = { ...question, answer: resolve, signal, timesListed: 0 }
     this.#questions.push(open)
     this.#changed()
     try {
@@ -115,12 +169,16 @@ export class Dispatcher {
 
   /** Before a call of the host's own tools. Holds it until it may go ahead, and gives its args as they should be. */
   async beforeCall(tool: string, callId: string, given: unknown): Promise<Call["args"]> {
+    if (this.#agent !== "present") throw new Error(NOT_LISTED)
     return (tool === "question" ? this.#claimQuestion(callId) : await this.#claimTicket(callId, given)).args
   }
 
   /** After a call. Gives what the agent is told in place of its output, or nothing if it was not claimed. */
   async afterCall(callId: string, metadata: unknown): Promise<string | undefined> {
-    if (this.answer(callId, metadata)) return JSON.stringify({ next: await this.next() })
+    if (this.#shown?.callId === callId) {
+      this.#answer(metadata)
+      return JSON.stringify({ next: await this.next() })
+    }
     const ticket = this.#byCall.get(callId)
     if (!ticket) return undefined
     this.#byCall.delete(callId)
@@ -132,19 +190,23 @@ export class Dispatcher {
     return JSON.stringify({ ok, next: isLast ? await this.next() : undefined })
   }
 
-  /** If this is the call that put the question, takes what the person said from its metadata. */
-  answer(callId: string, metadata?: unknown): boolean {
-    if (this.#shown?.callId !== callId) return false
-    this.#settle(this.#shown.question, Answers.safeParse(metadata).data?.answers[0]?.join(", ") || undefined)
-    this.#shown = undefined
-    return true
+  /** The host has found nobody to answer the question that this call put. */
+  questionUnanswered(callId: string): void {
+    if (this.#shown?.callId === callId) this.#answer(undefined)
   }
 
-  /** A call has failed, so it gets no reply. Its question, if it had one, is listed again. */
+  /** The user has turned down the question that this call put. */
+  questionDismissed(callId: string): void {
+    if (this.#shown?.callId !== callId) return
+    this.#shown = undefined
+    this.#run?.stop(DISMISSED)
+  }
+
+  /** A call has failed, so it gets no reply. Its question is put again, unless a dropped call has left it on the screen. */
   callFailed(callId: string, how: CallEnd): void {
-    if (this.#shown?.callId === callId) this.#shown = undefined
+    if (this.#shown?.callId === callId && how !== "dropped") this.#shown = undefined
     this.#changed()
-    const ticket = this.#byCall.get(callId)
+    const ticket = this.#agent === "present" && this.#byCall.get(callId)
     if (!ticket) return
     this.#byCall.delete(callId)
     // The stop comes first, or the script would take the interrupted step for a failed one, and go on.
@@ -164,10 +226,23 @@ export class Dispatcher {
     return questionCall(question)
   }
 
-  #settle(question: OpenQuestion, text: string | undefined) {
+  /** Puts the question with no call of the agent. Where the host cannot, it counts as unanswered, and the report says why. */
+  #askDirectly(question: OpenQuestion) {
+    this.#shown = { question }
+    const asked = this.#surface.askIn?.(this.#sessionId, questionCall(question), question.signal)
+    if (!asked) this.#run?.note(notAsked(question.text))
+    Promise.resolve(asked)
+      .catch(() => (question.signal.aborted ? undefined : this.#run?.stop(DISMISSED)))
+      .then((metadata) => this.#answer(metadata))
+  }
+
+  /** Takes what the user said to the question on the screen from the metadata of its call. */
+  #answer(metadata: unknown) {
+    const question = this.#shown?.question
+    this.#shown = undefined
     this.progress++
     if (this.#questions[0] === question) this.#questions.shift()
-    question.answer(text)
+    question?.answer(Answers.safeParse(metadata).data?.answers[0]?.join(", ") || undefined)
     this.#changed()
   }
 
@@ -189,11 +264,17 @@ export class Dispatcher {
 
   /** Waits until there is something to call, or the run has ended. `isRunCall`: it is `workflow-run` that waits. */
   async next(isRunCall = false): Promise<Call[]> {
-    const run = this.#run
     if (this.#hasUnmadeCalls()) this.#misses++
+    this.#waiters++
+    return this.#nextCalls(isRunCall).finally(() => this.#waiters--)
+  }
+
+  async #nextCalls(isRunCall: boolean): Promise<Call[]> {
+    const run = this.#run
     while (run?.state.status === "running") {
       const change = this.#change.promise
       await run.quiet()
+      if (this.#agent !== "present") return []
       const isFree = this.#working.size === 0 && !this.#shown
       const calls = run.state.status === "running" && isFree ? this.#calls(isRunCall) : []
       if (calls.length > 0) return calls
@@ -205,12 +286,14 @@ export class Dispatcher {
 
   #calls(isRunCall: boolean): Call[] {
     const [question] = this.#questions
-    // An agent that will not put the question is no reason to hang: it counts as unanswered.
-    if (question && question.timesListed++ > MAX_MISSES) this.#settle(question, undefined)
-    else if (question) return [questionCall(question)]
+    if (question && question.timesListed++ <= MAX_MISSES) return [questionCall(question)]
+    if (question) {
+      this.#askDirectly(question)
+      return []
+    }
     const tickets = [...this.#waiting.values()]
-    const isTooMany = tickets.length > MAX_BATCH && this.#surface.options.dispatch === "auto"
-    if (isTooMany || this.#misses >= MAX_MISSES) this.goDirect()
+    const isTooDear = tickets.length > MAX_BATCH || (tickets.length > 0 && this.#turns >= MAX_TURNS)
+    if ((isTooDear && this.#surface.options.dispatch === "auto") || this.#misses >= MAX_MISSES) this.goDirect()
     // An agent that will not call `workflow-run` waits just as well in the call that it did make.
     if (this.#hold) return isRunCall || this.#timesRunListed++ >= MAX_MISSES ? [] : [RUN]
     for (const ticket of tickets) ticket.isListed = true
@@ -226,5 +309,7 @@ export class Dispatcher {
   #changed() {
     this.#change.resolve()
     this.#change = deferred()
+    const [question] = this.#questions
+    if (this.#agent === "gone" && question && !this.#shown) this.#askDirectly(question)
   }
 }

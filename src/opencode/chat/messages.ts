@@ -1,12 +1,43 @@
-import { fence } from "../../text.ts"
+import { cutMiddle, fence, oneLine } from "../../text.ts"
 
 export const INTERRUPTED = "Interrupted by the user."
+export const DISMISSED = "The user dismissed the question."
 export const NOT_LISTED = "That call is not listed, or has been made already. Call workflow-next."
 export const REPORT_INTRO =
   "A workflow has ended. This report is from the plugin, not the user, who should get its status, problems and result."
 
 /** A report that no call can carry as its result. */
 export const reportMessage = (report: string) => `${REPORT_INTRO}\n${fence("workflow-report", report)}`
+
+/** A report without its result, for the user to read whatever the chat's model makes of it. */
+export const reportHead = (report: string) => cutMiddle(report.split("\n\nResult:\n", 1)[0] ?? "", 3000)
+
+const FREE_TIER =
+  "OpenCode Zen's free models serve only requests that offer the shell and read tools, and this agent has neither"
+
+/** Completes "The workflow agent". Zen's own words blame the client, which would mislead. */
+export function failed(error: string): string {
+  const cause = `failed (${oneLine(error, 400)})`
+  return /FreeTierError|OpenCode's free tier/i.test(error) ? `${cause}. ${FREE_TIER}` : cause
+}
+
+export const wentOn = (cause: string) => `The workflow agent ${cause}. The run went on without it.`
+
+export const neverOpened = (cause: string) =>
+  `Nothing was run. The workflow agent ${cause}.\n` +
+  "Asking it again is unlikely to help. The user can type `/workflow NAME [args]`, which works without that agent's " +
+  "model, or set agent.workflow.model in opencode.json to another model."
+
+const ASK_ELSEWHERE = "this version of OpenCode can only ask through the workflow agent"
+
+export const notAsked = (question: string) =>
+  `"${oneLine(question, 200)}" was not put to the user: ${ASK_ELSEWHERE}, which did not do it. ` +
+  "`opencode-workflow run` and `resume` ask in the terminal."
+
+export const notApproved = (permission: string, what: string) =>
+  `The user's approval is needed for ${permission} "${oneLine(what, 200)}", but ${ASK_ELSEWHERE}, whose model made no ` +
+  `call. Allow it under permission.${permission} in opencode.json, or resume with \`opencode-workflow resume\`, which ` +
+  "asks in the terminal."
 
 /** A reply that the workflow agent has acted on, without what it no longer needs. */
 export function spentReply(output: string): string {

@@ -1,6 +1,7 @@
 import type { Question } from "../../engine/host.ts"
 import type { Options } from "../../options.ts"
 import type { Driver, Rule } from "../driver.ts"
+import type { Person } from "../person.ts"
 
 /** A tool call that the workflow agent is to make. */
 export interface Call {
@@ -33,6 +34,10 @@ export interface Surface {
   toast(message: string, variant: "info" | "success" | "warning" | "error"): void
   /** Puts a report that no call is waiting for into a chat. */
   deliver(chatId: string, report: string): Promise<void>
+  /** Asks for approvals in the workflow agent's session, on a host that needs no call of the agent for that. */
+  approveIn?(sessionId: string): Person["approve"]
+  /** Makes a `question` call in the agent's place, on a host that can. Gives its metadata, and rejects if it is dismissed. */
+  askIn?(sessionId: string, call: Call, signal: AbortSignal): Promise<unknown>
   /** Takes the workflow agent's question off the screen, once its run is over. */
   withdrawQuestion(sessionId: string): Promise<unknown>
 }

@@ -5,11 +5,12 @@ import { parseOptions } from "../../options.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { manage, readCommand } from "../chat/manage.ts"
-import { INTERRUPTED, reportMessage, spentReply } from "../chat/messages.ts"
+import { reportMessage, spentReply } from "../chat/messages.ts"
 import type { Surface } from "../chat/surface.ts"
 import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
 import { relayThrough } from "./relay.ts"
+import { Reports } from "./reports.ts"
 
 type Args<Name extends keyof Hooks> = Parameters<Extract<Hooks[Name], (...args: never[]) => unknown>>
 
@@ -21,12 +22,14 @@ export class Chats {
   readonly #driver: V1Driver
   readonly #surface: Surface
   readonly #conversations = new Conversations()
-  /** Workflow agents that the user prompted directly, so that no call waits for their report. */
-  readonly #roots = new Set<string>()
+  readonly #reports: Reports
+  /** The call behind each open question of a workflow agent. */
+  readonly #questionCalls = new Map<string, string>()
 
   constructor(input: PluginInput, options: unknown, { canNest, outputLimits }: Configured) {
     const driver = pluginDriver(input)
     this.#driver = driver
+    this.#reports = new Reports(driver.client, this.#conversations)
     this.#surface = {
       driver,
       directory: input.directory,
@@ -90,8 +93,8 @@ export class Chats {
     if (message.agent === WORKFLOW_AGENT) {
       // The host has attached whatever an `@` in the request names.
       parts.splice(1)
-      part.text = this.#conversations.begin(this.#surface, sessionID, part.text)
-      if (!(await this.#driver.session(sessionID)).parentId) this.#roots.add(sessionID)
+      const { parentId: chatId = sessionID } = await this.#driver.session(sessionID)
+      part.text = this.#conversations.begin(this.#surface, { sessionId: sessionID, chatId }, part.text)
       return
     }
     const report = part.synthetic && (await this.#conversations.takeReport(TASK_NOTICE.exec(part.text)?.[1] ?? ""))
@@ -129,18 +132,19 @@ export class Chats {
     Object.assign(args, listed)
   }
 
-  async afterTool(...[{ tool, sessionID, callID }, result]: Args<"tool.execute.after">): Promise<void> {
-    const dispatcher = this.#conversations.get(sessionID)?.dispatcher
+  async afterTool(...[{ tool, sessionID, callID, args }, result]: Args<"tool.execute.after">): Promise<void> {
     // A command's subtask that has failed comes here with no result.
     if (!result) return
-    if (dispatcher) result.output = (await dispatcher.afterCall(callID, result.metadata)) ?? result.output
-    else if (tool === "task" && !result.metadata?.background)
-      result.output = (await this.#conversations.takeReport(result.metadata?.sessionId)) ?? result.output
+    // A question can outlast the agent's turn.
+    const reply = await this.#conversations.running(sessionID)?.dispatcher.afterCall(callID, result.metadata)
+    if (reply) result.output = reply
+    else if (tool === "task" && args?.subagent_type === WORKFLOW_AGENT) await this.#reports.afterTask(result)
   }
 
   /** In a chat with the workflow agent itself, the report takes the place of its last words. */
   async afterText(...[{ sessionID }, output]: Args<"experimental.text.complete">): Promise<void> {
-    if (!this.#roots.has(sessionID) || !this.#conversations.get(sessionID)?.isOver) return
+    const conversation = this.#conversations.get(sessionID)
+    if (conversation?.chatId !== sessionID || !conversation.isOver) return
     output.text = (await this.#conversations.takeReport(sessionID)) ?? output.text
   }
 
@@ -148,38 +152,49 @@ export class Chats {
     if (await this.#driver.settledTurn(sessionID)) output.enabled = false
   }
 
-  /** Changes what a model is sent, and not what is stored. */
+  /** Before a session's request is put together. */
   async editMessages(...[, { messages }]: Args<"experimental.chat.messages.transform">): Promise<void> {
     const calls = messages.flatMap(({ parts }) => parts).filter((part) => part.type === "tool")
     for (const call of calls) {
       const { state, sessionID, messageID } = call
       if (state.status === "completed" && this.has(sessionID) && messageID !== calls.at(-1)?.messageID)
         call.state = { ...state, output: spentReply(state.output) }
-      if (state.status !== "error") continue
-      // No hook can rewrite a `task()` that failed, so its report is added each time.
-      const report = await this.#conversations.reports.get(String(state.metadata?.sessionId))
-      if (report) call.state = { ...state, error: `${state.error}\n${reportMessage(report)}` }
     }
+    await this.#reports.beforeRequest(messages)
   }
 
   event(event: Event): void {
     this.#driver.feed(event)
     if (event.type === "session.idle") this.#idle(event.properties.sessionID).catch(() => {})
     if (event.type === "session.error" && event.properties.error?.name === "MessageAbortedError") {
-      this.#conversations.get(event.properties.sessionID ?? "")?.end(INTERRUPTED)
+      this.#conversations.get(event.properties.sessionID ?? "")?.agentInterrupted()
+    }
+    if (event.type === "question.asked" && this.has(event.properties.sessionID) && event.properties.tool)
+      this.#questionCalls.set(event.properties.id, event.properties.tool.callID)
+    if (event.type === "question.replied" || event.type === "question.rejected") {
+      const { sessionID, requestID } = event.properties
+      const callId = this.#questionCalls.get(requestID)
+      this.#questionCalls.delete(requestID)
+      if (callId && event.type === "question.rejected")
+        this.#conversations.running(sessionID)?.dispatcher.questionDismissed(callId)
     }
     if (event.type === "message.part.updated" && event.properties.part.type === "tool")
       this.#toolUpdated(event.properties.part)
   }
 
   async dispose(): Promise<void> {
-    await this.#conversations.dispose()
+    await this.#conversations.dispose("OpenCode was closed.")
   }
 
   async #idle(sessionId: string) {
+    // A chat that waits for a run goes idle only if it is interrupted.
+    this.#conversations.chatInterrupted(sessionId)
+    const conversation = this.#conversations.get(sessionId)
     this.#conversations.end(sessionId)
-    const report = this.#roots.delete(sessionId) && (await this.#conversations.takeReport(sessionId))
-    if (report) await this.#surface.deliver(sessionId, report)
+    // The host tells a chat of the end of a background subagent, unless that was cancelled.
+    const isUntold = conversation?.isDetached && (conversation.chatId === sessionId || conversation.wasGivenUp)
+    const report = isUntold && (await this.#conversations.takeReport(sessionId))
+    if (report) await this.#surface.deliver(conversation.chatId, report)
   }
 
   #toolUpdated({ sessionID, callID, state }: ToolPart) {
@@ -187,6 +202,6 @@ export class Chats {
     // These exact words are the host's: a worker's own error comes with a prefix.
     // A call is also marked `interrupted` when the agent is, but then `session.error` has stopped the run already.
     const how = state.error === "Task cancelled" ? "interrupted" : state.metadata?.interrupted ? "dropped" : "ended"
-    this.#conversations.get(sessionID)?.dispatcher.callFailed(callID, how)
+    this.#conversations.running(sessionID)?.dispatcher.callFailed(callID, how)
   }
 }

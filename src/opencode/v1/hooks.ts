@@ -57,7 +57,11 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
       await chats?.beforeTool(call, output)
       await worktree.beforeTool(call, output.args)
     },
-    "tool.execute.after": async (...args) => chats?.afterTool(...args),
+    async "tool.execute.after"(call, result) {
+      // A call in the background returns before its subagent is prompted.
+      if (call.tool === "task" && call.args?.subagent_type === WORKFLOW_AGENT) await loadChats()
+      await chats?.afterTool(call, result)
+    },
     "chat.params": async (...args) => chats?.beforeRequest(...args),
     "experimental.chat.system.transform": async (...args) => chats?.trimSystem(...args),
     "experimental.chat.messages.transform": async (...args) => chats?.editMessages(...args),

@@ -16,7 +16,7 @@ import { Commands, postReport } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
 import { keepLastMessage, keepOwnPrompt, keepTools } from "./offer.ts"
-import { approveIn } from "./person.ts"
+import { approveIn, askIn, isDismissal } from "./person.ts"
 import { pluginApi, subscribe } from "./plugin-api.ts"
 import { fromHostRules, STEP_MARK, toHostRules } from "./words.ts"
 
@@ -38,8 +38,8 @@ export class Chats {
   readonly #ctx: Context
   readonly #driver: V2Driver
   readonly #conversations = new Conversations()
-  /** Of each workflow agent at work. `detached`: no call waits for its report. With no parent, it is its own chat. */
-  readonly #agents = new Map<string, { chatId: string; canNest: boolean; detached?: boolean }>()
+  /** Of each workflow agent at work. With no parent, it is its own chat. */
+  readonly #agents = new Map<string, { chatId: string; canNest: boolean }>()
   /** Workers that a ticket has opened, until their first model request. */
   readonly #starting = new Map<string, Ticket>()
 
@@ -57,8 +57,9 @@ export class Chats {
     if (!isDeepStrictEqual(own.slice(-AGENT_RULES.length), AGENT_RULES))
       await this.#ctx.session.update({ sessionID: id, permissions: toHostRules([...own, ...AGENT_RULES]) })
     const canNest = await canStartSubagents(this.#ctx, id)
-    if (!this.#agents.has(id)) this.#agents.set(id, { chatId: parentID ?? id, canNest, detached: !parentID })
-    prompt.text = this.#conversations.begin(this.#surface(canNest), id, prompt.text.replace(PREFACE, ""))
+    const sessions = { sessionId: id, chatId: parentID ?? id }
+    this.#agents.set(id, { chatId: sessions.chatId, canNest })
+    prompt.text = this.#conversations.begin(this.#surface(canNest), sessions, prompt.text.replace(PREFACE, ""))
   }
 
   async meetTicket({ sessionID, prompt: given }: SessionPrompt): Promise<void> {
@@ -113,57 +114,65 @@ export class Chats {
   async afterTool(call: EndedCall): Promise<void> {
     const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
     if (call.tool === "subagent" && !dispatcher) return this.#handOverReport(call)
-    // A question that the user dismisses is an error.
-    if (call.status === "error") return void dispatcher?.answer(call.id)
+    if (call.status === "error" && isDismissal(call.error)) return dispatcher?.questionDismissed(call.id)
+    if (call.status === "error") return dispatcher?.questionUnanswered(call.id)
     const reply = await dispatcher?.afterCall(call.id, call.result.metadata)
     if (reply) replaceOutput(call, reply)
   }
 
   /** The host closes, or reloads the plugin because its config or source has changed. The next copy knows of no run. */
   async dispose(): Promise<void> {
+    const stopped = this.#conversations.dispose("OpenCode was closed, or has reloaded the plugin.")
     const ending = [...this.#agents].map(async ([sessionID, { chatId }]) => {
-      const report = await this.#conversations.takeReport(sessionID, "OpenCode was closed, or has reloaded the plugin.")
+      const report = await this.#conversations.takeReport(sessionID)
       if (report) await postReport(this.#ctx, chatId, report, false)
       await this.#ctx.session.interrupt({ sessionID })
     })
-    await Promise.allSettled([...ending, this.#conversations.dispose()])
+    await Promise.allSettled([...ending, stopped])
   }
 
-  /** The main agent gets the report in place of the workflow agent's last words. */
+  /** The main agent's call waits here for the run, and gets the report in place of the workflow agent's last words. */
   async #handOverReport(call: EndedCall): Promise<void> {
-    if (call.status === "error") {
-      const report = await this.#conversations.takeReport(call.error.message.match(/sessionID: (\w+)/)?.[1] ?? "")
-      // A failure cannot be made a result.
-      if (report) await postReport(this.#ctx, call.sessionID, report, true)
-      return
-    }
-    const agentId = String(call.result.metadata?.sessionID)
-    const agent = this.#agents.get(agentId)
-    if (agent && call.result.metadata?.status === "running") agent.detached = true
-    else {
-      const report = await this.#conversations.takeReport(agentId)
-      if (report) replaceOutput(call, report)
-    }
+    const agentId =
+      call.status === "error" ? call.error.message.match(/sessionID: (\w+)/)?.[1] : call.result.metadata?.sessionID
+    const conversation = this.#conversations.unreported(String(agentId))
+    if (!conversation) return
+    if (call.status === "completed" && call.result.metadata?.status === "running")
+      return this.#conversations.detach(conversation.sessionId)
+    // If the call is interrupted meanwhile, its failure takes the report.
+    await this.#conversations.report(conversation.sessionId)
+    const report = await this.#conversations.takeReport(conversation.sessionId)
+    if (!report) return
+    // A failure cannot be made a result.
+    if (call.status === "error") await postReport(this.#ctx, call.sessionID, report, true)
+    else replaceOutput(call, report)
   }
 
   async #see({ type, data }: HostEvent): Promise<void> {
     const { sessionID } = data
+    const conversations = this.#conversations
     if (type === "session.tool.failed") {
-      this.#conversations
-        .get(sessionID)
-        ?.dispatcher.callFailed(data.id, data.error.type === "aborted" ? "interrupted" : "ended")
+      const how = data.error.type === "aborted" ? "interrupted" : "ended"
+      if (isDismissal(data.error)) conversations.running(sessionID)?.dispatcher.questionDismissed(data.id)
+      conversations.running(sessionID)?.dispatcher.callFailed(data.id, how)
       // No hook follows the main agent's call if it was interrupted.
-      const report = await this.#conversations.takeReport(String(data.metadata?.sessionID), INTERRUPTED)
+      const agentId = String(data.metadata?.sessionID)
+      conversations.unreported(agentId)?.stop(INTERRUPTED)
+      const report = await conversations.takeReport(agentId)
       if (report) await postReport(this.#ctx, sessionID, report, false)
     }
     if (!type.startsWith("session.execution.")) return
-    const wasInterrupted = type === "session.execution.interrupted"
-    const agent = this.#agents.get(sessionID)
+    const conversation = conversations.running(sessionID)
     this.#agents.delete(sessionID)
-    this.#conversations.end(sessionID, wasInterrupted ? INTERRUPTED : undefined)
-    const report = agent?.detached && (await this.#conversations.takeReport(sessionID))
-    if (report) await postReport(this.#ctx, agent.chatId, report, agent.chatId !== sessionID)
-    if (type !== "session.execution.succeeded") await this.commands.abandon(sessionID, wasInterrupted)
+    if (type === "session.execution.interrupted") {
+      conversation?.agentInterrupted()
+      conversations.chatInterrupted(sessionID)
+    }
+    conversations.end(sessionID)
+    if (type === "session.execution.interrupted") this.commands.chatInterrupted(sessionID)
+    if (type === "session.execution.failed") await this.commands.chatFailed(sessionID)
+    const report = conversation?.isDetached && (await conversations.takeReport(sessionID))
+    if (report) await postReport(this.#ctx, conversation.chatId, report, conversation.chatId !== sessionID)
   }
 
   #surface(canNest: boolean): Surface {
@@ -181,6 +190,8 @@ export class Chats {
       // Only a TUI plugin can show one.
       toast() {},
       deliver: (chatId, report) => postReport(ctx, chatId, report, true),
+      approveIn: (sessionId) => approveIn(ctx, this.#driver, sessionId),
+      askIn: (sessionId, call, signal) => askIn(ctx, sessionId, call, signal),
       // A plugin can neither answer a question nor dismiss it.
       withdrawQuestion: (sessionID) => ctx.session.interrupt({ sessionID }),
     }

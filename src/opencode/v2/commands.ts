@@ -1,6 +1,7 @@
 import type { CommandInvocation } from "@opencode/plugin/promise/command"
 import type { Context } from "@opencode/plugin/promise/plugin"
-import type { SessionContext } from "@opencode/plugin/promise/session"
+import type { SessionContext, SessionRetry } from "@opencode/plugin/promise/session"
+import { deferred, unlessAborted } from "../../abort.ts"
 import { messageOf } from "../../errors.ts"
 import { oneLine } from "../../text.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
@@ -9,22 +10,35 @@ import type { Conversations } from "../chat/conversations.ts"
 import { manage, readCommand } from "../chat/manage.ts"
 import { INTERRUPTED, reportMessage } from "../chat/messages.ts"
 import type { Request } from "../chat/request.ts"
+import { CLOSING_MS } from "../chat/watchdog.ts"
 import { keepLastMessage } from "./offer.ts"
 
 /** In a message's metadata: the id of the command that it stands for. */
 const MARK = "workflowCommand"
 const SHOWN = "The message is the output of a command, which the user has seen. Acknowledge it in a few words."
 const STARTED = "The message is a command that is being carried out for the user. Say only that it has started."
+const GOES_ON = "The chat's model failed. The workflow goes on."
 
 interface Command {
   request: Request
   title: string
+  /** The chat's, once the command's message has had its turn. */
+  model?: SessionContext["model"]
+}
+
+/** A command that is being carried out. */
+interface Started {
+  /** Resolves once its report is in the chat's inbox. */
+  posted: Promise<void>
+  /** Aborted when the user interrupts the chat. */
+  interruption: AbortController
+  wasWoken?: boolean
 }
 
 /**
  * Slash commands. The host runs a command's subagent in the background, where Esc does not reach it.
  * So a command is a message in the chat, which the model only acknowledges, and the chat is kept from going idle
- * until the workflow agent is done. A chat's commands run one after another.
+ * until the run is over. The run does not depend on that acknowledgement. A chat's commands run one after another.
  */
 export class Commands {
   readonly #ctx: Context
@@ -32,11 +46,15 @@ export class Commands {
   /** Commands whose message is yet to reach its turn, by their mark. */
   readonly #queued = new Map<unknown, Command>()
   /** Commands whose message has had its turn, and that are yet to start, by their chat. */
-  readonly #due = new Map<string, (Command & Pick<SessionContext, "model">)[]>()
+  readonly #due = new Map<string, Command[]>()
   /** The mark of a message that a compaction has swallowed before its turn, by its chat. */
   readonly #swallowed = new Map<string, unknown>()
-  /** The workflow agent's session, by the chat that waits for it. */
-  readonly #awaited = new Map<string, string>()
+  /** By the chat that waits for it. */
+  readonly #started = new Map<string, Started>()
+  /** The chats whose model is acknowledging a command, with the timer that cuts that short once the run is over. */
+  readonly #acknowledging = new Map<string, NodeJS.Timeout | undefined>()
+  /** The chats that the plugin itself is interrupting. */
+  readonly #cutShort = new Set<string>()
 
   constructor(ctx: Context, conversations: Conversations) {
     this.#ctx = ctx
@@ -53,18 +71,31 @@ export class Commands {
     await this.#ctx.session.prompt({ sessionID, text, metadata: { [MARK]: mark }, delivery: "queue" })
   }
 
-  /** Starts the command that the request's last message stands for, and cuts the request down to that message. */
+  /**
+   * Starts the command that the request's last message stands for, and cuts the request down to that message.
+   * Any other request of a chat waits for the run, which keeps the chat busy if its model has failed.
+   */
   async beforeRequest(request: SessionContext): Promise<void> {
     const { sessionID: chatId, model } = request
     const mark = request.messages.at(-1)?.metadata?.[MARK] ?? this.#swallowed.get(chatId)
     this.#swallowed.delete(chatId)
-    if (!mark) return
-    keepLastMessage(request, mark === "shown" ? SHOWN : STARTED)
-    const command = this.#queued.get(mark)
-    if (!command) return
-    this.#queued.delete(mark)
-    this.#due.set(chatId, [...(this.#due.get(chatId) ?? []), { ...command, model }])
-    await this.#startNext(chatId)
+    this.#acknowledged(chatId)
+    if (mark) keepLastMessage(request, mark === "shown" ? SHOWN : STARTED)
+    const started = this.#started.get(chatId)
+    if (this.#makeDue(chatId, mark, model)) {
+      this.#acknowledging.set(chatId, undefined)
+      await this.#startNext(chatId)
+    } else if (started && mark !== "shown") {
+      await started.posted
+      // This request was put together before the report came, so it can only delay the one that has it.
+      if (!started.interruption.signal.aborted) this.#limitAcknowledgement(chatId)
+    }
+  }
+
+  /** An acknowledgement that has failed is repeated at once, to wait in `beforeRequest`, or not at all. */
+  beforeRetry(retry: SessionRetry): void {
+    if (!this.#acknowledging.has(retry.sessionID)) return
+    retry.decision = this.#started.has(retry.sessionID) ? { retry: true, delay: 0 } : { retry: false }
   }
 
   async beforeCompaction(chatId: string): Promise<void> {
@@ -75,38 +106,94 @@ export class Commands {
 
   /** The chat is about to go idle. A message that is added now keeps its turn going. */
   async awaitReport(chatId: string): Promise<void> {
+    this.#acknowledged(chatId)
     await this.#startNext(chatId)
-    const agentId = this.#awaited.get(chatId)
-    if (!agentId) return
-    await this.#ctx.session.wait({ sessionID: agentId })
-    await this.#report(chatId, agentId, true)
+    await this.#started.get(chatId)?.posted
   }
 
-  /** The chat's turn was interrupted or has failed, and its commands end with it. */
-  async abandon(chatId: string, wasInterrupted: boolean): Promise<void> {
+  /** The chat's commands end with its turn. */
+  chatInterrupted(chatId: string): void {
+    if (this.#cutShort.delete(chatId)) return
+    this.#acknowledged(chatId)
     this.#due.delete(chatId)
     this.#swallowed.delete(chatId)
-    const agentId = this.#awaited.get(chatId)
-    if (!agentId) return
-    this.#conversations.end(agentId, wasInterrupted ? INTERRUPTED : "The chat's model failed.")
-    await Promise.all([this.#report(chatId, agentId, false), this.#ctx.session.interrupt({ sessionID: agentId })])
+    this.#started.get(chatId)?.interruption.abort()
+  }
+
+  /** The chat's turn has failed for good. Its commands go on, and it is woken so that Esc can still stop them. */
+  async chatFailed(chatId: string): Promise<void> {
+    this.#acknowledged(chatId)
+    this.#makeDue(chatId, this.#swallowed.get(chatId))
+    this.#swallowed.delete(chatId)
+    await this.#startNext(chatId)
+    const started = this.#started.get(chatId)
+    if (!started || started.wasWoken) return
+    started.wasWoken = true
+    await this.#ctx.session.synthetic({ sessionID: chatId, text: GOES_ON, description: GOES_ON })
+  }
+
+  #makeDue(chatId: string, mark: unknown, model?: Command["model"]): boolean {
+    const command = this.#queued.get(mark)
+    if (command) this.#due.set(chatId, [...(this.#due.get(chatId) ?? []), { ...command, model }])
+    return this.#queued.delete(mark)
   }
 
   async #startNext(chatId: string): Promise<void> {
-    const command = this.#awaited.has(chatId) ? undefined : this.#due.get(chatId)?.shift()
+    const command = this.#started.has(chatId) ? undefined : this.#due.get(chatId)?.shift()
     if (!command) return
-    const { session } = this.#ctx
-    const agent = await this.#ctx.agent.get({ agentID: WORKFLOW_AGENT })
-    const spec = { parentID: chatId, title: command.title, agent: WORKFLOW_AGENT }
-    const { id } = await session.create({ ...spec, model: agent.data.model ?? command.model })
-    this.#awaited.set(chatId, id)
-    await session.prompt({ sessionID: id, text: this.#conversations.hold(command.request) })
+    const posted = deferred()
+    const started: Started = { posted: posted.promise, interruption: new AbortController() }
+    const { signal } = started.interruption
+    this.#started.set(chatId, started)
+    const prompted = this.#promptAgent(chatId, command)
+    prompted
+      .then((agentId) => this.#reportOf(agentId, signal))
+      .catch((error) => `Nothing was run.\n${messageOf(error)}`)
+      .then((report) => (report ? postReport(this.#ctx, chatId, report, !signal.aborted) : undefined))
+      // The chat has been deleted.
+      .catch(() => {})
+      .finally(() => {
+        this.#started.delete(chatId)
+        if (this.#acknowledging.has(chatId)) this.#limitAcknowledgement(chatId)
+        posted.resolve()
+      })
+    await prompted.catch(() => {})
   }
 
-  async #report(chatId: string, agentId: string, resume: boolean): Promise<void> {
-    if (this.#awaited.get(chatId) === agentId) this.#awaited.delete(chatId)
-    const report = await this.#conversations.takeReport(agentId)
-    if (report) await postReport(this.#ctx, chatId, report, resume)
+  async #promptAgent(chatId: string, { title, model, request }: Command): Promise<string> {
+    const { session } = this.#ctx
+    const agent = await this.#ctx.agent.get({ agentID: WORKFLOW_AGENT })
+    const chosen = agent.data.model ?? model ?? (await session.get({ sessionID: chatId })).model
+    const { id } = await session.create({ parentID: chatId, title, agent: WORKFLOW_AGENT, model: chosen })
+    await session.prompt({ sessionID: id, text: this.#conversations.hold(request) })
+    return id
+  }
+
+  async #reportOf(agentId: string, signal: AbortSignal): Promise<string | undefined> {
+    const { session } = this.#ctx
+    try {
+      await unlessAborted(session.wait({ sessionID: agentId }), signal)
+    } catch {
+      this.#conversations.unreported(agentId)?.stop(INTERRUPTED)
+      await session.interrupt({ sessionID: agentId })
+    }
+    return this.#conversations.takeReport(agentId)
+  }
+
+  /** The report is in the inbox, and must not wait long behind a request that stalls. */
+  #limitAcknowledgement(chatId: string) {
+    this.#acknowledged(chatId)
+    const cutShort = () => {
+      this.#acknowledging.delete(chatId)
+      this.#cutShort.add(chatId)
+      this.#ctx.session.interrupt({ sessionID: chatId, resume: true }).catch(() => {})
+    }
+    this.#acknowledging.set(chatId, setTimeout(cutShort, CLOSING_MS).unref())
+  }
+
+  #acknowledged(chatId: string) {
+    clearTimeout(this.#acknowledging.get(chatId))
+    this.#acknowledging.delete(chatId)
   }
 }
 

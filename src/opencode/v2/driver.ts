@@ -132,6 +132,7 @@ export class V2Driver implements Driver {
   }
 
   watch(sessionId: string, listener: (event: SessionEvent) => void): () => void {
+    this.#listen().catch(() => {})
     return this.#watchers.add(sessionId, listener)
   }
 

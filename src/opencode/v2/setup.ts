@@ -42,6 +42,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
     await withholdTools(ctx, request)
     await chats?.commands.beforeCompaction(request.sessionID)
   })
+  await ctx.session.hook("retry", (retry) => chats?.commands.beforeRetry(retry))
   await ctx.session.hook("generate", (request) => withholdTools(ctx, request))
   await ctx.session.hook("experimental.idle", ({ sessionID }) => chats?.beforeIdle(sessionID))
   await ctx.tool.hook("execute.before", async (call) => {

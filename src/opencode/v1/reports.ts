@@ -1,0 +1,78 @@
+import type { OpencodeClient } from "@opencode-ai/sdk/v2/client"
+import type { Part, ToolPart, ToolStateCompleted } from "@opencode-ai/sdk/v2/types"
+import { WORKFLOW_AGENT } from "../agents.ts"
+import type { Conversations } from "../chat/conversations.ts"
+import { reportHead } from "../chat/messages.ts"
+
+const NOT_ENDED = "The workflow had not ended when this was written. /workflow status shows how it stands."
+
+/**
+ * Makes a report the result of the chat's `task()` call. No hook can hold or rewrite a call that has failed, so for a
+ * run that outlasts its workflow agent the chat waits before its next request, and the stored call is put right.
+ */
+export class Reports {
+  readonly #client: OpencodeClient
+  readonly #conversations: Conversations
+  /** By part, until it is read back: a request that follows an interruption may have been read before it was stored. */
+  readonly #completed = new Map<string, ToolStateCompleted>()
+
+  constructor(client: OpencodeClient, conversations: Conversations) {
+    this.#client = client
+    this.#conversations = conversations
+  }
+
+  async afterTask(result: { output: string; metadata?: { sessionId?: string; background?: boolean } }): Promise<void> {
+    const { sessionId = "", background } = result.metadata ?? {}
+    const conversation = this.#conversations.unreported(sessionId)
+    if (background) this.#conversations.detach(sessionId)
+    else if (conversation)
+      result.output = (conversation.isOver && (await this.#conversations.report(sessionId))) || NOT_ENDED
+  }
+
+  /** Waits for the runs of the chat's calls, and changes `messages` to match. */
+  async beforeRequest(messages: { parts: Part[] }[]): Promise<void> {
+    const calls = messages.flatMap(({ parts }) => parts).filter((part) => part.type === "tool")
+    // An agent that was given a second task has two calls, and the report is the later one's.
+    const latest = new Map(calls.map((call) => ["metadata" in call.state && call.state.metadata?.sessionId, call]))
+    await Promise.all([...latest].map(([agentId, call]) => this.#complete(call, String(agentId))))
+    await this.#showStatus(calls.at(-1), messages.at(-1)?.parts ?? [])
+  }
+
+  async #complete(call: ToolPart, agentId: string): Promise<void> {
+    const completed = this.#completed.get(call.id)
+    if (completed) {
+      if (call.state.status === "completed" && call.state.output === completed.output) this.#completed.delete(call.id)
+      else call.state = completed
+      return
+    }
+    const conversation = this.#conversations.unreported(agentId)
+    if (conversation?.chatId !== call.sessionID || conversation.isDetached || call.state.status === "pending") return
+    const { input, metadata: { interrupted: _, ...metadata } = {}, time } = call.state
+    const shared = { input, metadata, title: String(input.description) }
+    // It is taken last, as the user may interrupt this wait and start another.
+    const report = this.#conversations.report(agentId)
+    if (!conversation.isOver)
+      await this.#store({ ...call, state: { ...shared, status: "running", time: { start: time.start } } })
+    const output = (await report) ?? ""
+    void this.#conversations.takeReport(agentId)
+    if (call.state.status === "completed" && call.state.output === output) return
+    call.state = { ...shared, status: "completed", output, time: { start: time.start, end: Date.now() } }
+    this.#completed.set(call.id, call.state)
+    await this.#store(call)
+  }
+
+  /** The TUI does not show a call's result. The host follows a command's call with a hidden message, which can. */
+  async #showStatus(call: ToolPart | undefined, [hidden, ...others]: Part[]): Promise<void> {
+    if (call?.state.status !== "completed" || hidden?.type !== "text" || !hidden.synthetic || others.length > 0) return
+    const { input, output } = call.state
+    if (!input.command || input.subagent_type !== WORKFLOW_AGENT || !hidden.text.startsWith("Summarize the task"))
+      return
+    await this.#store({ ...hidden, id: `${hidden.id}w`, text: reportHead(output), synthetic: false, ignored: true })
+  }
+
+  /** Never fails: the model gets the report even if the chat's record cannot be changed. */
+  async #store(part: Part): Promise<void> {
+    const { sessionID, messageID, id: partID } = part
+    await this.#client.part.update({ sessionID, messageID, partID, part }).catch(() => {})
+  }
+}
