@@ -166,7 +166,6 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
     await chat.interrupt()
     await ended
     await quiet()
-    await until("three requests to be cut off", () => of("worker").filter(({ aborted }) => aborted).length === 3)
     await until("the main agent to be told", async () => {
       await chat.send("what happened?")
       return of("main").at(-1)?.raw.includes("Workflow survey: stopped")

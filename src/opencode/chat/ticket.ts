@@ -48,10 +48,16 @@ export class Ticket implements Opening {
 
   async firstTurn(sessionId: string, prompt: Prompt): Promise<Turn> {
     if (!this.#hasChild) return this.#driver.prompt(sessionId, prompt)
+    let hasBegun = false
+    const unwatch = this.#driver.watch(sessionId, ({ type }) => {
+      hasBegun ||= type === "model"
+    })
     this.#prompt.resolve(prompt)
-    if ((await this.#callEnded.promise) !== "dropped") return this.#driver.lastTurn(sessionId)
+    if ((await this.#callEnded.promise.finally(unwatch)) !== "dropped") return this.#driver.lastTurn(sessionId)
     // The host may or may not have stopped the child. Unless it had finished, it goes on in its own session.
     await this.#driver.abort(sessionId)
+    // A child that was stopped before its first request may never have got the prompt.
+    if (!hasBegun && !this.isAbortExpected) return this.#driver.prompt(sessionId, prompt)
     const turn = await this.#driver.lastTurn(sessionId)
     const wasCut = turn.kind === "failed" && turn.message === ABORTED
     return wasCut ? { kind: "broken", message: "OpenCode dropped the call that it ran under." } : turn

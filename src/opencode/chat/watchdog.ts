@@ -58,7 +58,8 @@ export class Watchdog {
     if (event.type === "compacting" && !isNeeded) this.#giveUp("ran out of context")
     if (event.type !== "retry") return
     const isRepeated = ++this.#counts().failures > 1 && !isNeeded
-    if (isRepeated || (event.retryAt ?? 0) - Date.now() > this.#patienceMs()) this.#giveUp(failed(event.message))
+    const isLong = event.cause === "fatal" || (event.retryAt ?? 0) - Date.now() > this.#patienceMs()
+    if (isRepeated || isLong) this.#giveUp(failed(event.message))
   }
 
   stop(): void {
