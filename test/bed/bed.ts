@@ -91,6 +91,11 @@ export class Bed {
     return this.#host?.process
   }
 
+  /** See `Model.refused`. */
+  get refused(): string[] {
+    return [...this.#models].flatMap((model) => model.refused)
+  }
+
   /** `kill -9`. The next call starts the host again, on the same data. */
   async kill(): Promise<void> {
     await this.#host?.process.kill()

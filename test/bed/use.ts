@@ -1,6 +1,7 @@
-import { afterAll, beforeAll } from "vitest"
-import { Bed, type ProjectSpec } from "./bed.ts"
+import { afterAll, afterEach, beforeAll, expect } from "vitest"
+import { Bed, HOSTS, type ProjectSpec } from "./bed.ts"
 import type { Version } from "./host/api.ts"
+import { DEFAULT_PROTOCOL, PROTOCOLS, type ProtocolName } from "./model/protocols/index.ts"
 import type { Project } from "./project.ts"
 
 /** One bed for the enclosing `describe`. Apart from index.ts, so that the demo and the benchmark need no vitest. */
@@ -9,6 +10,17 @@ export function useBed(version: Version): Bed {
   beforeAll(async () => void (await bed.open()))
   afterAll(() => bed.close())
   return bed
+}
+
+/** Each host with each protocol, for `describe.each`, on one bed for each host. `PROTOCOL` in the environment keeps to one. */
+export function useProtocols(): { bed: Bed; version: Version; protocol: ProtocolName }[] {
+  const protocols = process.env.PROTOCOL ? [DEFAULT_PROTOCOL] : PROTOCOLS
+  return HOSTS.flatMap((version) => {
+    const bed = useBed(version)
+    // A refused worker shows as a lost step. Any other refusal could pass unseen, since a run outlives its dispatcher.
+    afterEach(() => expect(bed.refused.filter((why) => !why.startsWith("worker:"))).toEqual([]))
+    return protocols.map((protocol) => ({ bed, version, protocol }))
+  })
 }
 
 /** One project for several tests, made when the first of them needs it. */

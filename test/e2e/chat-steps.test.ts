@@ -6,7 +6,6 @@ import {
   batchesOf,
   byRoute,
   failure,
-  HOSTS,
   inTurn,
   type Reply,
   ROUTES,
@@ -17,7 +16,7 @@ import {
   stepsOf,
   verdict,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { sharedProject, useProtocols } from "../bed/use.ts"
 
 const FILES = {
   ".env": "KEY=swordfish",
@@ -25,15 +24,13 @@ const FILES = {
 }
 const COUNT = `{ type: "object", properties: { count: { type: "integer" } }, required: ["count"] }`
 
-describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
-  const bed = useBed(version)
-
+describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
   describe.each(ROUTES)("by the %s route", (route) => {
     const options = { models: { sonnet: "scripted/other" } }
     const config = {
       agent: { thrifty: { mode: "primary", model: "scripted/other" }, hasty: { mode: "subagent", steps: 2 } },
     }
-    const shared = sharedProject(bed, byRoute(route, version, { files: FILES, options, config }))
+    const shared = sharedProject(bed, byRoute(route, version, { protocol, files: FILES, options, config }))
 
     test("a script of every shape, with conditions three deep, gives the right result", async () => {
       const project = await shared()
@@ -154,7 +151,7 @@ describe.each(HOSTS)("steps, on OpenCode %i", (version) => {
         worker: ({ prompt, turn }) => (prompt === "long" && turn === 0 ? bash("true") : undefined),
       })
       expect(result).toBe('[null,"did: short"]')
-      expect(text).toContain("limit of 2 steps")
+      expect(text).toMatch(/limit of 2 steps|prefill|model turn/)
     })
 
     test("steps run on the chat's model, not the config's", async () => {

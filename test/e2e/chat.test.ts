@@ -4,7 +4,6 @@ import {
   batchesOf,
   byRoute,
   call,
-  HOSTS,
   inTurn,
   mainAgent,
   outcomeOf,
@@ -13,14 +12,14 @@ import {
   stepsOf,
   task,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { sharedProject, useProtocols } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
 
 const ECHO = `return JSON.stringify([args ?? null, await agent("echo " + JSON.stringify(args))])`
 
-describe.each(HOSTS)("the ways in, on OpenCode %i", (version) => {
-  const bed = useBed(version)
+describe.each(useProtocols())("the ways in, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
   const shared = sharedProject(bed, {
+    protocol,
     files: { ...SAMPLE_FILES, ".env": "KEY=swordfish" },
     workflows: { echo: ECHO, review: `return "mine"` },
   })
@@ -145,13 +144,14 @@ describe.each(HOSTS)("the ways in, on OpenCode %i", (version) => {
   })
 
   test("a wrong option is named when a workflow is asked for", async () => {
-    const project = await bed.project({ options: { concurency: 2 } })
+    const project = await bed.project({ protocol, options: { concurency: 2 } })
     expect((await run(project, `return await agent("one")`)).text).toMatch(/concurency.*concurrency/s)
     expect(stepsOf(project)).toEqual([])
   })
 
   test("other subagents still cannot start subagents", async () => {
     const project = await bed.project({
+      protocol,
       config: { permission: { task: "allow" } },
       model: {
         main: inTurn(task("general", "outer"), mainAgent),
@@ -176,7 +176,10 @@ describe.each(HOSTS)("the ways in, on OpenCode %i", (version) => {
 
   test("the plugin adds at most 1 KB to an ordinary request, and nothing to a worker's", async () => {
     const model = { main: inTurn(task("general", "one"), mainAgent) }
-    const [plain, plugged] = [await bed.project({ plugin: false, model }), await bed.project({ model })]
+    const [plain, plugged] = [
+      await bed.project({ protocol, plugin: false, model }),
+      await bed.project({ protocol, model }),
+    ]
     const first = (project: Project, role: "main" | "worker") => project.model.of(role)[0]?.bytesIn ?? Number.NaN
     await Promise.all([plain.send("go"), plugged.send("go")])
     expect(first(plugged, "main") - first(plain, "main")).toBeLessThanOrEqual(1024)
@@ -186,7 +189,7 @@ describe.each(HOSTS)("the ways in, on OpenCode %i", (version) => {
   })
 
   test("in a survey by task(), the workflow agent reads at most 48,000 bytes and writes at most 1,750", async () => {
-    const project = await bed.project(byRoute("task", version))
+    const project = await bed.project(byRoute("task", version, { protocol }))
     const survey = `const pad = "p".repeat(440)
       const first = await agent(pad, { label: "scope" })
       const nine = await parallel([1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => () => agent(n + pad + first, { label: "part " + n })))

@@ -37,7 +37,7 @@ const STATUSES: Record<number, string> = {
   504: "DEADLINE_EXCEEDED",
 }
 
-/** Google's streamGenerateContent, as Gemini 3 has it. */
+/** Google's streamGenerateContent, as Gemini 3.6 and later have it. */
 export const gemini: Protocol<Body> = {
   npm: "@ai-sdk/google",
   family: "gemini-",
@@ -135,8 +135,7 @@ function* schemaFaults(parameters: Schema, root: string): Generator<string> {
 }
 
 function* turnFaults(contents: Content[]): Generator<string> {
-  if (contents.at(-1)?.role !== "user")
-    yield "Please ensure that multiturn requests end with a user role or a function response."
+  if (contents.at(-1)?.role !== "user") yield "Requests ending with a model turn are not supported."
   const asked = contents.findLastIndex((content) => content.role === "user" && resultsIn(content).length === 0)
   for (const [turn, content] of contents.entries()) {
     const before = contents[turn - 1]
