@@ -43,7 +43,7 @@ export class Process {
     }
   }
 
-  waitFor(pattern: RegExp): Promise<RegExpMatchArray> {
+  waitFor(pattern: RegExp, timeoutMs?: number): Promise<RegExpMatchArray> {
     const output = () => this.stdout + this.stderr
     return until(
       () => `${pattern} in:\n${output()}`,
@@ -52,6 +52,7 @@ export class Process {
         if (!match && this.child.exitCode !== null) throw new Error(`It ended without ${pattern}:\n${output()}`)
         return match
       },
+      timeoutMs,
     )
   }
 }

@@ -1,6 +1,9 @@
 import { execFileSync } from "node:child_process"
+import { once } from "node:events"
 import { existsSync, readFileSync } from "node:fs"
+import { type IncomingMessage, request } from "node:http"
 import { join } from "node:path"
+import { text as readText } from "node:stream/consumers"
 import type { Bed } from "./bed.ts"
 import { Chat } from "./chat.ts"
 import type { Api, Http } from "./host/api.ts"
@@ -32,9 +35,12 @@ export class Project {
       "content-type": "application/json",
       "x-opencode-directory": encodeURIComponent(this.directory),
     }
-    const response = await fetch((await this.bed.url()) + route, { method, headers, body: JSON.stringify(body) })
-    const text = await response.text()
-    if (!response.ok) throw new Error(`${method} ${route} gave ${response.status}: ${text}`)
+    // Unlike fetch, this waits longer than five minutes for a turn to end.
+    const sent = request((await this.bed.url()) + route, { method, headers, agent: false }).end(JSON.stringify(body))
+    const [response] = (await once(sent, "response")) as [IncomingMessage]
+    const { statusCode = 500 } = response
+    const text = await readText(response)
+    if (statusCode >= 300) throw new Error(`${method} ${route} gave ${statusCode}: ${text}`)
     return text ? JSON.parse(text) : undefined
   }
 
