@@ -3,6 +3,7 @@ import { Bed, HOSTS, type ProjectSpec } from "./bed.ts"
 import type { Version } from "./host/api.ts"
 import { DEFAULT_PROTOCOL, PROTOCOLS, type ProtocolName } from "./model/protocols/index.ts"
 import type { Project } from "./project.ts"
+import { ROUTES } from "./runs.ts"
 
 /** One bed for the enclosing `describe`. Apart from index.ts, so that the demo and the benchmark need no vitest. */
 export function useBed(version: Version): Bed {
@@ -21,6 +22,12 @@ export function useProtocols(): { bed: Bed; version: Version; protocol: Protocol
     afterEach(() => expect(bed.refused.filter((why) => !why.startsWith("worker:"))).toEqual([]))
     return protocols.map((protocol) => ({ bed, version, protocol }))
   })
+}
+
+/** To save time, a protocol other than `chat` takes one route on each host, unless `PROTOCOL` names it. */
+export function routesFor(version: Version, protocol: ProtocolName): (typeof ROUTES)[number][] {
+  const turn = (version + PROTOCOLS.indexOf(protocol)) % ROUTES.length
+  return ROUTES.filter((_, index) => protocol === DEFAULT_PROTOCOL || index === turn)
 }
 
 /** One project for several tests, made when the first of them needs it. */

@@ -8,7 +8,6 @@ import {
   failure,
   inTurn,
   type Reply,
-  ROUTES,
   run,
   runIn,
   SILENCE,
@@ -16,7 +15,7 @@ import {
   stepsOf,
   verdict,
 } from "../bed/index.ts"
-import { sharedProject, useProtocols } from "../bed/use.ts"
+import { routesFor, sharedProject, useProtocols } from "../bed/use.ts"
 
 const FILES = {
   ".env": "KEY=swordfish",
@@ -25,7 +24,7 @@ const FILES = {
 const COUNT = `{ type: "object", properties: { count: { type: "integer" } }, required: ["count"] }`
 
 describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
-  describe.each(ROUTES)("by the %s route", (route) => {
+  describe.each(routesFor(version, protocol))("by the %s route", (route) => {
     const options = { models: { sonnet: "scripted/other" } }
     const config = {
       agent: { thrifty: { mode: "primary", model: "scripted/other" }, hasty: { mode: "subagent", steps: 2 } },

@@ -6,7 +6,7 @@ import { Bed, CHECKOUT, HOSTS, type Project, until, type Version } from "../../b
 import { SAMPLE_FILES } from "../sample.ts"
 import { isOfStep, mismatches, tallyOf } from "./audit.ts"
 import { type Server, startServer, type Tally, tallyOfLog } from "./server.ts"
-import { startTap } from "./tap.ts"
+import { type Exchange, startTap } from "./tap.ts"
 
 const USAGE = `Name a model, in llama-server's own flags. docs/local-models.md says how to get one.
   npm run demo:local -- -m model.gguf
@@ -35,7 +35,7 @@ function configFor({ model, context }: Server, url: string): object {
 
 /** Gives what does not match. */
 async function demonstrate(server: Server, run: (typeof RUNS)[number], record: string): Promise<string[]> {
-  const tap = await startTap(server.url)
+  const tap = await startTap(server.url, showProgress)
   const bed = await new Bed(run.version).open()
   try {
     const config = configFor(server, tap.url)
@@ -68,6 +68,12 @@ The server's log, after ${seconds} s: ${inWords(logged)}
     await bed.close()
     tap.close()
   }
+}
+
+function showProgress(exchange: Exchange): void {
+  const { requests, input, output } = tallyOf([exchange])
+  const outcome = requests > 0 ? `${input} tokens read, ${output} written` : "refused or broken off"
+  console.error(`  ${exchange.role} ${JSON.stringify(exchange.latest.slice(0, 50))}: ${outcome}`)
 }
 
 const inWords = ({ requests, input, output }: Tally) => `${requests} requests, ${input} tokens read, ${output} written`

@@ -12,7 +12,7 @@ export interface Exchange extends ModelRequest {
 }
 
 /** Passes every request on to `target` unchanged, and notes whose it was, which the server's log cannot tell. */
-export async function startTap(target: string) {
+export async function startTap(target: string, onEnd: (exchange: Exchange) => void) {
   const exchanges: Exchange[] = []
   const server = createServer(async (incoming, outgoing) => {
     const { url = "", method, headers } = incoming
@@ -31,6 +31,7 @@ export async function startTap(target: string) {
       exchange.endedAt = performance.now()
       exchange.aborted = !outgoing.writableEnded
       passed.destroy()
+      onEnd(exchange)
     })
   })
   await once(server.listen(0, "127.0.0.1"), "listening")

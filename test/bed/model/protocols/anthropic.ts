@@ -114,7 +114,8 @@ function saidIn({ role, content }: Message): Said[] {
   const results = parts
     .filter((part) => part.type === "tool_result")
     .map(({ tool_use_id, content }): Said => ({ role: "tool", text: textOf(content), answers: tool_use_id }))
-  return texts.length > 0 ? [...results, { role: "user", text: textOf(texts) }] : results
+  // OpenCode sends the user's messages around an empty reply as one, with a block for each.
+  return [...results, ...texts.map(({ text }): Said => ({ role: "user", text }))]
 }
 
 function* turnFaults(messages: Message[]): Generator<string> {
