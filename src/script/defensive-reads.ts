@@ -1,8 +1,8 @@
 import type { AnyNode } from "acorn"
 import { append } from "../lists.ts"
-import { textLacks } from "./checks/answers.ts"
 import { usesOf } from "./checks/awaits.ts"
 import { leaves } from "./checks/reach.ts"
+import { textLacks } from "./globals.ts"
 import { keyOf, type Reader } from "./reader.ts"
 import { type Binding, isFunction, type NodeOf } from "./scope.ts"
 

@@ -27,10 +27,12 @@ export const AGENT_OPTIONS = words(
   "label phase schema agentType model effort isolation merge tools timeoutMs maxTurns retries",
 )
 
-/** Methods that a list has and text lacks. */
-export const LIST_METHODS = new Set(
-  words("map flatMap filter forEach reduce some every find findIndex join sort flat push entries reverse"),
-)
+/** May be read from a step's text: any value is probed for the first two, and it is true that text has no `error`. */
+export const HARMLESS_FIELDS = words("then toJSON error")
 
 /** Old methods of text that make HTML. On a step's answer, their names are far likelier to be meant as fields. */
 export const HTML_METHODS = words("anchor big blink bold fixed fontcolor fontsize italics link small strike sub sup")
+
+export function textLacks(key: string | undefined): boolean {
+  return key !== undefined && !/^\d+$/.test(key) && (!(key in String.prototype) || HTML_METHODS.includes(key))
+}

@@ -20,7 +20,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
   })
 
   test("a field of a text answer is an error, unless the script falls back on the text", async () => {
-    const source = `const found = await mapParallel(['a'], async (file) => ((await agent(file)).vulnerable ? file : null))
+    const source = `const found = await mapParallel(['a'], (file) => agent(file).then((r) => (r.vulnerable ? file : null)))
       const r = await agent('b')
       return r.text ?? r`
     const { status, text, result } = await run(await shared(), source)

@@ -3,7 +3,8 @@ import { describe, expect, it } from "vitest"
 import { simulate } from "../../src/testing.ts"
 
 const ANSWER = "Yes, it is vulnerable."
-const ALL = "const all = await mapParallel(['a', 'b'], (file) => agent(file));"
+// With `args` as its options, the checker cannot tell that a step has no schema, and leaves it to the run.
+const ALL = "const all = await mapParallel(['a', 'b'], (file) => agent(file, args));"
 const run = (source: string, args?: unknown) => simulate(source, { args, agent: () => ANSWER })
 
 describe("a step's text, used as an object, is an error", () => {
@@ -14,7 +15,7 @@ describe("a step's text, used as an object, is an error", () => {
   }
 
   it.each([
-    "return (await mapParallel(['a'], async (x) => { const r = await agent(x); return r.vulnerable ? x : null })).filter(Boolean)",
+    "return (await mapParallel(['a'], async (x) => { const r = await agent(x, args); return r.vulnerable ? x : null })).filter(Boolean)",
     "return pipeline(['a'], (x) => agent(x), (r, x) => r.vulnerable && x)",
     "return pipeline(['a'], (x) => agent(x), ({ vulnerable }) => vulnerable)",
     "return parallel([() => agent('a').then((r) => ({ ...r, file: 'a' }))])",
@@ -22,7 +23,7 @@ describe("a step's text, used as an object, is an error", () => {
     "return agent('a').then((r) => r.vulnerable).catch(() => false)",
     "const r = await agent('a').catch(() => ({ vulnerable: false })); return r.vulnerable",
     "const r = await agent('a').catch(() => ({ status: 'failed' })); return r.status === 'safe'",
-    "const r = await agent('a'); if (!r.approved) await agent('Fix: ' + r)",
+    "const r = await agent('a', args); if (!r.approved) await agent('Fix: ' + r)",
     "void agent('a').then((r) => r.vulnerable); return 1",
     "agent('a').then((r) => r.vulnerable).catch(() => {}); return 1",
   ])("in %s", expectError)
@@ -49,7 +50,9 @@ describe("a step's text, used as an object, is an error", () => {
   ])("of a fan-out, in %s", (source) => expectError(ALL + source))
 
   it("that points at the line, once for each lane that it ends", async () => {
-    const { problems } = await run("return mapParallel(['a'], async (x) => {\n  return (await agent(x)).vulnerable\n})")
+    const { problems } = await run(
+      "return mapParallel(['a'], async (x) => {\n  return (await agent(x, args)).vulnerable\n})",
+    )
     expect(problems.map(({ message }) => message)).toEqual([
       expect.stringMatching(/script\.js:2:\d+: error: `\.vulnerable`/),
     ])
@@ -107,7 +110,9 @@ describe("args with no meta.args", () => {
     [JSON.stringify('{"a":1}'), { a: 1 }],
     ['```json\n{"a":1}\n```', { a: 1 }],
     [`'{"a":1}'`, { a: 1 }],
-    ...["123", "true", "null", '"words"', "[WIP] words", '{"a":1} and words', "{a: 1}"].map((text): [string, string] => [text, text]),
+    ...["123", "true", "null", '"words"', "[WIP] words", '{"a":1} and words', "{a: 1}"].map(
+      (text): [string, string] => [text, text],
+    ),
   ])("given as the text %j are %j", async (given, value) => {
     expect((await run("return args", given)).result).toEqual(value)
   })

@@ -153,6 +153,8 @@ describe("after a race", () => {
     "const slow = agent('slow'); slow.catch(() => {}); await Promise.race([slow.finally(() => {}), agent('fast')])",
     "const within = (work, ms) => Promise.race([work, sleep(ms)]); await within(agent('slow'), 5)",
     "const late = sleep(5).then(() => Promise.reject(1)); try { await Promise.race([agent('slow'), late]) } catch {}",
+    "const api = { async search(x) { await agent(x) } }; await Promise.race([[api][0].search('slow'), agent('fast')])",
+    "const begin = (x) => agent(x).then(String); await Promise.race([begin('slow'), begin('fast')])",
     "const box = { twice }; await Promise.race([box?.twice('slow'), box.none?.().x ?? twice('fast').then(() => twice('fast'))])",
   ])("the loser is stopped in %s", async (source) => {
     expect(await statusesOf(source)).toMatchObject({ slow: "stopped" })

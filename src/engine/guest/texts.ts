@@ -1,9 +1,8 @@
 export type Texts = ReturnType<typeof createTexts>
 
 /** Makes it an error to use a step's text as an object. JavaScript would give `undefined`, and the script go on. */
-export function createTexts(htmlMethods: string[]) {
-  /** Promises and JSON probe every value for the first two, and it is true of text that it has no `error`. */
-  const HARMLESS = /^(then|toJSON|error|-?[\d.]+|NaN|undefined)$/
+export function createTexts(harmlessFields: string[], htmlMethods: string[]) {
+  const INDEX = /^(-?[\d.]+|NaN|undefined)$/
   const textOf = String.prototype.valueOf
   const reasons = new Map<string, string>()
   const excused = new WeakSet<object>()
@@ -42,7 +41,7 @@ export function createTexts(htmlMethods: string[]) {
   // Only a name that text lacks gets this far, so ordinary work with text is no slower.
   const lacking = new Proxy(inherited, {
     get(target, key, receiver) {
-      if (typeof key === "string" && !(key in Object.prototype) && !HARMLESS.test(key)) {
+      if (typeof key === "string" && !(key in Object.prototype) && !INDEX.test(key) && !harmlessFields.includes(key)) {
         if (excused.has(receiver)) return undefined
         // Destructuring wraps the text in an object first.
         texts.data(receiver instanceof String ? textOf.call(receiver) : receiver, `.${key}`)

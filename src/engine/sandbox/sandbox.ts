@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { Worker } from "node:worker_threads"
 import { packageRoot } from "../../package-root.ts"
-import { HTML_METHODS } from "../../script/globals.ts"
+import { HARMLESS_FIELDS, HTML_METHODS } from "../../script/globals.ts"
 import { conditionGlobals } from "../guest/conditions.ts"
 import { createCore } from "../guest/core.ts"
 import { createLineage } from "../guest/lineage.ts"
@@ -36,7 +36,7 @@ const GUEST = `(send, borrow) => {
   "use strict"
   const lineage = (${createLineage})()
   const races = (${createRaces})(lineage)
-  const texts = (${createTexts})(${JSON.stringify(HTML_METHODS)})
+  const texts = (${createTexts})(...${JSON.stringify([HARMLESS_FIELDS, HTML_METHODS])})
   const core = (${createCore})({ send, borrow, load: (module) => import(module) }, lineage, races, texts)
   for (const globals of [${GLOBALS}]) Object.assign(globalThis, globals(core, lineage, races))
   for (const [part, name] of ${JSON.stringify(Object.entries(HOOKS))}) {

@@ -1,6 +1,6 @@
 import type { AnyNode, Pattern } from "acorn"
-import { textLacks } from "../../script/checks/answers.ts"
 import { DefensiveReads } from "../../script/defensive-reads.ts"
+import { textLacks } from "../../script/globals.ts"
 import { keyOf, type Reader } from "../../script/reader.ts"
 import { isFunction, type NodeOf } from "../../script/scope.ts"
 
@@ -18,6 +18,7 @@ export interface Wrapper {
 
 /** Methods of text whose names, when nothing calls them, are meant as fields. */
 const FIELD_LIKE = /^(match|search)$/
+const PLAIN_METHODS = /^(push|pop|shift|get|set|has|add|join|sort|filter|find|some|every|test|exec)$/
 const NEVER_WAITS = /^(Math|JSON|String|Number|Boolean|Object|console|log)\b/
 
 /** Decides what the guest must see of a script's code as it runs. */
@@ -25,6 +26,7 @@ export class Wrappers {
   readonly #reader: Reader
   readonly #reads: DefensiveReads
   readonly #hasRace: boolean
+  readonly #ownMethods: Set<string>
   /** The nodes that pause their function somewhere inside. */
   readonly #pausing = new Set<AnyNode>()
 
@@ -32,6 +34,8 @@ export class Wrappers {
     this.#reader = reader
     this.#reads = new DefensiveReads(reader)
     this.#hasRace = reader.all("CallExpression").some((call) => /^Promise\.(race|any)$/.test(this.#globalOf(call)))
+    const methods = reader.all("Property", "MethodDefinition").filter(({ value }) => isFunction(reader.resolve(value)))
+    this.#ownMethods = new Set(methods.flatMap(({ key }) => ("name" in key ? key.name : [])))
     for (const pause of reader.all("AwaitExpression", "YieldExpression")) {
       reader.around(pause, (at) => isFunction(at) || !this.#pausing.add(at))
     }
@@ -65,10 +69,19 @@ export class Wrappers {
     if (!this.#hasRace || this.#pausing.has(node)) return undefined
     const isExecutor = node.type === "NewExpression" && this.#reader.textOf(node.callee) === "Promise"
     const call = node.type === "ChainExpression" ? node.expression : node
-    if (!isExecutor && (call.type !== "CallExpression" || NEVER_WAITS.test(this.#globalOf(call)))) return undefined
+    if (!isExecutor && !this.#mayMakePromise(call)) return undefined
     // A link of an optional chain must stay in it.
     if (parent.type === "ChainExpression" || (node === call && isAfterOptional(node))) return undefined
     return { before: `${races}.leave(${races}.enter(${isExecutor}), `, after: ")" }
+  }
+
+  /** Following every call would make a script that computes ten times slower. A plain function's own calls are followed. */
+  #mayMakePromise(call: AnyNode): boolean {
+    if (call.type !== "CallExpression" || NEVER_WAITS.test(this.#globalOf(call))) return false
+    const target = this.#reader.resolve(call.callee)
+    if (isFunction(target)) return target.async
+    const method = keyOf(call.callee) ?? ""
+    return this.#ownMethods.has(method) || (textLacks(method) && !PLAIN_METHODS.test(method))
   }
 
   /** A call's promise may be kept for a later `await`, or dropped, as `forEach` drops those of an async callback. */

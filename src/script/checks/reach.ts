@@ -4,7 +4,8 @@ import type { Diagnostic } from "../diagnostic.ts"
 import { keyOf, type Reader } from "../reader.ts"
 import { type FunctionNode, isFunction } from "../scope.ts"
 
-const RUNS_CALLBACKS = /^(parallel|mapParallel|pipeline|loop|phase|Promise\.all|Array\.from|map|flatMap|forEach|then)$/
+const RUNS_CALLBACKS =
+  /^(parallel|mapParallel|pipeline|loop|phase|Promise\.all|Array\.from|map|flatMap|filter|some|every|find|forEach|then)$/
 const MAX_CALLERS = 30
 
 /** Tells the code that every ordinary run reaches from code that may never run, or whose failure is handled. */
