@@ -1,5 +1,6 @@
 import { isBuildOutput, isDependency } from "../git/files.ts"
 import { currentVersions, mergeInto } from "../git/merge.ts"
+import { isInPythonEnvironment } from "../git/python.ts"
 import { type Change, isSame, reversed } from "../git/store.ts"
 import { listed } from "../lists.ts"
 import { isGreen, isRed, recheck } from "./checks.ts"
@@ -47,7 +48,9 @@ async function deliverable(site: Site): Promise<Change[]> {
   const worked = new Set(work.map(({ path }) => path))
   const isDerived = (path: string) =>
     generated.has(path) || (ignored.has(path) && (isDependency(path) || isBuildOutput(path)))
-  return changes.filter(({ path }) => worked.has(path) || !isDerived(path))
+  // What is installed in a worktree's Python environment names the worktree, and would break the user's.
+  const isInEnvironment = (path: string) => ignored.has(path) && isInPythonEnvironment(site.tree.root, path)
+  return changes.filter(({ path }) => (worked.has(path) || !isDerived(path)) && !isInEnvironment(path))
 }
 
 /** Takes back a merge that has not been seen to pass. Edits made since are kept. */

@@ -37,7 +37,8 @@ export function contractContext(
       if (!outcome) throw sitting.signal.reason
       return { outcome, usage: sitting.state.steps.get(step.id)?.usage ?? NO_USAGE }
     },
-    shell: (command, options) => runPermitted(sitting, { id, label }, command, options, signal),
+    // Checks run one at a time anyway, and every slot may be held by a worker whose command waits for them.
+    shell: (command, options) => runPermitted(sitting, { id, label }, command, options, signal, { needsSlot: false }),
     permitEdit(cwd, file) {
       const waiting = () => sitting.emit({ type: "step.activity", id, activity: "waiting", detail: cwd })
       return sitting.setup.host.permit({ label, command: "", cwd, edits: file ?? true }, waiting, signal)

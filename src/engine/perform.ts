@@ -75,14 +75,16 @@ export async function runPermitted(
   command: string,
   options: ShellOptions,
   signal: AbortSignal,
+  { needsSlot = true } = {},
 ): Promise<ShellResult> {
   const { host, machine } = sitting.setup
   const waiting = () => sitting.emit({ type: "step.activity", id, activity: "waiting", detail: command })
   await host.permit({ label, command, cwd: options.cwd }, waiting, signal)
-  return sitting.slots.through(signal, () => {
+  const run = () => {
     sitting.emit({ type: "step.started", id })
     return machine.shell(command, options, signal)
-  })
+  }
+  return needsSlot ? sitting.slots.through(signal, run) : run()
 }
 
 export async function performAsk(

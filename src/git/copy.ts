@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer"
-import { constants, existsSync, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync, utimesSync } from "node:fs"
+import { constants, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync, utimesSync } from "node:fs"
 import { copyFile, readFile, rm, writeFile } from "node:fs/promises"
 import { dirname, isAbsolute, join, posix, relative, resolve } from "node:path"
 import { setImmediate } from "node:timers/promises"
@@ -8,7 +8,7 @@ import { isInside } from "../script/files.ts"
 import { fileAt } from "./apply.ts"
 import { type Found, filesBelow, foldersOf, isDependency, stampOf, statOf } from "./files.ts"
 import { type Move, movedPath, movedSetting, movedText } from "./moves.ts"
-import { isVenv, NAMES_A_FOLDER, withWorkingShebang } from "./python.ts"
+import { isInPythonEnvironment, NAMES_A_FOLDER, withWorkingShebang } from "./python.ts"
 import { statusOf, visibleFiles } from "./repository.ts"
 import { isReadable } from "./snapshots.ts"
 
@@ -21,10 +21,9 @@ const MAX_SCRIPT_BYTES = 2 ** 20
 type Kind = "source" | "dependency" | "ignored"
 export type Listing = Map<string, Found & { kind: Kind }>
 
-/** Whether an ignored path is among the dependencies. A Python environment may have any name. */
+/** Whether an ignored path is among the dependencies. */
 export function isInstalled(root: string, path: string): boolean {
-  const isEnvironment = (folder: string) => isVenv(join(root, folder)) || existsSync(join(root, folder, "conda-meta"))
-  return isDependency(path) || foldersOf(path).some(isEnvironment)
+  return isDependency(path) || isInPythonEnvironment(root, path)
 }
 
 /** Adds what is at or below `path`, unless it is ignored and too large. Tells whether it did. */

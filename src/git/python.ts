@@ -2,7 +2,7 @@ import { execFile } from "node:child_process"
 import { existsSync } from "node:fs"
 import { basename, delimiter, dirname, join, resolve } from "node:path"
 import { promisify } from "node:util"
-import { namesIn, textOf } from "./files.ts"
+import { foldersOf, namesIn, textOf } from "./files.ts"
 import { type Move, movedSetting, realPathOf } from "./moves.ts"
 
 export type Env = Record<string, string | undefined>
@@ -14,6 +14,11 @@ const EDITABLE = String.raw`[^/]+\.(pth|egg-link)|_[^/]*editable[^/]*\.py|[^/]+\
 export const NAMES_A_FOLDER = new RegExp(`(^|/)(pyvenv\\.cfg|(bin|Scripts)/[^/]+|site-packages/(${EDITABLE}))$`)
 
 export const isVenv = (folder: string) => existsSync(join(folder, "pyvenv.cfg"))
+
+/** A virtual environment or conda's, whatever its name. `path` starts from `root`. */
+export function isInPythonEnvironment(root: string, path: string): boolean {
+  return foldersOf(path).some((folder) => isVenv(join(root, folder)) || existsSync(join(root, folder, "conda-meta")))
+}
 
 /** These tools find a project's environment by a hash of its path, so in a copy they would start an empty one. */
 const BY_PATH = [

@@ -1,9 +1,11 @@
 import { execFileSync } from "node:child_process"
+import { once } from "node:events"
 import { existsSync } from "node:fs"
+import { type AddressInfo, createServer } from "node:net"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { checkLockOf, takeCheckTurn } from "../../src/git/check-turns.ts"
-import { bash, gate, HOSTS, inTurn, type Project, until, write } from "../bed/index.ts"
+import { bash, gate, HOSTS, inTurn, type Player, type Project, until, write } from "../bed/index.ts"
 import { useBed } from "../bed/use.ts"
 
 const STEP = `return await agent("work", { isolation: "worktree", merge: true })`
@@ -69,5 +71,34 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(await next).toBe(true)
     held.open()
     expect((await run).code).toBe(0)
+  })
+
+  // What differs between the hosts is tested above.
+  if (version !== HOSTS.at(-1)) return
+  test("three contracts of two processes pass on one port, while their workers run the tests", async () => {
+    const probe = createServer().listen(0, "127.0.0.1")
+    await once(probe, "listening")
+    const { port } = probe.address() as AddressInfo
+    await once(probe.close(), "close")
+    const project = await bed.project({
+      files: {
+        "serve.js": `require("net").createServer().listen(${port}, "127.0.0.1", () => setTimeout(process.exit, 100))`,
+      },
+      workflows: {
+        make: `const reports = await mapParallel(args, (name) => contract({
+          mission: "Make the file " + name, test_command: "node serve.js && test -e " + name, isolation: "worktree", merge: true }))
+          return reports.map(({ status, rounds }) => status + " in " + rounds.length)`,
+      },
+    })
+    const worker: Player = ({ prompt, turn }) => {
+      if (!prompt.includes("This is round")) return "1. Make it"
+      return turn > 0 ? "Done." : bash(`touch ${/Make the file (\w)/.exec(prompt)?.[1]}; node serve.js`)
+    }
+    project.model.play({ worker })
+    const flags = ["--json", "--auto", "--concurrency", "1", "--attach", await bed.url()]
+    const runs = await Promise.all(
+      ['["a","b"]', '["c"]'].map((names) => project.cli(["run", "make", "--args", names, ...flags])),
+    )
+    expect(runs.flatMap(({ stdout }) => JSON.parse(stdout).result)).toEqual(Array(3).fill("passed in 1"))
   })
 })
