@@ -29,6 +29,7 @@ return await agent([first, ...three].join(", "))`,
   two: `await agent("first")\nreturn await agent("second")`,
   asks: `await agent("first")\nreturn await ask("Deploy?", { default: "no" })`,
   touches: `await agent("first")\nreturn (await sh("touch " + args)).ok`,
+  pipes: `return await pipeline([args], (name) => sh("touch " + name), () => agent("after"))`,
   chain: `let n = 0\nwhile (n < 14) await agent("step " + n++)\nreturn n`,
 }
 const STEPS = ["a", "b", "c", "did: first, did: a, did: b, did: c", "first"]
@@ -83,7 +84,7 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
       return scripts.get(chatOf.get(sessionId) ?? "")?.[role]?.(request)
     }
     let made: Promise<Project> | undefined
-    return async (script: ModelScript) => {
+    return async (script: ModelScript, agent?: string) => {
       made ??= bed.project({
         ...byRoute("task", version, {
           options: { dispatch: "auto", ...spec.options },
@@ -93,7 +94,7 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
         model: { main: play, workflow: play, worker: play },
       })
       const project = await made
-      const chat = await project.chat()
+      const chat = await project.chat(agent)
       scripts.set(chat.id, script)
       const of = (role: "main" | "workflow" | "worker") =>
         project.model.of(role).filter(({ sessionId }) => chatOf.get(sessionId) === chat.id)
@@ -195,42 +196,66 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
     expect(project.read(`sh-${after}`)).toBe(canAsk ? "" : undefined)
   })
 
-  test.concurrent("a later ask() is put to the user, or takes its default with the reason", async () => {
-    const { chat } = await usual({ workflow: failsAfter(1, CHATS) })
-    const ended = start(chat, false, "asks")
-    if (version === 2) await (await chat.question()).answer("yes")
-    const { result, text } = await ended
-    expect(result).toBe(version === 2 ? "yes" : "no")
-    expect(text.includes('"Deploy?" was not put to the user')).toBe(version === 1)
+  test.concurrent("a request that is on the screen when it is given up can still be allowed", async () => {
+    const seen = gate()
+    const { project, chat, of } = await usual({
+      workflow: ({ turn }) => (turn === 0 ? call("workflow-parse", {}) : seen.opened.then(() => LONG_WAIT)),
+    })
+    const ended = start(chat, true, "pipes shown")
+    const request = await chat.permission()
+    seen.open()
+    await until("its failure", () => of("workflow").some(({ response }) => response?.error))
+    await until("its end", async () => !(await project.api.busy()).includes(request.sessionId))
+    await request.reply("once")
+    expect((await ended).status).toBe("completed")
+    expect(project.read("shown")).toBe("")
   })
 
-  test.concurrent.each(["answer", "dismiss", "interrupt"] as const)(
-    "if it fails while its question is open, the user can still %s",
-    async (action) => {
-      const asked = gate()
-      let hasAsked = false
-      const { chat, of, quiet } = await usual({
-        workflow(request) {
-          if (hasAsked) return REFUSED
-          const right = workflowAgent(request)
-          hasAsked = right.calls?.[0]?.tool === "question"
-          // Version 2 makes no call before the response has ended.
-          if (version === 2) return hasAsked ? REFUSED : undefined
-          return hasAsked ? { ...right, breaksOff: asked.opened } : undefined
-        },
-      })
-      const ended = start(chat, false, "asks")
-      const question = await chat.question()
-      asked.open()
-      await until("its failure", () => of("workflow").some(({ response, endedAt }) => response?.error && endedAt))
-      await (action === "interrupt" ? chat.interrupt() : question[action]("yes"))
-      const outcome = await ended
-      if (action !== "interrupt")
-        expect(outcome).toMatchObject(action === "answer" ? { result: "yes" } : { status: "stopped" })
-      await quiet()
-      await until("no question", async () => (await chat.questions()).length === 0)
-    },
-  )
+  test.concurrent.each([
+    { way: "--background", start: (chat: Chat) => chat.command("workflow", "two --background"), after: 0 },
+    { way: "a session of its own", start: (chat: Chat) => chat.send("run two workflow"), after: 1, agent: "workflow" },
+  ])("with $way, the report still reaches the chat", async ({ start, after, agent }) => {
+    const { chat } = await usual({ workflow: failsAfter(after, LONG_WAIT) }, agent)
+    await start(chat)
+    await until("the report", async () => (await chat.messages()).some(({ text }) => text.includes("did: second")))
+  })
+
+  test.concurrent("a later ask() takes its default, and the report says why", async () => {
+    const { chat } = await usual({ workflow: failsAfter(1, CHATS) })
+    const { result, text } = await start(chat, false, "asks")
+    expect(result).toBe("no")
+    expect(text).toContain('"Deploy?" was not put to the user')
+  })
+
+  // Version 2 makes no call before the response has ended, and no request until the call has.
+  if (version === 1) {
+    test.concurrent.each(["answer", "dismiss", "interrupt"] as const)(
+      "if it fails while its question is open, the user can still %s",
+      async (action) => {
+        const asked = gate()
+        let hasAsked = false
+        const { project, chat, of, quiet } = await usual({
+          workflow(request) {
+            if (hasAsked) return REFUSED
+            const right = workflowAgent(request)
+            hasAsked = right.calls?.[0]?.tool === "question"
+            return hasAsked ? { ...right, breaksOff: asked.opened } : undefined
+          },
+        })
+        const ended = start(chat, false, "asks")
+        const question = await chat.question()
+        asked.open()
+        await until("its failure", () => of("workflow").some(({ response }) => response?.error))
+        await until("its end", async () => !(await project.api.busy()).includes(question.sessionId))
+        await (action === "interrupt" ? chat.interrupt() : question[action]("yes"))
+        const outcome = await ended
+        if (action !== "interrupt")
+          expect(outcome).toMatchObject(action === "answer" ? { result: "yes" } : { status: "stopped" })
+        await quiet()
+        await until("no question", async () => (await chat.questions()).length === 0)
+      },
+    )
+  }
 
   test.concurrent("a long chain goes direct after 12 of its turns", async () => {
     const { chat, of } = await usual({})

@@ -57,6 +57,8 @@ export class Conversation {
   isDetached: boolean
   /** The plugin itself has interrupted the agent. */
   wasGivenUp = false
+  /** The error that ended the agent's turn, on a host that tells of it before it has stored it. */
+  error: string | undefined
   readonly #surface: Surface
   readonly #command: Request | undefined
   readonly #watchdog: Watchdog
@@ -73,7 +75,7 @@ export class Conversation {
 
   /** `command`: what the user typed after a slash, which counts whatever the model makes of it. */
   constructor(surface: Surface, { sessionId, chatId }: Sessions, command?: Request) {
-    this.dispatcher = new Dispatcher(surface, sessionId)
+    this.dispatcher = new Dispatcher(surface)
     this.sessionId = sessionId
     this.chatId = chatId
     this.isDetached = sessionId === chatId
@@ -195,6 +197,7 @@ export class Conversation {
   }
 
   async #causeOfEnd(): Promise<string> {
+    if (this.error) return failed(this.error)
     const turn = await this.#surface.driver.lastTurn(this.sessionId).catch((error) => ({ message: messageOf(error) }))
     return "message" in turn ? failed(turn.message) : "stopped without making its calls"
   }

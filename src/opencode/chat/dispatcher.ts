@@ -24,7 +24,6 @@ const Answers = z.object({ answers: z.array(z.array(z.string())) })
 
 interface OpenQuestion extends Question {
   answer(text: string | undefined): void
-  signal: AbortSignal
   timesListed: number
 }
 
@@ -33,15 +32,14 @@ export class Dispatcher {
   /** Goes up whenever the agent does something that moves the run on. */
   progress = 0
   readonly #surface: Surface
-  readonly #sessionId: string
   /** Tickets that no call has claimed yet. */
   readonly #waiting = new Map<string, Ticket>()
   /** Claimed tickets whose step is not over. */
   readonly #working = new Map<string, Ticket>()
   readonly #byCall = new Map<string, Ticket>()
   readonly #questions: OpenQuestion[] = []
-  /** The question that is on the screen, and the call that put it there, if one did. */
-  #shown: { callId?: string; question: OpenQuestion } | undefined
+  /** The question that is on the screen, and the call that put it there. */
+  #shown: { callId: string; question: OpenQuestion } | undefined
   #run: Run | undefined
   /** Set once steps go direct. They wait for it to resolve. */
   #hold: PromiseWithResolvers<void> | undefined
@@ -56,9 +54,8 @@ export class Dispatcher {
   #unlabelled = 0
   #change = deferred()
 
-  constructor(surface: Surface, sessionId: string) {
+  constructor(surface: Surface) {
     this.#surface = surface
-    this.#sessionId = sessionId
   }
 
   get hasQuestion(): boolean {
@@ -157,7 +154,7 @@ export class Dispatcher {
 
   async ask(question: Question, signal: AbortSignal): Promise<string | undefined> {
     const { promise, resolve } = deferred<string | undefined>()
-    const open = { ...question, answer: resolve, signal, timesListed: 0 }
+    const open = { ...question, answer: resolve, timesListed: 0 }
     this.#questions.push(open)
     this.#changed()
     try {
@@ -226,23 +223,26 @@ export class Dispatcher {
     return questionCall(question)
   }
 
-  /** Puts the question with no call of the agent. Where the host cannot, it counts as unanswered, and the report says why. */
-  #askDirectly(question: OpenQuestion) {
-    this.#shown = { question }
-    const asked = this.#surface.askIn?.(this.#sessionId, questionCall(question), question.signal)
-    if (!asked) this.#run?.note(notAsked(question.text))
-    Promise.resolve(asked)
-      .catch(() => (question.signal.aborted ? undefined : this.#run?.stop(DISMISSED)))
-      .then((metadata) => this.#answer(metadata))
-  }
-
   /** Takes what the user said to the question on the screen from the metadata of its call. */
   #answer(metadata: unknown) {
     const question = this.#shown?.question
     this.#shown = undefined
+    if (question) this.#settle(question, Answers.safeParse(metadata).data?.answers[0]?.join(", ") || undefined)
+  }
+
+  /**
+   * Only a model's call can put a question. OpenCode 2 does let a plugin run the `question` tool, but its TUI never
+   * shows that form, as the event has no location.
+   */
+  #leaveUnasked(question: OpenQuestion) {
+    this.#run?.note(notAsked(question.text))
+    this.#settle(question, undefined)
+  }
+
+  #settle(question: OpenQuestion, text: string | undefined) {
     this.progress++
     if (this.#questions[0] === question) this.#questions.shift()
-    question?.answer(Answers.safeParse(metadata).data?.answers[0]?.join(", ") || undefined)
+    question.answer(text)
     this.#changed()
   }
 
@@ -286,11 +286,9 @@ export class Dispatcher {
 
   #calls(isRunCall: boolean): Call[] {
     const [question] = this.#questions
-    if (question && question.timesListed++ <= MAX_MISSES) return [questionCall(question)]
-    if (question) {
-      this.#askDirectly(question)
-      return []
-    }
+    // An agent that will not put the question is no reason to hang.
+    if (question && question.timesListed++ > MAX_MISSES) this.#leaveUnasked(question)
+    else if (question) return [questionCall(question)]
     const tickets = [...this.#waiting.values()]
     const isTooDear = tickets.length > MAX_BATCH || (tickets.length > 0 && this.#turns >= MAX_TURNS)
     if ((isTooDear && this.#surface.options.dispatch === "auto") || this.#misses >= MAX_MISSES) this.goDirect()
@@ -310,6 +308,6 @@ export class Dispatcher {
     this.#change.resolve()
     this.#change = deferred()
     const [question] = this.#questions
-    if (this.#agent === "gone" && question && !this.#shown) this.#askDirectly(question)
+    if (this.#agent === "gone" && question && !this.#shown) this.#leaveUnasked(question)
   }
 }

@@ -17,7 +17,7 @@ const FREE_TIER =
 
 /** Completes "The workflow agent". Zen's own words blame the client, which would mislead. */
 export function failed(error: string): string {
-  const cause = `failed (${oneLine(error, 400)})`
+  const cause = `failed: ${oneLine(error, 400).replace(/\.$/, "")}`
   return /FreeTierError|OpenCode's free tier/i.test(error) ? `${cause}. ${FREE_TIER}` : cause
 }
 
@@ -28,15 +28,13 @@ export const neverOpened = (cause: string) =>
   "Asking it again is unlikely to help. The user can type `/workflow NAME [args]`, which works without that agent's " +
   "model, or set agent.workflow.model in opencode.json to another model."
 
-const ASK_ELSEWHERE = "this version of OpenCode can only ask through the workflow agent"
-
 export const notAsked = (question: string) =>
-  `"${oneLine(question, 200)}" was not put to the user: ${ASK_ELSEWHERE}, which did not do it. ` +
+  `"${oneLine(question, 200)}" was not put to the user: only the workflow agent can put a question, and it did not. ` +
   "`opencode-workflow run` and `resume` ask in the terminal."
 
 export const notApproved = (permission: string, what: string) =>
-  `The user's approval is needed for ${permission} "${oneLine(what, 200)}", but ${ASK_ELSEWHERE}, whose model made no ` +
-  `call. Allow it under permission.${permission} in opencode.json, or resume with \`opencode-workflow resume\`, which ` +
+  `The user's approval is needed for ${permission} "${oneLine(what, 200)}", but OpenCode 1 can only ask once the ` +
+  `workflow agent has made a call, and it made none. Allow it under permission.${permission} in opencode.json, or resume with \`opencode-workflow resume\`, which ` +
   "asks in the terminal."
 
 /** A reply that the workflow agent has acted on, without what it no longer needs. */

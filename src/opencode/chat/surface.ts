@@ -36,8 +36,6 @@ export interface Surface {
   deliver(chatId: string, report: string): Promise<void>
   /** Asks for approvals in the workflow agent's session, on a host that needs no call of the agent for that. */
   approveIn?(sessionId: string): Person["approve"]
-  /** Makes a `question` call in the agent's place, on a host that can. Gives its metadata, and rejects if it is dismissed. */
-  askIn?(sessionId: string, call: Call, signal: AbortSignal): Promise<unknown>
   /** Takes the workflow agent's question off the screen, once its run is over. */
   withdrawQuestion(sessionId: string): Promise<unknown>
 }

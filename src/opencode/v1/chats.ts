@@ -11,6 +11,7 @@ import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
 import { relayThrough } from "./relay.ts"
 import { Reports } from "./reports.ts"
+import { refusalOf } from "./turn.ts"
 
 type Args<Name extends keyof Hooks> = Parameters<Extract<Hooks[Name], (...args: never[]) => unknown>>
 
@@ -166,8 +167,11 @@ export class Chats {
   event(event: Event): void {
     this.#driver.feed(event)
     if (event.type === "session.idle") this.#idle(event.properties.sessionID).catch(() => {})
-    if (event.type === "session.error" && event.properties.error?.name === "MessageAbortedError") {
-      this.#conversations.get(event.properties.sessionID ?? "")?.agentInterrupted()
+    if (event.type === "session.error") {
+      const { sessionID = "", error } = event.properties
+      const conversation = this.#conversations.get(sessionID)
+      if (error?.name === "MessageAbortedError") conversation?.agentInterrupted()
+      else if (error && conversation) conversation.error = refusalOf(error).message
     }
     if (event.type === "question.asked" && this.has(event.properties.sessionID) && event.properties.tool)
       this.#questionCalls.set(event.properties.id, event.properties.tool.callID)

@@ -16,7 +16,7 @@ import { Commands, postReport } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
 import { keepLastMessage, keepOwnPrompt, keepTools } from "./offer.ts"
-import { approveIn, askIn, isDismissal } from "./person.ts"
+import { approveIn } from "./person.ts"
 import { pluginApi, subscribe } from "./plugin-api.ts"
 import { fromHostRules, STEP_MARK, toHostRules } from "./words.ts"
 
@@ -172,7 +172,10 @@ export class Chats {
     if (type === "session.execution.interrupted") this.commands.chatInterrupted(sessionID)
     if (type === "session.execution.failed") await this.commands.chatFailed(sessionID)
     const report = conversation?.isDetached && (await conversations.takeReport(sessionID))
-    if (report) await postReport(this.#ctx, conversation.chatId, report, conversation.chatId !== sessionID)
+    if (!report) return
+    const isChatStopped =
+      conversation.chatId === sessionID && type === "session.execution.interrupted" && !conversation.wasGivenUp
+    await postReport(this.#ctx, conversation.chatId, report, !isChatStopped)
   }
 
   #surface(canNest: boolean): Surface {
@@ -191,12 +194,14 @@ export class Chats {
       toast() {},
       deliver: (chatId, report) => postReport(ctx, chatId, report, true),
       approveIn: (sessionId) => approveIn(ctx, this.#driver, sessionId),
-      askIn: (sessionId, call, signal) => askIn(ctx, sessionId, call, signal),
       // A plugin can neither answer a question nor dismiss it.
       withdrawQuestion: (sessionID) => ctx.session.interrupt({ sessionID }),
     }
   }
 }
+
+/** `opencode run` too turns a question down, in words of its own. That means only that nobody is there. */
+const isDismissal = ({ message }: { message: string }) => message.startsWith("The user dismissed")
 
 function shortenSpentReplies({ messages }: SessionContext): void {
   const latest = messages.findLastIndex(({ role }) => role === "assistant")
