@@ -56,6 +56,11 @@ export function createCore(outside: Outside, lineage: Lineage, races: Races, tex
     waiting.resolve(value)
   }
 
+  function losers(): number[] {
+    const lost = races.lost()
+    return lost.size === 0 ? [] : [...pending].flatMap(([call, { promise }]) => (lost.has(promise) ? call : []))
+  }
+
   function reportCaught() {
     const places = new Map([...mistakes].map((error) => [core.describe(error).stack, error]))
     for (const error of places.values()) core.lose("The script went on after this error.", error)
@@ -74,6 +79,7 @@ export function createCore(outside: Outside, lineage: Lineage, races: Races, tex
 
     json: (value: unknown, indent?: number): string => stringify(value, keepData, indent),
     send: (command: Command) => outside.send(core.json(command), command.type === "call"),
+    isWork: (value: unknown) => typeof value === "function" || value instanceof Promise,
     missingAwait: () => new TypeError("This is a promise, not its result. Put `await` before the call that made it"),
 
     call<T>(request: Request): Promise<T> {
@@ -118,13 +124,7 @@ export function createCore(outside: Outside, lineage: Lineage, races: Races, tex
 
     receive(text: string) {
       const input: Input = parse(text)
-      if (input.type === "losers") {
-        const lost = races.lost()
-        return core.send({
-          type: "losers",
-          calls: [...pending].flatMap(([call, { promise }]) => (lost.has(promise) ? call : [])),
-        })
-      }
+      if (input.type === "losers") return core.send({ type: "losers", calls: losers() })
       core.moment = { now: input.now, spent: input.spent }
       if (input.type === "settle") return settle(input)
       core.budget = input.budget

@@ -5,7 +5,7 @@ import type { Races } from "./races.ts"
 /** `parallel`, `mapParallel` and `pipeline`, and the joins that JavaScript has itself. */
 export function parallelGlobals(core: Core, lineage: Lineage, races: Races) {
   const started = (entry: unknown) => (typeof entry === "function" ? entry() : entry)
-  const isWork = (entry: unknown) => typeof entry === "function" || entry instanceof Promise
+  const { isWork } = core
   const isThunk = (value: unknown): value is () => unknown => typeof value === "function" && value.length === 0
   const all = Promise.all.bind(Promise)
 

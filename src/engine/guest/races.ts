@@ -91,6 +91,7 @@ export function createRaces(lineage: Lineage) {
       for (const entrant of entrants) if (entrant instanceof Promise) addUntilSettled(losers, entrant)
     },
     lost(): Set<object> {
+      if (losers.size === 0) return losers
       const { promises, tasks } = behind(losers)
       const wanted = [...waiters].filter(([, waiting]) => [...waiting].some((task) => !tasks.has(task)))
       for (const promise of behind(wanted.map(([promise]) => promise)).promises) promises.delete(promise)

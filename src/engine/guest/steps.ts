@@ -73,7 +73,7 @@ export function stepGlobals(core: Core, lineage: Lineage) {
     },
 
     phase(title: unknown, ...rest: unknown[]) {
-      const isWork = (value: unknown) => typeof value === "function" || value instanceof Promise
+      const { isWork } = core
       const [body, ...more] = rest.filter(isWork)
       const holdsWork = (value: unknown) => typeof value === "object" && Object.values(value ?? {}).some(isWork)
       if (isWork(title) || more.length > 0 || rest.some(holdsWork)) {
