@@ -72,6 +72,8 @@ export interface ToolCall {
   writes: "no" | "maybe" | "yes"
   /** The files that an editing tool names: absolute, or from the worker's folder. */
   files: string[]
+  /** The files that it surely reads, changes in part, or replaces whole. A shell's count as far as its command shows them. */
+  access?: { path: string; how: "read" | "change" | "replace" }[]
 }
 
 export type WorkerState =

@@ -9,6 +9,7 @@ import { Gate } from "./gate.ts"
 import type { Host } from "./host.ts"
 import { limitMessage, spentLimit } from "./limits.ts"
 import type { Machine } from "./machine.ts"
+import { Overwrites } from "./overwrites.ts"
 import type { Pacer } from "./pacer.ts"
 import { RunState } from "./state.ts"
 
@@ -43,6 +44,7 @@ export class Sitting {
   readonly listeners = new Set<(event: RunEvent) => void>()
   /** A step holds one of these while it works. */
   readonly slots: Gate
+  readonly overwrites: Overwrites
   stopReason: string | undefined
   readonly #abort = new AbortController()
   #isRecording = true
@@ -65,6 +67,7 @@ export class Sitting {
     this.events = [...(setup.resume?.events ?? []), start]
     this.state = RunState.from(this.events)
     this.slots = new Gate(setup.options.concurrency)
+    this.overwrites = new Overwrites(this.state, (problem) => this.emit({ type: "problem", problem }))
     setMaxListeners(0, this.#abort.signal)
     this.#write(start)
   }

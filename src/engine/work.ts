@@ -56,6 +56,7 @@ export class Work {
   readonly #reader: AnswerReader
   readonly #repeats = new Repeats()
   #worker: Worker | undefined
+  #directory = ""
   #opened = false
   #activity: Activity = "running"
   #tokens = 0
@@ -85,10 +86,11 @@ export class Work {
   }
 
   async run(directory: string | undefined): Promise<Outcome> {
+    this.#directory = directory ?? this.#sitting.state.start.directory
     const { schema } = this.#task.options
     let text: string | undefined = firstPrompt(this.#task.text, schema)
     for (;;) {
-      const next = await this.#after(await this.#pacedTurn(text, directory))
+      const next = await this.#after(await this.#pacedTurn(text))
       if ("status" in next) return next
       text = next.ask && followUp(next.ask, schema)
     }
@@ -152,19 +154,19 @@ export class Work {
     return { ask: FOLLOW_UPS.interrupted }
   }
 
-  async #pacedTurn(text: string | undefined, directory: string | undefined): Promise<Turn | Cut> {
+  async #pacedTurn(text: string | undefined): Promise<Turn | Cut> {
     await this.#pacer.enter(this.#signal, this.#opened)
     let turn: Turn | Cut | undefined
     try {
-      turn = this.#barrier() ?? (await this.#send(text, directory))
+      turn = this.#barrier() ?? (await this.#send(text))
     } finally {
       turn = this.#pacer.leave(turn?.kind === "busy" ? turn : undefined) ?? turn
     }
     return turn as Turn | Cut
   }
 
-  async #send(text: string | undefined, directory: string | undefined): Promise<Turn | Cut | undefined> {
-    if (!this.#opened) await this.#open(directory)
+  async #send(text: string | undefined): Promise<Turn | Cut | undefined> {
+    if (!this.#opened) await this.#open()
     const turn = childOf(this.#signal)
     const cut = (cause: Cut) => turn.abort(cause)
     const silence = new Silence(this.#pacer.traffic, this.#sitting.setup.options.silenceMs, () =>
@@ -185,10 +187,10 @@ export class Work {
     }
   }
 
-  async #open(directory: string | undefined): Promise<void> {
+  async #open(): Promise<void> {
     const { id, options } = this.#task
     const { agent, model } = this.#assignment
-    const sessionId = await this.#worker?.open(directory ?? this.#sitting.state.start.directory)
+    const sessionId = await this.#worker?.open(this.#directory)
     this.#opened = true
     this.#sitting.emit({ type: "step.started", id, sessionId, agent, model })
     if (!options.timeoutMs) return
@@ -226,6 +228,7 @@ export class Work {
       if (call.status === "running") return
       this.#repeats.see(call)
       if (call.status === "failed") return
+      this.#sitting.overwrites.see(this.#task.id, this.#directory, call)
       this.#breaks = 0
       this.#reader.sawWork()
     },

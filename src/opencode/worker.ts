@@ -85,7 +85,9 @@ export class SessionWorker implements Worker {
     })
     try {
       const turn = await unlessAborted(Promise.race([ended, cut]), signal)
-      if (turn.kind !== "answer" || !role.steps || this.#request < role.steps) return turn
+      // In the last request the host writes the start of the model's message, which some providers refuse.
+      const isOver = turn.kind === "answer" || (turn.kind === "failed" && !turn.final)
+      if (!isOver || !role.steps || this.#request < role.steps) return turn
       const message = `The worker was cut off at the ${role.agent} agent's limit of ${role.steps} steps. Raise its "steps".`
       return { kind: "failed", message }
     } finally {
@@ -117,8 +119,10 @@ export class SessionWorker implements Worker {
         break
       case "used":
         this.#hasResponded = true
-        this.#model = "queued"
-        if (event.more) this.#request++
+        if (event.more) {
+          this.#model = "queued"
+          this.#request++
+        }
         watch.used(event.usage, event.more)
         break
       case "compacting":

@@ -1,16 +1,53 @@
+import { forEachChild, parse, type SyntaxNode } from "unbash"
 import type { ToolCall } from "../../engine/host.ts"
 import { writes } from "../tool-names.ts"
 
-const PATCHED_FILE = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)/gm
+type Access = NonNullable<ToolCall["access"]>
 
-/** Adds what follows from a call's tool and input. */
-export function toolCall(call: Omit<ToolCall, "writes" | "files">): ToolCall {
-  const changes = writes(call.tool)
-  const { filePath, path = filePath, patchText } = call.input
-  const patched = typeof patchText === "string" ? [...patchText.matchAll(PATCHED_FILE)].map(([, file]) => file) : []
-  const files = changes === "yes" ? [path, ...patched].filter((file) => typeof file === "string") : []
-  return { ...call, writes: changes, files }
+const PATCHED_FILE = /^\*\*\* (?:(Add|Update|Delete) File|Move to): *(.*\S)/gm
+const REDIRECTS: Record<string, Access[number]["how"]> = {
+  ">": "replace",
+  ">|": "replace",
+  ">>": "change",
+  "<": "read",
 }
 
 /** Stands for every call that the host could not make sense of. */
 export const MALFORMED = { tool: "invalid", status: "failed", output: "" } as const
+
+/** Adds what follows from a call's tool and input. */
+export function toolCall(call: Omit<ToolCall, "writes" | "files" | "access">): ToolCall {
+  const changes = writes(call.tool)
+  const access = accessOf(call)
+  return { ...call, writes: changes, access, files: changes === "yes" ? access.map(({ path }) => path) : [] }
+}
+
+function accessOf({ tool, input }: Pick<ToolCall, "tool" | "input">): Access {
+  const { filePath, path = filePath, patchText, command, workdir } = input
+  if (tool === "bash") return typeof command === "string" && !workdir ? shellAccess(command) : []
+  if (typeof patchText === "string") {
+    const named = [...patchText.matchAll(PATCHED_FILE)]
+    return named.map(([, verb, path = ""]) => ({ path, how: verb === "Update" ? "change" : "replace" }))
+  }
+  if (typeof path !== "string" || (tool !== "read" && writes(tool) !== "yes")) return []
+  return [{ path, how: tool === "read" ? "read" : tool === "write" ? "replace" : "change" }]
+}
+
+/** The plain names in a command's redirects and after `cat`, up to its first `cd`. */
+function shellAccess(command: string): Access {
+  const access: Access = []
+  let hasMoved = false
+  function visit(node: SyntaxNode) {
+    if (node.type === "Command") {
+      hasMoved ||= /^(cd|pushd)$/.test(node.name?.value ?? "")
+      if (node.name?.value === "cat") for (const { text } of node.args) add(text, "read")
+    }
+    if (node.type === "Redirect" && node.target) add(node.target.value, REDIRECTS[node.operator])
+    forEachChild(node, visit)
+  }
+  function add(path: string, how: Access[number]["how"] | undefined) {
+    if (how && !hasMoved && !/^(\/dev\/|\/tmp\/[^/]*$|~|-)|[$`*]/.test(path)) access.push({ path, how })
+  }
+  if (/>|\bcat\b/.test(command)) visit(parse(command))
+  return access
+}

@@ -73,6 +73,11 @@ export const SUMMARY = ["Objective", "Important Details", "Work State", "Next Mo
   .map((heading) => `## ${heading}\n- none`)
   .join("\n\n")
 
+/** For the role `main`: version 1 asks for a worker's summary with no tools, and does not name the worker's parent. */
+export function compactions(player: Player): Player {
+  return (request) => (request.tools.length === 0 ? player(request) : undefined)
+}
+
 export const SILENCE: Response = { silent: true }
 
 /** One reply for each response of a session, in order. The last one repeats. */
