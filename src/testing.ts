@@ -1,11 +1,11 @@
 import { resolve } from "node:path"
-import type { Report, SimulateOptions } from "../types/testing.d.ts"
 import { Run } from "./engine/run.ts"
 import { parseOptions } from "./options.ts"
 import { toReport } from "./report/report.ts"
 import { prepareRun } from "./runs/prepare.ts"
 import { rehearsal } from "./runs/rehearse.ts"
 import { parseScript } from "./script/load.ts"
+import type { Report, SimulateOptions } from "./types.ts"
 
 export async function simulate(source: string, given: SimulateOptions = {}): Promise<Report> {
   const script = await parseScript(source, given.path && resolve(given.path))

@@ -4,7 +4,7 @@
 declare namespace Workflow {
   /** A step's answer with a schema, or a script's args: JSON whose shape only the schema knows. */
   type Data = ReturnType<JSON["parse"]>
-  type Schema = Record<string, unknown> | boolean
+  type Schema = import("../src/types.js").Schema
   type Lane<T> = T | PromiseLike<T> | (() => T | PromiseLike<T>)
   type ResultOf<L> = Awaited<L extends () => infer T ? T : L> | null
   /** A boolean, a function, or plain language for a judge. */
@@ -21,65 +21,9 @@ declare namespace Workflow {
     limits?: { steps?: number; tokens?: number; outputTokens?: number; cost?: number; minutes?: number }
   }
 
-  interface AgentOptions {
-    /** Shown in the session tree and in progress. */
-    label?: string
-    phase?: string
-    /** With it, the step gives the validated value in place of text. */
-    schema?: Schema
-    /** An OpenCode agent, or a file in `.claude/agents/`. The default is `general`. */
-    agentType?: string
-    /** `provider/model`, `haiku`, `sonnet`, `opus`, `fable` or `inherit`. */
-    model?: string
-    /** The model's highest variant that is not above it is used. */
-    effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max"
-    /** Runs the step in a git worktree of its own. */
-    isolation?: "worktree"
-    /** Merges the worktree's changes back. */
-    merge?: boolean
-    /** The only tools that the step may use. `[]` makes a step that only thinks. */
-    tools?: string[]
-    timeoutMs?: number
-    /** The most model requests that the step may make: 200 by default. */
-    maxTurns?: number
-    retries?: number
-  }
-
-  interface ShellResult {
-    exitCode: number
-    stdout: string
-    stderr: string
-    ok: boolean
-  }
-
-  interface Contract {
-    mission: string
-    /** The contract passes only when each of these exits with 0. */
-    test_command: string | string[]
-    repo?: string
-    max_rounds?: number
-    token_budget?: number
-    allowed_tools?: string[]
-    allow_paths?: string[]
-    block_paths?: string[]
-    acceptance?: string | string[]
-    constraints?: string | string[]
-    read_first?: string[]
-    models?: string | string[] | { cheap?: string; strong?: string }
-    /** For each command. */
-    timeout_seconds?: number
-    /** A name, or `true` to have one made up. */
-    branch?: string | boolean
-    label?: string
-    phase?: string
-    lessons?: boolean
-    /** Starts no worker if the commands pass already. */
-    only_if_failing?: boolean
-    /** Lets a command that fails at the start pass by edits to the existing tests, if the reviewer agrees. */
-    edit_tests?: boolean
-    isolation?: "worktree"
-    merge?: boolean
-  }
+  type AgentOptions = import("../src/types.js").AgentOptions
+  type ShellResult = import("../src/types.js").ShellResult
+  type Contract = import("../src/types.js").Contract
 }
 
 /** Runs one worker. Gives its answer, or `null` if the step fails for good. Throws if the schema is never met. */

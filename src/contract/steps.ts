@@ -1,6 +1,6 @@
 import type { ContractEventOf } from "../engine/contract-events.ts"
-import { READ_ONLY_TOOLS, VERDICT_SCHEMA } from "../engine/judge.ts"
 import type { ContractContext } from "../engine/machine.ts"
+import { READ_ONLY_TOOLS, VERDICT_SCHEMA } from "../engine/steps/judge.ts"
 import { tokensOf } from "../engine/usage.ts"
 import { UserError } from "../errors.ts"
 import { toolsOf } from "../script/contract-spec.ts"

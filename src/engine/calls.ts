@@ -2,13 +2,14 @@ import { deferred, unlessAborted } from "../abort.ts"
 import { messageOf, UserError } from "../errors.ts"
 import { prepareArgs } from "../script/args.ts"
 import { ScriptError } from "../script/diagnostic.ts"
-import { describeStep, type StepDescription, type Surroundings } from "./describe.ts"
 import type { Outcome } from "./events.ts"
+import type { Execution } from "./execution.ts"
 import type { Program } from "./sandbox/program.ts"
 import type { Answer, Call, Loaded, Request } from "./sandbox/protocol.ts"
 import { type Ending, Saved, type SavedResult } from "./saved.ts"
-import type { Sitting } from "./sitting.ts"
-import type { Steps } from "./steps.ts"
+import { makeStep } from "./steps/index.ts"
+import type { RunningSteps } from "./steps/running.ts"
+import type { Step, StepContext } from "./steps/step.ts"
 
 const MAX_WORKFLOW_DEPTH = 16
 
@@ -24,7 +25,7 @@ export interface Delivery {
 
 interface Asked {
   from: Call
-  step: StepDescription
+  step: Step
   id: string
   saved: SavedResult | undefined
 }
@@ -35,9 +36,9 @@ interface Asked {
  */
 export class Calls {
   readonly saved: Saved
-  readonly #sitting: Sitting
+  readonly #execution: Execution
   readonly #program: Program
-  readonly #around: Surroundings
+  readonly #context: StepContext
   readonly #results = new Map<number, { label: string; outcome: Outcome }>()
   readonly #open = new Set<number>()
   readonly #timers = new Map<number, () => void>()
@@ -49,11 +50,11 @@ export class Calls {
   #quiet = deferred()
   #isWaiting = false
 
-  constructor(sitting: Sitting, steps: Steps, program: Program) {
-    this.saved = new Saved(sitting.setup.resume?.events ?? [])
-    this.#sitting = sitting
+  constructor(execution: Execution, steps: RunningSteps, program: Program) {
+    this.saved = new Saved(execution.setup.resume?.events ?? [])
+    this.#execution = execution
     this.#program = program
-    this.#around = { sitting, steps, saved: this.saved, resultOf: (call) => this.#results.get(call) }
+    this.#context = { ...execution, running: steps, saved: this.saved, resultOf: (call) => this.#results.get(call) }
   }
 
   /** Whether an end is waiting to be handed over. */
@@ -84,7 +85,8 @@ export class Calls {
     for (const { call, request } of calls) {
       if (request.kind === "timer") this.#startTimer(call, request.ms, after, mayReplayTimers)
     }
-    if (this.#sitting.admitSteps(fresh.length, andMore)) for (const step of steps) this.#startStep(step, after)
+    if (this.#execution.control.admitSteps(fresh.length, andMore))
+      for (const step of steps) this.#startStep(step, after)
   }
 
   cancel(call: number): void {
@@ -98,7 +100,7 @@ export class Calls {
 
   /** Waits for the next end. A new one is on disk by the time that it is given. */
   async next(): Promise<Delivery> {
-    const { signal } = this.#sitting
+    const { signal } = this.#execution.control
     if (!this.hasDelivery) {
       this.#isWaiting = true
       this.#quiet.resolve()
@@ -106,8 +108,8 @@ export class Calls {
     }
     const delivery = (await this.#instant.shift()) ?? this.#replayed.pop() ?? (this.#fresh.shift() as Delivery)
     this.#open.delete(delivery.call)
-    if (delivery.reused && delivery.id) this.#sitting.emit({ type: "step.reused", id: delivery.id })
-    else if (delivery.ending) await this.#sitting.flush(delivery.ending.order)
+    if (delivery.reused && delivery.id) this.#execution.record.emit({ type: "step.reused", id: delivery.id })
+    else if (delivery.ending) await this.#execution.record.flush(delivery.ending.order)
     signal.throwIfAborted()
     return delivery
   }
@@ -119,9 +121,9 @@ export class Calls {
     this.#open.add(call)
     if (request.kind === "load") return void this.#instant.push(this.#load(call, request))
     try {
-      const step = describeStep(request, this.#around)
+      const step = makeStep(request, this.#context)
       const id = this.saved.idFor([step.kind, step.identity], after)
-      const isForced = step.kind === "contract" || this.#sitting.setup.resume?.from?.includes(step.label)
+      const isForced = step.kind === "contract" || this.#execution.setup.resume?.from?.includes(step.label)
       return { from, step, id, saved: isForced ? undefined : this.saved.find(id, changedAt) }
     } catch (error) {
       if (!(error instanceof UserError)) throw error
@@ -133,7 +135,7 @@ export class Calls {
     const { call, stack } = from
     const { kind, label, phase = from.phase } = step
     const prompt = saved ? undefined : step.prompt
-    this.#sitting.emit({
+    this.#execution.record.emit({
       type: "step.queued",
       id,
       kind,
@@ -148,7 +150,7 @@ export class Calls {
       return this.#replay({ call, id, answer: { value: saved.value }, ending: saved, reused: true })
     }
     const perform = (signal: AbortSignal) => step.perform(id, signal)
-    void this.#around.steps.run(id, perform, ({ outcome, ...ending }) => {
+    void this.#context.running.run(id, perform, ({ outcome, ...ending }) => {
       this.#results.set(call, { label, outcome })
       const throws = outcome.status === "failed" && outcome.throws
       const answer = throws ? { error: outcome.error } : { value: outcome.status === "done" ? outcome.value : null }
@@ -161,9 +163,9 @@ export class Calls {
     const answer = { value: null }
     const saved = mayReplay && this.saved.find(id)
     if (saved) return this.#replay({ call, answer, isTimer: true, ending: saved })
-    const cancel = this.#sitting.setup.clock.setTimer(ms, () => {
+    const cancel = this.#execution.setup.clock.setScriptTimer(ms, () => {
       this.#timers.delete(call)
-      const place = this.#sitting.emit({ type: "timer.fired", id })
+      const place = this.#execution.record.emit({ type: "timer.fired", id })
       this.#arrive({ call, answer, isTimer: true, ending: { ...place, outputTokens: 0, changedFiles: false } })
     })
     this.#timers.set(call, cancel)
@@ -171,7 +173,7 @@ export class Calls {
 
   async #load(call: number, { target, args, chain }: Extract<Request, { kind: "load" }>): Promise<Delivery> {
     try {
-      const script = await this.#sitting.setup.load(target, chain.at(-1) ?? "")
+      const script = await this.#execution.setup.load(target, chain.at(-1) ?? "")
       const { path } = script.entry
       if (chain.includes(path)) throw new UserError(`Workflows may not form a cycle: ${[...chain, path].join(" → ")}`)
       if (chain.length >= MAX_WORKFLOW_DEPTH) throw new UserError(`Workflows nest at most ${MAX_WORKFLOW_DEPTH} deep`)

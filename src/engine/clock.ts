@@ -1,18 +1,34 @@
 export interface Clock {
   now(): number
-  /** One of the script's timers. Gives back the function that cancels it. */
+  /** One of the engine's own timers, which keeps no process alive. Gives back the function that cancels it. */
   setTimer(ms: number, fire: () => void): () => void
+  /** One that the script has set. */
+  setScriptTimer(ms: number, fire: () => void): () => void
   /** The script waits for nothing but timers. */
   idle(): void
 }
 
-export const realClock: Clock = {
-  now: () => Date.now(),
-  setTimer(ms, fire) {
-    const timer = setTimeout(fire, ms)
-    return () => clearTimeout(timer)
-  },
-  idle() {},
+function setTimer(ms: number, fire: () => void): () => void {
+  const timer = setTimeout(fire, ms).unref()
+  return () => clearTimeout(timer)
+}
+
+export const realClock: Clock = { now: () => Date.now(), setTimer, setScriptTimer: setTimer, idle() {} }
+
+/**
+ * A time-out that counts only the time for which this process runs. After Ctrl-Z or a laptop's sleep, a plain timer
+ * fires at once, ahead of all the news that has piled up. The count starts again whenever `isAlive` says so.
+ * Gives back the function that cancels it.
+ */
+export function awakeTimeout(clock: Clock, ms: number, fire: () => void, isAlive = () => false): () => void {
+  const ticks = Math.max(10, Math.ceil(ms / 1000))
+  let counted = 0
+  let cancel = clock.setTimer(ms / ticks, function tick() {
+    counted = isAlive() ? 0 : counted + 1
+    if (counted < ticks) cancel = clock.setTimer(ms / ticks, tick)
+    else fire()
+  })
+  return () => cancel()
 }
 
 /** Real time, but a wait during which nothing else could happen is skipped. */
@@ -22,7 +38,8 @@ export function hurriedClock(): Clock {
   const now = () => Date.now() + skipped
   return {
     now,
-    setTimer(ms, fire) {
+    setTimer,
+    setScriptTimer(ms, fire) {
       const timer = {
         due: now() + ms,
         fire() {
@@ -30,7 +47,7 @@ export function hurriedClock(): Clock {
           fire()
         },
       }
-      const cancelReal = realClock.setTimer(ms, timer.fire)
+      const cancelReal = setTimer(ms, timer.fire)
       function cancel() {
         cancelReal()
         timers.delete(timer)

@@ -2,12 +2,12 @@ import { formatDiagnostic } from "../script/diagnostic.ts"
 import { runtimeDiagnostic } from "../script/runtime-error.ts"
 import type { Position } from "../script/script.ts"
 import { Calls } from "./calls.ts"
+import type { Execution } from "./execution.ts"
 import { Program } from "./sandbox/program.ts"
 import type { Call, Command, Fault, Input, Moment, Thrown } from "./sandbox/protocol.ts"
 import { SANDBOX_LIMITS, Sandbox } from "./sandbox/sandbox.ts"
 import { digest } from "./saved.ts"
-import type { Sitting } from "./sitting.ts"
-import type { Steps } from "./steps.ts"
+import type { RunningSteps } from "./steps/running.ts"
 
 const MAX_NOTICES = 10_000
 const MAX_IDLE_TIMERS = 1000
@@ -33,17 +33,17 @@ export class ScriptFailure extends Error {}
 
 /** The script's life: it is given one input at a time, and what it says each time is carried out. */
 export class Evaluation {
-  readonly #sitting: Sitting
-  readonly #steps: Steps
+  readonly #execution: Execution
+  readonly #steps: RunningSteps
   readonly #program = new Program()
   readonly #calls: Calls
   #returned: Extract<Command, { type: "return" }> | undefined
   #notices = 0
 
-  constructor(sitting: Sitting, steps: Steps) {
-    this.#sitting = sitting
+  constructor(execution: Execution, steps: RunningSteps) {
+    this.#execution = execution
     this.#steps = steps
-    this.#calls = new Calls(sitting, steps, this.#program)
+    this.#calls = new Calls(execution, steps, this.#program)
   }
 
   get quiet(): Promise<void> {
@@ -54,18 +54,20 @@ export class Evaluation {
   async run(): Promise<unknown> {
     const sandbox = Sandbox.open()
     const interrupt = () => sandbox.interrupt()
-    this.#sitting.signal.addEventListener("abort", interrupt)
+    this.#execution.control.signal.addEventListener("abort", interrupt)
     try {
       return await this.#converse(sandbox)
     } finally {
-      this.#sitting.signal.removeEventListener("abort", interrupt)
+      this.#execution.control.signal.removeEventListener("abort", interrupt)
       this.#calls.cancelTimers()
       await sandbox.close()
     }
   }
 
   async #converse(sandbox: Sandbox): Promise<unknown> {
-    const { setup, state, events, signal } = this.#sitting
+    const { setup, record, control } = this.#execution
+    const { state, events } = record
+    const { signal } = control
     const { args, seed, limits } = state.start
     const maxCalls = (limits.steps ?? 0) + this.#calls.saved.size + 5000
     const script = { module: this.#program.add(setup.script), path: setup.script.entry.path, args }
@@ -108,7 +110,7 @@ export class Evaluation {
     if (this.#returned) {
       if (open.size === 0) return true
       const { commands } = await sandbox.send({ type: "losers", now, spent }, { modules: [], maxCalls: 0 })
-      this.#sitting.signal.throwIfAborted()
+      this.#execution.control.signal.throwIfAborted()
       const losers = new Set(commands.flatMap((command) => (command.type === "losers" ? command.calls : [])))
       return [...open].every((call) => losers.has(call))
     }
@@ -133,21 +135,21 @@ export class Evaluation {
     if (error && !fault) throw new ScriptFailure(this.#explain(error))
     this.#calls.start(calls, after, fault === "calls")
     for (const command of commands) if (command.type === "cancel") this.#calls.cancel(command.call)
-    if (fault && !this.#sitting.isWindingDown) throw this.#failure(FAULTS.output, position)
+    if (fault && this.#execution.control.state.is === "going") throw this.#failure(FAULTS.output, position)
   }
 
   #notice(command: Exclude<Command, { type: "call" | "cancel" | "return" | "throw" | "losers" }>) {
-    const sitting = this.#sitting
+    const execution = this.#execution
     const isProblem = command.type === "problem" || command.type === "lost"
     if (!isProblem && ++this.#notices > MAX_NOTICES) {
-      sitting.note(`Only the first ${MAX_NOTICES} logs, phases and loop rounds were recorded.`)
+      execution.record.note(`Only the first ${MAX_NOTICES} logs, phases and loop rounds were recorded.`)
     } else if (command.type === "lost") {
       const message = `${command.what}\n${this.#explain(command.error)}`
-      sitting.emit({ type: "problem", problem: { kind: "script", message } })
+      execution.record.problem({ kind: "script", message })
     } else if (command.type === "problem") {
-      sitting.emit({ type: "problem", problem: { kind: command.kind, message: command.message } })
+      execution.record.problem({ kind: command.kind, message: command.message })
     } else {
-      sitting.emit(command.type === "round" ? { ...command, type: "loop.round" } : command)
+      execution.record.emit(command.type === "round" ? { ...command, type: "loop.round" } : command)
     }
   }
 

@@ -1,10 +1,10 @@
-import type { AgentOptions } from "../../types/testing.d.ts"
+import type { AgentOptions } from "../types.ts"
 import type { Outcome, Usage } from "./events.ts"
 
 /** `onlyReadsGit`: its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
 export type StepOptions = AgentOptions & { onlyReadsGit?: boolean }
 
-/** One worker's task. */
+/** A step that a worker does: for `agent()`, for a condition or for a contract. */
 export interface Job {
   /** The step's id. */
   id: string
@@ -12,9 +12,17 @@ export interface Job {
   label: string
   /** As the script gave them, with none of the engine's additions. */
   prompt: string
+  /** The prompt with what the script's conditions add to it. */
+  text: string
   options: StepOptions
   /** Whether the script itself made the step, rather than a condition or a contract. */
   fromScript: boolean
+  /** Where the worker works, if not in the run's folder. */
+  directory?: string
+  maxTokens?: number
+  /** The value of the schema that a message stands for, as "No." does for a verdict. */
+  shorthand?(message: string): unknown
+  onCall?(call: ToolCall): void
 }
 
 /** Who will do a job. */

@@ -1,14 +1,9 @@
+import type { ShellResult } from "../types.ts"
 import type { ContractEvent } from "./contract-events.ts"
 import type { Outcome, Problem, Usage } from "./events.ts"
 import type { StepOptions, ToolCall } from "./host.ts"
 
-export interface ShellResult {
-  /** 124 after a time-out. */
-  exitCode: number
-  stdout: string
-  stderr: string
-  ok: boolean
-}
+export type { ShellResult }
 
 export interface ShellOptions {
   cwd: string

@@ -1,3 +1,4 @@
+import type { Clock } from "./clock.ts"
 import { Gate } from "./gate.ts"
 import type { Busy, Turn } from "./host.ts"
 import { Traffic } from "./silence.ts"
@@ -14,12 +15,14 @@ const CALM_MS = 60_000
 export class Pacer {
   readonly traffic = new Traffic()
   readonly #gate = new Gate(Number.POSITIVE_INFINITY)
+  readonly #clock: Clock
   readonly #pauseMs: number
   #served = 0
   #pauses = 0
   #refusedAt = 0
 
-  constructor(pauseMs = 1000) {
+  constructor(clock: Clock, pauseMs = 1000) {
+    this.#clock = clock
     this.#pauseMs = pauseMs
   }
 
@@ -39,7 +42,7 @@ export class Pacer {
   served(): void {
     const gate = this.#gate
     this.#pauses = 0
-    if (Date.now() - this.#refusedAt <= CALM_MS && ++this.#served < 2 * gate.limit) return
+    if (this.#clock.now() - this.#refusedAt <= CALM_MS && ++this.#served < 2 * gate.limit) return
     this.#served = 0
     gate.limit++
     gate.admit()
@@ -47,11 +50,11 @@ export class Pacer {
 
   #refused(turn: Busy): Turn {
     const gate = this.#gate
-    this.#refusedAt = Date.now()
+    this.#refusedAt = this.#clock.now()
     this.#served = 0
     gate.limit = Math.min(gate.limit, gate.inside - 1)
     if (gate.limit > 0) return turn
-    const pause = Math.max(this.#pauseMs * 2 ** this.#pauses++, (turn.retryAt ?? 0) - Date.now())
+    const pause = Math.max(this.#pauseMs * 2 ** this.#pauses++, (turn.retryAt ?? 0) - this.#clock.now())
     if (this.#pauses > MAX_PAUSES) {
       // The gate opens again for later runs, and only once this run has had the time to stop.
       this.#pauses = 0
@@ -63,11 +66,11 @@ export class Pacer {
   }
 
   #reopen(afterMs: number) {
-    setTimeout(() => {
+    this.#clock.setTimer(afterMs, () => {
       // An outage says nothing of how many the provider takes otherwise.
       this.#refusedAt = 0
       this.#gate.limit = Math.max(1, this.#gate.limit)
       this.#gate.admit()
-    }, afterMs).unref()
+    })
   }
 }

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs"
 import type { Readable } from "node:stream"
 import { UserError } from "../errors.ts"
 import { killTree } from "../kill-tree.js"
-import { awakeTimeout } from "../timer.ts"
+import { awakeTimeout, realClock } from "./clock.ts"
 import type { ShellOptions, ShellResult } from "./machine.ts"
 
 const DEFAULT_SHELL_TIMEOUT_MS = 10 * 60_000
@@ -30,7 +30,7 @@ export async function runShell(command: string, options: ShellOptions, signal: A
   child.stdin.on("error", () => {})
   let timedOut = false
   const kill = () => child.pid && killTree(child.pid)
-  const cancelTimeout = awakeTimeout(timeoutMs, () => {
+  const cancelTimeout = awakeTimeout(realClock, timeoutMs, () => {
     timedOut = true
     kill()
   })

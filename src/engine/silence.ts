@@ -1,4 +1,4 @@
-import { awakeTimeout } from "../timer.ts"
+import { awakeTimeout, type Clock } from "./clock.ts"
 import type { WorkerState } from "./host.ts"
 
 /** What all the workers of one provider have heard from it. */
@@ -17,10 +17,10 @@ export class Silence {
   #hasNews = false
   #heard: number
 
-  constructor(traffic: Traffic, ms: number, fire: () => void) {
+  constructor(clock: Clock, traffic: Traffic, ms: number, fire: () => void) {
     this.#traffic = traffic
     this.#heard = traffic.heard
-    this.#cancel = awakeTimeout(ms, fire, () => this.#isAlive())
+    this.#cancel = awakeTimeout(clock, ms, fire, () => this.#isAlive())
   }
 
   see(state: WorkerState): void {

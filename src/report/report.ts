@@ -1,7 +1,7 @@
-import type { Report, StepReport } from "../../types/testing.d.ts"
 import type { Usage } from "../engine/events.ts"
 import type { RunState, StepState } from "../engine/state.ts"
 import { addUsage, NO_USAGE } from "../engine/usage.ts"
+import type { Report, StepReport } from "../types.ts"
 
 const NO_PHASE = "(no phase)"
 

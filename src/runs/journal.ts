@@ -2,7 +2,7 @@ import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, readSync, wri
 import { promisify } from "node:util"
 import * as z from "zod/mini"
 import { RunEvent } from "../engine/events.ts"
-import type { Journal } from "../engine/sitting.ts"
+import type { Journal } from "../engine/recorder.ts"
 import { UserError } from "../errors.ts"
 
 /** A journal is lines of JSON: this header, then one event to a line. A line counts once its newline is written. */

@@ -71,7 +71,7 @@ function launch(prepared: Prepared, { runId, folder, journal }: OwnedRun, host: 
     journal,
     clock: realClock,
     pacerFor(provider) {
-      const pacer = pacers.get(provider) ?? new Pacer()
+      const pacer = pacers.get(provider) ?? new Pacer(realClock)
       pacers.set(provider, pacer)
       return pacer
     },

@@ -1,7 +1,7 @@
 import { hurriedClock } from "../engine/clock.ts"
+import type { RunSetup } from "../engine/execution.ts"
 import { Pacer } from "../engine/pacer.ts"
 import { Run } from "../engine/run.ts"
-import type { RunSetup } from "../engine/sitting.ts"
 import type { RunState } from "../engine/state.ts"
 import type { Script } from "../script/script.ts"
 import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
@@ -9,14 +9,15 @@ import { type Answers, standInHost, standInMachine } from "./stand-in.ts"
 
 /** The real engine with nothing behind it: no model, no command, no journal. */
 export function rehearsal(prepared: Prepared, runId: string, answers: Answers): RunSetup {
-  const pacer = new Pacer()
+  const clock = hurriedClock()
+  const pacer = new Pacer(clock)
   return {
     ...prepared,
     start: { ...prepared.start, runId },
     host: standInHost(answers),
     machine: standInMachine(answers, prepared.start.directory),
     journal: { append() {}, async flush() {}, close() {} },
-    clock: hurriedClock(),
+    clock,
     pacerFor: () => pacer,
   }
 }

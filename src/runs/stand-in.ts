@@ -1,10 +1,10 @@
-import type { SimulateOptions } from "../../types/testing.d.ts"
 import { unlessAborted } from "../abort.ts"
 import type { Host, Job, Turn } from "../engine/host.ts"
 import type { Machine } from "../engine/machine.ts"
 import { NO_USAGE } from "../engine/usage.ts"
 import { messageOf } from "../errors.ts"
 import { sampleFor } from "../script/sample.ts"
+import type { SimulateOptions } from "../types.ts"
 
 export type Answers = Pick<SimulateOptions, "agent" | "judge" | "sh" | "ask" | "contract">
 

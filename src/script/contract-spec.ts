@@ -2,6 +2,7 @@ import * as z from "zod/mini"
 import { UserError } from "../errors.ts"
 import "../options.ts"
 import { closest } from "../text.ts"
+import type { Contract } from "../types.ts"
 
 const text = z.string().check(z.trim(), z.minLength(1, "Expected some text"))
 const count = z.int().check(z.positive())
@@ -45,7 +46,7 @@ const Spec = z.object({
   merge: z.optional(z.boolean()),
   label: z.optional(text),
   phase: z.optional(text),
-})
+} satisfies Record<keyof Contract, unknown>)
 export type ContractSpec = z.infer<typeof Spec>
 
 const CONTRACT_KEYS = Object.keys(Spec.shape)

@@ -23,10 +23,6 @@ export const MACHINE_GLOBALS = new Set(
   words("process require fetch fs Buffer Bun Deno XMLHttpRequest WebSocket __dirname __filename"),
 )
 
-export const AGENT_OPTIONS = words(
-  "label phase schema agentType model effort isolation merge tools timeoutMs maxTurns retries",
-)
-
 /** May be read from a step's text: any value is probed for the first two, and it is true that text has no `error`. */
 export const HARMLESS_FIELDS = words("then toJSON error")
 

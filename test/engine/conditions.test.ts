@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest"
-import { MAX_EVIDENCE_CHARS } from "../../src/engine/judge.ts"
+import { MAX_EVIDENCE_CHARS } from "../../src/engine/steps/evidence.ts"
 import { simulate } from "../../src/testing.ts"
 import { finish, problemsOf } from "./harness.ts"
 

@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../src/engine/events.ts"
+import type { RunSetup } from "../../src/engine/execution.ts"
 import type { Job, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
 import { Run } from "../../src/engine/run.ts"
-import type { RunSetup } from "../../src/engine/sitting.ts"
 import { toolCall } from "../../src/opencode/wire/tool-call.ts"
 import { parseOptions } from "../../src/options.ts"
 import { prepareRun } from "../../src/runs/prepare.ts"

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
+import { realClock } from "../../src/engine/clock.ts"
 import { combineLimits } from "../../src/engine/limits.ts"
 import { Pacer } from "../../src/engine/pacer.ts"
 import { finish, hang, problemsOf, type Sent, spend } from "./harness.ts"
@@ -105,7 +106,7 @@ describe("pacing", () => {
 
   it("stops the run, resumable, when the provider serves nobody", async () => {
     const { seen, turn } = provider(() => 0)
-    const pacer = new Pacer(1)
+    const pacer = new Pacer(realClock, 1)
     const run = await finish(fanOut(100), { turn, setup: { pacerFor: () => pacer } })
     expect(run.state.status).toBe("stopped")
     expect(seen.refusals).toBeLessThanOrEqual(25)

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest"
+import { realClock } from "../../src/engine/clock.ts"
 import type { Turn } from "../../src/engine/host.ts"
 import { Pacer } from "../../src/engine/pacer.ts"
 import { toReport } from "../../src/report/report.ts"
@@ -37,7 +38,7 @@ function player(lanes: Step[][], count: () => void) {
 it(`in ${RUNS} random runs, each step gives its whole answer, or null and a cause`, async () => {
   let faults = 0
   for (const lanes of cases(Number(SEED), Number(RUNS), 6)) {
-    const pacer = new Pacer(0.01)
+    const pacer = new Pacer(realClock, 0.01)
     const trial = { turn: player(lanes, () => faults++), options: { silenceMs: 10 }, setup: { pacerFor: () => pacer } }
     expectTruthful(lanes, toReport((await finish(scriptOf(lanes), trial)).state))
   }

@@ -1,5 +1,4 @@
 import { spawnSync } from "node:child_process"
-import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { packageRoot } from "../../src/package-root.ts"
@@ -14,7 +13,7 @@ test("the checker knows the globals that the sandbox has, and no others", async 
 
 test("an editor gets the globals' types", () => {
   const root = folderWith({
-    "globals.d.ts": readFileSync(join(packageRoot, "types/globals.d.ts")),
+    "globals.d.ts": `/// <reference path=${JSON.stringify(join(packageRoot, "types/globals.d.ts"))} />`,
     "tsconfig.json": JSON.stringify({ compilerOptions: { strict: true, checkJs: true, noEmit: true, types: [] } }),
     "script.mjs": `const [text, data] = await parallel([() => agent('a'), agent('b', { schema: {} })])
       log(text?.trim(), data.anything, (await sh\`ls \${args.path}\`).stdout, budget.remaining())

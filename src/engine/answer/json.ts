@@ -1,8 +1,8 @@
 import { messageOf } from "../../errors.ts"
 import { compileSchema } from "../../script/schema.ts"
-import type { StepOptions } from "../host.ts"
+import type { Schema } from "../../types.ts"
 
-export type Schema = NonNullable<StepOptions["schema"]>
+export type { Schema }
 
 export type Reading =
   /** `isText`: the schema wants text, and the message is that text. `remark`: what the worker wrote after its JSON. */

@@ -2,10 +2,10 @@ import type { AnyNode } from "acorn"
 import { closest } from "../../text.ts"
 import { diagnose, warning } from "../catalogue.ts"
 import type { Diagnostic } from "../diagnostic.ts"
-import { AGENT_OPTIONS } from "../globals.ts"
 import { literalOf, UNKNOWN } from "../literal.ts"
 import type { Reader } from "../reader.ts"
 import { schemaProblem } from "../schema-dialect.ts"
+import { AGENT_OPTIONS } from "../step-options.ts"
 import type { Reach } from "./reach.ts"
 
 /** Unknown options and invalid schemas of `agent()` calls. */

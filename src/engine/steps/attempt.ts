@@ -1,27 +1,24 @@
-import { setTimeout as sleep } from "node:timers/promises"
-import { childOf } from "../abort.ts"
-import { cutMiddle } from "../text.ts"
-import { awakeTimeout } from "../timer.ts"
-import { FOLLOW_UPS, firstPrompt, followUp } from "./answer/prompts.ts"
-import { AnswerReader, type Expected } from "./answer/reader.ts"
-import { withoutReasoning } from "./answer/tags.ts"
-import type { Activity, Outcome } from "./events.ts"
-import type { Answer, Assignment, Job, ToolCall, Turn, Worker, WorkerWatch } from "./host.ts"
-import type { Pacer } from "./pacer.ts"
-import { Repeats } from "./repeats.ts"
-import { Silence } from "./silence.ts"
-import type { Sitting } from "./sitting.ts"
-import { tokensOf } from "./usage.ts"
+import { childOf, unlessAborted } from "../../abort.ts"
+import { DEFAULT_MAX_TURNS } from "../../script/step-options.ts"
+import { cutMiddle } from "../../text.ts"
+import { FOLLOW_UPS, firstPrompt, followUp } from "../answer/prompts.ts"
+import { AnswerReader } from "../answer/reader.ts"
+import { withoutReasoning } from "../answer/tags.ts"
+import { awakeTimeout } from "../clock.ts"
+import { LimitReached } from "../control.ts"
+import type { Activity, Outcome } from "../events.ts"
+import type { Execution } from "../execution.ts"
+import type { Answer, Assignment, Job, Turn, Worker, WorkerWatch } from "../host.ts"
+import type { Pacer } from "../pacer.ts"
+import { Repeats } from "../repeats.ts"
+import { Silence } from "../silence.ts"
+import { tokensOf } from "../usage.ts"
 
-const DEFAULT_MAX_TURNS = 200
 /** Responses that may break off or stall with no tool call finished between them. */
 const MAX_BREAKS = 3
 const MAX_KEPT_CHARS = 20_000
 /** A wait up to this long is OpenCode's own first back-off, and not the provider's wish. */
 const HOST_BACKOFF_MS = 3000
-
-/** Thrown when a limit of the run keeps a step from going on. */
-export class LimitReached extends Error {}
 
 /** Why the engine itself cut a turn short. */
 interface Cut {
@@ -33,23 +30,16 @@ interface Next {
   ask: string | undefined
 }
 
-export interface Task extends Job, Pick<Expected, "shorthand"> {
-  /** The prompt with what the script's conditions add to it. */
-  text: string
-  maxTokens?: number
-  onCall?(call: ToolCall): void
-}
-
 const failed = (error: string): Outcome => ({ status: "failed", error })
 
 /** One worker doing one task, turn by turn, until it has given its whole answer or is given up. */
-export class Work {
+export class StepAttempt {
   /** `maybe`: it used a tool, such as a shell, that can change files. */
   wrote: "no" | "maybe" | "yes" = "no"
   /** Set when trying again would be wrong. */
   final = false
-  readonly #sitting: Sitting
-  readonly #task: Task
+  readonly #execution: Execution
+  readonly #step: Job
   readonly #assignment: Assignment
   readonly #signal: AbortSignal
   readonly #pacer: Pacer
@@ -67,17 +57,17 @@ export class Work {
   /** The turn that is under way. */
   #turn: { silence: Silence; cut(cause: Cut): void } | undefined
 
-  constructor(sitting: Sitting, task: Task, assignment: Assignment, signal: AbortSignal) {
-    this.#sitting = sitting
-    this.#task = task
+  constructor(execution: Execution, step: Job, assignment: Assignment, signal: AbortSignal) {
+    this.#execution = execution
+    this.#step = step
     this.#assignment = assignment
     this.#signal = signal
-    this.#pacer = sitting.setup.pacerFor(assignment.model.slice(0, assignment.model.indexOf("/")))
-    this.#reader = new AnswerReader({ ...task, schema: task.options.schema })
+    this.#pacer = execution.setup.pacerFor(assignment.model.slice(0, assignment.model.indexOf("/")))
+    this.#reader = new AnswerReader({ ...step, schema: step.options.schema })
   }
 
-  async hire(): Promise<void> {
-    this.#worker = await this.#sitting.setup.host.hire(this.#task, this.#watch, this.#signal)
+  async createWorker(): Promise<void> {
+    this.#worker = await this.#execution.setup.host.hire(this.#step, this.#watch, this.#signal)
   }
 
   async close(outcome?: Outcome): Promise<void> {
@@ -86,9 +76,9 @@ export class Work {
   }
 
   async run(directory: string | undefined): Promise<Outcome> {
-    this.#directory = directory ?? this.#sitting.state.start.directory
-    const { schema } = this.#task.options
-    let text: string | undefined = firstPrompt(this.#task.text, schema)
+    this.#directory = directory ?? this.#execution.record.state.start.directory
+    const { schema } = this.#step.options
+    let text: string | undefined = firstPrompt(this.#step.text, schema)
     for (;;) {
       const next = await this.#after(await this.#pacedTurn(text))
       if ("status" in next) return next
@@ -97,7 +87,7 @@ export class Work {
   }
 
   async #after(turn: Turn | Cut): Promise<Outcome | Next> {
-    const { timeoutMs, maxTurns = DEFAULT_MAX_TURNS } = this.#task.options
+    const { timeoutMs, maxTurns = DEFAULT_MAX_TURNS } = this.#step.options
     switch (turn.kind) {
       case "answer":
         return this.#read(turn)
@@ -105,8 +95,8 @@ export class Work {
         this.final = turn.final ?? false
         return failed(turn.message)
       case "fatal":
-        this.#sitting.stop(turn.message)
-        throw this.#sitting.signal.reason
+        this.#execution.control.stop(turn.message)
+        throw this.#execution.control.signal.reason
       case "limit":
         throw new LimitReached()
       case "time":
@@ -146,8 +136,10 @@ export class Work {
       this.#reader.sawDraft(partial)
       this.#turnDown(partial, `The response broke off. ${why}`)
     } else this.#show("retrying", why)
-    const waitMs = turn.kind === "busy" ? (turn.retryAt ?? 0) - Date.now() : 0
-    if (waitMs > HOST_BACKOFF_MS) await sleep(waitMs, undefined, { signal: this.#signal })
+    const { clock } = this.#execution.setup
+    const waitMs = turn.kind === "busy" ? (turn.retryAt ?? 0) - clock.now() : 0
+    if (waitMs > HOST_BACKOFF_MS)
+      await unlessAborted(new Promise<void>((go) => clock.setTimer(waitMs, go)), this.#signal)
     if (turn.kind === "busy" && partial === undefined) return { ask: undefined }
     this.#requests++
     // A request that ends in half a response is refused by some models, and only continued by the others.
@@ -167,11 +159,10 @@ export class Work {
 
   async #send(text: string | undefined): Promise<Turn | Cut | undefined> {
     if (!this.#opened) await this.#open()
+    const { clock, options } = this.#execution.setup
     const turn = childOf(this.#signal)
     const cut = (cause: Cut) => turn.abort(cause)
-    const silence = new Silence(this.#pacer.traffic, this.#sitting.setup.options.silenceMs, () =>
-      cut({ kind: "silent" }),
-    )
+    const silence = new Silence(clock, this.#pacer.traffic, options.silenceMs, () => cut({ kind: "silent" }))
     this.#turn = { silence, cut }
     this.#show("running")
     try {
@@ -188,13 +179,13 @@ export class Work {
   }
 
   async #open(): Promise<void> {
-    const { id, options } = this.#task
+    const { id, options } = this.#step
     const { agent, model } = this.#assignment
     const sessionId = await this.#worker?.open(this.#directory)
     this.#opened = true
-    this.#sitting.emit({ type: "step.started", id, sessionId, agent, model })
+    this.#execution.record.emit({ type: "step.started", id, sessionId, agent, model })
     if (!options.timeoutMs) return
-    this.#cancelTimeout = awakeTimeout(options.timeoutMs, () => {
+    this.#cancelTimeout = awakeTimeout(this.#execution.setup.clock, options.timeoutMs, () => {
       this.#isOverdue = true
       this.#turn?.cut({ kind: "time" })
     })
@@ -202,8 +193,8 @@ export class Work {
 
   /** What keeps the worker from making another request. */
   #barrier(): Cut | undefined {
-    const { maxTokens = Number.POSITIVE_INFINITY, options } = this.#task
-    if (this.#sitting.mustWindDown()) return { kind: "limit" }
+    const { maxTokens = Number.POSITIVE_INFINITY, options } = this.#step
+    if (!this.#execution.control.admitRequest()) return { kind: "limit" }
     if (this.#isOverdue) return { kind: "time" }
     if (this.#tokens > maxTokens) return { kind: "tokens" }
     return this.#requests >= (options.maxTurns ?? DEFAULT_MAX_TURNS) ? { kind: "turns" } : undefined
@@ -218,17 +209,17 @@ export class Work {
       this.#tokens += tokensOf(usage)
       this.#requests++
       this.#pacer.served()
-      this.#sitting.emit({ type: "step.used", id: this.#task.id, usage })
+      this.#execution.record.emit({ type: "step.used", id: this.#step.id, usage })
       const cause = more && (this.#barrier() ?? (this.#repeats.tool && ({ kind: "repeating" } as const)))
       if (cause) this.#turn?.cut(cause)
     },
     called: (call) => {
-      this.#task.onCall?.(call)
+      this.#step.onCall?.(call)
       if (call.writes !== "no" && this.wrote !== "yes") this.wrote = call.status === "done" ? call.writes : "maybe"
       if (call.status === "running") return
       this.#repeats.see(call)
       if (call.status === "failed") return
-      this.#sitting.overwrites.see(this.#task.id, this.#directory, call)
+      this.#execution.overwrites.see(this.#step.id, this.#directory, call)
       this.#breaks = 0
       this.#reader.sawWork()
     },
@@ -237,12 +228,18 @@ export class Work {
   #turnDown(answer: string, why: string) {
     this.#activity = "retrying"
     const turnedDown = cutMiddle(answer, MAX_KEPT_CHARS)
-    this.#sitting.emit({ type: "step.activity", id: this.#task.id, activity: "retrying", detail: why, turnedDown })
+    this.#execution.record.emit({
+      type: "step.activity",
+      id: this.#step.id,
+      activity: "retrying",
+      detail: why,
+      turnedDown,
+    })
   }
 
   #show(activity: Activity, detail?: string) {
     if (activity === this.#activity) return
     this.#activity = activity
-    this.#sitting.emit({ type: "step.activity", id: this.#task.id, activity, detail })
+    this.#execution.record.emit({ type: "step.activity", id: this.#step.id, activity, detail })
   }
 }

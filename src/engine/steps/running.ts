@@ -1,9 +1,9 @@
-import { childOf } from "../abort.ts"
-import { messageOf, UserError } from "../errors.ts"
-import type { Outcome } from "./events.ts"
-import type { Ending } from "./saved.ts"
-import type { Sitting } from "./sitting.ts"
-import { LimitReached } from "./work.ts"
+import { childOf } from "../../abort.ts"
+import { messageOf, UserError } from "../../errors.ts"
+import { LimitReached } from "../control.ts"
+import type { Outcome } from "../events.ts"
+import type { Execution } from "../execution.ts"
+import type { Ending } from "../saved.ts"
 
 export interface Performed {
   outcome: Outcome
@@ -15,12 +15,12 @@ export type Finished = Ending & { outcome: Outcome }
 class Skipped extends Error {}
 
 /** The steps that are in flight. Whatever its kind, each ends in one event, or is left unfinished by a stop. */
-export class Steps {
-  readonly #sitting: Sitting
+export class RunningSteps {
+  readonly #execution: Execution
   readonly #running = new Map<string, { controller: AbortController; ended: Promise<unknown> }>()
 
-  constructor(sitting: Sitting) {
-    this.#sitting = sitting
+  constructor(execution: Execution) {
+    this.#execution = execution
   }
 
   get count(): number {
@@ -29,16 +29,21 @@ export class Steps {
 
   /** Runs a step that has been queued. Gives nothing if it was left unfinished, and never rejects. */
   run(id: string, perform: (signal: AbortSignal) => Promise<Performed>, finished: (step: Finished) => void = () => {}) {
-    const sitting = this.#sitting
-    const controller = childOf(sitting.signal)
+    const execution = this.#execution
+    const controller = childOf(execution.control.signal)
     const ended = this.#attempt(perform, controller.signal).then((performed) => {
       controller.release()
       this.#running.delete(id)
       if (!performed) return undefined
       const { outcome, changedFiles = false } = performed
-      const place = sitting.emit({ type: "step.finished", id, outcome, changedFiles })
-      finished({ ...place, outcome, changedFiles, outputTokens: sitting.state.steps.get(id)?.usage.output ?? 0 })
-      sitting.stopIfDrained()
+      const place = execution.record.emit({ type: "step.finished", id, outcome, changedFiles })
+      finished({
+        ...place,
+        outcome,
+        changedFiles,
+        outputTokens: execution.record.state.steps.get(id)?.usage.output ?? 0,
+      })
+      execution.control.stopIfDrained()
       return outcome
     })
     this.#running.set(id, { controller, ended })
@@ -59,7 +64,7 @@ export class Steps {
   ): Promise<Performed | undefined> {
     try {
       return await perform(signal).catch((error) => {
-        if (error instanceof LimitReached) return this.#sitting.untilStopped(signal)
+        if (error instanceof LimitReached) return this.#execution.control.untilStopped(signal)
         throw error
       })
     } catch (error) {

@@ -1,6 +1,6 @@
 import * as z from "zod/mini"
 import { UserError } from "../errors.ts"
-import type { StepOptions } from "./host.ts"
+import type { AgentOptions } from "../types.ts"
 
 export const DEFAULT_MAX_TURNS = 200
 
@@ -8,7 +8,7 @@ export const DEFAULT_MAX_TURNS = 200
 const text = z.transform((value: unknown) => String(Object(value).title ?? value))
 const milliseconds = z.number().check(z.positive(), z.maximum(2 ** 31 - 1))
 
-const AgentOptions = z.partial(
+const AgentFields = z.partial(
   z.looseObject({
     label: text,
     phase: text,
@@ -28,8 +28,9 @@ const AgentOptions = z.partial(
     timeoutMs: milliseconds,
     maxTurns: z.int().check(z.positive()),
     retries: z.int().check(z.minimum(0), z.maximum(10)),
-  }),
+  } satisfies Record<keyof AgentOptions, unknown>),
 )
+export const AGENT_OPTIONS = Object.keys(AgentFields.shape)
 const ShellOptions = z.partial(z.object({ label: text, cwd: z.string(), timeoutMs: milliseconds }))
 const AskOptions = z.partial(z.object({ label: text, choices: z.array(text), default: z.unknown() }))
 
@@ -48,6 +49,6 @@ function parse<T>(schema: z.ZodMiniType<T>, name: string, given: unknown): T {
   throw new UserError(`An option of ${name}() is wrong. ${issues.join("; ")}`)
 }
 
-export const parseAgentOptions = (given: unknown): StepOptions => parse(AgentOptions, "agent", given)
+export const parseAgentOptions = (given: unknown): AgentOptions => parse(AgentFields, "agent", given)
 export const parseShellOptions = (given: unknown) => parse(ShellOptions, "sh", given)
 export const parseAskOptions = (given: unknown) => parse(AskOptions, "ask", given)

@@ -1,0 +1,94 @@
+import { setMaxListeners } from "node:events"
+import { unlessAborted } from "../abort.ts"
+import type { Limits } from "../options.ts"
+import type { Usage } from "./events.ts"
+import { Gate } from "./gate.ts"
+import { limitMessage, spentLimit } from "./limits.ts"
+
+/** It only moves down this list. */
+export type ControlState =
+  | { is: "going" }
+  /** A limit is reached. Requests in flight are paid for already, so their answers are waited for. */
+  | { is: "winding-down"; reason: string }
+  | { is: "stopped"; reason: string }
+  /** The script has returned or failed. */
+  | { is: "ended" }
+
+/** Thrown when a limit of the run keeps a step from going on. */
+export class LimitReached extends Error {}
+
+/** Whether a run may go on: its limits, its slots and its stop. */
+export class Control {
+  /** A step holds one of these while it works. */
+  readonly slots: Gate
+  readonly #limits: Limits
+  readonly #spent: () => Usage
+  readonly #abort = new AbortController()
+  #state: ControlState = { is: "going" }
+  #steps = 0
+
+  constructor(limits: Limits, concurrency: number, spent: () => Usage) {
+    this.slots = new Gate(concurrency)
+    this.#limits = limits
+    this.#spent = spent
+    setMaxListeners(0, this.#abort.signal)
+  }
+
+  get state(): ControlState {
+    return this.#state
+  }
+
+  /** Aborts when the run is stopped, or has ended. */
+  get signal(): AbortSignal {
+    return this.#abort.signal
+  }
+
+  stop(reason: string): void {
+    this.#finish({ is: "stopped", reason })
+  }
+
+  /** Ends all work, with no blame on it. */
+  end(): void {
+    this.#finish({ is: "ended" })
+  }
+
+  /** Counts steps that are about to be made. If they would pass the limit, it winds the run down, and gives false. */
+  admitSteps(count: number, andMore = false): boolean {
+    const { steps: limit = Number.POSITIVE_INFINITY } = this.#limits
+    const before = this.#steps
+    this.#steps += count
+    if (count === 0 || this.#steps <= limit) return true
+    const wanted = `${andMore ? "over " : ""}${count} ${before ? "more " : ""}step${count === 1 ? "" : "s"}`
+    const ran = before ? ` after ${before}` : ""
+    this.#windDown(limitMessage("steps", `The script asked for ${wanted}${ran}, and the limit is ${limit}`))
+    this.stopIfDrained()
+    return false
+  }
+
+  /** Whether another model request may be made. Once a limit forbids one, the run winds down. */
+  admitRequest(): boolean {
+    this.#windDown(spentLimit(this.#limits, this.#spent()))
+    return this.#state.is === "going"
+  }
+
+  /** A run that is winding down stops as soon as no step holds a slot. */
+  stopIfDrained(): void {
+    if (this.#state.is === "winding-down" && this.slots.inside === 0) this.stop(this.#state.reason)
+  }
+
+  /** For a step that may not go on: it stays unfinished until the run has stopped. */
+  untilStopped(signal: AbortSignal): Promise<never> {
+    this.stopIfDrained()
+    return unlessAborted(new Promise<never>(() => {}), signal)
+  }
+
+  #windDown(reason: string | undefined) {
+    if (reason && this.#state.is === "going") this.#state = { is: "winding-down", reason }
+  }
+
+  #finish(state: ControlState) {
+    if (this.signal.aborted) return
+    this.#state = state
+    this.#abort.abort(new Error("The run is over."))
+  }
+}

@@ -1,0 +1,53 @@
+import { messageOf } from "../errors.ts"
+import type { Options } from "../options.ts"
+import type { Script } from "../script/script.ts"
+import type { Clock } from "./clock.ts"
+import { Control } from "./control.ts"
+import type { EventOf, RunEvent } from "./events.ts"
+import type { Host } from "./host.ts"
+import type { Machine } from "./machine.ts"
+import { Overwrites } from "./overwrites.ts"
+import type { Pacer } from "./pacer.ts"
+import { type Journal, Recorder } from "./recorder.ts"
+
+export interface RunSetup {
+  script: Script
+  start: Omit<EventOf<"run.started">, "type" | "at" | "sources" | "name" | "description" | "phases">
+  options: Pick<Options, "concurrency" | "silenceMs">
+  host: Host
+  machine: Machine
+  journal: Journal
+  clock: Clock
+  pacerFor(provider: string): Pacer
+  /** Finds the script that `workflow()` names in the file `from`. */
+  load(target: string, from: string): Promise<Script>
+  /** For a resume: the events so far, the labels of steps to run again, and the user's hint for contracts. */
+  resume?: { events: readonly RunEvent[]; from?: string[]; hint?: string }
+}
+
+/** What the steps of one execution share. A run has one execution from its start, and one more for each resume. */
+export interface Execution {
+  readonly setup: RunSetup
+  readonly record: Recorder
+  readonly control: Control
+  readonly overwrites: Overwrites
+}
+
+export function startExecution(setup: RunSetup): Execution {
+  const { script, clock, journal, options, resume } = setup
+  const start: EventOf<"run.started"> = {
+    type: "run.started",
+    at: clock.now(),
+    ...setup.start,
+    name: script.meta.name,
+    description: script.meta.description,
+    phases: script.meta.phases.map((phase) => phase.title),
+    sources: [script.entry, ...script.modules].map(({ path, text }) => ({ path, text })),
+  }
+  const record = new Recorder(resume?.events ?? [], start, journal, clock)
+  const control = new Control(start.limits, options.concurrency, () => record.state.usage)
+  record.open((error) =>
+    control.stop(`The run's journal could not be written (${messageOf(error)}). Make room on the disk, then resume.`),
+  )
+  return { setup, record, control, overwrites: new Overwrites(record.state, (problem) => record.problem(problem)) }
+}

@@ -1,0 +1,77 @@
+import { CATALOGUE } from "../../script/catalogue.ts"
+import { compileSchema } from "../../script/schema.ts"
+import { AGENT_OPTIONS, parseAgentOptions } from "../../script/step-options.ts"
+import { LimitReached } from "../control.ts"
+import type { Outcome } from "../events.ts"
+import type { Execution } from "../execution.ts"
+import type { Job } from "../host.ts"
+import type { Isolation } from "../machine.ts"
+import type { Recorder } from "../recorder.ts"
+import { StepAttempt } from "./attempt.ts"
+import { briefingText } from "./evidence.ts"
+import type { Performed } from "./running.ts"
+import { labelFor, type MakeStep } from "./step.ts"
+
+/** `agent()`. */
+export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options: given }, context) => {
+  const options = parseAgentOptions(given)
+  for (const name of Object.keys(options).filter((name) => !AGENT_OPTIONS.includes(name))) {
+    context.record.note(CATALOGUE["unknown-option"](name, undefined, AGENT_OPTIONS)[0])
+  }
+  const { schema, agentType, model, effort, isolation, merge, tools } = options
+  if (schema !== undefined) compileSchema(schema)
+  const label = labelFor(options.label, prompt)
+  const text = prompt + briefingText(briefings, prompt, context.resultOf)
+  return {
+    kind,
+    label,
+    phase: options.phase,
+    prompt: text,
+    identity: [text, options.label, schema, agentType, model, effort, isolation, merge, tools],
+    perform: (id, signal) =>
+      runAgentStep(context, { id, kind, label, prompt, text, options, fromScript: true }, signal),
+  }
+}
+
+/** Any step with a worker: a fresh one for each retry, and each in the step's worktree if it has one. */
+export async function runAgentStep(execution: Execution, step: Job, signal: AbortSignal): Promise<Performed> {
+  const { setup, record, control } = execution
+  const { host, machine } = setup
+  const { options } = step
+  const assignment = host.assign(options, step.prompt)
+  for (const note of assignment.notes) record.note(note)
+  let changedFiles = false
+  for (let retries = options.retries ?? 0; ; retries--) {
+    const attempt = new StepAttempt(execution, step, assignment, signal)
+    let outcome: Outcome | undefined
+    try {
+      await attempt.createWorker()
+      outcome = await control.slots.through(signal, async () => {
+        if (!control.admitRequest()) throw new LimitReached()
+        const haveFilesChanged = await machine.watchFiles()
+        const isolation = options.isolation && (await machine.isolate(step.id, step.label, signal))
+        const result = await (isolation ? inWorktree(record, step, attempt, isolation) : attempt.run(step.directory))
+        const { wrote } = attempt
+        changedFiles ||= (wrote === "yes" && !isolation) || (wrote !== "no" && (await haveFilesChanged()))
+        return result
+      })
+      if (outcome.status === "done" || retries <= 0 || attempt.final) return { outcome, changedFiles }
+      outcome = undefined
+    } finally {
+      await attempt.close(outcome)
+    }
+  }
+}
+
+/** Only finished work is merged; the rest is kept in its worktree, and named in the report. */
+async function inWorktree(record: Recorder, step: Job, attempt: StepAttempt, isolation: Isolation): Promise<Outcome> {
+  let outcome: Outcome | undefined
+  try {
+    outcome = await attempt.run(isolation.directory)
+    return outcome
+  } finally {
+    const { note, problem } = await isolation.finish({ merge: outcome?.status === "done" && !!step.options.merge })
+    if (note) record.note(note)
+    if (problem) record.problem({ kind: "step", step: step.label, message: problem })
+  }
+}

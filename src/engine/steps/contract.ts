@@ -1,0 +1,69 @@
+import { randomUUID } from "node:crypto"
+import type { ContractContext } from "../machine.ts"
+import { NO_USAGE } from "../usage.ts"
+import { runAgentStep } from "./agent.ts"
+import { permit } from "./shell.ts"
+import { labelFor, type MakeStep, type StepContext } from "./step.ts"
+
+/** `contract()`. Its rounds are in src/contract, which the engine knows only as `Machine.contract`. */
+export const contractStep: MakeStep<"contract"> = ({ kind, spec }, context) => {
+  const { mission = "contract", repo, label: given, phase } = Object(spec)
+  const label = labelFor(given && String(given), String(mission))
+  return {
+    kind,
+    label,
+    phase: phase && String(phase),
+    prompt: String(mission),
+    // Its other terms can be changed before a resume, and it carries on from the rounds that it has had.
+    identity: [mission, repo],
+    async perform(id, signal) {
+      // Contracts that were made together have all been started by now, and can see one another.
+      await null
+      context.record.emit({ type: "step.started", id })
+      const { value, changedFiles } = await context.setup.machine.contract(
+        spec,
+        contractContext(context, id, label, signal),
+      )
+      return { outcome: { status: "done", value }, changedFiles }
+    },
+  }
+}
+
+/** Lends the engine to the contract that is the step `id`. */
+function contractContext(context: StepContext, id: string, label: string, signal: AbortSignal): ContractContext {
+  const { setup, record, control, running, saved } = context
+  return {
+    id,
+    signal,
+    past: saved.contracts.get(id) ?? [],
+    hint: setup.resume?.hint,
+    concurrent: setup.script.plan.concurrent || running.count > 1,
+    async record(event) {
+      await record.flush(record.emit({ type: "contract", id, event }).order)
+    },
+    async step(prompt, { directory, maxTokens, onCall, ...options }) {
+      signal.throwIfAborted()
+      if (!control.admitSteps(1)) await control.untilStopped(signal)
+      const named = { id: `${id}/${randomUUID().slice(0, 8)}`, kind: "agent", label: options.label ?? label } as const
+      record.emit({ type: "step.queued", ...named, prompt, phase: record.state.steps.get(id)?.phase, parent: id })
+      const step = { ...named, prompt, text: prompt, options, directory, maxTokens, onCall, fromScript: false }
+      // A stop reaches the worker by itself, and must not look like a skip.
+      const follow = () => control.signal.aborted || running.skip(step.id)
+      signal.addEventListener("abort", follow)
+      const outcome = await running.run(step.id, (own) => runAgentStep(context, step, own))
+      signal.removeEventListener("abort", follow)
+      signal.throwIfAborted()
+      if (!outcome) throw control.signal.reason
+      return { outcome, usage: record.state.steps.get(step.id)?.usage ?? NO_USAGE }
+    },
+    // It takes no slot. Checks run one at a time anyway, and every slot may be held by a worker that waits for them.
+    async shell(command, options) {
+      await permit(context, id, { label, command, cwd: options.cwd }, signal)
+      record.emit({ type: "step.started", id })
+      return setup.machine.shell(command, options, signal)
+    },
+    permitEdit: (cwd, file) => permit(context, id, { label, command: "", cwd, edits: file ?? true }, signal),
+    note: (text) => record.note(text),
+    problem: (message) => record.problem({ kind: "contract", step: label, message }),
+  }
+}

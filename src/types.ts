@@ -1,0 +1,133 @@
+// The types that users see. The code is checked against them, and types/ only points here, so this file imports nothing.
+
+export type Schema = Record<string, unknown> | boolean
+
+export interface Usage {
+  input: number
+  output: number
+  cacheRead: number
+  cacheWrite: number
+  /** In US dollars. */
+  cost: number
+}
+
+export interface Problem {
+  kind: "step" | "condition" | "loop" | "contract" | "script" | "stop"
+  message: string
+  /** The label of the step that it is about. */
+  step?: string
+}
+
+export interface StepReport {
+  label: string
+  phase: string | null
+  kind: "agent" | "judge" | "sh" | "ask" | "contract"
+  status: "queued" | "running" | "waiting" | "retrying" | "done" | "failed" | "skipped" | "stopped"
+  reused: boolean
+  sessionId?: string
+  model?: string
+  durationMs?: number
+  error?: string
+  /** How often its answer was turned down and the worker asked again. */
+  repairs: number
+  /** For a reused step, what it cost when it ran. */
+  usage: Usage
+}
+
+export interface Report {
+  runId: string
+  name: string
+  status: "completed" | "partial" | "failed" | "stopped" | "running"
+  result: unknown
+  problems: Problem[]
+  /** Worth knowing, but no fault. */
+  notes: string[]
+  steps: StepReport[]
+  /** What this sitting spent: reused steps count for nothing. */
+  usage: Usage & { byPhase: Record<string, Usage>; byModel: Record<string, Usage> }
+}
+
+export interface AgentOptions {
+  /** Shown in the session tree and in progress. */
+  label?: string
+  phase?: string
+  /** With it, the step gives the validated value in place of text. */
+  schema?: Schema
+  /** An OpenCode agent, or a file in `.claude/agents/`. The default is `general`. */
+  agentType?: string
+  /** `provider/model`, `haiku`, `sonnet`, `opus`, `fable` or `inherit`. */
+  model?: string
+  /** The model's highest variant that is not above it is used. */
+  effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | (string & {})
+  /** Runs the step in a git worktree of its own. */
+  isolation?: "worktree"
+  /** Merges the worktree's changes back. */
+  merge?: boolean
+  /** The only tools that the step may use. `[]` makes a step that only thinks. */
+  tools?: string[]
+  timeoutMs?: number
+  /** The most model requests that the step may make: 200 by default. */
+  maxTurns?: number
+  retries?: number
+}
+
+export interface ShellResult {
+  /** 124 after a time-out. */
+  exitCode: number
+  stdout: string
+  stderr: string
+  ok: boolean
+}
+
+export interface Contract {
+  mission: string
+  /** The contract passes only when each of these exits with 0. */
+  test_command: string | string[]
+  repo?: string
+  max_rounds?: number
+  token_budget?: number
+  allowed_tools?: string[]
+  allow_paths?: string[]
+  block_paths?: string[]
+  acceptance?: string | string[]
+  constraints?: string | string[]
+  read_first?: string[]
+  models?: string | string[] | { cheap?: string; strong?: string }
+  /** For each command. */
+  timeout_seconds?: number
+  /** A name, or `true` to have one made up. */
+  branch?: string | boolean
+  label?: string
+  phase?: string
+  lessons?: boolean
+  /** Starts no worker if the commands pass already. */
+  only_if_failing?: boolean
+  /** Lets a command that fails at the start pass by edits to the existing tests, if the reviewer agrees. */
+  edit_tests?: boolean
+  isolation?: "worktree"
+  merge?: boolean
+}
+
+type Verdict = boolean | "yes" | "no" | "unknown"
+
+export interface SimulateOptions {
+  args?: unknown
+  /**
+   * Answers a step: text or, with a schema, the value. To fail the step, throw or give `null`.
+   * Without it, each step is answered from its schema.
+   */
+  agent?(prompt: string, options: AgentOptions): unknown
+  /** Decides a plain-language condition. Without it, `agent` gets the judge's prompt and the verdict's schema. */
+  judge?(condition: string, evidence: string): Verdict | Promise<Verdict>
+  /** Answers `sh()`. No command is ever run; without this, each succeeds with no output. */
+  sh?(command: string): ShellAnswer | Promise<ShellAnswer>
+  /** Answers `ask()`. Without it, nobody is there. */
+  ask?(question: string, choices: string[] | undefined): string | undefined | Promise<string | undefined>
+  /** Gives what `contract()` returns. No contract is ever run; without this, each passes. */
+  contract?(spec: unknown): unknown
+  limits?: { steps?: number; tokens?: number; outputTokens?: number; cost?: number; minutes?: number }
+  /** The script's file, which relative imports and `workflow()` start from. */
+  path?: string
+}
+
+type ShellAnswer = string | { exitCode?: number; stdout?: string; stderr?: string }
