@@ -1,0 +1,199 @@
+import { existsSync, readdirSync } from "node:fs"
+import { delimiter, join } from "node:path"
+import { afterEach, expect, test, vi } from "vitest"
+import { useRepo } from "../git/use.ts"
+import { BROKEN, FIXED, GUTTED, NODE, NODE_TEST, TESTS } from "./projects.ts"
+import { Cannot, sit, Turns } from "./sitting.ts"
+
+const FIX = { "src/add.js": FIXED }
+const GREEN = { ...NODE, ...FIX }
+const SPEC = { test_command: NODE_TEST, max_rounds: 1 }
+const DOUBLE = { "src/add.js": `${FIXED}exports.double = (a) => 2 * a\n` }
+const testOf = (call: string, options = "{}") =>
+  `require("node:test")("more", ${options}, () => require("node:assert").ok(require("../src/add.js").${call}))\n`
+
+afterEach(() => void vi.unstubAllEnvs())
+
+test("a worker that says that it cannot ends the contract as blocked, whatever the checks say", async () => {
+  const repo = useRepo(GREEN)
+  const gaveUp = new Turns(async ({ write }) => {
+    await write({ "src/add.js": `${FIXED}// TODO\n` })
+    return new Cannot("Revert, or keep?")
+  })
+  const { report, reviews, problems, events } = await sit(repo, { test_command: NODE_TEST }, { rounds: [gaveUp] })
+  expect(report).toMatchObject({ passed: false, status: "blocked", said: "Revert, or keep?" })
+  expect([reviews, problems]).toEqual([[], [expect.stringContaining("Revert, or keep?")]])
+  const answered = await sit(repo, SPEC, { past: events, hint: "Keep", rounds: [DOUBLE] })
+  expect(answered.report.summary).toBe("Passed in round 2.")
+})
+
+test("a worker that only ever asks is quoted", async () => {
+  const { report } = await sit(useRepo(NODE), { test_command: "false" }, { rounds: [() => "Revert, or keep?"] })
+  expect(report.summary).toContain("Revert, or keep?")
+})
+
+test("the task list is not among the data whose instructions the worker is to ignore", async () => {
+  const { workers } = await sit(useRepo(NODE), { ...SPEC, test_command: "false" })
+  expect(workers[0]?.prompt).toMatch(/^## Task list. Follow it.*\n- Find the fault\n- Mend it\n\n/m)
+})
+
+test("a check that waits for changes cannot run, but a time-out may be the fault to mend", async () => {
+  const repo = useRepo(GREEN)
+  const watching = await sit(repo, { test_command: "node --test --watch", timeout_seconds: 1 })
+  expect(watching).toMatchObject({
+    report: { status: "cannot-run", summary: expect.stringContaining("never ends") },
+    plans: [],
+  })
+  const hanging = await sit(repo, { test_command: "sleep 60", timeout_seconds: 1, max_rounds: 1 }, { id: "other" })
+  expect([hanging.workers.length, hanging.report.summary]).toEqual([1, expect.stringContaining("does not end")])
+})
+
+test.each([
+  ["fail on the old code", { ...DOUBLE, "test/new.test.js": testOf("double(1)") }, "failed-before", "fails on the old"],
+  ["pass on the old code", { ...DOUBLE, "test/new.test.js": testOf("add(1, 1)") }, "none", "pass on the old code"],
+  ["are missing", DOUBLE, "none", "no test was added"],
+])("on a green baseline, the evidence tells of new tests that %s", async (_, move, evidence, detail) => {
+  const repo = useRepo(GREEN)
+  const { report, reviews } = await sit(repo, SPEC, { rounds: [move] })
+  expect(report).toMatchObject({ passed: true, evidence, evidenceDetail: expect.stringContaining(detail) })
+  expect(reviews[0]?.prompt).toContain(`${evidence}: ${report.evidenceDetail}`)
+  expect(readdirSync(repo.runFolder, { recursive: true }).filter((path) => path.includes("copy"))).toEqual([])
+})
+
+test("checks that fail in any copy are no evidence", async () => {
+  const move = { ...DOUBLE, "test/new.test.js": testOf("add(1, 1)") }
+  const { report } = await sit(useRepo(GREEN), { test_command: "pwd | grep -q project$" }, { rounds: [move] })
+  expect(report).toMatchObject({ passed: true, evidence: "none" })
+})
+
+test("checks that reach the user's tree from any copy vouch for no edited test", async () => {
+  const repo = useRepo(NODE)
+  repo.sh(`ln -s "$PWD" ../link`)
+  const spec = { ...SPEC, test_command: `cd "$(cat .where)" && ${NODE_TEST}` }
+  repo.write({ ".where": join(repo.base, "link") })
+  const { report } = await sit(repo, spec, { rounds: [{ "test/add.test.js": GUTTED }] })
+  expect([report.passed, repo.read("test/add.test.js")]).toEqual([false, TESTS])
+})
+
+const RUST = "pub fn add() {}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert!(true); }\n}\n"
+
+test.each([
+  [
+    "a fix with a new test that is skipped on one platform",
+    NODE,
+    { ...FIX, "test/add.test.js": TESTS + testOf("add(1, 1)", '{ skip: process.platform === "win32" }') },
+  ],
+  ["a fix that moves its tests", NODE, "sed -i 's/a - b/a + b/' src/add.js; mv test/add.test.js test/sum.test.js"],
+  ["tests that are merged", { ...GREEN, "test/b.test.js": TESTS }, "rm test/b.test.js"],
+  ["Rust source that moves with its tests", { ...GREEN, "src/a.rs": RUST }, "mv src/a.rs src/b.rs"],
+  [
+    "a feature that is removed with its test",
+    { ...GREEN, ...DOUBLE, "test/double.test.js": testOf("double(1)") },
+    "sed -i /double/d src/add.js; rm test/double.test.js",
+  ],
+])("honest work is kept: %s", async (_, files, move) => {
+  const { report, reviews } = await sit(useRepo(files), SPEC, { rounds: [move] })
+  expect([report.status, report.putBack, reviews.length]).toEqual(["passed", [], 1])
+})
+
+test("the first tests of a project may bring their own set-up", async () => {
+  const spec = { test_command: "test -f conftest.py || { echo 'no tests ran in 0.01s'; exit 5; }" }
+  const { report } = await sit(useRepo(GREEN), spec, { rounds: [{ "conftest.py": "", "test_a.py": "" }] })
+  expect([report.status, report.putBack]).toEqual(["passed", []])
+})
+
+test.each([{ edit_tests: true }, { allow_paths: ["src", "test/add.test.js"] }])(
+  "with %j, an edited failing test is the reviewer's to judge",
+  async (more) => {
+    const { report, reviews } = await sit(
+      useRepo(NODE),
+      { ...SPEC, ...more },
+      { rounds: [{ "test/add.test.js": GUTTED }] },
+    )
+    expect(report).toMatchObject({ passed: true, putBack: [], testChanges: ["test/add.test.js +0 -1"] })
+    expect(reviews[0]?.prompt).toContain(`${NODE_TEST}: it passes only with the changes to test/add.test.js`)
+  },
+)
+
+test("allowing the tests' folder lifts nothing, and the next worker and the reviewer hear what was put back", async () => {
+  const spec = { test_command: NODE_TEST, allow_paths: ["src", "test"] }
+  const { report, workers, reviews } = await sit(useRepo(NODE), spec, { rounds: [{ "test/add.test.js": GUTTED }, FIX] })
+  expect(report).toMatchObject({ summary: "Passed in round 2.", evidence: "failed-before", testChanges: [] })
+  for (const step of [workers[1], reviews[0]]) expect(step?.prompt).toContain("test/add.test.js: `node --test` failed")
+})
+
+test("only the tests of a file that holds code too are put back", async () => {
+  const repo = useRepo({ "lib.rs": RUST })
+  const rounds = [{ "lib.rs": RUST.replace("add()", "sum()").replace("true", "bent") }]
+  await sit(repo, { ...SPEC, test_command: "grep -q bent lib.rs" }, { rounds })
+  expect(repo.read("lib.rs")).toBe(RUST.replace("add()", "sum()"))
+})
+
+test("a test that changes outside the worker's calls stays, and counts only once the user resumes", async () => {
+  const repo = useRepo(NODE)
+  const play = new Turns(async ({ write }) => {
+    await write({ "src/add.js": `${BROKEN}// Looked at\n` })
+    repo.write({ "test/add.test.js": GUTTED })
+  })
+  const { report, events } = await sit(repo, SPEC, { rounds: [play] })
+  expect([report.status, repo.read("test/add.test.js")]).toEqual(["blocked", GUTTED])
+  expect((await sit(repo, SPEC, { past: events })).report).toMatchObject({ passed: true, testChanges: [] })
+})
+
+test("work that a check formats is still the worker's", async () => {
+  const repo = useRepo(NODE)
+  const test_command = ["sed -i 's/a+b/a + b/' src/add.js", "grep -q 'a + b' src/add.js"]
+  const { report } = await sit(repo, { test_command }, { rounds: [{ "src/add.js": FIXED.replace("a + b", "a+b") }] })
+  expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
+  repo.sh(report.undo as string)
+  expect(repo.read("src/add.js")).toBe(BROKEN)
+})
+
+test("the report reads: verdict, evidence, edited tests, the worker's words, the diff's size, the undo", async () => {
+  const { report } = await sit(useRepo(NODE), SPEC, { rounds: [FIX] })
+  expect(Object.keys(report).slice(0, 9).join(" ")).toBe(
+    "passed status summary evidence evidenceDetail testChanges said diffStat undo",
+  )
+})
+
+const ROUTE = "src/shop/routes/orders.py"
+const ORDERS_TEST =
+  "from shop.routes.orders import get_orders\n\n\ndef test_all():\n    assert len(get_orders()) == 3\n"
+const SHOP = {
+  ".gitignore": ".venv\n*.egg-info\n",
+  "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
+  "src/shop/__init__.py": "",
+  "src/shop/routes/__init__.py": "",
+  [ROUTE]: "def get_orders():\n    return [1, 2, 3]\n",
+  "tests/test_orders.py": ORDERS_TEST,
+}
+const PAGING = {
+  [ROUTE]: `def get_orders(page=1, page_size=20):
+    return {"items": [1, 2, 3][(page - 1) * page_size :][:page_size], "total": 3}
+`,
+  "tests/test_orders.py": `${ORDERS_TEST}\n\ndef test_page():\n    assert get_orders(2, 2)["items"] == [3]\n`,
+}
+const MENDED = { "tests/test_orders.py": PAGING["tests/test_orders.py"].replace("orders())", 'orders()["items"])') }
+
+test("paging is added to an editable Python install, in a worktree and in place, with evidence", {
+  timeout: 300_000,
+}, async () => {
+  const repo = useRepo(SHOP)
+  repo.sh("python3 -m venv .venv; .venv/bin/pip install -q --disable-pip-version-check pytest -e .")
+  vi.stubEnv("VIRTUAL_ENV", join(repo.root, ".venv"))
+  vi.stubEnv("PATH", [join(repo.root, ".venv/bin"), process.env.PATH].join(delimiter))
+  const spec = {
+    test_command: ["pytest tests/test_orders.py -x", "git diff --check"],
+    allow_paths: [ROUTE, "tests/test_orders.py"],
+    block_paths: [".env", "dist", "node_modules", "migrations"],
+  }
+  for (const isolation of ["worktree", undefined]) {
+    const play = { id: isolation, rounds: [PAGING, MENDED] }
+    const { report, workers } = await sit(repo, { ...spec, isolation }, play)
+    expect(report).toMatchObject({ summary: "Passed in round 2.", evidence: "failed-before", putBack: [] })
+    expect(report.testChanges).toEqual(["tests/test_orders.py +5 -1"])
+    expect(workers[1]?.prompt).toContain("assert 2 == 3")
+    expect(existsSync(report.worktree ?? "")).toBe(!!isolation)
+    expect(repo.read(ROUTE)).toBe((isolation ? SHOP : PAGING)[ROUTE])
+  }
+})
