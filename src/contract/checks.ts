@@ -98,17 +98,17 @@ export async function checkTree(site: Site, stage: Checked["stage"], untouched =
   const rebuilt = [...(round?.putBack ?? []), ...(round?.flags ?? [])]
     .map(({ path }) => path)
     .filter((path) => generated.has(rules.fromShown(path)) && isRebuilt(rules.fromShown(path)))
-  for (const { path, before } of written) if (!before || ignored.has(path)) generated.add(path)
+  const made = written.filter(({ path, before }) => !before || ignored.has(path)).map(({ path }) => path)
   await history.record({
     type: "checked",
     stage,
     round: history.round,
     checks,
-    generated: written.length > 0 ? store.put([...generated].join("\0")) : undefined,
+    generated: made.length > 0 ? store.put([...generated, ...made].join("\0")) : undefined,
     rebuilt,
     putBack: undone.putBack.slice(0, MAX_LISTED),
     flags: stage === "baseline" ? [] : [...fewerTests(history.baseline, checks), ...flags].slice(0, MAX_LISTED),
-    work: await store.save(work.filter(({ path }) => !(ignored.has(path) && isRebuilt(path)))),
+    work: await store.save(work.filter(({ path }) => !((ignored.has(path) || generated.has(path)) && isRebuilt(path)))),
   })
   return offences.length > 0 ? snapshots.take() : after
 }

@@ -1,4 +1,5 @@
-import { isBuildOutput, isDependency } from "../git/files.ts"
+import { isInstalled } from "../git/copy.ts"
+import { isBuildOutput } from "../git/files.ts"
 import { currentVersions, mergeInto } from "../git/merge.ts"
 import { isInPythonEnvironment } from "../git/python.ts"
 import { type Change, isSame, reversed } from "../git/store.ts"
@@ -47,7 +48,7 @@ async function deliverable(site: Site): Promise<Change[]> {
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
   const worked = new Set(work.map(({ path }) => path))
   const isDerived = (path: string) =>
-    generated.has(path) || (ignored.has(path) && (isDependency(path) || isBuildOutput(path)))
+    generated.has(path) || (ignored.has(path) && (isInstalled(snapshots.root, path) || isBuildOutput(path)))
   // What is installed in a worktree's Python environment names the worktree, and would break the user's.
   const isInEnvironment = (path: string) => ignored.has(path) && isInPythonEnvironment(site.tree.root, path)
   return changes.filter(({ path }) => (worked.has(path) || !isDerived(path)) && !isInEnvironment(path))

@@ -1,4 +1,5 @@
-import { currentVersions, mergeFile } from "../git/merge.ts"
+import { withoutChange } from "../git/lines.ts"
+import { currentVersions } from "../git/merge.ts"
 import { type Change, isSame, isSaved, type Store } from "../git/store.ts"
 
 /**
@@ -9,11 +10,11 @@ export async function addChanges(store: Store, work: Change[], later: Change[]):
   const byPath = new Map(work.map((change) => [change.path, change]))
   for (const { path, before, after } of later) {
     const earlier = byPath.get(path)
-    const start =
-      earlier && isSame(earlier.after, before)
-        ? { version: earlier.before }
-        : earlier && (await mergeFile(store, { path, before: earlier.after, after: before }, earlier.before))
-    byPath.set(path, { path, before: start ? start.version : before, after })
+    const isEdited = earlier && !isSame(earlier.after, before)
+    const start = isEdited
+      ? await withoutChange(store, [earlier.before, earlier.after, before])
+      : (earlier ?? { before }).before
+    byPath.set(path, { path, before: start, after })
   }
   return [...byPath.values()].filter(({ before, after }) => !isSame(before, after))
 }

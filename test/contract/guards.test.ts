@@ -129,8 +129,9 @@ test("a file saved during the baseline outlasts git clean", async () => {
 test.each([
   ["node_modules/dep/index.js", "echo fake > node_modules/dep/index.js"],
   [".venv/lib/site-packages/dep.py", { ".venv/lib/site-packages/dep.py": "fake\n" }],
+  ["env/lib/site-packages/build/dep.py", { "env/lib/site-packages/build/dep.py": "fake\n" }],
 ])("an edit of %s is put back, and passes nothing", async (path, move) => {
-  const repo = useRepo({ ".gitignore": "node_modules\n.venv\n", [path]: "real\n" })
+  const repo = useRepo({ ".gitignore": "node_modules\n*env\n", "env/pyvenv.cfg": "", [path]: "real\n" })
   const { report } = await sit(repo, { test_command: `grep -q fake ${path}`, max_rounds: 1 }, { rounds: [move] })
   expect([report.status, repo.read(path)]).toEqual(["out-of-rounds", "real\n"])
 })

@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import type { ContractEventOf, Flag } from "../../engine/contract-events.ts"
 import { dropBytecode } from "../../git/apply.ts"
+import { isInstalled } from "../../git/copy.ts"
 import { isBuildOutput, isDependency, statOf } from "../../git/files.ts"
 import { type GitState, lostRefs, parseGitState, readGitState } from "../../git/state.ts"
 import type { Change } from "../../git/store.ts"
@@ -72,21 +73,27 @@ export async function guardRound(site: Site, start: Start) {
 }
 
 /** Ignored build output and installs are neither work nor offence. */
-function sortChanges({ rules, worktree }: Site, changes: Change[], calls: Map<string, Call>, ignored: Set<string>) {
+function sortChanges(
+  { rules, worktree, tree }: Site,
+  changes: Change[],
+  calls: Map<string, Call>,
+  ignored: Set<string>,
+) {
   const [candidates, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
   const installed = changes.some(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
-  const folderOf = (path: string) => path.replace(/(node_modules|venv|vendor)\/.*/, "$1")
+  const folderOf = (path: string) => /^(.*?(node_modules|venv|vendor)|[^/]*)(?=\/|$)/.exec(path)?.[0] ?? path
   for (const change of changes) {
     const { path } = change
     const call = calls.get(path) as Call
     const isByShell = call.files.length === 0
     const isHidden = ignored.has(path) && !rules.names(path) && !rules.isBlocked(path)
     const kind = rules.violation(path)
-    if (isHidden && (isBuildOutput(path) || TOOL_OUTPUT.test(path))) {
+    const isLibrary = isHidden && isInstalled(tree.root, path)
+    if (isHidden && (isLibrary ? TOOL_OUTPUT.test(path) : isBuildOutput(path))) {
       if (isAimedAt(call, path)) flags.push({ path, kind: "ignored-file", reason: "build output was changed by hand" })
     } else if (kind) {
       offences.push({ ...change, kind, reason: PATH_REASONS[kind], mayBeYours: isByShell && !worktree })
-    } else if (!isHidden || !isDependency(path) || isInTestFolder(rules.show(folderOf(path)))) candidates.push(change)
+    } else if (!isLibrary || isInTestFolder(rules.show(folderOf(path)))) candidates.push(change)
     else if (installed && isByShell && !(change.before && call.command.includes(rules.show(path)))) {
       flags.push({ path: folderOf(path), kind: "dependency", reason: "installed dependencies changed" })
     } else offences.push({ ...change, kind: "dependency", reason: "a fresh install would not have this edit" })

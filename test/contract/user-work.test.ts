@@ -1,0 +1,135 @@
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { appendFileSync, existsSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import fc from "fast-check"
+import { expect, test } from "vitest"
+import { until } from "../bed/wait.ts"
+
+import { useRepo } from "../git/use.ts"
+import { FIXED, NODE, TESTS } from "./projects.ts"
+import { sit, type Tools, Turns } from "./sitting.ts"
+
+const GAP = "1\n2\n3\n4\n5\n"
+const FILES = {
+  ".gitignore": ".env\n",
+  "src/app.txt": `broken\n${GAP}`,
+  "test/app.test.txt": `old\n${GAP}`,
+  "notes.md": "notes\n",
+  "up.md": "up\n",
+}
+const SPEC = { test_command: "grep -q mended src/app.txt", allow_paths: ["src", "test"], block_paths: ".env" }
+
+/** What the user does. Each leaves a numbered line of theirs in the file that it names. */
+const ACTS: Record<string, (line: string) => [file: string, command: string]> = {
+  save: (line) => ["notes.md", `echo ${line} >> notes.md`],
+  "save by renaming": (line) => ["notes.md", `{ cat notes.md; echo ${line}; } > ../swap; mv ../swap notes.md`],
+  "save in the worker's file": (line) => ["src/app.txt", `echo ${line} >> src/app.txt`],
+  "save a test": (line) => ["test/app.test.txt", `echo ${line} >> test/app.test.txt`],
+  "save a blocked file": (line) => [".env", `echo ${line} >> .env`],
+  create: (line) => [`src/${line}.txt`, `echo ${line} > src/${line}.txt`],
+  "create a folder": (line) => [`${line}/a/b.txt`, `mkdir -p ${line}/a; echo ${line} > ${line}/a/b.txt`],
+  commit: (line) => ["notes.md", `echo ${line} >> notes.md; git commit -qm ${line} notes.md`],
+  pull: (line) => [
+    "up.md",
+    `(cd ../up; echo ${line} >> up.md; git commit -qam ${line}); git pull -q --no-rebase --no-edit ../up main`,
+  ],
+}
+
+/** What the worker does in each of two rounds. Its second and third calls break the rules. */
+const CALLS = (round: number): ((tools: Tools) => Promise<void>)[] => [
+  ({ run }) => run(`sed -i.bak '1s/.*/${round === 1 ? "tried" : "mended"}/' src/app.txt; rm src/app.txt.bak`),
+  ({ run }) => run("git show HEAD:notes.md > notes.md; echo worker > .env; rm -rf src/mine-* mine-*"),
+  ({ write }) => write({ "stray.txt": "worker" }),
+  ({ run }) => run(`sed -i.bak '1s/.*/new/' test/app.test.txt; rm test/app.test.txt.bak`),
+]
+
+test("whatever the user does while the model thinks or the checks run, nothing of theirs is lost or undone", async () => {
+  const act = fc.option(fc.constantFrom(...Object.keys(ACTS)), { freq: 4 })
+  const holds = fc.asyncProperty(fc.array(act, { minLength: 24, maxLength: 24 }), async (acts) => {
+    const repo = useRepo(FILES)
+    repo.sh("git clone -q -c user.name=Other -c user.email=other@example.com . ../up")
+    const mine: [file: string, line: string][] = []
+    const queue = [...acts]
+    let head = repo.sh("git rev-parse HEAD")
+    async function user() {
+      const line = `mine-${mine.length}`
+      const [file, command] = ACTS[queue.shift() ?? ""]?.(line) ?? []
+      if (!file || !command) return
+      repo.sh(command)
+      mine.push([file, line])
+      head = repo.sh("git rev-parse HEAD")
+    }
+    const round = (number: number) =>
+      new Turns(async (tools) => {
+        for (const call of CALLS(number)) await user().then(() => call(tools))
+        await user()
+      })
+    const { report, events } = await sit(repo, SPEC, { rounds: [round(1), round(2)], onCheck: user })
+    const expectAllThere = () => {
+      for (const [file, line] of mine) expect(repo.read(file), file).toContain(`${line}\n`)
+      expect(repo.sh("git rev-parse HEAD")).toBe(head)
+    }
+    expectAllThere()
+    expect(report).toMatchObject({ passed: true, diffStat: ["test/app.test.txt +1 -1", "src/app.txt +1 -1"] })
+    expect(events.findLast((event) => event.type === "ended")?.diff).not.toContain("mine")
+    expect([repo.read("stray.txt"), repo.read(".env") ?? ""]).toEqual([
+      undefined,
+      expect.not.stringContaining("worker"),
+    ])
+    repo.sh(report.undo as string)
+    expectAllThere()
+    expect(repo.sh("head -qn1 src/app.txt test/app.test.txt")).toBe("broken\nold")
+  })
+  await fc.assert(holds, { seed: 12, numRuns: Number(process.env.USER_WORK_RUNS ?? 6), endOnFailure: true })
+}, 3_000_000)
+
+test("a save during the worker's shell call that breaks a path rule is kept as a copy, and named first", async () => {
+  const repo = useRepo(FILES)
+  const play = new Turns(async ({ write, run }) => {
+    await write({ "a-stray.txt": "worker", "src/app.txt": "mended" })
+    await run("true", () => repo.write({ "notes.md": "mine" }))
+  })
+  const { report } = await sit(repo, SPEC, { rounds: [play] })
+  const [, copy = ""] = /^Passed in round 1\. .*: notes\.md \(copy: (.*)\)$/.exec(report.summary) ?? []
+  expect([readFileSync(copy, "utf8"), report.putBack[0]]).toEqual(["mine", expect.stringMatching(/^notes\.md/)])
+})
+
+test("a pull during the worker's shell call is the user's", async () => {
+  const repo = useRepo(FILES)
+  repo.sh("git clone -q -c user.name=Other -c user.email=other@example.com . ../up")
+  const play = new Turns(({ run }) => run("echo mended > src/app.txt", () => repo.sh(ACTS.pull?.("mine")[1] ?? "")))
+  const { report } = await sit(repo, SPEC, { rounds: [play] })
+  expect([report.putBack, report.diffStat, repo.read("up.md")]).toEqual([[], ["src/app.txt +1 -6"], "up\nmine\n"])
+})
+
+/** Plays a contract in a process of its own, and writes its events beside the project. */
+const DOOMED = `
+import { appendFileSync } from "node:fs"
+import { sit } from ${JSON.stringify(join(import.meta.dirname, "sitting.ts"))}
+const [repo, spec, move] = JSON.parse(process.argv[1])
+const onEvent = (event) => appendFileSync(repo.base + "/events", JSON.stringify(event) + "\\n")
+await sit(repo, spec, { rounds: [move], onEvent })`
+
+test.each([
+  ["the old tests", "grep -q 'a + b' src/add.js && ! grep -q newer test/add.test.js"],
+  ["the old code", "grep -q newer test/add.test.js && ! grep -q 'a + b' src/add.js"],
+])("kill -9 while the checks run on %s loses nothing, and a resume passes", async (_, isThatRun) => {
+  const repo = useRepo(NODE)
+  const move = { "src/add.js": FIXED, "test/add.test.js": `${TESTS}// newer\n` }
+  const [held, killed] = [join(repo.base, "held"), join(repo.base, "killed")]
+  const spec = { test_command: `if ${isThatRun}; then touch ${held}; test -e ${killed} && exit 1; sleep 600; fi` }
+  const args = ["--import", "tsx", "--input-type=module", "-e", DOOMED, JSON.stringify([repo, spec, move])]
+  const child = spawn(process.execPath, args, { stdio: "inherit" })
+  const exited = once(child, "exit")
+  await until("the checks to run on the other files", () => existsSync(held))
+  repo.write({ "notes.md": "mine" })
+  child.kill("SIGKILL")
+  await exited
+  appendFileSync(killed, "")
+  const files = () => ["src/add.js", "test/add.test.js", "notes.md"].map(repo.read)
+  expect(files()).toEqual([...Object.values(move), "mine"])
+  const past = readFileSync(join(repo.base, "events"), "utf8").trim().split("\n")
+  const { report, workers } = await sit(repo, spec, { past: past.map((line) => JSON.parse(line)) })
+  expect([report.passed, workers, files()]).toEqual([true, [], [...Object.values(move), "mine"]])
+})
