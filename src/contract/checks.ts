@@ -76,11 +76,11 @@ export async function recheck(site: Site, stage: Checked["stage"], where: Reposi
 }
 
 /** Checks the workers' tree and records the result. Gives the snapshot that the result holds for. */
-export async function checkTree(site: Site, stage: Checked["stage"], untouched = false): Promise<string> {
+export async function checkTree(site: Site, stage: Checked["stage"]): Promise<string> {
   const { snapshots, store, history, tree, rules } = site
   const [before, earlier, generated] = await Promise.all([snapshots.take(), workOf(site), generatedBy(site)])
   const startedAt = Date.now()
-  let checks = await runChecks(site, tree, untouched)
+  let checks = await runChecks(site, tree, stage === "round" && history.last("round.started")?.files === before)
   let after = await snapshots.take()
   const changed = await store.changes({ before, after })
   const ignored = await snapshots.ignores([...changed, ...earlier].map(({ path }) => path))

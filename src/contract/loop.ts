@@ -68,10 +68,8 @@ function damage({ history }: Site): Ending | undefined {
 }
 
 async function afterRound(site: Site): Promise<Ending | undefined> {
-  const { history, snapshots } = site
-  const wasIdle = history.last("round.started")?.files === (await snapshots.take())
-  const checked = await checkTree(site, "round", wasIdle)
-  const round = history.last("round.finished")
+  const checked = await checkTree(site, "round")
+  const round = site.history.last("round.finished")
   if (round?.worker !== "blocked") return settle(site, checked)
   const message = `The worker cannot go on: ${oneLine(round.summary, 600)} Resume with a hint (--hint) to answer it.`
   return { status: "blocked", message }

@@ -21,7 +21,8 @@ export async function runShell(command: string, options: ShellOptions, signal: A
   const { cwd, timeoutMs = DEFAULT_SHELL_TIMEOUT_MS } = options
   signal.throwIfAborted()
   if (!existsSync(cwd)) throw new UserError(`The command cannot run in ${cwd}: there is no such folder.`)
-  const child = spawn("bash", ["-c", WRAPPER, command], {
+  // Its stdin is a socket, so bash would read ~/.bashrc, which can put another Python before an activated one.
+  const child = spawn("bash", ["--norc", "-c", WRAPPER, command], {
     cwd,
     env: { ...process.env, ...options.env },
     detached: true,

@@ -1,12 +1,9 @@
-import { recordActivity } from "../../src/contract/guards/attribution.ts"
-import { guardRound, snapshotRound } from "../../src/contract/guards/round.ts"
-import { withSite } from "../../src/contract/site.ts"
-import type { ContractContext } from "../../src/engine/machine.ts"
-import { parseContract } from "../../src/script/contract-spec.ts"
+import { type Move, sit } from "../contract/sitting.ts"
 import { Repo } from "../git/repo.ts"
 
 const FILES = 20_000
 const DEPENDENCY_FILES = 20_000
+const ROUNDS = 5
 
 function tree(folder: string, count: number) {
   const file = (n: number) => [
@@ -16,39 +13,40 @@ function tree(folder: string, count: number) {
   return Object.fromEntries(Array.from({ length: count }, (_, n) => file(n)))
 }
 
+const median = (times: number[]) => Math.round(times.sort((a, b) => a - b)[times.length >> 1] as number)
+
+/** Times whole rounds, from one review to the next, with a worker, a check and a reviewer that take no time. */
+async function timeRounds(repo: Repo, id: string, move: (round: number) => Move) {
+  const spec = { test_command: "true", block_paths: ["node_modules", ".env"], max_rounds: ROUNDS }
+  const marks = [performance.now()]
+  const { putBack, reviews } = await sit(repo, spec, {
+    id,
+    rounds: Array.from({ length: ROUNDS }, (_, round) => move(round)),
+    verdicts: ["no"],
+    onEvent: ({ type }) => void ((type === "planned" || type === "reviewed") && marks.push(performance.now())),
+  })
+  if (putBack.length !== 3 * ROUNDS || reviews.length !== ROUNDS) throw new Error("The guards missed a change.")
+  const [start = 0, ...rounds] = marks.slice(1).map((mark, at) => mark - (marks[at] as number))
+  return { start: Math.round(start), first: Math.round(rounds[0] as number), median: median(rounds) }
+}
+
 /**
- * On 20,000 tracked files, and as many again in a blocked `node_modules`. `snapshotMs` is the first snapshot, which
- * copies them all. `guardMs` is the median time of the guards after a round that breaks three rules.
+ * On 20,000 tracked files, and as many again in a blocked `node_modules`. Each round changes a source file and breaks
+ * three rules. `snapshotMs` is the start, which copies every file. `withTest` adds a test too, so its checks also run
+ * in a copy of the project, which its first round makes.
  */
-export async function measureGuards(): Promise<{ files: number; snapshotMs: number; guardMs: number }> {
+export async function measureGuards() {
   const files = {
     ".gitignore": "node_modules\n.env\n",
     ...tree("src", FILES),
     ...tree("node_modules", DEPENDENCY_FILES),
   }
   const repo = new Repo(files, "git config gc.auto 0; git add -A; git commit -qm start")
-  const spec = parseContract({ mission: "x", test_command: "true", block_paths: ["node_modules", ".env"] })
-  const partial: Partial<ContractContext> = { id: "bench", past: [], concurrent: false, permitEdit: async () => {} }
-  const context = partial as ContractContext
+  const offences = { ".env": "x", "node_modules/0/0.js": "x", "node_modules/new.js": "x" }
   try {
-    const opened = performance.now()
-    return await withSite(spec, context, { directory: repo.root, runFolder: repo.runFolder }, async (site) => {
-      await site.snapshots.take()
-      const snapshotMs = Math.round(performance.now() - opened)
-      const times: number[] = []
-      for (let round = 0; round < 5; round++) {
-        const { onCall, stop } = await recordActivity(site)
-        onCall({ id: "1", tool: "bash", writes: "maybe", input: {}, files: [], status: "running", startedAt: 0 })
-        stop()
-        const start = await snapshotRound(site)
-        repo.write({ "src/0/0.js": `${round}`, ".env": "x", "node_modules/0/0.js": "x", "node_modules/new.js": "x" })
-        const began = performance.now()
-        const { putBack, kept } = await guardRound(site, start)
-        times.push(Math.round(performance.now() - began))
-        if (putBack.length !== 3 || kept.length !== 1) throw new Error("The guards missed a change.")
-      }
-      return { files: FILES, snapshotMs, guardMs: times.sort((a, b) => a - b)[2] as number }
-    })
+    const plain = await timeRounds(repo, "plain", (round) => ({ ...offences, "src/0/0.js": `${round}` }))
+    const withTest = await timeRounds(repo, "test", (n) => ({ ...offences, "src/0/1.js": `${n}`, "a.test.js": `${n}` }))
+    return { files: FILES, snapshotMs: plain.start, guardMs: plain.median, withTest }
   } finally {
     repo.remove()
   }

@@ -49,10 +49,14 @@ export async function benchLocal(): Promise<void> {
       )
     }
   }
-  const { files, snapshotMs, guardMs } = await measureGuards()
+  const { files, snapshotMs, guardMs, withTest } = await measureGuards()
   row(
     `a contract on ${count(files)} files`,
     `first snapshot ${count(snapshotMs)} ms, guards ${count(guardMs)} ms a round`,
+  )
+  row(
+    "the same, with a new test to try",
+    `${count(withTest.first)} ms the first round, then ${count(withTest.median)} ms`,
   )
   rmSync(folder, { recursive: true })
 }

@@ -53,7 +53,7 @@ function toolsFor({ directory = "", onCall }: Step): Tools {
     write: (files) => call(Object.keys(files), {}, () => writeFiles(directory, files)),
     run: (command, during) =>
       call([], { command }, async () => {
-        await promisify(execFile)("bash", ["-ec", command], { cwd: directory, env })
+        await promisify(execFile)("bash", ["--norc", "-ec", command], { cwd: directory, env })
         await during?.()
       }),
   }

@@ -81,8 +81,8 @@ test("whatever the user does while the model thinks or the checks run, nothing o
     expectAllThere()
     expect(repo.sh("head -qn1 src/app.txt test/app.test.txt")).toBe("broken\nold")
   })
-  await fc.assert(holds, { seed: 12, numRuns: Number(process.env.USER_WORK_RUNS ?? 6), endOnFailure: true })
-}, 3_000_000)
+  await fc.assert(holds, { seed: 12, numRuns: Number(process.env.RUNS ?? 6), endOnFailure: true })
+}, 900_000)
 
 test("a save during the worker's shell call that breaks a path rule is kept as a copy, and named first", async () => {
   const repo = useRepo(FILES)

@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from "node:child_process"
-import { existsSync, mkdtempSync, readFileSync } from "node:fs"
+import { existsSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import fc from "fast-check"
@@ -90,4 +90,10 @@ describe("a command", () => {
     runner.kill("SIGKILL")
     await allEnd(pids)
   })
+})
+
+it("a command reads no ~/.bashrc, which could hide an activated environment", async () => {
+  writeFileSync(join(cwd, ".bashrc"), "echo read")
+  const { stdout } = await runShell("echo ran", { cwd, env: { HOME: cwd, SHLVL: "0" } }, never)
+  expect(stdout).toBe("ran\n")
 })

@@ -10,7 +10,7 @@ export const NO_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: 
 /** Runs a shell command in a folder, and throws if it fails. */
 export function shell(cwd: string, command: string): string {
   const env = { ...process.env, ...NO_CONFIG }
-  return execFileSync("bash", ["-ec", command], { cwd, env, encoding: "utf8", stdio: "pipe" }).trimEnd()
+  return execFileSync("bash", ["--norc", "-ec", command], { cwd, env, encoding: "utf8", stdio: "pipe" }).trimEnd()
 }
 
 export function writeFiles(root: string, files: Files): void {

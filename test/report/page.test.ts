@@ -38,6 +38,21 @@ test("the page has the plan, each prompt, answer and cost, and a contract's roun
   expect(page).not.toMatch(/https?:|<script|<link|url\(/)
 })
 
+test("a contract that has ended starts with its verdict, and ends that part with the undo", async () => {
+  const files = [
+    { path: "THE TEST", added: 1, removed: 1, test: true },
+    { path: "THE SOURCE", added: 1, removed: 1, test: false },
+  ]
+  const end = { status: "passed", message: "THE VERDICT", evidence: "none", why: "THE EVIDENCE" } as const
+  const events = contractEvents("fix", [
+    roundOf("THE WORDS", "", ".env"),
+    { type: "ended", ...end, files, diff: "", undo: "THE UNDO" },
+  ])
+  const page = await runPage(stateOf(started(), stepEvents({ label: "fix" }), events))
+  const order = ["VERDICT", "EVIDENCE", "TEST", "WORDS", "SOURCE", "UNDO"].map((word) => `THE ${word}`)
+  expect([...new Set(page.match(/THE [A-Z]+/g))]).toEqual(order)
+})
+
 test("markup stays text wherever it appears", async () => {
   const text = `"'></pre></title><img src=x onerror=alert(1)>\x1b[2J`
   const state = stateOf(
