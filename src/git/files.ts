@@ -14,7 +14,7 @@ export const CACHES = [
   ".DS_Store",
 ]
 
-const DEPENDENCIES = /(^|\/)(node_modules|\.?venv|vendor|bower_components|\.yarn)(\/|$)/
+const DEPENDENCIES = /(^|\/)(node_modules|site-packages|\.?venv|vendor|bower_components|\.yarn)(\/|$)/
 const BUILD_OUTPUT =
   /(^|\/)(target|dist(-\w+)?|_?build|out|obj|coverage|htmlcov|[^/]+\.egg-info|\.(next|nuxt|svelte-kit|gradle|turbo|tox|nox|cache))(\/|$)|\.(o|class|pyc|tsbuildinfo)$/
 
