@@ -28,7 +28,7 @@ const RUNS = ["understand-project", "reviews"].flatMap((workflow, row) =>
 )
 
 function configFor({ model, context }: Server, url: string): object {
-  const models = { [model]: { limit: { context, output: context / 16 } } }
+  const models = { [model]: { limit: { context, output: context / 8 } } }
   const local = { npm: "@ai-sdk/openai-compatible", options: { baseURL: `${url}/v1` }, models }
   return { model: `local/${model}`, enabled_providers: ["local"], provider: { local } }
 }
