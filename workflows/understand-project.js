@@ -47,7 +47,7 @@ main modules instead. Leave out vendored and generated code, and group small one
 The layout:
 ${layout}`,
   { label: 'sub-projects', agentType: 'explore', schema: SUBPROJECTS },
-)
+).catch(() => null) // A missed schema throws, and the layout and the docs still make a guide.
 
 phase('Read the docs')
 const docs = await agent(

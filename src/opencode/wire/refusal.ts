@@ -40,6 +40,8 @@ const FATAL_SENTENCES =
 /** With no status, these only save time. The host retries any other error itself, and gives its status in the end. */
 const BUSY_WORDS =
   /\b(429|529)\b|rate.?limit|too.many.(requests|tokens,)|overload|slow down|throttl|capacity|exhausted|quota|concurren|并发|频率/i
+/** llama.cpp's 500 to all its requests, when together they overflow the context that they share. One that is too long alone gets a 400. */
+const SHARED_CONTEXT_FULL = /Context size has been exceeded/
 /** The host gave up on a server that had not got round to the request. */
 const QUEUE_TIMEOUT = /headers timed out|timed out waiting for response headers/i
 
@@ -58,7 +60,7 @@ export function sortRefusal({ message, status, body = "", waitMs }: ProviderErro
   if (delayMs && delayMs > MAX_WAIT_MS) {
     return { kind: "fatal", message: `${message} (The provider asks to wait ${Math.round(delayMs / 60_000)} minutes.)` }
   }
-  if (PASSES_ANYWAY.test(said)) return busy
+  if (PASSES_ANYWAY.test(said) || SHARED_CONTEXT_FULL.test(said)) return busy
   if (status === 401 || status === 402 || has(SPENT_CODES) || has(BAD_KEY_CODES)) return fatal
   // Gemini names the quota that was hit.
   if (/"quotaId": ?"[^"]*PerDay/.test(body) || FATAL_SENTENCES.test(message)) return fatal

@@ -42,7 +42,7 @@ export function answerOf(request: ModelRequest, response: Response, version: Ver
   }
 }
 
-function endingOf({ silent, breaksOff, ends, finish, calls }: Response): Answer["ending"] {
-  if (silent || breaksOff || ends === "early") return "cut"
+function endingOf({ silent, breaksOff, lastEvent, ends, finish, calls }: Response): Answer["ending"] {
+  if (silent || breaksOff || lastEvent || ends === "early") return "cut"
   return ends ?? finish ?? (calls?.length ? "calls" : "stop")
 }

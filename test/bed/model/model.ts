@@ -138,6 +138,7 @@ export class Model {
   async #stream(request: ModelRequest, response: Response, outgoing: ServerResponse): Promise<void> {
     const { tokensPerSecond } = this.#script
     const events = [...this.protocol.stream(answerOf(request, response, this.version, tokensPerSecond !== undefined))]
+    if (response.lastEvent) events.push({ data: response.lastEvent })
     const pieceMs = (response.typingMs ?? 0) / events.filter(({ typed }) => typed).length
     outgoing.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders()
     for (const { name, data, typed } of events) {

@@ -34,6 +34,8 @@ export interface Response {
    * `overloaded`: the protocol's overload event. `unfinished`: the closing events, with no finish reason.
    */
   ends?: "early" | "overloaded" | "unfinished"
+  /** Follows the text and the calls, in place of the closing events. */
+  lastEvent?: object
   /** Streams the text and the calls' arguments in small pieces, spread over this long. */
   typingMs?: number
   /** Sends the text, if any, then nothing more, and keeps the connection open. */
