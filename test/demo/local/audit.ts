@@ -31,8 +31,10 @@ export function* mismatches(report: Report, exchanges: Seen[], logged: Tally): G
   if (report.status === "running") yield "The run has not ended"
   yield* differ("The replies", tallyOf(exchanges), logged)
   yield* differ("The report", tokens(report.usage), tokens(tallyOf(ofSteps)))
-  for (const { label, status, sessionId, usage } of report.steps) {
-    const own = tallyOf(ofSteps.filter((exchange) => exchange.sessionId === sessionId))
+  for (const { label, status, sessionId, repairs, usage } of report.steps) {
+    const made = ofSteps.filter((exchange) => exchange.sessionId === sessionId)
+    const own = tallyOf(made)
+    if (repairs > made.length) yield `"${label}" has ${repairs} repairs, but made ${made.length} request(s)`
     if (status === "done" && own.requests === 0) yield `"${label}" is done, but the server never answered it`
     yield* differ(`"${label}"`, tokens(usage), tokens(own))
   }
