@@ -62,7 +62,7 @@ type Failure =
   | { kind: "fatal"; message: string }
 
 /** How a turn ended. `partial` is set if the session holds a response that did not end, and is its text so far. */
-export type Turn = Answer | (Failure & { partial?: string })
+export type Turn = Answer | (Failure & { partial?: string } & Pick<Answer, "earlier">)
 
 /** A worker's use of a tool. Each is told once as `running`, and once more when it has ended. */
 export interface ToolCall {

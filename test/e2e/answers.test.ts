@@ -54,6 +54,15 @@ const ROWS: Record<string, Row> = {
     value: REPORT,
     repairs: 1,
   },
+  "a report, a break, then only Done": {
+    play: (_, nth) => [{ text: REPORT, ...read("a.txt") }, { text: "Do", ends: "early" } as const][nth] ?? "Done.",
+    value: REPORT,
+  },
+  "a stop after saying what comes next, twice": {
+    play: (_, nth) => ["I'll start with a.txt.", read("a.txt"), "Now let me check the rest."][nth] ?? WHOLE,
+    value: WHOLE,
+    repairs: 2,
+  },
   "a reviewer who checked nothing": {
     play: ({ latest }, nth) =>
       nth === 0

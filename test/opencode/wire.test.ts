@@ -3,6 +3,7 @@ import { pathToFileURL } from "node:url"
 import { expect, test } from "vitest"
 import { isThisPlugin } from "../../src/opencode/wire/plugin-entry.ts"
 import { sortRefusal } from "../../src/opencode/wire/refusal.ts"
+import { type Response, turnOf } from "../../src/opencode/wire/turn.ts"
 import { packageRoot } from "../../src/package-root.ts"
 import { REFUSALS } from "../bed/refusals.ts"
 
@@ -27,6 +28,14 @@ test.each([
   ["The prompt has 14290 tokens too few", undefined, "other"],
 ])("%j with status %s is %s", (message, status, kind) => {
   expect(sortRefusal({ message, status, body: "<html>" }).kind).toBe(kind)
+})
+
+test.each([
+  ["Two.", "One. Two."],
+  ["One. Two.", "One. Two."],
+])("after the output limit, %j completes the answer", (rest, text) => {
+  const piece = (text: string, end: Response["end"]) => ({ text, end, commentary: "", hasContent: true })
+  expect(turnOf([piece("One. ", "length"), piece(rest, "stop")], undefined)).toEqual({ kind: "answer", text })
 })
 
 test.each([

@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from "node:util"
 import { messageOf } from "../../errors.ts"
-import { compileSchema } from "../../script/schema.ts"
+import { compileSchema, type Validate } from "../../script/schema.ts"
 import type { Schema } from "../../types.ts"
 
 export type { Schema }
@@ -8,26 +9,39 @@ export type Reading =
   /** `isText`: the schema wants text, and the message is that text. `remark`: what the worker wrote after its JSON. */
   { value: unknown; isText?: boolean; remark?: string } | { errors: string[] }
 
+const NO_FIELD = "The answer has none of the schema's properties."
+
 interface Span {
   from: number
   to: number
 }
 
 /**
- * Reads the JSON of a message and checks it. Among prose, JSON counts only if it is the one value there and is set
- * apart, on its own line or after a colon. Anything else may be a draft, an example or a citation.
+ * Reads the JSON of a message and checks it. Among prose, JSON counts only if it is set apart, on its own line or after
+ * a colon or a full stop, and nothing else there could be the answer. Anything else may be a draft or an example.
  */
 export function readJson(message: string, schema: Schema): Reading {
-  const validate = compileSchema(schema)
+  const matches = compileSchema(schema)
+  const validate = (value: unknown) =>
+    isAboutSomethingElse(value, schema) ? [...matches(value), NO_FIELD] : matches(value)
   const whole = message.trim()
   const type = typeof schema === "object" ? schema.type : undefined
   const bare = parse(whole)
-  const read = "value" in bare ? bare : amongProse(whole)
+  const read = "value" in bare ? bare : amongProse(whole, validate)
   const errors = "value" in read ? validate(read.value) : read.errors
   if (errors.length === 0 && !(type === "string" && "remark" in read && read.remark)) return read
   // Where the schema wants text, text needs no quotes. A broken object is no such thing, nor is a schema of nothing.
   const wantsText = type === "string" || (!bracketed(whole).length && validate({}).length + validate([]).length > 1)
   return wantsText && validate(whole).length === 0 ? { value: whole, isText: true } : { errors }
+}
+
+/** A schema that requires nothing is also met by a copy of itself, or by a tool call that was written as text. */
+function isAboutSomethingElse(value: unknown, schema: Schema): boolean {
+  const { properties = {}, required = [], additionalProperties, patternProperties } = Object(schema)
+  if (required.length > 0 || additionalProperties || patternProperties || Object.keys(properties).length === 0)
+    return false
+  const keys = typeof value === "object" && !Array.isArray(value) ? Object.keys(value ?? {}) : []
+  return keys.length > 0 && !keys.some((key) => Object.hasOwn(properties, key))
 }
 
 function parse(text: string): Reading {
@@ -38,20 +52,35 @@ function parse(text: string): Reading {
   }
 }
 
-function amongProse(text: string): Reading {
+function amongProse(text: string, validate: Validate): Reading {
   // `[1]` and `{}` in a sentence are a citation and a pair of braces.
   const spans = bracketed(text).filter((span) => isSetApart(text, span) || text.slice(span.from, span.to).includes('"'))
-  const [span = scalarAtEnd(text), ...others] = spans
+  const span = spans.pop() ?? scalarAtEnd(text)
   if (!span) return { errors: ["The answer holds no JSON."] }
-  if (others.length > 0) return { errors: ["The answer holds more than one JSON value."] }
   const read = parse(text.slice(span.from, span.to))
+  // Code that the worker quotes on the way to its answer is no rival to it.
+  const isRival = (other: Span) => {
+    const rival = parse(text.slice(other.from, other.to))
+    if (!("value" in rival)) return isSetApart(text, other)
+    if (isDeepStrictEqual(rival, read)) return false
+    // One that is set apart and has the same fields may be the first half of the answer, with a slip in it.
+    const isAlike = "value" in read && Object.keys(Object(rival.value)).some((key) => key in Object(read.value))
+    return validate(rival.value).length === 0 || (isAlike && isSetApart(text, other))
+  }
+  if (spans.some(isRival)) return { errors: ["The answer holds more than one JSON value."] }
   if (!("value" in read)) return read
   if (!isSetApart(text, span)) return { errors: ["The JSON is part of a sentence."] }
-  return { ...read, remark: text.slice(span.to).replace(/^(?:[\s`*.]|<\/answer>)+/, "") || undefined }
+  return {
+    ...read,
+    remark:
+      text.slice(span.to).replace(/^(?:[\s`*.]|<\/(?:answer|answer-format|json|result)>|<\|\w+\|>)+/, "") || undefined,
+  }
 }
 
 function isSetApart(text: string, { from }: Span): boolean {
-  return /(?:^|[\n:：]|```\w*|<answer>)[\s`*]*$/.test(text.slice(Math.max(0, from - 200), from))
+  return /(?:^|[\n:：。]|\w\w\. |```\w*|<(?:answer|answer-format|json|result|\|begin_of_box\|)>)[\s`*]*$/.test(
+    text.slice(Math.max(0, from - 200), from),
+  )
 }
 
 /** A number, `true`, `false` or `null` after a colon or on the last line; or anything alone in a code block. */
@@ -67,7 +96,8 @@ function scalarAtEnd(text: string): Span | undefined {
 /** Each outermost span that opens like JSON. One that never closes runs to the end, so its parts are not mistaken for it. */
 function bracketed(text: string): Span[] {
   const spans: Span[] = []
-  const opening = /\{\s*["}]|\[\s*(?:["{[]|(?:-?[\d.]+|true|false|null)\s*[,\]])|(?<![-*] )\[\s*\]/g
+  const opening =
+    /\{\s*["}]|(?<![\w)\]](?<!```json))\[\s*(?:["{[]|(?:-?[\d.]+|true|false|null)\s*[,\]])|(?<![-*] )\[\s*\]/g
   for (let match = opening.exec(text); match; match = opening.exec(text)) {
     let end = match.index
     let depth = 0

@@ -4,16 +4,21 @@ import type { Schema } from "./json.ts"
 const WAY_OUT = "If you cannot do the task, end with <cannot>the reason</cannot> and give no answer."
 const NOTE = `Only your last message is passed on, so put the whole answer there. Nobody can answer questions. ${WAY_OUT}`
 const WHOLE = "Only your last message is passed on, so it must hold your whole answer, from its beginning."
+const CONFIRM =
+  "If your last message was the very text that the task asks for, repeat it between <answer> and </answer>."
 
 /** What a worker is told when its turn gave no answer. Each ends up in the same session, as a user's message. */
 export const FOLLOW_UPS = {
-  interrupted: `Your last response was interrupted, and nothing of it was passed on. Finish the task. ${WHOLE}`,
+  interrupted: `Your last response was interrupted, and nothing of it was passed on. Finish the task, without repeating what your tools have done. ${WHOLE}`,
   empty: `Your last message held no answer. Finish the task, without repeating what your tools have done. ${WHOLE}`,
-  remark: `Your earlier messages were not passed on. ${WHOLE} Write it out in full now; if it really is that short, repeat it.`,
+  remark: `Your earlier messages were not passed on. ${WHOLE} Write it out in full now. If your last message already was the whole answer, repeat it.`,
+  unfinished:
+    "Your message ended with no tool call, so nothing was run. If the task needs more work, do it now, with real tool calls. " +
+    `${CONFIRM} ${WHOLE}`,
   question:
     "Nobody can answer questions. If a reasonable assumption lets you do the task, state it and do the task. " +
-    "If your last message really was your whole answer, repeat it between <answer> and </answer>.",
-  repeating: `You keep making the same tool call and getting the same result. Try another way, or finish. ${WHOLE}`,
+    `A refusal or a question to the user is no answer. ${CONFIRM}`,
+  repeating: `You keep making the same tool call and getting the same result. Try another way, or finish. If you are waiting for something, wait for it inside one command. ${WHOLE}`,
 }
 
 export function mismatch(errors: string[]): string {

@@ -2,13 +2,27 @@ import { isDeepStrictEqual } from "node:util"
 import { cutMiddle, oneLine } from "../../text.ts"
 import type { Outcome } from "../events.ts"
 import type { Answer } from "../host.ts"
-import { isClosingRemark, isDwarfedBy, isNoAnswer, mayBeNoAnswer, refuses, takesBack } from "./doubts.ts"
+import {
+  declines,
+  isAskedFor,
+  isClosingRemark,
+  isDwarfedBy,
+  isNoAnswer,
+  isUnfinished,
+  MAX_SIGN_OFF_CHARS,
+  mayBeNoAnswer,
+  mayBeUnfinished,
+  pointsBack,
+  refuses,
+  takesBack,
+} from "./doubts.ts"
 import { readJson, type Schema } from "./json.ts"
 import { FOLLOW_UPS, mismatch } from "./prompts.ts"
-import { cannotIn, confirmedIn, withoutReasoning } from "./tags.ts"
+import { cannotIn, confirmedIn, withoutReasoning, withoutUnusedCannot } from "./tags.ts"
 
 const MAX_REPAIRS = 3
 const MAX_QUOTED_CHARS = 1500
+const ADMITS = "The answer reports nothing, and says that the work was not done. If it is right as it is, repeat it."
 
 /** The answer is turned down. `why` is for the user, and `ask` for the worker. */
 export interface Repair {
@@ -28,6 +42,7 @@ const DOUBTS = {
   empty: "The message was empty.",
   remark: "The answer may have been in an earlier message.",
   question: "It read like a question or a refusal.",
+  unfinished: "It stopped where a tool call should have followed.",
 }
 
 /** Decides what a worker's messages amount to: its answer, no answer, or a reason to ask again. One serves one worker. */
@@ -47,7 +62,8 @@ export class AnswerReader {
   }
 
   /** The worker has written this, and it is not its answer. */
-  sawDraft(text: string, isWhole = false): void {
+  sawDraft(draft: string, isWhole = false): void {
+    const text = withoutReasoning(draft, this.#expected.prompt)
     const longer = (known: string) => (text.length > known.length ? text : known)
     this.#longest = {
       any: longer(this.#longest.any),
@@ -55,13 +71,20 @@ export class AnswerReader {
     }
   }
 
-  sawWork(): void {
-    this.#admission = undefined
+  /** The worker wrote these on its way, in a turn that may not have ended. */
+  sawEarlier(earlier: Answer["earlier"] = []): void {
+    for (const { text, isCommentary } of earlier) this.sawDraft(text, !isCommentary)
   }
 
-  read({ text, earlier = [], isMeant }: Answer): Outcome | Repair {
-    for (const { text, isCommentary } of earlier) this.sawDraft(withoutReasoning(text), !isCommentary)
-    const message = withoutReasoning(text)
+  sawWork(): void {
+    this.#admission = undefined
+    // Some models stop short after every few calls, and go on well each time that they are told to.
+    this.#asked.delete("unfinished")
+  }
+
+  read({ text, earlier, isMeant }: Answer): Outcome | Repair {
+    this.sawEarlier(earlier)
+    const message = withoutUnusedCannot(withoutReasoning(text, this.#expected.prompt))
     const reason = cannotIn(message)
     if (reason !== undefined) return cannot(reason)
     if (!message.trim())
@@ -74,18 +97,32 @@ export class AnswerReader {
 
   #readText(message: string): Outcome | Repair {
     const { prompt } = this.#expected
-    const confirmed = this.#asked.has("question") && confirmedIn(message)
-    if (confirmed) return done(confirmed)
+    const mayConfirm = this.#asked.has("question") || this.#asked.has("unfinished")
+    const confirmed = mayConfirm && confirmedIn(message)
+    if (confirmed) return declines(confirmed, prompt) ? cannot(confirmed) : done(confirmed)
     if (mayBeNoAnswer(message, prompt)) {
+      const isNone = isNoAnswer(message, prompt)
       const again = this.#askOnce("question")
-      if (again || isNoAnswer(message, prompt)) return again ?? cannot(message)
+      if (again && !isNone) this.sawDraft(message, true)
+      if (again || isNone) return again ?? cannot(message)
     }
-    if (!isDwarfedBy(message, this.#longest.any)) return done(message)
-    const again = this.#askOnce("remark")
-    if (again || !isClosingRemark(message)) return again ?? done(message)
-    const { whole } = this.#longest
-    if (isDwarfedBy(message, whole)) return done(whole)
-    return { status: "failed", error: `Asked for its whole answer, the worker said only: ${quoted(message)}` }
+    if (mayBeUnfinished(message, prompt)) {
+      const again = this.#askOnce("unfinished")
+      if (again || isUnfinished(message, prompt))
+        return again ?? failed("The worker stopped short of the task", message)
+    }
+    return isAskedFor(message, prompt) ? done(message) : this.#readLast(message)
+  }
+
+  /** The message is the answer, unless that was given before it. */
+  #readLast(message: string): Outcome | Repair {
+    const { any, whole } = this.#longest
+    const followsDraft = any !== message && isDwarfedBy(message, any)
+    const again = (followsDraft || pointsBack(message)) && this.#askOnce("remark")
+    if (again || !followsDraft || !isClosingRemark(message)) return again || done(message)
+    const saysMore = message.length > MAX_SIGN_OFF_CHARS
+    if (isDwarfedBy(message, whole)) return done(saysMore ? `${whole.trimEnd()}\n\n${message}` : whole)
+    return failed("Asked for its whole answer, the worker said only", message)
   }
 
   #readJson(message: string, schema: Schema, isMeant = false): Outcome | Repair {
@@ -105,9 +142,11 @@ export class AnswerReader {
     const admission = this.#admission ?? (/^[^{["]/.test(message.trim()) && refuses(message) ? message : undefined)
     if (admission && findsNothing(value)) return cannot(admission)
     const isConfirmed = isDeepStrictEqual(this.#unconfirmed, { value })
-    if (!remark || (isConfirmed && !takesBack(remark))) return done(value)
+    // The script may have a field for such words, so a worker that stands by them is believed.
+    const admits = !isMeant && findsNothing(value) && Object.values(value ?? {}).some(isAdmission)
+    if (remark ? isConfirmed && !takesBack(remark) : isConfirmed || !admits) return done(value)
     this.#unconfirmed = { value }
-    return this.#repair(["There is more text after the JSON."], message)
+    return this.#repair([remark ? "There is more text after the JSON." : ADMITS], message)
   }
 
   #repair(errors: string[], message: string): Outcome | Repair {
@@ -127,13 +166,17 @@ export class AnswerReader {
 
 const done = (value: unknown): Outcome => ({ status: "done", value })
 const quoted = (words: string) => cutMiddle(words.trim(), MAX_QUOTED_CHARS)
+const failed = (why: string, words: string): Outcome => ({ status: "failed", error: `${why}: ${quoted(words)}` })
 
 function cannot(words: string): Outcome {
   return { status: "failed", error: `The worker did not do the task: ${quoted(words)}`, cannot: quoted(words) }
 }
 
-/** An empty list, or an object whose lists are all empty. */
+const isAdmission = (field: unknown) => typeof field === "string" && refuses(field) && isNoAnswer(field, "")
+
+/** Its lists are all empty. With no list, it holds nothing but yes, no and zero. */
 function findsNothing(value: unknown): boolean {
-  const lists = Array.isArray(value) ? [value] : Object.values(value ?? {}).filter(Array.isArray)
-  return lists.length > 0 && lists.every((list) => list.length === 0)
+  const fields = value && typeof value === "object" && !Array.isArray(value) ? Object.values(value) : [value]
+  const lists = fields.filter(Array.isArray)
+  return lists.length > 0 ? lists.every((list) => list.length === 0) : fields.every((field) => !field || field === true)
 }

@@ -128,6 +128,7 @@ export class StepAttempt {
       return failed(`The worker kept making the same ${tool} call with the same result, even when told so.`)
     }
     const why = "message" in turn ? turn.message : "The model went silent."
+    this.#reader.sawEarlier(last?.earlier)
     const partial = last?.partial && withoutReasoning(last.partial)
     if (turn.kind !== "busy" && ++this.#breaks === MAX_BREAKS) {
       return failed(`The model's response broke off ${MAX_BREAKS} times in a row. ${why}`)

@@ -27,26 +27,34 @@ export function turnOf(all: Response[], ending: Ending | undefined): Turn {
   // A host that has the model go on after the output limit leaves the answer in pieces.
   const first = responses.findLastIndex((response) => response !== last && response.end !== "length") + 1
   const [earlier, pieces] = [responses.slice(0, first), responses.slice(first)]
-  const text = pieces.map((piece) => piece.text).join("")
+  const text = pieces.reduce((text, piece) => joined(text, piece.text), "")
   // After a break it may only have written the rest, and nobody can tell where the two halves meet.
   const half = earlier.findLast(({ end, text }) => (end === "broken" || end === "length") && text.trim())
   const partial = half ? half.text + text : last && last.end !== "calls" ? text : undefined
+  const others = [
+    ...(last?.end === "calls" ? responses : earlier)
+      .filter(({ end }) => end === "calls" || end === "stop")
+      .map(({ text }) => ({ text, isCommentary: false })),
+    ...responses.map(({ commentary }) => ({ text: commentary, isCommentary: true })),
+  ].filter(({ text }) => text)
+  const said = others.length > 0 && { earlier: others }
 
   if (ending?.kind === "refused") {
     return { kind: "failed", message: `Permission to use ${ending.tool} was refused.`, final: true }
   }
-  if (ending?.kind === "aborted") return { kind: "failed", message: ABORTED, final: true, partial }
-  if (ending?.kind === "busy" || ending?.kind === "fatal") return { ...ending, kind: ending.kind, partial }
+  if (ending?.kind === "aborted") return { kind: "failed", message: ABORTED, final: true, partial, ...said }
+  if (ending?.kind === "busy" || ending?.kind === "fatal") return { ...ending, kind: ending.kind, partial, ...said }
   if (last?.end === "length") return { kind: "failed", message: "The answer was cut off at the model's output limit." }
   if (last?.end === "filtered") {
     const words = text.trim() && ` It had written: ${text.trim().slice(0, 500)}`
     return { kind: "failed", message: `The provider refused or filtered the answer.${words}` }
   }
   if (ending && !half && last?.end !== "broken") return { kind: "failed", message: ending.message }
-  if (half || last?.end !== "stop") return { kind: "broken", message: ending?.message ?? NO_FINISH, partial }
-  const said = [
-    ...earlier.map(({ text }) => ({ text, isCommentary: false })),
-    ...responses.map(({ commentary }) => ({ text: commentary, isCommentary: true })),
-  ].filter(({ text }) => text)
-  return { kind: "answer", text, ...(said.length > 0 && { earlier: said }) }
+  if (half || last?.end !== "stop") return { kind: "broken", message: ending?.message ?? NO_FINISH, partial, ...said }
+  return { kind: "answer", text, ...said }
+}
+
+/** A model that is told to go on may begin again instead. */
+function joined(text: string, rest: string): string {
+  return rest.startsWith(text) ? rest : text + rest
 }
