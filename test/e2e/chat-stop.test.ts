@@ -89,7 +89,7 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
       )
       const [refused, repeated] = project.model.of("worker")
       expect(repeated).toMatchObject({ sessionId: refused?.sessionId, prompt: "one" })
-      expect(repeated?.raw.match(/"content":"one"/g)).toHaveLength(1)
+      expect(repeated?.raw.match(/"content":"one\b/g)).toHaveLength(1)
     })
 
     test('"resume the last workflow" repeats only the step that failed', async () => {
@@ -106,7 +106,7 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
 
     test.each([
       { what: "a bad key", reply: failure(401, "Incorrect API key provided.") },
-      { what: "a spent quota", reply: failure(429, "You exceeded your current quota.") },
+      { what: "a spent balance", reply: failure(402, "Insufficient Balance") },
     ])("$what stops the run at the first step", async ({ reply }) => {
       const project = await shared()
       const { status, text } = await run(project, THREE, { worker: () => reply })
