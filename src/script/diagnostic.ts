@@ -1,6 +1,12 @@
 import { UserError } from "../errors.ts"
 import { cutMiddle, plain } from "../text.ts"
-import type { Position } from "./script.ts"
+
+/** Lines and columns count from 1. */
+export interface Position {
+  file: string
+  line: number
+  column: number
+}
 
 export interface Diagnostic {
   severity: "error" | "warning"

@@ -1,4 +1,4 @@
-import type { Position } from "./script.ts"
+import type { Position } from "./diagnostic.ts"
 
 /** What the source shows of an `agent()` call. An option that is only known at run time is left out. */
 export interface PlannedStep {

@@ -1,14 +1,9 @@
 import type { Program } from "acorn"
 import type { Limits } from "../options.ts"
-import type { Diagnostic } from "./diagnostic.ts"
+import type { Diagnostic, Position } from "./diagnostic.ts"
 import type { Plan } from "./plan.ts"
 
-/** Lines and columns count from 1. */
-export interface Position {
-  file: string
-  line: number
-  column: number
-}
+export type { Position }
 
 export interface SourceFile {
   /** Absolute, unless the source was given as text. */

@@ -1,5 +1,16 @@
 import type { Briefing, Mark, Sources } from "../sandbox/protocol.ts"
-import type { Task } from "./races.ts"
+
+/** One call in the script's code, with all that runs on from it. Its sets hold only promises that have not settled. */
+export interface Task {
+  outer: Task | undefined
+  /** What the call gave: one promise, or a list of them. */
+  promises: Set<object>
+  /** What it started or waits for. */
+  parts: Set<object>
+  hasReturned: boolean
+  /** In `new Promise(…)`, a promise that is not kept is still how the work gets done. */
+  isExecutor: boolean
+}
 
 /** A point in the script's history: a result that arrived (`call`), or a place where lanes met. */
 export interface Point extends Mark {

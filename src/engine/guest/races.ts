@@ -1,16 +1,4 @@
-import type { Lineage } from "./lineage.ts"
-
-/** One call in the script's code, with all that runs on from it. Its sets hold only promises that have not settled. */
-export interface Task {
-  outer: Task | undefined
-  /** What the call gave: one promise, or a list of them. */
-  promises: Set<object>
-  /** What it started or waits for. */
-  parts: Set<object>
-  hasReturned: boolean
-  /** In `new Promise(…)`, a promise that is not kept is still how the work gets done. */
-  isExecutor: boolean
-}
+import type { Lineage, Task } from "./lineage.ts"
 
 export type Races = ReturnType<typeof createRaces>
 

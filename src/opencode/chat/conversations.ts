@@ -41,7 +41,8 @@ export class Conversations {
   hold(command: Request): string {
     const prompt = `workflow command ${crypto.randomUUID()}`
     this.#commands.set(prompt, command)
-    return prompt
+    // Version 1 titles a new chat from it. Only words are kept, since the host expands an `@`.
+    return `${prompt}: run ${(command.script ?? "").replace(/^.*[\\/]|[^\p{L}\p{N}-]/gu, " ").trim()}`
   }
 
   /** A workflow agent has been given a prompt. Gives what its model should read. */

@@ -7,7 +7,7 @@ import { keyOf, type Reader } from "../reader.ts"
 import { isFunction, type NodeOf } from "../scope.ts"
 import type { Reach } from "./reach.ts"
 
-type Call = NodeOf<"CallExpression" | "TaggedTemplateExpression">
+type StepCall = NodeOf<"CallExpression" | "TaggedTemplateExpression">
 
 /** The places that use the value of `node`: itself or, if it is put in a variable that stays as it is, that variable. */
 export function usesOf(reader: Reader, node: AnyNode): AnyNode[] {
@@ -40,13 +40,13 @@ export function* checkAwaits(reader: Reader, reach: Reach): Iterable<Diagnostic>
   }
 }
 
-function hasAsyncBody(reader: Reader, call: Call): boolean {
+function hasAsyncBody(reader: Reader, call: StepCall): boolean {
   const last = call.type === "CallExpression" ? call.arguments.at(-1) : undefined
   const body = last && reader.resolve(last)
   return isFunction(body) && (body.async || STEP_GLOBALS.includes(reader.globalCalledBy(body.body) ?? ""))
 }
 
-function callsAsyncFunction(reader: Reader, call: Call): boolean {
+function callsAsyncFunction(reader: Reader, call: StepCall): boolean {
   const target = call.type === "CallExpression" ? reader.resolve(call.callee) : undefined
   return isFunction(target) && target.async && !target.generator
 }

@@ -7,8 +7,6 @@ import { isFunction, type NodeOf } from "../scope.ts"
 import { JOINS, planJoin, planMap } from "./lanes.ts"
 import type { Planner } from "./planner.ts"
 
-type Call = NodeOf<"CallExpression">
-
 /** Adds what a call does, after what its arguments do. */
 export function planCall(planner: Planner, node: AnyNode, out: PlanNode[]) {
   const { reader } = planner
@@ -25,7 +23,7 @@ export function planCall(planner: Planner, node: AnyNode, out: PlanNode[]) {
   for (const each of nodes) out.push(each)
 }
 
-function planGlobal(planner: Planner, call: Call, global: string): PlanNode[] | undefined {
+function planGlobal(planner: Planner, call: NodeOf<"CallExpression">, global: string): PlanNode[] | undefined {
   const { reader } = planner
   const [first, second, third] = call.arguments
   const leaf = leafOf(reader, global, call.arguments)
@@ -112,7 +110,7 @@ function agentOptions(reader: Reader, options: AnyNode | undefined) {
 }
 
 /** A function that is handed to a call is taken to be run by it. */
-function planOther(planner: Planner, call: Call): PlanNode[] {
+function planOther(planner: Planner, call: NodeOf<"CallExpression">): PlanNode[] {
   const { callee } = call
   const target = planner.reader.resolve(callee)
   const before = isFunction(target) ? [] : planner.plan(callee)

@@ -4,13 +4,11 @@ import { keyOf, type Reader } from "../reader.ts"
 import { type Binding, isFunction, type NodeOf } from "../scope.ts"
 import type { Planner } from "./planner.ts"
 
-type Call = NodeOf<"CallExpression">
-
 export const JOINS = /^(parallel|Promise\.(all|allSettled|race|any))$/
 const LOOP = /^(For|ForIn|ForOf|While|DoWhile)Statement$/
 
 /** The calls that add to a list, as in `jobs.push(() => agent(…))`. */
-function pushesTo(reader: Reader, binding: Binding): Call[] {
+function pushesTo(reader: Reader, binding: Binding): NodeOf<"CallExpression">[] {
   return binding.references.flatMap((use) => {
     const member = reader.parentOf(use)
     const call = member && keyOf(member) === "push" ? reader.parentOf(member) : undefined
@@ -36,7 +34,7 @@ export function heldForJoins(reader: Reader): Set<AnyNode> {
 }
 
 /** `xs.map(fn)` and its kin: a fan-out if `fn` does anything. */
-export function planMap(planner: Planner, call: Call): PlanNode[] | undefined {
+export function planMap(planner: Planner, call: NodeOf<"CallExpression">): PlanNode[] | undefined {
   const isFrom = planner.reader.globalCalledBy(call) === "Array.from"
   const isMap = call.callee.type === "MemberExpression" && /^(map|flatMap)$/.test(keyOf(call.callee) ?? "")
   const [list, each] = isMap && "object" in call.callee ? [call.callee.object, ...call.arguments] : call.arguments
@@ -49,7 +47,7 @@ export function planMap(planner: Planner, call: Call): PlanNode[] | undefined {
 }
 
 /** `parallel(…)`, `Promise.all(…)` and the like. One that holds only a fan-out is that fan-out. */
-export function planJoin(planner: Planner, call: Call, global: string): PlanNode[] {
+export function planJoin(planner: Planner, call: NodeOf<"CallExpression">, global: string): PlanNode[] {
   const [list] = call.arguments
   const isSpread = call.arguments.length > 1 || isFunction(list)
   if (!isSpread && list?.type === "CallExpression") {
@@ -64,7 +62,7 @@ export function planJoin(planner: Planner, call: Call, global: string): PlanNode
 
 const isRace = (global: string) => /race|any/.test(global)
 
-function joined(planner: Planner, call: Call, global: string, lanes: PlanNode[]): PlanNode[] {
+function joined(planner: Planner, call: NodeOf<"CallExpression">, global: string, lanes: PlanNode[]): PlanNode[] {
   if (lanes.length === 1 && lanes[0]?.type === "mapParallel" && !isRace(global)) return lanes
   if (lanes.length === 0 && global !== "parallel") return []
   return [planner.leaf(call, { type: "parallel", ...(isRace(global) && { race: true }) }, lanes)]

@@ -2,19 +2,15 @@ import type { AnyNode } from "acorn"
 import { make, type RecursiveVisitors, recursive } from "acorn-walk"
 import { MAX_DEPTH } from "../limits.ts"
 import { excerpt } from "../literal.ts"
-import type { Plan, PlanDetail, PlanNode } from "../plan.ts"
+import type { PlanDetail, PlanNode } from "../plan.ts"
 import type { Reader } from "../reader.ts"
 import { type FunctionNode, isFunction } from "../scope.ts"
-import type { SourceFile } from "../script.ts"
-import { planCall } from "./calls.ts"
-import { controlFlow } from "./control-flow.ts"
-import { heldForJoins } from "./lanes.ts"
-import { summarize } from "./summary.ts"
 
-export function buildPlan(reader: Reader, entry: SourceFile): Plan {
-  const planner = new Planner(reader)
-  const nodes = [...reader.files.filter((file) => file !== entry), entry].flatMap(({ ast }) => planner.plan(ast))
-  return summarize([...nodes, ...planner.leftovers()])
+/** What the planner knows of each kind of code. */
+interface Rules {
+  held: Set<AnyNode>
+  planCall(planner: Planner, node: AnyNode, out: PlanNode[]): void
+  controlFlow(planner: Planner): RecursiveVisitors<PlanNode[]>
 }
 
 /** Walks the script in the order in which it runs. Each piece of code is planned once, so the plan's size is linear. */
@@ -29,9 +25,9 @@ export class Planner {
   #leaves = 0
   #depth = 0
 
-  constructor(reader: Reader) {
+  constructor(reader: Reader, { held, planCall, controlFlow }: Rules) {
     this.reader = reader
-    this.#held = heldForJoins(reader)
+    this.#held = held
     const call = (node: AnyNode, out: PlanNode[]) => {
       if (this.claim(node)) planCall(this, node, out)
     }
