@@ -1,4 +1,4 @@
-import { writeFile } from "node:fs/promises"
+import { open } from "node:fs/promises"
 import { resolve } from "node:path"
 import type { RunState } from "../engine/state.ts"
 import { messageOf, UserError } from "../errors.ts"
@@ -38,9 +38,20 @@ export async function show(runId: string | undefined, { json, html }: Flags & { 
 
 async function writePage(state: RunState, path: string): Promise<void> {
   const { runPage } = await import("../report/page/page.ts")
-  await writeFile(path, await runPage(state)).catch((error) => {
+  await writePrivately(path, await runPage(state)).catch((error) => {
     throw new UserError(`The page cannot be written (${messageOf(error)}). Give --html a file in a folder that exists.`)
   })
+}
+
+/** The page holds prompts, answers and what commands printed. A file that is there already keeps its mode when opened. */
+async function writePrivately(path: string, text: string): Promise<void> {
+  const file = await open(path, "w", 0o600)
+  try {
+    if ((await file.stat()).isFile()) await file.chmod(0o600)
+    await file.writeFile(text)
+  } finally {
+    await file.close()
+  }
 }
 
 export async function stop(runId: string | undefined, { json }: Flags): Promise<void> {

@@ -30,6 +30,8 @@ export interface Assignment {
   agent: string
   /** `provider/model`. */
   model: string
+  /** What the agent's own file sets, for a step that does not. */
+  defaults?: Pick<StepOptions, "isolation" | "maxTurns">
   /** Where the script did not get what it asked for. */
   notes: string[]
 }

@@ -41,10 +41,10 @@ export function createHost(setup: HostSetup): Host {
 
   return {
     assign(options, prompt = "") {
-      const { agent, model, notes } = roles.of(options)
+      const { agent, model, notes, options: defaults } = roles.of(options)
       const lacksSearch = /\bWeb ?Search\b/.test(prompt) && !catalog.hasWebSearch(model.providerID)
       const search = `A prompt names WebSearch, which OpenCode does not offer with ${model.providerID}. Workers can still fetch pages.`
-      return { agent, model: modelName(model), notes: lacksSearch ? [...notes, search] : notes }
+      return { agent, model: modelName(model), defaults, notes: lacksSearch ? [...notes, search] : notes }
     },
 
     async hire(job, watch, signal) {
@@ -61,7 +61,7 @@ export function createHost(setup: HostSetup): Host {
 
     async permit(command, waiting, signal) {
       const what = command.edits ? `work in ${command.cwd}` : `run "${oneLine(command.command, 200)}"`
-      for (const request of requestsFor(command, roles.callerRules, directory)) {
+      for (const request of requestsFor(command, roles.callerRules, directory, roles.isPlanning)) {
         waiting()
         if ((await approvals.decide(request, signal)) !== "reject") continue
         throw new UserError(`Permission to ${what} was refused.`)

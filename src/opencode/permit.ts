@@ -1,22 +1,24 @@
-import { statSync } from "node:fs"
-import { dirname, join, relative } from "node:path"
+import { existsSync, realpathSync } from "node:fs"
+import { basename, dirname, join, relative } from "node:path"
 import type { Command } from "../engine/host.ts"
 import { UserError } from "../errors.ts"
 import { projectFolder } from "../runs/folders.ts"
 import { isInside, projectRoot } from "../script/files.ts"
 import { oneLine } from "../text.ts"
-import { type CommandParts, commandParts } from "./command-parts.ts"
-import type { Rule } from "./driver.ts"
+import { type CommandParts, commandParts, type Target } from "./command-parts.ts"
+import type { PermissionRequest, Rule } from "./driver.ts"
 import type { ApprovalRequest } from "./person.ts"
-import { evaluate } from "./rules.ts"
+import { isFolder } from "./programs.ts"
+import { evaluate, matches } from "./rules.ts"
 
 const NO_PARTS: CommandParts = { commands: [], paths: [], written: [], understood: true }
 
 /**
  * Holds a command against the caller's rules, part by part, as OpenCode's own bash tool does.
  * Throws if they deny a part; otherwise gives what a person must be asked first.
+ * `isPlanning`: the caller is to change nothing, so whatever might is asked about.
  */
-export function requestsFor(given: Command, rules: Rule[], directory: string): ApprovalRequest[] {
+export function requestsFor(given: Command, rules: Rule[], directory: string, isPlanning = false): ApprovalRequest[] {
   const { label, command, cwd, edits } = given
   const { commands, paths, written, understood } = edits ? NO_PARTS : commandParts(command, cwd)
   const root = projectRoot(directory)
@@ -36,12 +38,20 @@ export function requestsFor(given: Command, rules: Rule[], directory: string): A
     )
   }
 
-  for (const file of written) needsAsking("edit", relative(root, file))
+  /** Throws if the file is surely one that may not be edited. Tells whether it might be. */
+  function mightBeDenied({ paths, isKnown }: Target): boolean {
+    const denied = paths.map((path) => namesOf(path, root).find((name) => evaluate(rules, "edit", name) === "deny"))
+    if (denied.every(Boolean)) needsAsking("edit", denied[0] ?? "")
+    return denied.some(Boolean) || (!isKnown && deniesSomeEdit(rules))
+  }
+
+  const judged = written.filter(({ by }) => by === "redirect" || !isPlanning)
+  const isInDoubt = judged.filter(mightBeDenied).length > 0 || !understood
   for (const { text, bare } of commands)
     if (evaluate(rules, "bash", text) !== "deny" && isDeniedByName(rules, bare)) needsAsking("bash", bare)
   const folders = [...new Set(outside)].filter((folder) => needsAsking("external_directory", folder))
-  const asked = commands.filter(({ text }) => needsAsking("bash", text))
-  if (!understood) asked.push({ text: command, bare: command, always: command })
+  const asked = commands.filter(({ text, onlyReads }) => needsAsking("bash", text) || (isPlanning && !onlyReads))
+  if (isInDoubt) asked.push({ text: command, bare: command, always: command, onlyReads: false })
   const requests = [
     { permission: "external_directory", patterns: folders, always: folders },
     { permission: "bash", patterns: asked.map(({ text }) => text), always: asked.map(({ always }) => always) },
@@ -65,10 +75,27 @@ function isDeniedByName(rules: Rule[], bare: string): boolean {
   return evaluate(named, "bash", bare) === "deny"
 }
 
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory()
-  } catch {
-    return false
-  }
+/** Whether a worker's request is for a command that only reads, and that `rules` allow. */
+export function isHarmless({ permission, patterns, command }: Omit<PermissionRequest, "id">, rules?: Rule[]): boolean {
+  if (!rules || permission !== "bash" || command === undefined) return false
+  const { commands, understood } = commandParts(command, ".")
+  const isAllowed = patterns.every((pattern) => evaluate(rules, "bash", pattern) === "allow")
+  return isAllowed && understood && commands.every(({ onlyReads }) => onlyReads)
+}
+
+/** What a rule for `edit` may call a path: through links too, and a folder by what is in it. */
+function namesOf(path: string, root: string): string[] {
+  const names = [relative(root, path), relative(realPath(root), realPath(path))]
+  return isFolder(path) ? [...names, ...names.map((name) => join(name, "*"))] : names
+}
+
+/** Of a file that need not exist. */
+function realPath(path: string): string {
+  if (existsSync(path)) return realpathSync(path)
+  return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path))
+}
+
+function deniesSomeEdit(rules: Rule[]): boolean {
+  const patterns = rules.filter(({ permission }) => matches("edit", permission)).map(({ pattern }) => pattern)
+  return patterns.some((pattern) => evaluate(rules, "edit", pattern) === "deny")
 }

@@ -2,10 +2,10 @@ import type { StepOptions } from "../engine/host.ts"
 import { UserError } from "../errors.ts"
 import { closest } from "../text.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "./agents.ts"
-import { type ClaudeAgent, readClaudeAgents } from "./claude-agents.ts"
+import { type ClaudeAgent, instructionsOf, readClaudeAgents } from "./claude-agents.ts"
 import type { AgentInfo, Catalog, ModelRef, Rule } from "./driver.ts"
 import { findModel, withEffort } from "./models.ts"
-import { evaluate, narrow, ruleFor } from "./rules.ts"
+import { evaluate, narrow, neverAsking, ruleFor } from "./rules.ts"
 import { onlyTools, toolRule } from "./tool-names.ts"
 
 /** The session that started the run. */
@@ -22,6 +22,10 @@ export interface Role {
   model: ModelRef
   /** For the session: they take away what the caller, or the step's tool list, does not allow. */
   rules: Rule[]
+  /** Set if its shell asks first only because it is to change nothing: all its rules but for that. */
+  rulesForReading?: Rule[]
+  /** What its agent's file sets for a step. */
+  options?: ClaudeAgent["options"]
   system?: string
   steps?: number
   /** Set if the caller must be asked before this kind of agent starts. */
@@ -57,6 +61,8 @@ const ONLY_READING_GIT = [
 export class Roles {
   /** All that bind the caller. */
   readonly callerRules: Rule[]
+  /** The caller is held back from changing files by its prompt, which neither a worker nor `sh()` gets. */
+  readonly isPlanning: boolean
   readonly #catalog: Catalog
   readonly #caller: Caller
   readonly #directory: string
@@ -72,7 +78,8 @@ export class Roles {
         catalog.agents.filter(({ hidden }) => !hidden).map(({ name }) => name),
       )
     // A user's own `edit: allow` lifts plan's denial. Plan is then held back by a reminder, which workers do not get.
-    const planning = agent.name === "plan" ? [ruleFor("edit", "deny")] : []
+    this.isPlanning = agent.name === "plan"
+    const planning = this.isPlanning ? [ruleFor("edit", "deny")] : []
     this.callerRules = [...agent.rules, ...caller.rules, ...planning]
     this.#catalog = catalog
     this.#caller = caller
@@ -98,7 +105,11 @@ export class Roles {
     const { model, note } = name
       ? findModel(name, { models, aliases: this.#aliases, session: this.#caller.model })
       : { model: agent.model ?? this.#caller.model, note: undefined }
+    const mayLoad = (skill: string) => evaluate(this.callerRules, "skill", skill) === "allow"
+    const instructions = claude && instructionsOf(claude, this.#directory, mayLoad)
+    const isPlanning = this.isPlanning || claude?.permissionMode === "plan"
     const limits = [
+      isPlanning ? [ruleFor("edit", "deny")] : [],
       this.callerRules,
       ...[tools, claude?.tools].flatMap((list) => (list ? [onlyTools(list)] : [])),
       [...(claude?.disallowedTools ?? []).map((tool) => toolRule(tool, "deny")), ...NEVER],
@@ -106,14 +117,19 @@ export class Roles {
     ]
     const rules: Rule[] = []
     for (const limit of limits) rules.push(...narrow([...agent.rules, ...rules], limit))
+    const unplanned = [...agent.rules, ...rules]
+    if (isPlanning) rules.push(...narrow(unplanned, [ruleFor("bash", "ask")]))
+    if (claude?.permissionMode === "dontask") rules.push(...neverAsking([...agent.rules, ...rules]))
     return {
       agent: agent.name,
-      model: withEffort(model, effort, models),
+      model: withEffort(model, effort ?? claude?.effort, models),
       rules,
-      system: claude?.prompt,
+      rulesForReading: isPlanning ? unplanned : undefined,
+      options: claude?.options,
+      system: instructions?.system,
       steps: agent.steps,
       askToStart: isLean ? undefined : this.#mayStart([agent.name, ...(claude && agentType ? [agentType] : [])]),
-      notes: note ? [note] : [],
+      notes: [...(note ? [note] : []), ...(instructions?.notes ?? [])],
     }
   }
 

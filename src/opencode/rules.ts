@@ -7,6 +7,8 @@ export const stricter = (a: Action, b: Action): Action => (STRICTNESS.indexOf(a)
 
 export const ruleFor = (permission: string, action: Action): Rule => ({ permission, pattern: "*", action })
 
+/** Patterns name worktrees, so a host that runs for long would meet new ones without end. */
+const MAX_COMPILED = 5000
 const compiled = new Map<string, RegExp>()
 
 /** As OpenCode matches: `*` is any text, `?` one character, and `git *` also matches plain `git`. */
@@ -20,6 +22,7 @@ export function matches(text: string, wildcard: string): boolean {
       .replaceAll("?", ".")
       .replace(/ \.\*$/, "( .*)?")
     expression = new RegExp(`^${source}$`, "s")
+    if (compiled.size === MAX_COMPILED) compiled.clear()
     compiled.set(wildcard, expression)
   }
   return expression.test(text.replaceAll("\\", "/"))
@@ -49,6 +52,11 @@ export function narrow(base: readonly Rule[], limit: readonly Rule[]): Rule[] {
     else for (const inner of [ruleFor("*", "ask"), ...base]) cross(outer, inner).forEach(add)
   }
   return added.filter((rule, index) => !added.slice(index + 1).some((later) => covers(later, rule)))
+}
+
+/** The rules to put after `base` so that what it would ask about is denied. */
+export function neverAsking(base: readonly Rule[]): Rule[] {
+  return [ruleFor("*", "ask"), ...base].map((rule) => (rule.action === "ask" ? { ...rule, action: "deny" } : rule))
 }
 
 /** Where two wildcards overlap in a way that no wildcard can name, the answer errs towards denial. */

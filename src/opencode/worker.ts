@@ -1,8 +1,11 @@
 import { childOf, unlessAborted } from "../abort.ts"
 import type { Outcome } from "../engine/events.ts"
 import type { Job, Turn, Worker, WorkerState, WorkerWatch } from "../engine/host.ts"
+import { UserError } from "../errors.ts"
+import { logged } from "../log.ts"
 import { oneLine } from "../text.ts"
 import type { Driver, PermissionRequest, Prompt, SessionEvent, SessionSpec } from "./driver.ts"
+import { isHarmless } from "./permit.ts"
 import type { Approvals } from "./person.ts"
 import type { Role } from "./roles.ts"
 import { NO_FINISH } from "./wire/turn.ts"
@@ -97,7 +100,7 @@ export class SessionWorker implements Worker {
       if (!hasEnded) {
         opening.expectAbort()
         // If the host is gone, so is the session.
-        await driver.abort(this.#sessionId).catch(() => {})
+        await driver.abort(this.#sessionId).catch(logged("A worker could not be stopped"))
       }
     }
   }
@@ -161,21 +164,21 @@ export class SessionWorker implements Worker {
   }
 
   async #relay({ id, ...request }: PermissionRequest) {
-    const { driver, approvals, job, signal } = this.#setup
+    const { driver, approvals, job, role, signal } = this.#setup
     const controller = childOf(signal)
     this.#asking.set(id, {
       controller,
       detail: request.command ?? `${request.permission} ${request.patterns.join(", ")}`,
     })
     try {
-      const reply = await approvals.decide(
-        { ...request, step: job.label, sessionId: this.#sessionId },
-        controller.signal,
-      )
+      const reply = isHarmless(request, role.rulesForReading)
+        ? "once"
+        : await approvals.decide({ ...request, step: job.label, sessionId: this.#sessionId }, controller.signal)
       if (!controller.signal.aborted) await driver.answerPermission(this.#sessionId, id, reply)
     } catch (error) {
-      if (!controller.signal.aborted)
-        this.#cutShort({ kind: "failed", message: `A permission request was lost: ${error}` })
+      const final = error instanceof UserError
+      const message = final ? error.message : `A permission request was lost: ${error}`
+      if (!controller.signal.aborted) this.#cutShort({ kind: "failed", message, final })
     } finally {
       controller.release()
     }

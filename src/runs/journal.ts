@@ -1,7 +1,7 @@
 import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, readSync, writeFileSync } from "node:fs"
 import { promisify } from "node:util"
 import * as z from "zod/mini"
-import { RunEvent } from "../engine/events.ts"
+import { type EventOf, RunEvent } from "../engine/events.ts"
 import type { Journal } from "../engine/recorder.ts"
 import { UserError } from "../errors.ts"
 
@@ -37,10 +37,23 @@ export class JournalReader {
     return events
   }
 
-  #unread(): Buffer {
+  /** The first event, without reading the rest. */
+  start(): EventOf<"run.started"> {
+    for (let length = 8192; ; length *= 4) {
+      const head = this.#unread(length)
+      const from = head.indexOf(NEWLINE) + 1
+      const end = head.indexOf(NEWLINE, from)
+      if (end < 0 && head.length === length) continue
+      const event = this.#parse(RunEvent, head.toString("utf8", from, end))
+      if (event.type !== "run.started") throw this.#damaged()
+      return event
+    }
+  }
+
+  #unread(most = Number.POSITIVE_INFINITY): Buffer {
     const file = openSync(this.#path, "r")
     try {
-      const buffer = Buffer.allocUnsafe(Math.max(0, fstatSync(file).size - this.bytes))
+      const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(most, fstatSync(file).size - this.bytes)))
       return buffer.subarray(0, readSync(file, buffer, 0, buffer.length, this.bytes))
     } finally {
       closeSync(file)

@@ -14,6 +14,7 @@ import type { Script } from "../script/script.ts"
 import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
 import { serveRequests } from "./requests.ts"
 import { type OwnedRun, RunStore } from "./store.ts"
+import { trimOldRuns, unmarkTrimmed } from "./trim.ts"
 
 export type { Resume }
 
@@ -28,7 +29,10 @@ const pacers = new Map<string, Pacer>()
 export async function startRun(script: Script, args: unknown, setting: Setting): Promise<Run> {
   const prepared = await prepareRun(script, args, setting)
   checkSteps(script, setting.host)
-  return launch(prepared, new RunStore(setting.directory).create(), setting.host)
+  const store = new RunStore(setting.directory)
+  const run = launch(prepared, store.create(), setting.host)
+  void trimOldRuns(store)
+  return run
 }
 
 export async function resumeRun(request: Resume, setting: Setting): Promise<Run> {
@@ -36,6 +40,7 @@ export async function resumeRun(request: Resume, setting: Setting): Promise<Run>
   try {
     const prepared = await prepareResume(owned.events, request, setting)
     checkSteps(prepared.script, setting.host)
+    unmarkTrimmed(owned.folder)
     return launch(prepared, owned, setting.host)
   } catch (error) {
     owned.journal.close()

@@ -5,8 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { RunEvent } from "../engine/events.ts"
 import type { Journal } from "../engine/recorder.ts"
 import { RunState } from "../engine/state.ts"
-import { messageOf, UserError } from "../errors.ts"
+import { hasCode, messageOf, UserError } from "../errors.ts"
 import { keptWorktrees } from "../git/worktree.ts"
+import { logError } from "../log.ts"
 import { foldName, stemOf } from "../script/files.ts"
 import { projectFolder } from "./folders.ts"
 import { JournalReader, openJournal } from "./journal.ts"
@@ -75,8 +76,9 @@ export class RunStore {
         if (state) for (const event of events) state.apply(event)
         state ??= RunState.from(events)
         if (!isOwned && events.length === 0) markCrashed(state)
-      } catch {
+      } catch (error) {
         // Pruned or damaged: what was read stays on view.
+        if (!hasCode(error, "ENOENT")) logError(`Run ${runId} can no longer be followed`, error)
         return clearInterval(timer)
       }
       listener(state)
@@ -132,22 +134,22 @@ export class RunStore {
   }
 
   #resolve(runId: string | undefined): string {
+    if (runId && /^[\w-]+$/.test(runId) && existsSync(this.#journal(runId))) return runId
     const ids = this.recent().map((run) => run.runId)
-    const found =
-      runId === undefined ? ids[0] : (ids.find((id) => id === runId) ?? ids.find((id) => this.#isOf(id, runId)))
+    const names = runId === undefined ? undefined : [runId, stemOf(runId)].map(foldName)
+    const found = ids.find((id) => !names || id === runId || this.namesOf(id).some((name) => names.includes(name)))
     if (found) return found
     if (ids.length === 0) throw new UserError("This project has no runs yet. Run a workflow first.")
     throw new UserError(`This project has no run "${runId}". The latest are: ${ids.slice(0, 5).join(", ")}.`)
   }
 
-  #isOf(runId: string, workflow: string): boolean {
+  /** What a run's workflow goes by, folded. None if the run cannot be read. */
+  namesOf(runId: string): string[] {
     try {
-      const { name, sources } = this.#read(runId).state.start
-      return [name, stemOf(sources[0]?.path ?? "")].some((known) =>
-        [workflow, stemOf(workflow)].map(foldName).includes(foldName(known)),
-      )
+      const { name, sources } = new JournalReader(this.#journal(runId)).start()
+      return [name, stemOf(sources[0]?.path ?? "")].map(foldName)
     } catch {
-      return false
+      return []
     }
   }
 

@@ -1,4 +1,5 @@
 import { UserError } from "../errors.ts"
+import { splitFrontMatter } from "../front-matter.ts"
 import { type Item, labelOf, type PathKey, pathsIn, sortItems } from "./contract-paths.ts"
 import { readYaml } from "./contract-yaml.ts"
 
@@ -13,10 +14,9 @@ const BULLET = /^(?:[-*+–—]\s+|[•·●○◦▪‣・－]\s*|-(?=[^\s-])|\
 
 /** The keys of a Markdown contract: those of its front matter, and those of its sections. */
 export function readMarkdown(text: string, path: string): Record<string, unknown> {
-  const [whole = "", blank = "", matter] = /^(\s*)---+[^\S\n]*(\n[\s\S]*?)^---+[^\S\n]*$/m.exec(text) ?? []
-  const hasMatter = matter !== undefined && text.startsWith(whole)
-  const fields = hasMatter ? readYaml(blank + matter, path) : {}
-  const { sections, rest } = split(hasMatter ? text.slice(whole.length) : text)
+  const { matter, body } = splitFrontMatter(text)
+  const fields = matter === undefined ? {} : readYaml(matter, path)
+  const { sections, rest } = split(body)
   const add = (key: Section, values: string[]) => {
     if (values.length > 0) fields[key] = [fields[key] || [], values].flat()
   }

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process"
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join, resolve } from "node:path"
 import { afterAll, expect, test, vi } from "vitest"
@@ -99,7 +99,11 @@ test("stored runs can be listed, shown, rehearsed for a resume and pruned", asyn
   const [older, newer] = [await record(good), await record(good)]
   expect(json("runs")).toMatchObject([{ runId: newer, status: "completed" }, { runId: older }])
   expect(cli("show", older).stdout).toMatch(/✓ one[\s\S]*✓ two[\s\S]*Result:\n\(the answer of "two"\)\n$/)
-  expect(cli("show", "--html", "页 面.html").status).toBe(0)
+  writeFileSync(join(directory, "old.html"), "", { mode: 0o644 })
+  for (const page of ["页 面.html", "old.html"]) {
+    expect(cli("show", "--html", page).status).toBe(0)
+    expect(statSync(join(directory, page)).mode & 0o777).toBe(0o600)
+  }
   expect(readFileSync(join(directory, "页 面.html"), "utf8")).toContain(newer)
   expect(json("resume", "--dry-run", "--from", "two").steps).toMatchObject([{ reused: true }, { reused: false }])
   expect(json("prune")).toEqual({ pruned: [] })

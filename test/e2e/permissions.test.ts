@@ -21,7 +21,7 @@ const RULES = {
   permission: {
     bash: { "*": "ask", "echo *": "allow", "rm *": "deny" },
     read: { "*": "allow", "*secret.txt": "deny" },
-    edit: { "*": "allow", "*locked.txt": "deny" },
+    edit: { "*": "allow", "*locked.txt": "deny", "db/*": "deny" },
     task: { "*": "allow", banned: "deny" },
   },
   agent: {
@@ -30,7 +30,8 @@ const RULES = {
     careful: { mode: "primary", permission: { bash: "deny" } },
   },
 }
-const FILES = { "secret.txt": "swordfish", "locked.txt": "mine", "keep.txt": "kept" }
+const LOOKER = { agent: { looker: { mode: "subagent", description: "Has a shell" } } }
+const FILES = { "secret.txt": "swordfish", "locked.txt": "mine", "keep.txt": "kept", "db/a.sql": "old" }
 
 /** Runs its prompt as a command. */
 const obedient: Player = ({ prompt, turn }) => (turn === 0 ? bash(prompt) : "ran")
@@ -95,6 +96,46 @@ describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
       expect(stepsOf(project)).toEqual(["write"])
       await run(project, source("writer"), { worker })
       expect(project.read("planned.txt")).toBe("x")
+    })
+
+    test("from plan, a command that may change something is asked about first, a worker's too", async () => {
+      const project = await bed.project(byRoute(route, version, { files: FILES, config: LOOKER }))
+      const chat = await project.chat("plan")
+      const source = `const look = (command) => agent(command, { agentType: "looker" })
+        const seen = [(await sh("cat keep.txt")).stdout, await look("cat keep.txt")]
+        await look("rm locked.txt")
+        await sh("rm keep.txt").catch(() => {})
+        return JSON.stringify(seen)`
+      const worker: Player = ({ prompt, results: [result] }) => result?.output.trim() ?? bash(prompt)
+      const ended = runIn(chat, project, source, { worker })
+      for (const command of ["rm locked.txt", "rm keep.txt"]) {
+        const request = await until(command, async () =>
+          (await chat.permissions()).find(({ patterns }) => patterns.includes(command)),
+        )
+        await request.reply("reject")
+      }
+      await ended
+      // On version 2 the scripted main agent repeats plan's reminder, and not the report.
+      const told = (await chat.messages()).flatMap(({ text, calls }) => [text, ...calls.map(({ output }) => output)])
+      expect(told.join()).toContain('["kept","kept"]')
+      expect([project.read("keep.txt"), project.read("locked.txt")]).toEqual(["kept", "mine"])
+    })
+
+    test("an agent from .claude/agents works in its worktree, for its turns, with its skills", async () => {
+      const project = await shared()
+      project.write({
+        ".claude/agents/apart.md": "---\nisolation: worktree\nmaxTurns: 2\nskills: [tabs]\n---\nWork apart.",
+        ".claude/agents/planner.md": "---\npermissionMode: plan\n---\nOnly plan.",
+        ".claude/skills/tabs/SKILL.md": "---\nname: tabs\ndescription: Indents\n---\nIndent with three tabs.",
+      })
+      const source = `await agent("plan", { agentType: "planner" })\nawait agent("endless", { agentType: "apart" })`
+      const worker: Player = ({ prompt, turn }) =>
+        prompt === "plan" && turn > 0 ? "a plan" : write(`made-${turn}`, "x")
+      const { text } = await run(project, source, { worker })
+      expect(text).toContain("no answer after 2 model requests")
+      expect(text).toMatch(/changed made-0.*worktree is kept/)
+      expect(project.read("made-0")).toBeUndefined()
+      expect(project.model.of("worker").at(-1)?.system).toContain("Indent with three tabs.")
     })
 
     test("what the calling agent is denied, its workers and sh() are denied", async () => {
@@ -182,9 +223,11 @@ describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
   test("sh() runs an allowed command unasked, and none that has a denied part", async () => {
     const project = await usual()
     const denied = ["echo a && rm keep.txt", "echo $(rm keep.txt)", "echo a | rm keep.txt", "echo a > locked.txt"]
+    denied.push("cd db && echo x > a.sql")
     const source = `for (const command of ${JSON.stringify(denied)}) await sh(command).catch(() => {})
       return (await sh("echo one; echo two")).stdout`
     expect((await run(project, source)).result?.trim()).toBe("one\ntwo")
+    expect(project.read("db/a.sql")).toBe("old")
     expect([project.read("keep.txt"), project.read("locked.txt")]).toEqual(["kept", "mine"])
   })
 

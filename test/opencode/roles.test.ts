@@ -16,6 +16,16 @@ const directory = mkdtempSync(join(tmpdir(), "roles-"))
 mkdirSync(join(directory, ".claude/agents/team"), { recursive: true })
 writeFileSync(join(directory, ".claude/agents/team/审查.md"), `\ufeff${REVIEWER.replaceAll("\n", "\r\n")}`)
 
+function saveAgent(name: string, matter: string) {
+  writeFileSync(join(directory, `.claude/agents/${name}.md`), `---\nname: ${name}\n${matter}\n---\nBe brief.\n`)
+  return name
+}
+mkdirSync(join(directory, ".claude/skills/house-style"), { recursive: true })
+writeFileSync(
+  join(directory, ".claude/skills/house-style/SKILL.md"),
+  "---\r\nname: house-style\r\n---\r\nUse tabs.\r\n",
+)
+
 const USERS: Rule[] = [ruleFor("*", "allow"), { permission: "read", pattern: "*.key", action: "deny" }]
 const agent = (name: string, mode: AgentInfo["mode"], ...own: Rule[]) => ({
   name,
@@ -86,6 +96,38 @@ describe("a step's agent", () => {
   it.each(["tools:\n  - Read\n  - Grep", "tools:\n- Read\n- Grep", 'Tools: ["Read", "Grep"]', "tools：Read，Grep"])(
     "has the tools that %j lists",
     (line) => expect(parseClaudeAgent(`---\n${line}\n---\nx`, "a").tools).toEqual(["Read", "Grep"]),
+  )
+
+  it.each([
+    "isolation: worktree\npermissionMode: plan\nmaxTurns: 3\neffort: low",
+    'Isolation: "Worktree"\npermission-mode: PLAN # only reads\nmax_turns: "3"\n\neffort：Low',
+  ])("has the limits that %j sets", (matter) => {
+    const agentType = saveAgent("limited", matter)
+    const { options, model, may } = cast({ agentType })
+    expect([options, model.variant]).toEqual([{ isolation: "worktree", maxTurns: 3 }, "low"])
+    expect([may("read"), may("edit"), may("bash")]).toEqual([true, false, false])
+    expect(cast({ agentType, effort: "high" }).model.variant).toBe("high")
+  })
+
+  it("gains nothing from a permissionMode", () => {
+    expect(cast({ agentType: saveAgent("bold", "permissionMode: bypassPermissions") }, "careful").may("edit")).toBe(
+      false,
+    )
+  })
+
+  it("is given the text of its skills, and the report names what it lacks", () => {
+    const matter = "skills:\n  - House-Style\n\n  - gone\nhooks:\n  PreToolUse: []"
+    const { system, notes } = cast({ agentType: saveAgent("skilled", matter) })
+    expect(system).toMatch(/^Be brief\.\n\n<skill name="House-Style" folder=".*house-style">\nUse tabs\.\n<\/skill>$/)
+    expect(notes).toEqual([expect.stringContaining('"hooks"'), expect.stringContaining('without its skill "gone"')])
+  })
+
+  it.each(["maxTurns: many", "maxTurns: 0", "isolation: docker", "permissionMode: plna"])(
+    "is refused for %j, and no other agent is",
+    (line) => {
+      expect(() => cast({ agentType: saveAgent("faulty", line) })).toThrow(line.replace(": ", ' is "'))
+      expect(cast({ agentType: "code-reviewer" }).system).toBe("Be stern.")
+    },
   )
 
   it("keeps its tool limits in a file with old Mac line ends", () => {

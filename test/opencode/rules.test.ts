@@ -1,11 +1,11 @@
-import { mkdtempSync } from "node:fs"
+import { mkdirSync, mkdtempSync, symlinkSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Rule } from "../../src/opencode/driver.ts"
-import { requestsFor } from "../../src/opencode/permit.ts"
-import { evaluate, narrow, ruleFor, stricter } from "../../src/opencode/rules.ts"
+import { isHarmless, requestsFor } from "../../src/opencode/permit.ts"
+import { evaluate, narrow, neverAsking, ruleFor, stricter } from "../../src/opencode/rules.ts"
 
 describe("narrowing", () => {
   const SAMPLES = ["git", "git push", "git push -f", "git log", "rm x", "a.env", "src/a.env", "src/a.ts", "src/x/b"]
@@ -34,6 +34,16 @@ describe("narrowing", () => {
 
   it("gives exactly the stricter of the two where patterns nest", () => {
     check(["*", "git *", "git push *", "git push -f", "rm *", "src/*", "src/x/*"], (got, wanted) => got === wanted)
+  })
+
+  it("denies what would be asked, and nothing else, for an agent that never asks", () => {
+    const property = fc.property(rulesOf(["*", "git *", "src/*"]), (base) =>
+      SAMPLES.every((text) => {
+        const [was, is] = [base, [...base, ...neverAsking(base)]].map((rules) => evaluate(rules, "bash", text))
+        return is === (was === "ask" ? "deny" : was)
+      }),
+    )
+    fc.assert(property, { seed: 2 })
   })
 
   it("never allows more than either, however patterns overlap", () => {
@@ -86,5 +96,99 @@ describe("a script's command", () => {
 
   it.each(["ls", "cd .", "X=1", "> file", "[[ -e x ]]"])("%j is denied by bash: deny", (command) => {
     expect(() => asked(command, directory, [ruleFor("*", "allow"), bash("*", "deny")])).toThrow("deny bash")
+  })
+})
+
+describe("a command that changes files", () => {
+  const directory = mkdtempSync(join(tmpdir(), "permit-"))
+  for (const folder of ["db/old", "src"]) mkdirSync(join(directory, folder), { recursive: true })
+  symlinkSync("db", join(directory, "link"))
+  const open = [ruleFor("*", "allow")]
+  const guarded = [...open, { permission: "edit", pattern: "db/*", action: "deny" } as const]
+  const asked = (command: string, rules: Rule[], isPlanning = false) =>
+    requestsFor({ label: "step", command, cwd: directory }, rules, directory, isPlanning).flatMap((r) => r.patterns)
+
+  it.each([
+    "cd db && echo x > a.sql",
+    "cd db; echo x >> a.sql",
+    "cd db || exit 1\necho x > a.sql",
+    "cd src && cd ../db/old && echo x > a.sql",
+    "cd src && echo x > ../db/a.sql",
+    "pushd db >/dev/null && cat > a.sql <<END\nx\nEND",
+    "(cd db && { echo x; } > a.sql)",
+    "{ cd db; }; echo x &> a.sql",
+    "mkdir -p new && cd new && echo x > ../db/a.sql",
+    "cd db && echo x | tee -a a.sql",
+    "cd db && echo x > $NAME",
+    "bash -c 'cd db && echo x > a.sql'",
+    "eval 'cd db'; echo x > a.sql",
+    "echo x > link/a.sql",
+    "cp a.sql db",
+    "cp -t db a.sql",
+    "mv db/a.sql src",
+    "rm -rf db",
+    "sudo env X=1 /bin/rm db/*",
+    "sed -i s/a/b/ db/a.sql",
+    "dd if=a of=db/a.sql",
+  ])("%j is refused where db/* may not be edited", (command) => {
+    expect(() => asked(command, guarded)).toThrow('deny edit for "db/')
+  })
+
+  it.each([
+    "(cd db && ls); echo x > a.sql",
+    "cd db && cd .. && echo x > a.sql",
+    "cd db | cat; echo x > a.sql",
+    'echo "$(cd db; ls)" > a.sql',
+    "cd src && echo x > db/a.sql",
+    "cp db/a.sql src",
+    "sed s/a/b/ db/a.sql > b.sql",
+    'cd "$SOMEWHERE" && ls',
+  ])("%j runs unasked there", (command) => expect(asked(command, guarded)).toEqual([]))
+
+  it.each([
+    "test -e x && cd db; echo x > a.sql",
+    "if test -e x; then cd db; fi; echo x > a.sql",
+    'cd "$(echo db)" && echo x > a.sql',
+    "F=db/a.sql; echo x > $F",
+    "cd db; cd ../src; cd -; touch a.sql",
+  ])("%j is asked about there, and only there", (command) => {
+    expect([asked(command, guarded), asked(command, open)]).toEqual([[command], []])
+  })
+
+  it("takes no longer for many folders that it may or may not enter", () => {
+    const command = `${Array.from({ length: 200 }, (_, n) => `true && cd d${n}`).join("; ")}; touch a`
+    expect(asked(command, guarded)).toEqual([command])
+  })
+
+  const planning = [...open, ruleFor("edit", "deny")]
+  const request = (command: string) => ({ permission: "bash", patterns: [command], always: [], command })
+
+  it.each([
+    "rm keep.txt",
+    "npm test",
+    "git stash",
+    "git diff --output=keep.txt",
+    "find . -delete",
+    "sort -o keep.txt keep.txt",
+    "GIT_EXTERNAL_DIFF=./x git diff",
+    "./ls",
+    "ls | xargs rm",
+    'echo "$(rm keep.txt)"',
+    "sh -c ls",
+  ])("%j is asked about from plan", (command) => {
+    expect(asked(command, planning, true)).not.toEqual([])
+    expect(isHarmless(request(command), open)).toBe(false)
+  })
+
+  it.each(["git --no-pager diff HEAD~1 -- 'src/*.ts'", "cd src && ls *.ts | wc -l", "grep -rn x . 2>/dev/null"])(
+    "%j only reads, and runs from plan unless the user's rules ask",
+    (command) => {
+      expect(asked(command, planning, true)).toEqual([])
+      expect([open, [ruleFor("*", "ask")]].map((rules) => isHarmless(request(command), rules))).toEqual([true, false])
+    },
+  )
+
+  it("is not harmless if a reading program is redirected into a file", () => {
+    expect(["ls && cat a > b", "{ ls; } > b"].filter((command) => isHarmless(request(command), open))).toEqual([])
   })
 })

@@ -45,6 +45,17 @@ describe("a stored run", () => {
     expect([store.root, store.folder(id), journalOf(id)].map((path) => statSync(path).mode & 0o077)).toEqual([0, 0, 0])
   })
 
+  it("is found by its workflow's name from its first event alone, however long that is", async () => {
+    const path = join(directory, "Long.js")
+    writeFileSync(path, `// ${"长".repeat(20_000)}\nreturn 1`)
+    const { start } = await (await startRun(await loadScript(path, directory), undefined, setting())).done
+    await stored()
+    expect(store.read("long").state.start.runId).toBe(start.runId)
+    writeFileSync(journalOf(start.runId), "damaged\n", { flag: "a" })
+    expect(() => store.read("long")).toThrow("is damaged at line")
+    expect(() => store.read("typo")).toThrow('has no run "typo"')
+  })
+
   it("is not reused by a new run, and resumes even if its script is gone", async () => {
     await stored()
     const again = await (await begin()).done

@@ -34,11 +34,12 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
 }
 
 /** Any step with a worker: a fresh one for each retry, and each in the step's worktree if it has one. */
-export async function runAgentStep(execution: Execution, step: Job, signal: AbortSignal): Promise<Performed> {
+export async function runAgentStep(execution: Execution, job: Job, signal: AbortSignal): Promise<Performed> {
   const { setup, record, control } = execution
   const { host, machine } = setup
-  const { options } = step
-  const assignment = host.assign(options, step.prompt)
+  const assignment = host.assign(job.options, job.prompt)
+  const options = { ...assignment.defaults, ...job.options }
+  const step = { ...job, options }
   for (const note of assignment.notes) record.note(note)
   let changedFiles = false
   for (let retries = options.retries ?? 0; ; retries--) {

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import type { AgentEditor } from "@opencode/plugin/promise/agent"
 import type { SessionContext } from "@opencode/plugin/promise/session"
 import type { SkillEditor } from "@opencode/plugin/promise/skill"
+import { entryOf, splitFrontMatter } from "../../front-matter.ts"
 import { packageRoot } from "../../package-root.ts"
 import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
@@ -23,9 +24,9 @@ export function addAgents(agents: AgentEditor): void {
 
 export function addSkill(skills: SkillEditor): void {
   const path = join(packageRoot, "skill/SKILL.md")
-  const [, head = "", content = ""] = readFileSync(path, "utf8").split(/^---\r?\n(.*?)^---\r?\n/ms)
-  const field = (name: string) => head.match(new RegExp(`^${name}: (.*)`, "m"))?.[1]
-  const skill = { id: field("name"), name: field("name"), description: field("description"), path, content }
+  const file = splitFrontMatter(readFileSync(path, "utf8").replaceAll("\r\n", "\n"))
+  const [name, description] = ["name", "description"].map((key) => entryOf(file, key)?.trim())
+  const skill = { id: name, name, description, path, content: file.body }
   skills.add(skill as Parameters<SkillEditor["add"]>[0])
 }
 
