@@ -104,6 +104,20 @@ describe("pacing", () => {
     expect(seen.mostAtEnd).toBeGreaterThan(10)
   })
 
+  it("holds no other step up behind one that is always refused, as for its size", async () => {
+    const { turn } = provider(() => 100)
+    const pacer = new Pacer(realClock, 1)
+    const finished = new Set<string | undefined>()
+    await finish(fanOut(60), {
+      async turn(sent) {
+        if (sent.job.label === "step 0") return { kind: "busy", message: "Too many input tokens a minute." }
+        return turn(sent).finally(() => finished.add(sent.job.label))
+      },
+      setup: { pacerFor: () => pacer },
+    })
+    expect(finished.size).toBe(59)
+  })
+
   it("stops the run, resumable, when the provider serves nobody", async () => {
     const { seen, turn } = provider(() => 0)
     const pacer = new Pacer(realClock, 1)

@@ -52,6 +52,8 @@ export class StepAttempt {
   #tokens = 0
   #requests = 0
   #breaks = 0
+  /** Since its last served request. */
+  #refusals = 0
   #isOverdue = false
   #cancelTimeout = () => {}
   /** The turn that is under way. */
@@ -148,11 +150,13 @@ export class StepAttempt {
   }
 
   async #pacedTurn(text: string | undefined): Promise<Turn | Cut> {
-    await this.#pacer.enter(this.#signal, this.#opened)
+    // A request that is refused for its size would otherwise keep its place at the front, and nobody would be served.
+    await this.#pacer.enter(this.#signal, this.#opened && this.#refusals < 2)
     let turn: Turn | Cut | undefined
     try {
       turn = this.#barrier() ?? (await this.#send(text))
     } finally {
+      if (turn?.kind === "busy") this.#refusals++
       turn = this.#pacer.leave(turn?.kind === "busy" ? turn : undefined) ?? turn
     }
     return turn as Turn | Cut
@@ -209,6 +213,7 @@ export class StepAttempt {
     used: (usage, more) => {
       this.#tokens += tokensOf(usage)
       this.#requests++
+      this.#refusals = 0
       this.#pacer.served()
       this.#execution.record.emit({ type: "step.used", id: this.#step.id, usage })
       const cause = more && (this.#barrier() ?? (this.#repeats.tool && ({ kind: "repeating" } as const)))
