@@ -184,6 +184,18 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
     })
   })
 
+  test("a compaction hides neither a report before Done, nor the first half of an answer", async () => {
+    const project = await bed.project({ files: { "a.txt": "a" } })
+    const usage = { input: 1_990_000, output: 10 }
+    const replies: Reply[] = [{ text: REPORT, ...read("a.txt"), usage }, SUMMARY, "Done.", "Done."]
+    replies.push({ text: HALF, finish: "length", usage }, SUMMARY)
+    const worker: Player = (request) => replies.shift() ?? (wantsWhole(request) ? WHOLE : REST)
+    const source = `return [await agent("report"), await agent("halves")]`
+    const { result } = await run(project, source, { worker, main: compactions(worker) })
+    // Only version 2 has a model go on after its output limit.
+    expect(JSON.parse(result ?? "")).toEqual([REPORT, version === 2 ? WHOLE : null])
+  })
+
   test("a worker that was compacted gets the schema again, and the page shows what was turned down", async () => {
     const project = await bed.project({ files: { "a.txt": "a" } })
     const schema = { type: "object", properties: { a: {}, rareField: {} }, required: ["a"] }

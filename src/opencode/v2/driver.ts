@@ -110,10 +110,16 @@ export class V2Driver implements Driver {
   }
 
   async lastTurn(sessionID: string): Promise<Turn> {
-    const messages = sincePrompt(await this.#api.session.context({ sessionID }))
+    const context = await this.#api.session.context({ sessionID })
+    const messages = sincePrompt(context)
     // Events travel apart from the result, which must not overtake the turn's usage.
     this.#emit(sessionID, (progress) => progress.catchUp(messages))
-    return latestTurn(messages)
+    const shown = new Set(context.map(({ id }) => id))
+    const written = [...(this.#watchers.progress(sessionID)?.written ?? [])]
+    return latestTurn(
+      messages,
+      written.flatMap(([id, response]) => (shown.has(id) ? [] : response)),
+    )
   }
 
   async abort(sessionID: string): Promise<void> {
@@ -151,6 +157,7 @@ export class V2Driver implements Driver {
 
   async #send(sessionID: string, prompt: Prompt): Promise<void> {
     await this.prepare(sessionID, prompt)
+    if (prompt.text) this.#watchers.progress(sessionID)?.written.clear()
     // The host leaves an empty message out of what the model sees.
     await this.#api.session.prompt({ sessionID, text: prompt.text ?? "" })
   }

@@ -2,12 +2,14 @@ import type { OpenCodeEvent, PermissionRequest, SessionMessageInfo, TokenUsageIn
 import type { ToolCall } from "../../engine/host.ts"
 import type { SessionEvent } from "../driver.ts"
 import { MALFORMED, toolCall } from "../wire/tool-call.ts"
+import type { Response } from "../wire/turn.ts"
 import { callsOf, refusalOf } from "./turn.ts"
 import { fromHostWord } from "./words.ts"
 
 export const EVENT_TYPES = [
   "session.step.started",
   "session.text.delta",
+  "session.text.ended",
   "session.reasoning.delta",
   "session.tool.input.delta",
   "session.tool.input.started",
@@ -32,6 +34,8 @@ type Call = Pick<ToolCall, "tool"> & Partial<Pick<ToolCall, "input" | "status" |
 
 /** Turns one session's events into the driver's. What a stored message has told, its events do not tell again. */
 export class Progress {
+  /** What the model has written since the latest prompt, by message. A compaction takes it out of the host's reply. */
+  readonly written = new Map<string, Response>()
   readonly #calls = new Map<string, Call>()
   readonly #counted = new Set<string>()
   readonly #stepsWithCalls = new Set<string>()
@@ -44,6 +48,17 @@ export class Progress {
       case "session.reasoning.delta":
       case "session.tool.input.delta":
         return [{ type: "model", output: "seen" }]
+      case "session.text.ended": {
+        const response = this.written.get(data.assistantMessageID) ?? {
+          text: "",
+          commentary: "",
+          hasContent: true,
+          end: "broken",
+        }
+        response[data.native?.phase === "commentary" ? "commentary" : "text"] += data.text
+        this.written.set(data.assistantMessageID, response)
+        return []
+      }
       case "session.tool.input.started":
         this.#call(data).tool = data.name
         return [{ type: "model", output: "unseen" }]
@@ -56,12 +71,13 @@ export class Progress {
       case "session.tool.failed":
         if (!data.executed) this.#stepsWithCalls.add(data.assistantMessageID)
         return this.#advance(data, "failed", created, data.error.message)
-      case "session.step.ended":
-        return this.#used(
-          data.assistantMessageID,
-          data,
-          this.#stepsWithCalls.has(data.assistantMessageID) || data.finish === "length",
-        )
+      case "session.step.ended": {
+        const hasCalls = this.#stepsWithCalls.has(data.assistantMessageID)
+        const response = this.written.get(data.assistantMessageID)
+        // One that was cut off stays broken: a model that has only a summary of it cannot write the rest.
+        if (response && (hasCalls || data.finish === "stop")) response.end = "calls"
+        return this.#used(data.assistantMessageID, data, hasCalls || data.finish === "length")
+      }
       case "session.step.failed":
         return this.#used(data.assistantMessageID, data, false)
       case "session.compaction.started":

@@ -11,9 +11,10 @@ export function sincePrompt(messages: SessionMessageInfo[]): SessionMessageInfo[
   return messages.slice(messages.findLastIndex((message) => message.type === "user" && message.text) + 1)
 }
 
-/** How a turn ended, from its messages. */
-export function latestTurn(messages: SessionMessageInfo[]): Turn {
-  return turnOf(messages.filter((message) => message.type === "assistant").map(responseOf), endingOf(messages))
+/** How a turn ended, from its messages. `compacted`: its responses before a compaction. */
+export function latestTurn(messages: SessionMessageInfo[], compacted: Response[] = []): Turn {
+  const responses = messages.filter((message) => message.type === "assistant").map(responseOf)
+  return turnOf([...compacted, ...responses], endingOf(messages))
 }
 
 function responseOf(step: SessionMessageAssistant): Response {
