@@ -1,4 +1,5 @@
 #!/usr/bin/env node
 import { load } from "./load.js"
+import { SOURCES } from "./sources.js"
 
-await load("src/cli/main.ts")
+await (await load(SOURCES.cli)).main()

@@ -1,9 +1,8 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { PluginModule } from "@opencode-ai/plugin"
-import { importLater } from "./package-root.ts"
 
-const version1 = () => importLater<typeof import("./opencode/v1/hooks.ts")>("opencode/v1/hooks.ts")
-const version2 = () => importLater<typeof import("./opencode/v2/setup.ts")>("opencode/v2/setup.ts")
+const version1 = () => import("./opencode/v1/hooks.ts")
+const version2 = () => import("./opencode/v2/setup.ts")
 
 export default {
   id: "opencode-workflow-plugin",

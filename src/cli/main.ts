@@ -78,16 +78,18 @@ command("prune", "delete old runs; with no flag, all but the latest 20")
   .option("--older-than <days>", "delete only those untouched for this long", amount)
   .action(async (flags) => (await runs()).prune(flags))
 
-guardStreams()
-try {
-  await program.parseAsync()
-} catch (error) {
-  const wantsJson = process.argv.includes("--json")
-  if (!(error instanceof CommanderError)) printError(error, wantsJson)
-  else if (error.exitCode !== 0) {
-    // Commander has said it on stderr.
-    if (wantsJson) printJson({ error: error.message.replace(/^error: /, "") })
-    process.exitCode = EXIT.usage
+export async function main(): Promise<void> {
+  guardStreams()
+  try {
+    await program.parseAsync()
+  } catch (error) {
+    const wantsJson = process.argv.includes("--json")
+    if (!(error instanceof CommanderError)) printError(error, wantsJson)
+    else if (error.exitCode !== 0) {
+      // Commander has said it on stderr.
+      if (wantsJson) printJson({ error: error.message.replace(/^error: /, "") })
+      process.exitCode = EXIT.usage
+    }
   }
+  await exit()
 }
-await exit()

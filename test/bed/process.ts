@@ -26,7 +26,7 @@ export class Process {
         this[name] += text
       })
     }
-    const script = join(CHECKOUT, "src/opencode/server/watchdog.js")
+    const script = join(CHECKOUT, "bin/watchdog.js")
     const watchdog = spawn(process.execPath, [script, String(this.child.pid)], {
       stdio: ["pipe", "ignore", "ignore"],
       detached: true,

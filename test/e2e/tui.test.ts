@@ -14,7 +14,7 @@ const SCRIPT = `
 /** Under node_modules, the host compiles no JSX and resolves its own modules differently. Its cache has colons. */
 function install(bed: Bed): string {
   const folder = join(bed.root, "plugin@file:/node_modules/opencode-workflow-plugin")
-  for (const part of ["package.json", "src", "skill", "workflows"]) {
+  for (const part of ["package.json", "bin", "src", "skill", "workflows"]) {
     cpSync(join(CHECKOUT, part), join(folder, part), { recursive: true })
   }
   symlinkSync(join(CHECKOUT, "node_modules"), join(folder, "node_modules"))

@@ -95,6 +95,15 @@ export interface Module {
   imports: Record<string, string>
 }
 
+/** What the sandbox's thread starts with. */
+export interface ThreadData {
+  /** The guest's bundle, which leaves its exports in `guest`. */
+  guest: string
+  limits: { cpuMs: number; memoryBytes: number; stackBytes: number; outputChars: number }
+  /** Set to 1 to interrupt the script. */
+  stopped: Int32Array
+}
+
 /** To the sandbox's thread. Without an input, the run is over. */
 export interface ThreadRequest {
   input?: string

@@ -1,25 +1,7 @@
 import { once } from "node:events"
-import { createRequire } from "node:module"
-import { join } from "node:path"
-import { pathToFileURL } from "node:url"
 import { Worker } from "node:worker_threads"
-import { packageRoot } from "../../package-root.ts"
-import { HARMLESS_FIELDS, HTML_METHODS } from "../../script/globals.ts"
-import { conditionGlobals } from "../guest/conditions.ts"
-import { createCore } from "../guest/core.ts"
-import { createLineage } from "../guest/lineage.ts"
-import { parallelGlobals } from "../guest/parallel.ts"
-import { createRaces } from "../guest/races.ts"
-import { sortGlobals } from "../guest/sort.ts"
-import { stepGlobals } from "../guest/steps.ts"
-import { createTexts } from "../guest/texts.ts"
-import { timeGlobals } from "../guest/time.ts"
-import { valueGlobals } from "../guest/values.ts"
-import { webGlobals } from "../guest/web.ts"
-import { createBorrowed } from "./borrowed.ts"
-import { Command, type Fault, type Input, type ThreadReply, type ThreadRequest } from "./protocol.ts"
-import { type ThreadData, thread } from "./thread.ts"
-import { HOOKS } from "./wrappers.ts"
+import { guest, thread } from "#sandbox-code"
+import { Command, type Fault, type Input, type ThreadData, type ThreadReply, type ThreadRequest } from "./protocol.ts"
 
 export const SANDBOX_LIMITS: ThreadData["limits"] = {
   cpuMs: 5000,
@@ -30,20 +12,6 @@ export const SANDBOX_LIMITS: ThreadData["limits"] = {
 /** QuickJS cannot be interrupted inside a built-in, so a thread that overstays is given up. */
 const GRACE_MS = 1500
 const SPARE_MS = 10_000
-
-const GLOBALS = [valueGlobals, sortGlobals, timeGlobals, webGlobals, stepGlobals, parallelGlobals, conditionGlobals]
-const GUEST = `(send, borrow) => {
-  "use strict"
-  const lineage = (${createLineage})()
-  const races = (${createRaces})(lineage)
-  const texts = (${createTexts})(...${JSON.stringify([HARMLESS_FIELDS, HTML_METHODS])})
-  const core = (${createCore})({ send, borrow, load: (module) => import(module) }, lineage, races, texts)
-  for (const globals of [${GLOBALS}]) Object.assign(globalThis, globals(core, lineage, races))
-  for (const [part, name] of ${JSON.stringify(Object.entries(HOOKS))}) {
-    Object.defineProperty(globalThis, name, { value: { lineage, races, texts }[part] })
-  }
-  return core.receive
-}`
 
 let spare: { sandbox: Sandbox; expiry: NodeJS.Timeout } | undefined
 
@@ -63,17 +31,8 @@ export class Sandbox {
   }
 
   private constructor() {
-    const { resolve } = createRequire(join(packageRoot, "package.json"))
-    const esModule = (name: string) => pathToFileURL(join(resolve(name), "../index.mjs")).href
-    const workerData: ThreadData = {
-      core: esModule("quickjs-emscripten-core"),
-      variant: esModule("@jitl/quickjs-singlefile-mjs-release-sync"),
-      guest: GUEST,
-      limits: SANDBOX_LIMITS,
-      stopped: this.#stopped,
-    }
-    const code = `(${thread})((url) => import(url), (${createBorrowed})())`
-    this.#worker = new Worker(code, { eval: true, workerData, execArgv: [] })
+    const workerData: ThreadData = { guest, limits: SANDBOX_LIMITS, stopped: this.#stopped }
+    this.#worker = new Worker(thread, { eval: true, workerData, execArgv: [] })
     this.#worker.on("error", () => {
       this.#healthy = false
     })

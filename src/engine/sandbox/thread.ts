@@ -1,28 +1,16 @@
-import type * as Threads from "node:worker_threads"
-import type * as QuickJS from "quickjs-emscripten-core"
-import type { Fault, Module, ThreadReply, ThreadRequest } from "./protocol.ts"
+// The entry of the sandbox's thread.
+import { parentPort, workerData } from "node:worker_threads"
+import variant from "@jitl/quickjs-singlefile-mjs-release-sync"
+import { newQuickJSWASMModuleFromVariant, newVariant } from "quickjs-emscripten-core"
+import { borrow } from "./borrowed.ts"
+import type { Fault, Module, ThreadData, ThreadReply, ThreadRequest } from "./protocol.ts"
 
-export interface ThreadData {
-  core: string
-  variant: string
-  /** Evaluates to a function of `send` and `borrow`, which gives the guest's `receive`. */
-  guest: string
-  limits: { cpuMs: number; memoryBytes: number; stackBytes: number; outputChars: number }
-  /** Set to 1 to interrupt the script. */
-  stopped: Int32Array
-}
+const PAGE = 65_536
+const INITIAL_BYTES = 16 * 2 ** 20
 
-/** The sandbox's thread. It is evaluated from its source text, so it loads what it needs through `load`. */
-export async function thread(load: <T>(url: string) => Promise<T>, borrow: (request: string) => string) {
-  const PAGE = 65_536
-  const INITIAL_BYTES = 16 * 2 ** 20
-  const { parentPort, workerData } = await load<typeof Threads>("node:worker_threads")
-  const { limits, stopped, ...data }: ThreadData = workerData
-  const [core, variant] = await Promise.all([
-    load<typeof QuickJS>(data.core),
-    load<{ default: QuickJS.QuickJSSyncVariant }>(data.variant),
-  ])
+void serve(workerData)
 
+async function serve({ guest, limits, stopped }: ThreadData) {
   // QuickJS's own memory limit does not hold; the maximum of its WebAssembly memory does.
   const wasmMemory = new WebAssembly.Memory({ initial: INITIAL_BYTES / PAGE, maximum: limits.memoryBytes / PAGE })
   const grow = wasmMemory.grow.bind(wasmMemory)
@@ -33,7 +21,7 @@ export async function thread(load: <T>(url: string) => Promise<T>, borrow: (requ
     memoryIsFull = false
     return before
   }
-  const quickjs = await core.newQuickJSWASMModuleFromVariant(core.newVariant(variant.default, { wasmMemory }))
+  const quickjs = await newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmMemory }))
 
   let turn = { commands: [] as string[], callsLeft: 0, chars: 0, deadline: Number.POSITIVE_INFINITY }
   function fault(): Fault | undefined {
@@ -63,7 +51,7 @@ export async function thread(load: <T>(url: string) => Promise<T>, borrow: (requ
       }),
       context.newFunction("borrow", (request) => context.newString(borrow(context.getString(request)))),
     ]
-    const install = context.unwrapResult(context.evalCode(data.guest, "guest"))
+    const install = context.unwrapResult(context.evalCode(`(() => {${guest}\nreturn guest.install })()`, "guest"))
     const receive = context.unwrapResult(context.callFunction(install, context.undefined, outside))
     runtime.setInterruptHandler(() => fault() !== undefined)
     return {
@@ -100,11 +88,11 @@ export async function thread(load: <T>(url: string) => Promise<T>, borrow: (requ
 
   parentPort?.on("message", (request: ThreadRequest) => {
     try {
-      parentPort.postMessage(handle(request))
+      parentPort?.postMessage(handle(request))
     } catch (error) {
       // WebAssembly was unwound from outside, and cannot be used again.
       if (!(error instanceof RangeError) && !fault()) throw error
-      parentPort.postMessage({ commands: [], fault: fault() ?? "stack" } satisfies ThreadReply)
+      parentPort?.postMessage({ commands: [], fault: fault() ?? "stack" } satisfies ThreadReply)
     }
   })
 }

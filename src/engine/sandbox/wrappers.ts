@@ -3,9 +3,8 @@ import { DefensiveReads } from "../../script/defensive-reads.ts"
 import { textLacks } from "../../script/globals.ts"
 import { keyOf, type Reader } from "../../script/reader.ts"
 import { isFunction, type NodeOf } from "../../script/scope.ts"
+import { HOOKS } from "../guest/hooks.ts"
 
-/** The parts of the guest that compiled code calls, by their global names. */
-export const HOOKS = { lineage: "$$lineage", races: "$$races", texts: "$$texts" }
 const { lineage, races, texts } = HOOKS
 
 /** Code to put around a node. It may stand in for the node's first word, and for the dot that follows the node. */

@@ -51,7 +51,7 @@ type HostProcess = ChildProcessByStdio<null, Readable, Readable>
 /** Ties the host's life to ours, and gives the function that ends it. */
 function guard(host: HostProcess): () => Promise<void> {
   if (host.pid === undefined) return async () => {}
-  const watchdog = spawn(process.execPath, [join(packageRoot, "src/opencode/server/watchdog.js"), String(host.pid)], {
+  const watchdog = spawn(process.execPath, [join(packageRoot, "bin/watchdog.js"), String(host.pid)], {
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,
     windowsHide: true,

@@ -1,7 +1,6 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin"
 import type { Config, Event } from "@opencode-ai/sdk/v2/types"
 import * as z from "zod/mini"
-import { importLater } from "../../package-root.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
 import { restoreUserEnvironment } from "../server/user-environment.ts"
@@ -16,7 +15,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
   const worktree = worktreeHooks(input.directory)
 
   async function loadChats(): Promise<Chats> {
-    const { Chats } = await importLater<typeof import("./chats.ts")>("opencode/v1/chats.ts")
+    const { Chats } = await import("./chats.ts")
     chats ??= new Chats(input, options, configured)
     return chats
   }

@@ -1,5 +1,4 @@
 import type { Event } from "@opencode-ai/sdk/v2/types"
-import { importLater } from "../../package-root.ts"
 
 type Tools = typeof import("../worktree-tools.ts")
 type Call = { tool: string; sessionID: string; callID: string }
@@ -7,7 +6,7 @@ type Call = { tool: string; sessionID: string; callID: string }
 /** Version 1's side of `worktree-tools.ts`, which is loaded with the first tool call. */
 export function worktreeHooks(directory: string) {
   let tools: Tools | undefined
-  const load = async () => (tools ??= await importLater<Tools>("opencode/worktree-tools.ts"))
+  const load = async () => (tools ??= await import("../worktree-tools.ts"))
   const idOf = ({ sessionID, callID }: Call) => `${sessionID} ${callID}`
   return {
     setEnvironment: async (cwd: string, env: Record<string, string>) => (await load()).setEnvironment(cwd, env),

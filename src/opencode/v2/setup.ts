@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext } from "@opencode/plugin/promise/session"
-import { importLater } from "../../package-root.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
 import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
@@ -21,7 +20,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   let chats: Chats | undefined
 
   async function loadChats(): Promise<Chats> {
-    const { Chats } = await importLater<typeof import("./chats.ts")>("opencode/v2/chats.ts")
+    const { Chats } = await import("./chats.ts")
     chats ??= new Chats(ctx, unloaded.signal)
     return chats
   }

@@ -1,0 +1,5 @@
+// What `#sandbox-code` is when `src` runs unbundled, as in its tests. A bundle holds the two texts themselves.
+import { bundle } from "./bundle.js"
+import { SOURCES } from "./sources.js"
+
+export const [guest, thread] = await Promise.all([bundle(SOURCES.guest), bundle(SOURCES.thread)])
