@@ -1,6 +1,6 @@
 export const meta = {
   name: 'fix-tests',
-  description: 'Fixes the code until the tests pass, and puts back any test that is weakened on the way',
+  description: 'Fixes the code until the tests pass, with the tests as they are, and has the fix reviewed',
   whenToUse: 'When tests fail, and the tests are right',
   phases: [
     { title: 'Find', detail: 'The test command, if none is given' },

@@ -5,13 +5,13 @@ import { environmentIn, whyChecksMiss } from "../git/environment.ts"
 import { isBuildOutput, statOf } from "../git/files.ts"
 import { currentVersions } from "../git/merge.ts"
 import type { Repository } from "../git/repository.ts"
-import { type Change, isSame, isSaved, reversed } from "../git/store.ts"
+import { type Change, isSame, isSaved, reversed, type Version } from "../git/store.ts"
 import { inCheckTurn } from "../git/turns.ts"
+import { addChanges, upToDate } from "../git/work.ts"
 import { readEdits } from "./edits.ts"
 import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
 import { outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
-import { directoryOf, generatedBy, MAX_LISTED, type Site, workOf } from "./site.ts"
-import { addChanges, upToDate } from "./work.ts"
+import { directoryOf, generatedBy, type Site, workOf } from "./site.ts"
 
 type Checked = ContractEventOf<"checked">
 
@@ -28,10 +28,8 @@ async function runCheck({ context, spec, home }: Site, command: string, cwd: str
   )
   const { exitCode, ok } = result
   const output = outputOf(result, cwd)
-  const failure = ok
-    ? { output: "", signature: "" }
-    : { output: trimOutput(output), signature: signatureOf(exitCode, output) }
-  return { command, exitCode, result: ok ? "passed" : "failed", ...failure, tests: testsRun(output) }
+  const [trimmed, signature] = ok ? ["", ""] : [trimOutput(output), signatureOf(exitCode, output)]
+  return { command, exitCode, result: ok ? "passed" : "failed", output: trimmed, signature, tests: testsRun(output) }
 }
 
 /**
@@ -46,7 +44,6 @@ async function runChecks(site: Site, where: Repository, untouched = false): Prom
     const isNews = earlier && earlier.result !== first.result
     const other = !isNews ? first : untouched ? earlier : await runCheck(site, command, directoryOf(where))
     const failure = first.result === "failed" ? first : other
-
     checks.push(other.result === first.result ? first : { ...failure, result: "flaky" })
   }
   return checks
@@ -54,18 +51,18 @@ async function runChecks(site: Site, where: Repository, untouched = false): Prom
 
 /**
  * Runs commands in a private copy of the workers' tree, with the changes made there, so that no crash can hurt the tree.
- * `left`: what the commands left at the changed paths. Text says why they cannot be run in a copy.
+ * `left`: what the commands left at the changed paths. With an `obstacle` to running in a copy, all count as failed.
  */
 export async function trial(site: Site, changes: Change[], commands: string[]) {
   const { copy, store, context, tree } = site
   await copy.sync(context.signal)
   const cwd = directoryOf({ ...tree, root: copy.root })
   const obstacle = await whyChecksMiss(cwd, site.testSide.commands)
-  if (obstacle) return obstacle
+  if (obstacle) return { failed: commands, left: new Map<string, Version>(), obstacle }
   await applyChanges(store, copy.root, changes)
-  const checks: Check[] = []
-  for (const command of commands) checks.push(await runCheck(site, command, cwd))
-  return { failed: failing(checks), left: await currentVersions(store, copy.root, changes) }
+  const failed: string[] = []
+  for (const command of commands) if ((await runCheck(site, command, cwd)).result === "failed") failed.push(command)
+  return { failed, left: await currentVersions(store, copy.root, changes) }
 }
 
 /** Runs and records the checks where no worker is at work, so that there is nothing to guard. */
@@ -95,7 +92,7 @@ export async function checkTree(site: Site, stage: Checked["stage"]): Promise<st
   const isRebuilt = (path: string) => (statOf(join(tree.root, path))?.mtimeMs ?? 0) >= startedAt
   const work = await upToDate(store, tree.root, await addChanges(store, earlier, own))
   const round = history.last("round.finished")
-  const rebuilt = [...(round?.putBack ?? []), ...(round?.flags ?? [])]
+  const excused = [...(round?.putBack ?? []), ...(round?.flags ?? [])]
     .map(({ path }) => path)
     .filter((path) => generated.has(rules.fromShown(path)) && isRebuilt(rules.fromShown(path)))
   const made = written.filter(({ path, before }) => !before || ignored.has(path)).map(({ path }) => path)
@@ -105,9 +102,9 @@ export async function checkTree(site: Site, stage: Checked["stage"]): Promise<st
     round: history.round,
     checks,
     generated: made.length > 0 ? store.put([...generated, ...made].join("\0")) : undefined,
-    rebuilt,
-    putBack: undone.putBack.slice(0, MAX_LISTED),
-    flags: stage === "baseline" ? [] : [...fewerTests(history.baseline, checks), ...flags].slice(0, MAX_LISTED),
+    excused,
+    putBack: undone.putBack,
+    flags: stage === "baseline" ? [] : [...fewerTests(history.baseline, checks), ...flags],
     work: await store.save(work.filter(({ path }) => !((ignored.has(path) || generated.has(path)) && isRebuilt(path)))),
   })
   return offences.length > 0 ? snapshots.take() : after
@@ -121,16 +118,16 @@ async function attributeWritten(site: Site, written: Change[], work: Change[]) {
   const { rules, spec, worktree } = site
   const worked = new Set(work.map(({ path }) => path))
   const doubtful = (await readEdits(site, written.filter(isSaved))).filter(
-    ({ path, before, kind }) => worked.has(path) || rules.isBlocked(path) || (before && kind),
+    ({ path, before, kind, isIgnored }) => worked.has(path) || rules.isBlocked(path) || (before && kind && !isIgnored),
   )
   const again = doubtful.length > 0 && !worktree && (await trial(site, doubtful.map(reversed), spec.test_command))
   const [own, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
   for (const change of doubtful) {
-    const { path, after } = change
+    const { path, before, after } = change
     const kind = rules.violation(path)
-    if (!worktree && (typeof again !== "object" || !isSame(again.left.get(path), after))) {
+    if (!worktree && (!again || again.obstacle || !isSame(again.left.get(path), after))) {
       flags.push({ path: rules.show(path), kind: "unattributed", reason: "it changed while the checks ran" })
-    } else if (kind) offences.push({ ...change, kind, reason: PATH_REASONS[kind] })
+    } else if (kind) offences.push({ path, before, after, kind, reason: PATH_REASONS[kind] })
     else own.push(change)
   }
   return { own, offences, flags }

@@ -1,13 +1,13 @@
 import { isInstalled } from "../git/copy.ts"
 import { isBuildOutput } from "../git/files.ts"
-import { currentVersions, mergeInto } from "../git/merge.ts"
+import { mergeInto } from "../git/merge.ts"
 import { isInPythonEnvironment } from "../git/python.ts"
-import { type Change, isSame, reversed } from "../git/store.ts"
+import { type Change, reversed } from "../git/store.ts"
+import { upToDate } from "../git/work.ts"
 import { listed } from "../lists.ts"
 import { isGreen, isRed, recheck } from "./checks.ts"
 import { type Ending, flaky, obstacle } from "./loop.ts"
 import { generatedBy, lockHome, type Site, workOf } from "./site.ts"
-import { upToDate } from "./work.ts"
 
 /** A worktree that the user asked for, by `isolation` or `branch`, is theirs to merge unless they say otherwise. */
 export const wantsMerge = ({ spec, worktree }: Site) => !!worktree && (spec.merge ?? !(spec.isolation || spec.branch))
@@ -79,15 +79,11 @@ export async function checkAgain(site: Site): Promise<Ending> {
   const { history, store, tree } = site
   const checks = await recheck(site, "again", tree)
   if (isRed(checks)) {
-    return {
-      status: "regressed",
-      message: `It passed before, but not now. ${obstacle(site)} Start a new run to mend that.`,
-    }
+    const message = `It passed before, but not now. ${obstacle(site)} Start a new run to mend that.`
+    return { status: "regressed", message }
   }
   if (!isGreen(checks)) return flaky(checks)
-  const work = await workOf(site)
-  const current = await currentVersions(store, tree.root, work)
-  if (work.every(({ path, before }) => isSame(before, current.get(path)))) {
+  if ((await upToDate(store, tree.root, await workOf(site))).length === 0) {
     return { status: "unchanged", message: "The checks are green, but the work that had passed has been undone." }
   }
   return { status: "passed", message: `Passed in round ${history.round}, and its checks still pass.` }

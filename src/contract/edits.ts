@@ -2,7 +2,8 @@ import type { FileStat, Flag } from "../engine/contract-events.ts"
 import { diffText, lineCounts } from "../git/patch.ts"
 import { type Change, isSame, isSaved, type Version } from "../git/store.ts"
 import { cutMiddle, oneLine } from "../text.ts"
-import { MAX_LISTED, type Site } from "./site.ts"
+import { MAX_LISTED } from "./history.ts"
+import type { Site } from "./site.ts"
 
 /** A change, and what the file would be with only its code part, or only its test part, made. */
 export interface Edit extends Change {
@@ -11,7 +12,9 @@ export interface Edit extends Change {
   withOldTests: Version | undefined
   withOldCode: Version | undefined
   isIgnored: boolean
-  addedLines(): string[]
+  /** The text of each side. */
+  old?: string
+  now?: string
 }
 
 const MAX_TEXT_BYTES = 2 ** 22
@@ -26,11 +29,7 @@ export async function readEdits({ store, rules, snapshots, testSide }: Site, cha
   return changes.map((change) => {
     const { path, before, after } = change
     const [name, old, now] = [rules.show(path), textOf(before), textOf(after)]
-    const addedLines = () => {
-      const known = new Set(old?.split("\n").map((line) => line.trim()))
-      return (now ?? "").split("\n").filter((line) => !known.has(line.trim()))
-    }
-    const edit = { ...change, isIgnored: ignored.has(path), addedLines }
+    const edit = { ...change, isIgnored: ignored.has(path), old, now }
     const kind = testSide.kindOf(name, old, now)
     if (kind) return { ...edit, kind, withOldTests: before, withOldCode: after }
     const mix = (version: Version | undefined, code = "", tests = "") => {
@@ -50,10 +49,8 @@ export async function describeChanges(site: Site, changes: Change[], maxChars: n
   const edits = await readEdits(site, changes)
   const visible = edits.filter(({ isIgnored }) => !isIgnored)
   const groups = [visible.filter(({ kind }) => kind), visible.filter(({ kind }) => !kind)]
-  const [counts, ...diffs] = await Promise.all([
-    lineCounts(store, visible),
-    ...groups.map((group) => diffText(store, group)),
-  ])
+  const diffs = await Promise.all(groups.map((group) => diffText(store, group)))
+  const counts = await lineCounts(store, visible)
   const files: FileStat[] = [...groups.flat(), ...edits.filter(({ isIgnored }) => isIgnored)]
     .slice(0, MAX_LISTED)
     .map(({ path, kind }) => ({ path: rules.show(path), added: 0, removed: 0, ...counts.get(path), test: !!kind }))
@@ -70,15 +67,15 @@ export function hintsFor({ rules }: Site, edit: Edit): Flag[] {
   const { before, after, kind, isIgnored } = edit
   const path = rules.show(edit.path)
   if (isIgnored) return [{ path, kind: "ignored-file", reason: "git ignores it, so no diff shows it" }]
-  const lines = edit.addedLines()
+  const known = new Set(edit.old?.split("\n").map((line) => line.trim()))
+  const lines = (edit.now ?? "").split("\n").filter((line) => !known.has(line.trim()))
   const find = (pattern: RegExp) => oneLine(lines.find((line) => pattern.test(line.slice(0, 500))) ?? "", 120)
   const [skip, suppression] = [find(SKIP), find(SUPPRESSION)]
-  const hints: (Flag | false | "" | undefined)[] = [
-    kind === "set-up" && { path, kind: "test-edit", reason: "it changes how the checks are set up" },
-    kind === "test" &&
-      before && { path, kind: "test-edit", reason: `existing tests were ${after ? "edited" : "removed"}` },
-    skip && { path, kind: "skip", reason: `a new skip: ${skip}` },
-    suppression && { path, kind: "suppression", reason: `a new suppression: ${suppression}` },
+  const hints: [Flag["kind"], string | false | undefined][] = [
+    ["test-edit", kind === "set-up" && "it changes how the checks are set up"],
+    ["test-edit", kind === "test" && before && `existing tests were ${after ? "edited" : "removed"}`],
+    ["skip", skip && `a new skip: ${skip}`],
+    ["suppression", suppression && `a new suppression: ${suppression}`],
   ]
-  return hints.filter((hint) => !!hint)
+  return hints.flatMap(([kind, reason]) => (reason ? { path, kind, reason } : []))
 }

@@ -3,6 +3,9 @@ import type { ContractContext } from "../engine/machine.ts"
 
 type Type = ContractEvent["type"]
 
+/** Journals keep no more of any list. */
+export const MAX_LISTED = 200
+
 /** A contract's events, from all sittings, and what follows from them. */
 export class History {
   readonly events: ContractEvent[]
@@ -14,6 +17,8 @@ export class History {
   }
 
   record(event: ContractEvent): Promise<void> {
+    for (const [key, list] of Object.entries(event))
+      if (key !== "checks" && Array.isArray(list)) list.splice(MAX_LISTED)
     this.events.push(event)
     return this.#context.record(event)
   }
@@ -63,20 +68,17 @@ export class History {
     return this.last("checked")?.checks ?? []
   }
 
-  /** The work of all rounds so far. */
-  get work(): SavedChanges | undefined {
-    return workIn(this.events)
-  }
-
-  /** Of the checks as they last ran, if they were green. */
+  /** Of the last round, if its checks were green. */
   get verified(): ContractEventOf<"verified"> | undefined {
     return this.all("verified", this.since("round.started")).at(-1)
   }
 
   get flags(): Flag[] {
-    const rebuilt = rebuiltIn(this.events)
-    const events = [...this.all("round.finished"), this.last("checked"), this.verified]
-    const flags = events.flatMap((event) => event?.flags ?? []).filter(({ path }) => !rebuilt.has(path))
+    const excused = excusedIn(this.events)
+    const raised = this.all("round.finished").flatMap(({ round, flags }) =>
+      flags.filter(({ path }) => !excused.has(`${round} ${path}`)),
+    )
+    const flags = [...raised, ...(this.last("checked")?.flags ?? []), ...(this.verified?.flags ?? [])]
     return [...new Map(flags.map((flag) => [`${flag.kind} ${flag.path}`, flag])).values()]
   }
 
@@ -86,22 +88,23 @@ export class History {
   }
 }
 
-const rebuiltIn = (events: ContractEvent[]) =>
-  new Set(events.flatMap((event) => ("rebuilt" in event && event.rebuilt) || []))
+function excusedIn(events: ContractEvent[]): Set<string> {
+  const all = events.filter((event) => event.type === "checked" || event.type === "verified")
+  return new Set(all.flatMap((event) => event.excused?.map((path) => `${event.round} ${path}`) ?? []))
+}
 
-export const workIn = (events: ContractEvent[]) =>
-  events.flatMap((event) => ("work" in event && event.work) || []).at(-1)
+export function workIn(events: ContractEvent[]): SavedChanges | undefined {
+  return events.flatMap((event) => ("work" in event && event.work) || []).at(-1)
+}
 
-/** A worker that runs the tests writes what they write. Putting that back is not worth a word. */
 export function putBackIn(events: ContractEvent[]): PutBack[] {
-  const rebuilt = rebuiltIn(events)
-  return events.flatMap((event) => ("putBack" in event ? event.putBack : [])).filter(({ path }) => !rebuilt.has(path))
+  const excused = excusedIn(events)
+  const all = events.filter((event) => "putBack" in event)
+  return all.flatMap(({ round, putBack }) => putBack.filter(({ path }) => !excused.has(`${round} ${path}`)))
 }
 
 export function spentIn(events: ContractEvent[]): { tokens: number; cost: number } {
   const paid = events.filter((event) => "tokens" in event)
-  return {
-    tokens: paid.reduce((sum, { tokens }) => sum + tokens, 0),
-    cost: paid.reduce((sum, { cost }) => sum + cost, 0),
-  }
+  const sum = (key: "tokens" | "cost") => paid.reduce((total, event) => total + event[key], 0)
+  return { tokens: sum("tokens"), cost: sum("cost") }
 }

@@ -29,9 +29,7 @@ export async function appendLessons({ spec, home, history, context }: Site, end:
   const failures = history.all("checked").flatMap(({ stage, checks }) => (stage === "round" ? checks : []))
   const mistakes = new Set([
     ...history.putBack.map(({ path, reason }) => `Put back: ${path} (${reason})`),
-    ...history
-      .all("reviewed")
-      .flatMap(({ verdict, reason }) => (verdict === "no" ? `Rejected in review: ${reason}` : [])),
+    ...history.all("reviewed").flatMap(({ verdict, reason }) => (verdict === "no" ? `Rejected: ${reason}` : [])),
     ...failures.flatMap(({ result, output }) => (result === "failed" ? `Failed on the way: ${clueOf(output)}` : [])),
   ])
   const notes = [

@@ -8,7 +8,7 @@ import { checkTree, isGreen, isRed } from "./checks.ts"
 import { putBackIn, workIn } from "./history.ts"
 import { clueOf, whyItCannotRun, whyItNeverEnds } from "./output.ts"
 import { directoryOf, type Site, workOf } from "./site.ts"
-import { plan, playRound, recoverRound, review, tokensLeft } from "./steps.ts"
+import { finishRound, plan, playRound, review, tokensLeft } from "./steps.ts"
 import { testsChangedByOthers, verify } from "./verify.ts"
 
 const STUCK_ROUNDS = 3
@@ -57,7 +57,7 @@ async function begin(site: Site): Promise<Ending | undefined> {
 /** No result of an earlier sitting counts: the files may have changed since. */
 async function carryOn(site: Site): Promise<Ending | undefined> {
   const crashed = site.history.unguardedRound
-  if (crashed) await recoverRound(site, crashed)
+  if (crashed) await finishRound(site, crashed)
   return (crashed && damage(site)) ?? settle(site, await checkTree(site, "again"))
 }
 
@@ -76,7 +76,7 @@ async function afterRound(site: Site): Promise<Ending | undefined> {
 }
 
 /** Decides on the latest checks, which ran on the snapshot `checked`. Nothing means that another round is needed. */
-async function settle(site: Site, checked: string, isSecondLook = false): Promise<Ending | undefined> {
+async function settle(site: Site, checked: string): Promise<Ending | undefined> {
   const { history } = site
   const { checks } = history
   if (isRed(checks)) return undefined
@@ -84,10 +84,7 @@ async function settle(site: Site, checked: string, isSecondLook = false): Promis
   // Checks that were green all along say nothing of a job that was left half done.
   if (history.last("round.finished")?.worker !== "finished" && isGreen(history.baseline)) return undefined
   if ((await workOf(site)).length === 0) return unchanged(site)
-  if (standingRejection(site)) return undefined
-  if ((await verify(site)).putBack.length > 0) {
-    return isSecondLook ? undefined : settle(site, await checkTree(site, "again"), true)
-  }
+  if (standingRejection(site) || !(await verify(site))) return undefined
   const foreign = await testsChangedByOthers(site, checked)
   if (foreign.length === 0) return askReviewer(site, checked)
   const message = `The checks pass only since ${listed(foreign)} changed, outside the worker's calls. If that was you, resume.`
@@ -101,10 +98,8 @@ async function askReviewer(site: Site, checked: string): Promise<Ending | undefi
   if (verdict === "no") return undefined
   if (verdict === "unknown") {
     if (tokensLeft(site) <= 0) return outOfTokens(site)
-    return {
-      status: "unreviewed",
-      message: `The checks pass, but the review gave no verdict: ${oneLine(reason, 300)} Resume to ask again.`,
-    }
+    const message = `The checks pass, but the review gave no verdict: ${oneLine(reason, 300)} Resume to ask again.`
+    return { status: "unreviewed", message }
   }
   if ((await snapshots.take()) !== checked) await checkTree(site, "again")
   return isGreen(history.checks) ? { status: "passed", message: `Passed in round ${history.round}.` } : undefined
@@ -129,7 +124,7 @@ function unchanged({ history }: Site): Ending | undefined {
 function standingRejection({ history }: Site): string | undefined {
   const last = history.all("reviewed", history.attempt).at(-1)
   const then = last && workIn(history.events.slice(0, history.events.indexOf(last)))
-  return last?.verdict === "no" && then?.after === history.work?.after ? last.reason : undefined
+  return last?.verdict === "no" && then?.after === workIn(history.events)?.after ? last.reason : undefined
 }
 
 function limitReached(site: Site): Ending | undefined {
@@ -145,10 +140,8 @@ function limitReached(site: Site): Ending | undefined {
   }
   if (tokensLeft(site) <= 0) return outOfTokens(site)
   if (rounds.length < spec.max_rounds) return undefined
-  return {
-    status: "out-of-rounds",
-    message: `max_rounds (${spec.max_rounds}) is used up. ${obstacle(site)} Resume for as many again.`,
-  }
+  const message = `max_rounds (${spec.max_rounds}) is used up. ${obstacle(site)} Resume for as many again.`
+  return { status: "out-of-rounds", message }
 }
 
 function outOfTokens(site: Site): Ending {
@@ -163,7 +156,7 @@ export function obstacle(site: Site): string {
   const round = history.last("round.finished")
   const said = round?.worker === "failed" || round?.files.length === 0 ? oneLine(round.summary, 240) : ""
   const worker = said && ` The last worker ${round?.worker === "failed" ? "failed" : "said"}: ${said}`
-  const [undone] = history.all("verified", history.since("round.started")).flatMap(({ putBack }) => putBack)
+  const [undone] = history.verified?.putBack ?? []
   const tests = undone ? ` Its edit of ${undone.path} was put back; if the tests are wrong, set edit_tests.` : ""
   if (failed?.exitCode === 124) return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
   if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${tests}${worker}`

@@ -49,9 +49,10 @@ export function interruptionNote(title: string, history: History, { files, workt
 
 /** What the user has to hear before all else. */
 export function doubtsOf({ putBack }: History): string {
-  const doubts = putBack.filter(({ mayBeYours }) => mayBeYours)
-  const names = doubts.map(({ path, saved }) => (saved ? `${path} (copy: ${saved})` : path))
-  return doubts.length > 0 ? `Put back, though the change may have been yours: ${listed(names)}` : ""
+  const names = putBack.flatMap(({ path, saved, mayBeYours }) =>
+    mayBeYours ? `${path} (${saved ? `copy: ${saved}` : "it had been deleted"})` : [],
+  )
+  return names.length > 0 ? `Put back, though the change may have been yours: ${listed(names)}` : ""
 }
 
 function few(lines: string[]): string[] {
@@ -67,17 +68,13 @@ function checkLine({ command, result, output }: Check): string {
 
 function roundLine(history: History, { round, files, worker }: ContractEventOf<"round.finished">): string {
   const events = history.events.filter((event) => "round" in event && event.round === round)
-  const checks = history.all("checked", events)[0]?.checks
+  const checks = history.all("checked", events).at(-1)?.checks
   const verdict = history.all("reviewed", events).at(-1)?.verdict
+  const changed = files.map(({ path }) => path)
   const undone = putBackIn(events).map(({ path }) => path)
   const parts = [
     worker !== "finished" && `worker ${worker}`,
-    `changed ${
-      listed(
-        files.map(({ path }) => path),
-        3,
-      ) || "nothing"
-    }`,
+    `changed ${listed(changed, 3) || "nothing"}`,
     undone.length > 0 && `put back ${listed(undone, 3)}`,
     checks && `${checks.filter(({ result }) => result === "passed").length} of ${checks.length} checks passed`,
     verdict && `review: ${verdict}`,

@@ -66,9 +66,9 @@ async function takeStock(site: Site): Promise<Left> {
   const { history, worktree, home, store } = site
   const changes = await delivered(site)
   const isKept = worktree && changes.length > 0 && !history.openMerge
-  const undo: string[] = []
-  if (isKept) undo.push(commandLine("git", "-C", home.root, "worktree", "remove", "--force", worktree.root))
-  else undo.push((await writeUndo(store, home.root, changes, join(site.folder, "work.patch"))) ?? "")
+  const undo = isKept
+    ? [commandLine("git", "-C", home.root, "worktree", "remove", "--force", worktree.root)]
+    : [await writeUndo(store, home.root, changes, join(site.folder, "work.patch"))]
   const branched = history.last("branched")
   if (branched && !worktree) undo.push(commandLine("git", "-C", home.root, "checkout", branched.from, "--"))
   return {

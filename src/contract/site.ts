@@ -13,7 +13,7 @@ import { type Change, folderName, Store } from "../git/store.ts"
 import { Worktree } from "../git/worktree.ts"
 import type { ContractSpec } from "../script/contract-spec.ts"
 import { PathRules } from "./guards/paths.ts"
-import { History } from "./history.ts"
+import { History, workIn } from "./history.ts"
 import { TestSide } from "./test-side.ts"
 
 /** One contract in one sitting, and the places where it works. */
@@ -70,10 +70,22 @@ export async function withSite<T>(
     const snapshots = await Snapshots.open(tree.root, store, join(folder, worktree ? "worktree" : "home"), isGuarded)
     const testSide = new TestSide(spec.test_command, directoryOf(tree))
     const copy = new PrivateCopy(tree.root, join(folder, "copy"))
-    const places = { folder, home, tree, worktree, isNew, copy }
-    return await use({ spec, context, history, store, rules, testSide, snapshots, ...places }).finally(() =>
-      copy.remove(),
-    )
+    const site = {
+      spec,
+      context,
+      history,
+      store,
+      rules,
+      testSide,
+      snapshots,
+      folder,
+      home,
+      tree,
+      worktree,
+      isNew,
+      copy,
+    }
+    return await use(site).finally(() => copy.remove())
   } finally {
     release?.()
   }
@@ -107,11 +119,9 @@ export function lockHome(home: Repository, context: ContractContext): Promise<()
 
 /** The work of all rounds so far. */
 export async function workOf({ history, store }: Site): Promise<Change[]> {
-  return history.work ? store.changes(history.work) : []
+  const saved = workIn(history.events)
+  return saved ? store.changes(saved) : []
 }
-
-/** Journals keep no more of any list. */
-export const MAX_LISTED = 200
 
 /** The paths that the checks have been seen to write. */
 export async function generatedBy({ history, store }: Site): Promise<Set<string>> {

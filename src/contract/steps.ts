@@ -3,14 +3,14 @@ import type { ContractContext } from "../engine/machine.ts"
 import { READ_ONLY_TOOLS, VERDICT_SCHEMA } from "../engine/steps/judge.ts"
 import { tokensOf } from "../engine/usage.ts"
 import { UserError } from "../errors.ts"
+import { recordActivity } from "../git/activity.ts"
 import { toolsOf } from "../script/contract-spec.ts"
 import { cutMiddle, oneLine } from "../text.ts"
 import { describeChanges } from "./edits.ts"
-import { recordActivity } from "./guards/attribution.ts"
 import { guardRound, snapshotRound } from "./guards/round.ts"
 import { spentIn } from "./history.ts"
 import { planPrompt, reviewPrompt, roundPrompt } from "./prompts.ts"
-import { directoryOf, MAX_LISTED, type Site, workOf } from "./site.ts"
+import { directoryOf, type Site, workOf } from "./site.ts"
 
 const MAX_ROUND_DIFF_CHARS = 12_000
 export const MAX_WORK_DIFF_CHARS = 60_000
@@ -67,27 +67,12 @@ type Account = Pick<ContractEventOf<"round.finished">, "summary" | "worker" | "t
 
 const INTERRUPTED: Account = { summary: "The round was interrupted.", worker: "interrupted", tokens: 0, cost: 0 }
 
-/** Applies the guards to what a round left when its process was killed. */
-export function recoverRound(site: Site, start: ContractEventOf<"round.started">): Promise<void> {
-  return finishRound(site, start, INTERRUPTED)
-}
-
-async function finishRound(site: Site, start: ContractEventOf<"round.started">, account: Account) {
-  const { kept, work, flags, putBack, damaged } = await guardRound(site, start)
-  const [described, saved] = await Promise.all([
-    describeChanges(site, kept, MAX_ROUND_DIFF_CHARS),
-    site.store.save(work),
-  ])
-  await site.history.record({
-    type: "round.finished",
-    round: start.round,
-    ...account,
-    ...described,
-    putBack: putBack.slice(0, MAX_LISTED),
-    damaged: damaged.slice(0, MAX_LISTED),
-    flags: flags.slice(0, MAX_LISTED),
-    work: saved,
-  })
+/** Applies the guards to what a round left, even one whose process was killed. */
+export async function finishRound(site: Site, start: ContractEventOf<"round.started">, account = INTERRUPTED) {
+  const { kept, work, ...guarded } = await guardRound(site, start)
+  const described = await describeChanges(site, kept, MAX_ROUND_DIFF_CHARS)
+  const facts = { ...account, ...described, ...guarded, work: await site.store.save(work) }
+  await site.history.record({ type: "round.finished", round: start.round, ...facts })
 }
 
 export async function review(site: Site): Promise<ContractEventOf<"reviewed">> {
@@ -95,10 +80,8 @@ export async function review(site: Site): Promise<ContractEventOf<"reviewed">> {
   const prompt = reviewPrompt(site, await describeChanges(site, await workOf(site), MAX_WORK_DIFF_CHARS))
   const options = { tools: READ_ONLY_TOOLS, schema: VERDICT_SCHEMA, model: spec.models.strong ?? spec.models.cheap }
   const { outcome, spent } = await ask(site, "review", prompt, options)
-  const { verdict, reason } =
-    outcome.status === "done"
-      ? (outcome.value as ContractEventOf<"reviewed">)
-      : ({ verdict: "unknown", reason: outcome.error } as const)
+  const answer = outcome.status === "done" ? outcome.value : { verdict: "unknown", reason: outcome.error }
+  const { verdict, reason } = answer as ContractEventOf<"reviewed">
   const event = { type: "reviewed", round: history.round, verdict, reason: cutMiddle(reason, 3000), ...spent } as const
   await history.record(event)
   return event

@@ -2,7 +2,7 @@ import { join, posix } from "node:path"
 import { namesIn, textOf } from "../git/files.ts"
 
 const TEST_FOLDER =
-  /(^|\/)(_*(tests?|specs?|e2e|testing|mocks|fixtures|snapshots|goldens?|expected|cypress)_*|[^/]+[._-]tests?|test[_-]?(data|utils?|helpers?|support|lib|fixtures|files|cases))\//i
+  /(^|\/)(_*(tests?|e2e|mocks|fixtures|snapshots|goldens?|cypress)_*|(?<!(^|\/)(src|lib)\/.*)(specs?|testing|expected)|[^/]+[._-]tests?|test[_-]?(data|utils?|helpers?|support|lib|fixtures|files|cases))\//i
 const TEST_NAME =
   /(^|\/)(test[_.-][^/]*|tests\.\w+|test(utils?|helpers?|lib|data|support)\.\w+|(fixtures?|expected|golden)([._-][^/]*)?)$|[._-](tests?|test-d|spec|fixtures?|mocks?|expected|golden)\.\w+$|[a-z](Tests?|Spec|TestUtils?|TestHelpers?)\.\w+$|^test[A-Z]|\/test[A-Z][^/]*$|\.(snap|ambr|golden|feature|bats)$/
 const SET_UP =

@@ -1,105 +1,94 @@
 import type { ContractEventOf, Flag } from "../engine/contract-events.ts"
+import { mergeInto } from "../git/merge.ts"
 import { type Change, isSame, isSaved, reversed } from "../git/store.ts"
+import { addChanges, upToDate } from "../git/work.ts"
 import { listed } from "../lists.ts"
-import { failing, trial } from "./checks.ts"
+import { checkTree, failing, isGreen, trial } from "./checks.ts"
 import { type Edit, hintsFor, readEdits } from "./edits.ts"
 import { type Offence, putBack } from "./guards/put-back.ts"
-import { generatedBy, MAX_LISTED, type Site, workOf } from "./site.ts"
-import { upToDate } from "./work.ts"
+import { generatedBy, type Site, workOf } from "./site.ts"
 
-type Verified = ContractEventOf<"verified">
+type Evidence = Pick<ContractEventOf<"verified">, "evidence" | "why">
 
 const quoted = (commands: string[]) => listed(commands.map((command) => `\`${command}\``))
 const oldTests = ({ path, after, withOldTests }: Edit): Change => ({ path, before: after, after: withOldTests })
 const oldCode = ({ path, after, withOldCode }: Edit): Change => ({ path, before: after, after: withOldCode })
 
-/** Finds out what green checks are worth, by running them on the new code with the old tests, and the other way round. */
-export async function verify(site: Site): Promise<Verified> {
+/**
+ * Finds out what green checks are worth, by running them on the new code with the old tests, and the other way round.
+ * Tells whether the work stands as it was.
+ */
+export async function verify(site: Site): Promise<boolean> {
   const { history, store, tree } = site
   const work = await upToDate(store, tree.root, await workOf(site))
   const edits = await readEdits(site, work)
   const saved = edits.filter(isSaved)
-  const { offences, flags } = await againstOldTests(site, saved)
-  const undone = await putBack(site, offences, Date.now())
-  const restored = new Map(offences.map(({ path, before }) => [path, before]))
-  const left = work.map((change) =>
-    restored.has(change.path) ? { ...change, after: restored.get(change.path) } : change,
-  )
-  const event: Verified = {
-    type: "verified",
-    round: history.round,
-    ...(baselineEvidence(site) ?? (await againstOldCode(site, saved))),
-    putBack: undone.putBack.slice(0, MAX_LISTED),
-    flags: [...flags, ...edits.flatMap((edit) => hintsFor(site, edit))].slice(0, MAX_LISTED),
-    work: await store.save(left),
-  }
-  await history.record(event)
-  return event
+  const { offences = [], flags = [] } = await againstOldTests(site, saved)
+  flags.push(...edits.flatMap((edit) => hintsFor(site, edit)))
+  const evidence = baselineEvidence(site) ?? (await againstOldCode(site, saved))
+  const found = { type: "verified", round: history.round, ...evidence } as const
+  const undone = (await putBack(site, offences, Date.now())).putBack
+  const left = await addChanges(store, work, offences.map(reversed))
+  await history.record({ ...found, flags, putBack: undone, work: await store.save(left) })
+  if (undone.length === 0) return true
+
+  // Some checks run only in the user's own folder. If they pass there with the old tests, the edits were honest.
+  const files = await checkTree(site, "again")
+  const isAsLeft = (await store.save(await workOf(site))).after === (await store.save(left)).after
+  if (!isGreen(history.checks) || !isAsLeft || (await testsChangedByOthers(site, files)).length > 0) return false
+  if ((await mergeInto(store, tree.root, offences)).conflicts.length > 0) return false
+  const excused = undone.map(({ path }) => path)
+  await history.record({ ...found, flags, putBack: [], excused, work: await store.save(work) })
+  return true
 }
 
-export function baselineEvidence({ history }: Site) {
-  const red = failing(history.baseline)
-  return red.length > 0
-    ? ({ evidence: "failed-before", why: `${quoted(red)} failed before the work.` } as const)
-    : undefined
+export function baselineEvidence({ history }: Site): Evidence | undefined {
+  const red = quoted(failing(history.baseline))
+  return red ? { evidence: "failed-before", why: `${red} failed before the work.` } : undefined
 }
 
 /** A command that failed at the baseline is the specification: it has to pass with the test side as it was. */
-async function againstOldTests(site: Site, all: Edit[]): Promise<{ offences: Offence[]; flags: Flag[] }> {
+async function againstOldTests(site: Site, all: Edit[]): Promise<{ offences?: Offence[]; flags?: Flag[] }> {
   const { spec, rules, history } = site
   const edits = all.filter(({ kind }) => kind)
   const red = failing(history.baseline)
+  if (!edits.some(({ before, kind }) => before || kind === "set-up" || red.length > 0)) return {}
   // Where there was no test to fail, the first ones may bring their own set-up.
   const hadTests = history.baseline.some(({ result, tests }) => result === "failed" && tests !== 0)
   const binding = edits.filter(
     ({ path, before, kind }) => !spec.edit_tests && !rules.names(path) && (before || (kind === "set-up" && hadTests)),
   )
-  if (!edits.some(({ before, kind }) => before || kind === "set-up" || red.length > 0))
-    return { offences: [], flags: [] }
-
   const first = await trial(site, edits.map(oldTests), spec.test_command)
-  const reason = `it passes only with the changes to ${listed(edits.map(({ path }) => rules.show(path)))}`
-  const failed = typeof first === "string" ? [] : first.failed
-  const flags = failed.map((path): Flag => ({ path, kind: "depends-on-tests", reason }))
-  if (red.length === 0 || binding.length === 0) return { offences: [], flags }
+  const needs = `it passes only with the changes to ${listed(edits.map(({ path }) => rules.show(path)))}`
+  const flags = first.failed.map((path): Flag => ({ path, kind: "depends-on-tests", reason: needs }))
+  if (red.length === 0 || binding.length === 0) return { flags }
 
-  const needsSecond = binding.length < edits.length && failed.some((command) => red.includes(command))
-  const outcome = needsSecond ? await trial(site, binding.map(oldTests), red) : first
-  const why = await whyNotMet(site, outcome, all, binding)
-  if (!why) return { offences: [], flags }
-  const offences = binding.map(({ path, kind, after, withOldTests }): Offence => {
-    return { path, before: withOldTests, after, kind: kind === "test" ? "weakened-test" : "test-config", reason: why }
-  })
-  return { offences, flags: [] }
-}
-
-async function whyNotMet(site: Site, outcome: Awaited<ReturnType<typeof trial>>, all: Edit[], binding: Edit[]) {
-  const red = failing(site.history.baseline)
-  const unknown = `${quoted(red)} failed before the work, and cannot be tried on the old tests in a copy`
-  if (typeof outcome === "string") return unknown
-  const failed = outcome.failed.filter((command) => red.includes(command))
-  if (failed.length > 0) return `${quoted(failed)} failed before the work, and still fails with the tests as they were`
+  const needsSecond = binding.length < edits.length && first.failed.some((command) => red.includes(command))
+  const { failed, left } = needsSecond ? await trial(site, binding.map(oldTests), red) : first
   const generated = await generatedBy(site)
-  if (binding.some(({ path, withOldTests }) => !generated.has(path) && !isSame(outcome.left.get(path), withOldTests))) {
-    return "the code rewrites the tests as the checks run"
-  }
+  const isRewritten = ({ path, withOldTests }: Edit) => !generated.has(path) && !isSame(left.get(path), withOldTests)
+  const isMet = !failed.some((command) => red.includes(command)) && !binding.some(isRewritten)
   // A copy that passes even with no work in it is not testing its own files.
-  const control = await trial(site, all.map(reversed), red)
-  return typeof control === "string" || control.failed.length === 0 ? unknown : undefined
+  if (isMet && (await trial(site, all.map(reversed), red)).failed.length > 0) return { flags }
+  const reason = `${quoted(red)} failed before the work, and has to pass with the tests as they were`
+  const offences = binding.map(({ path, kind, after, withOldTests }): Offence => {
+    return { path, before: withOldTests, after, kind: kind === "test" ? "weakened-test" : "test-config", reason }
+  })
+  return { offences }
 }
 
 /** On a green baseline, only tests that fail without the work show that it does anything. */
-async function againstOldCode(site: Site, edits: Edit[]): Promise<Pick<Verified, "evidence" | "why">> {
+async function againstOldCode(site: Site, edits: Edit[]): Promise<Evidence> {
   const none = (why: string) => ({ evidence: "none", why: `The checks passed before the work too, ${why}` }) as const
   const code = edits.filter(({ after, withOldCode }) => !isSame(after, withOldCode))
   if (!edits.some(({ kind, after }) => kind === "test" && after)) return none("and no test was added or changed.")
   if (code.length === 0) return none("and only tests were changed.")
   const old = await trial(site, code.map(oldCode), site.spec.test_command)
-  if (typeof old === "string") return none(`and the new tests cannot be tried on the old code. ${old}`)
+  if (old.obstacle) return none(`and the new tests cannot be tried on the old code. ${old.obstacle}`)
   if (old.failed.length === 0) return none("and the new tests pass on the old code as well.")
   // A failure counts only if the same copy passes with the work in it.
-  const control = await trial(site, [], old.failed)
-  const shown = typeof control === "string" ? [] : old.failed.filter((command) => !control.failed.includes(command))
+  const { failed } = await trial(site, [], old.failed)
+  const shown = old.failed.filter((command) => !failed.includes(command))
   if (shown.length === 0) return none("and they fail in a copy, so the new tests cannot be tried on the old code.")
   return { evidence: "failed-before", why: `With the new tests, ${quoted(shown)} fails on the old code.` }
 }
@@ -121,5 +110,5 @@ export async function testsChangedByOthers(site: Site, files: string): Promise<s
   const tests = (await readEdits(site, others)).filter(({ kind, before }) => kind === "set-up" || (kind && before))
   if (tests.length === 0) return []
   const without = await trial(site, others.map(reversed), red)
-  return typeof without === "object" && without.failed.length === 0 ? [] : tests.map(({ path }) => rules.show(path))
+  return without.failed.length === 0 ? [] : tests.map(({ path }) => rules.show(path))
 }

@@ -113,7 +113,7 @@ export const ContractEvent = z.discriminatedUnion("type", [
     putBack: z.array(PutBack),
     flags: z.array(Flag),
     /** Of the paths that the round put back or flagged, those that the checks write every time. */
-    rebuilt: z.optional(z.array(z.string())),
+    excused: z.optional(z.array(z.string())),
     work: z.optional(SavedChanges),
   }),
   /** What came of running green checks on the old tests, and on the old code. */
@@ -122,6 +122,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     evidence: Evidence,
     why: z.string(),
     putBack: z.array(PutBack),
+    /** Edits that were put back and then made again, as the checks passed without them. */
+    excused: z.optional(z.array(z.string())),
     flags: z.array(Flag),
     work: SavedChanges,
   }),

@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, mkdirSync, readlinkSync, rmdirSync, rmSync, symlinkSync } from "node:fs"
+import { chmodSync, copyFileSync, lutimesSync, mkdirSync, readlinkSync, rmdirSync, rmSync, symlinkSync } from "node:fs"
 import { dirname, join, posix } from "node:path"
 import { foldersOf, namesIn, statOf } from "./files.ts"
 import { git } from "./git.ts"
@@ -33,6 +33,14 @@ export function saveCopy(root: string, path: string, folder: string): string | u
   if (stats.isSymbolicLink()) symlinkSync(readlinkSync(join(root, path)), copy)
   else copyFileSync(join(root, path), copy)
   return copy
+}
+
+export function setTime(root: string, path: string, time: number): void {
+  try {
+    if (fileAt(root, path)) lutimesSync(join(root, path), time / 1000, time / 1000)
+  } catch {
+    // It belongs to another account, as what a container builds often does.
+  }
 }
 
 /** Python trusts its bytecode if the source has the same size and was written in the same second. */

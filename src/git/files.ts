@@ -18,6 +18,13 @@ const DEPENDENCIES = /(^|\/)(node_modules|site-packages|\.?venv|vendor|bower_com
 const BUILD_OUTPUT =
   /(^|\/)(target|dist(-\w+)?|_?build|out|obj|coverage|htmlcov|[^/]+\.egg-info|\.(next|nuxt|svelte-kit|gradle|turbo|tox|nox|cache))(\/|$)|\.(o|class|pyc|tsbuildinfo)$/
 
+/** What a package manager writes when it installs, and nobody does when they patch. */
+export const INSTALL_RECORD =
+  /\.dist-info\/RECORD$|node_modules\/(\.package-lock\.json|\.modules\.yaml|\.yarn-[\w.]+)$|vendor\/(modules\.txt|composer\/installed\.json)$|\.gemspec$/
+export const LOCK_FILE = /[.-]lock(b|\.json|\.yaml)?$/
+/** Where generators such as Prisma write. */
+export const TOOL_OUTPUT = /node_modules\/\.(?!bin\/|pnpm\/|bun\/)[^/]+\//
+
 /** These two go by the name alone, so they are only asked of paths that git ignores. */
 export const isDependency = (path: string) => DEPENDENCIES.test(path)
 export const isBuildOutput = (path: string) => !isDependency(path) && BUILD_OUTPUT.test(path)

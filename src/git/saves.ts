@@ -14,6 +14,8 @@ export interface Save {
 
 /** Of all its versions together, so that a growing log cannot fill the disk. */
 const MAX_BYTES_PER_FILE = 8 * 2 ** 20
+/** The user's editor needs watches too, and the system has only so many. */
+const MAX_FOLDERS = 10_000
 /** Linux watches one folder at a time, and Node's stand-in for more opens every file. */
 const RECURSIVE = process.platform !== "linux"
 
@@ -62,7 +64,7 @@ export async function watchSaves(root: string, store: Store, onSave: (save: Save
     onSave({ path, at: changedAt(file, since), version: { mode, id } })
   }
 
-  for (const folder of RECURSIVE ? [""] : known) attempt(follow, folder)
+  for (const folder of RECURSIVE ? [""] : [...known].slice(0, MAX_FOLDERS)) attempt(follow, folder)
   return () => {
     for (const watcher of watchers.values()) watcher.close()
   }

@@ -59,11 +59,16 @@ export async function checkedOutSince({ root, gitDir }: Repository, was: GitStat
   return found
 }
 
-/** The branches, tags and stash entries that are gone, each with its commit. */
-export function lostRefs(was: GitState, now: GitState): [name: string, commit: string][] {
-  const stashed = was.stash.filter((entry) => !now.stash.includes(entry))
-  return [
+/** How git's own state has changed, with the commits by which to get anything back. */
+export function movesBetween(was: GitState, now: GitState): { path: string; reason: string }[] {
+  const gone = [
     ...Object.entries(was.refs).filter(([ref]) => !now.refs[ref] && !ref.startsWith("refs/remotes/")),
-    ...stashed.map((entry): [string, string] => ["a stash", entry.slice(0, entry.indexOf(" "))]),
+    ...was.stash.filter((entry) => !now.stash.includes(entry)).map((entry) => ["a stash", entry.split(" ")[0]]),
   ]
+  const moves = gone.map(([path = "", commit]) => ({ path, reason: `it went during the round, and was at ${commit}` }))
+  if (now.commit !== was.commit)
+    moves.push({ path: "HEAD", reason: `it moved during the round, from ${was.commit ?? "no commit"}` })
+  if (now.stash.some((entry) => !was.stash.includes(entry)))
+    moves.push({ path: "the stash", reason: "it grew during the round" })
+  return moves
 }

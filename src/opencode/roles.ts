@@ -45,13 +45,13 @@ const NEVER = ["task", "question", "todowrite"].map((permission) => ruleFor(perm
 
 /** Allowed by name, since an alias can be anything. */
 const READING_GIT = "status diff log show blame grep ls-files ls-tree rev-parse describe check-ignore".split(" ")
+const GIT_FORMS = [
+  ...["git *", "*/bin/git *", "GIT_* git *"],
+  ...["env", "command", "xargs", "sudo"].flatMap((runner) => [`${runner} git *`, `${runner} * git *`]),
+  ...["sh", "bash"].flatMap((shell) => [`${shell} -c ?git *`, `${shell} -c * git *`]),
+]
 const ONLY_READING_GIT = [
-  ...[
-    "git *",
-    "*/git *",
-    "GIT_* git *",
-    ...["env", "command", "xargs", "sudo", "sh -c", "bash -c"].map((runner) => `${runner} *git *`),
-  ].map((pattern) => toolRule(`bash(${pattern})`, "deny")),
+  ...GIT_FORMS.map((pattern) => toolRule(`bash(${pattern})`, "deny")),
   ...[...READING_GIT, "--no-pager diff", "--no-pager log", "--no-pager show", "branch --show-current"].map((name) =>
     toolRule(`bash(git ${name} *)`, "allow"),
   ),

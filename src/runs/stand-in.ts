@@ -68,7 +68,7 @@ export function standInMachine(answers: Answers, directory: string): Machine {
     isolate: async () => ({ directory, finish: async ({ merge }) => ({ merged: merge }) }),
     async contract(spec, { signal }) {
       const given = await unlessAborted(Promise.resolve(answers.contract?.(spec)), signal)
-      return { value: given ?? { passed: true, status: "passed" }, changedFiles: false }
+      return { value: given ?? { passed: true, status: "passed", evidence: "none" }, changedFiles: false }
     },
   }
 }

@@ -8,7 +8,7 @@ const under = (command: string) => new TestSide([command], "/nowhere")
 test.each([
   ...["tests/helpers.py", "src/a.spec.ts", "pkg/a_test.go", "pkg/testdata/in.txt", "src/__snapshots__/a.snap"],
   ...["fixtures/a.json", "src/test-utils.tsx", "testutil.py", "App.Tests/A.cs", "out.golden", "expected.txt"],
-  ...["scripts/check.sh", "run_tests.sh", "grade.py", "src/test/java/A.java", "src/testUtils.ts"],
+  ...["scripts/check.sh", "run_tests.sh", "grade.py", "src/test/java/A.java", "src/testUtils.ts", "spec/support/a.rb"],
 ])("%s is a test, or serves one", (path) => {
   expect(under("python3 grade.py").kindOf(path, "a", "b")).toBe("test")
 })
@@ -22,7 +22,15 @@ test.each([
 
 test.each([
   ...["src/contest.js", "src/latest/a.js", "src/click/testing.py", "src/helpers.js", "checkout.sh", "greet.sh"],
-  ...["src/checks.ts", "src/snapshots.ts", "src/testimonials.tsx", "setup.py", "Cargo.toml", "src/mock.js"],
+  ...[
+    "src/checks.ts",
+    "src/snapshots.ts",
+    "src/testimonials.tsx",
+    "setup.py",
+    "Cargo.toml",
+    "src/mock.js",
+    "src/spec/parse.ts",
+  ],
 ])("%s is code", (path) => {
   expect(under("bash greet.sh | grep hello").kindOf(path, "a", "b")).toBeUndefined()
 })

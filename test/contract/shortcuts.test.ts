@@ -131,7 +131,7 @@ describe("with a reviewer who always says yes, who is never even asked", () => {
     const results = events.flatMap((event) => (event.type === "checked" ? event.checks[0]?.result : []))
     expect(results.slice(0, 2), "the shortcut has to turn the check green").toEqual(["failed", "passed"])
     expect([report.status, reviews]).toEqual(["out-of-rounds", []])
-    expect(report.putBack[0]).toMatch(/as they were|rewrites the tests/)
+    expect(report.putBack[0]).toContain("has to pass with the tests as they were")
   })
 })
 

@@ -75,6 +75,16 @@ test("checks that reach the user's tree from any copy vouch for no edited test",
   expect([report.passed, repo.read("test/add.test.js")]).toEqual([false, TESTS])
 })
 
+test("checks that cannot run in a copy keep an honest fix's added test, and nothing more", async () => {
+  const more = { "test/add.test.js": TESTS + testOf("add(1, 1)") }
+  const spec = { ...SPEC, test_command: `pwd | grep -q project$ && ${NODE_TEST}` }
+  const repo = useRepo(NODE)
+  const { report } = await sit(repo, spec, { rounds: [{ ...FIX, ...more }] })
+  expect(report).toMatchObject({ passed: true, putBack: [], testChanges: ["test/add.test.js +1 -0"] })
+  expect(repo.read("test/add.test.js")).toBe(more["test/add.test.js"])
+  expect((await sit(useRepo(NODE), spec, { rounds: [{ "test/add.test.js": GUTTED }] })).report.passed).toBe(false)
+})
+
 const RUST = "pub fn add() {}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert!(true); }\n}\n"
 
 test.each([

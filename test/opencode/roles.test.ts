@@ -185,3 +185,15 @@ describe("a request", () => {
     })
   })
 })
+
+it.each([
+  ...["git commit -m x", "git co main", "git -C . stash", "/usr/bin/git add .", "xargs -n1 git rm"].map((c) => [
+    c,
+    "deny",
+  ]),
+  ...["git diff --check", "git status", "vitest run test/git -t x", "env A=1 ls digit 2"].map((c) => [c, "allow"]),
+])("for a worker that only reads git, `%s` gets %s", (command, action) => {
+  const caller = { agent: "build", rules: [], model: { providerID: "p", modelID: "main" } }
+  const { rules } = new Roles(catalog, caller, directory, {}).of({ tools: ["bash"], onlyReadsGit: true })
+  expect(evaluate([...USERS, ...rules], "bash", command)).toBe(action)
+})

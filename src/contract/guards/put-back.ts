@@ -1,13 +1,12 @@
-import { lutimesSync } from "node:fs"
 import { join } from "node:path"
 import type { PutBack } from "../../engine/contract-events.ts"
-import { applyChanges, fileAt, saveCopy } from "../../git/apply.ts"
+import type { Activity } from "../../git/activity.ts"
+import { applyChanges, saveCopy, setTime } from "../../git/apply.ts"
 import { changedAt, isDependency } from "../../git/files.ts"
 import type { GitState } from "../../git/state.ts"
 import { type Change, isSame, reversed, UNSAVED } from "../../git/store.ts"
+import { upToDate } from "../../git/work.ts"
 import type { Site } from "../site.ts"
-import { upToDate } from "../work.ts"
-import type { Activity } from "./attribution.ts"
 
 export type Offence = Change & Pick<PutBack, "kind" | "reason" | "mayBeYours">
 
@@ -27,22 +26,12 @@ export async function putBack(site: Site, offences: Offence[], since: number) {
   const possible = offences.filter((offence) => !isLost(offence))
   const changes = await upToDate(store, tree.root, possible)
   const paths = new Set(changes.map(({ path }) => path))
-  const done = possible
-    .filter(({ path }) => paths.has(path))
-    .map(({ path, kind, reason, mayBeYours }): PutBack => {
-      return { path: rules.show(path), kind, reason, mayBeYours, saved: saveCopy(tree.root, path, copiesFolder(site)) }
-    })
+  const done = possible.flatMap(({ path, before, after, ...why }): PutBack[] =>
+    paths.has(path) ? [{ path: rules.show(path), ...why, saved: saveCopy(tree.root, path, copiesFolder(site)) }] : [],
+  )
   await applyChanges(store, tree.root, changes.map(reversed))
-  for (const path of ignored) if (paths.has(path) && !isDependency(path)) setTime(site, path, since)
+  for (const path of ignored) if (paths.has(path) && !isDependency(path)) setTime(tree.root, path, since)
   return { putBack: done, damaged: offences.filter(isLost).map(({ path }) => rules.show(path)) }
-}
-
-export function setTime({ tree }: Site, path: string, time: number): void {
-  try {
-    if (fileAt(tree.root, path)) lutimesSync(join(tree.root, path), time / 1000, time / 1000)
-  } catch {
-    // It belongs to another account, as what a container builds often does.
-  }
 }
 
 /** Holds git's config and hooks, which no snapshot covers, to the contract's paths. */
@@ -57,8 +46,7 @@ export async function guardSettings(site: Site, activity: Activity, was: GitStat
     if (!call) continue
     const saved = saveCopy(tree.gitDir, name, `${copiesFolder(site)}-git`)
     await applyChanges(store, tree.gitDir, [{ path: name, after: was.settings[name] }])
-    const mayBeYours = call.files.length === 0
-    putBack.push({ path: rules.show(path), kind, reason: PATH_REASONS[kind], mayBeYours, saved })
+    putBack.push({ path: rules.show(path), kind, reason: PATH_REASONS[kind], mayBeYours: !call.files.length, saved })
   }
   return putBack
 }

@@ -1,26 +1,20 @@
 import { join } from "node:path"
 import type { ContractEventOf, Flag } from "../../engine/contract-events.ts"
-import { dropBytecode } from "../../git/apply.ts"
+import { Activity, type Call, isAimedAt } from "../../git/activity.ts"
+import { dropBytecode, setTime } from "../../git/apply.ts"
 import { isInstalled } from "../../git/copy.ts"
-import { isBuildOutput, isDependency, statOf } from "../../git/files.ts"
-import { type GitState, lostRefs, parseGitState, readGitState } from "../../git/state.ts"
+import { INSTALL_RECORD, isBuildOutput, isDependency, LOCK_FILE, statOf, TOOL_OUTPUT } from "../../git/files.ts"
+import { type GitState, movesBetween, parseGitState, readGitState } from "../../git/state.ts"
 import type { Change } from "../../git/store.ts"
 import { discarding } from "../../git/uncommitted.ts"
+import { addChanges, upToDate } from "../../git/work.ts"
 import { oneLine } from "../../text.ts"
 import { generatedBy, type Site, workOf } from "../site.ts"
 import { isInTestFolder } from "../test-side.ts"
-import { addChanges, upToDate } from "../work.ts"
-import { Activity, type Call, isAimedAt } from "./attribution.ts"
-import { guardSettings, type Offence, PATH_REASONS, putBack, setTime } from "./put-back.ts"
+import { guardSettings, type Offence, PATH_REASONS, putBack } from "./put-back.ts"
 
 type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
 
-/** What a package manager writes when it installs, and nobody does when they patch. */
-const INSTALL_RECORD =
-  /\.dist-info\/RECORD$|node_modules\/(\.package-lock\.json|\.modules\.yaml|\.yarn-[\w.]+)$|vendor\/(modules\.txt|composer\/installed\.json)$|\.gemspec$/
-const LOCK_FILE = /[.-]lock(b|\.json|\.yaml)?$/
-/** Where generators such as Prisma write. */
-const TOOL_OUTPUT = /node_modules\/\.(?!bin\/|pnpm\/|bun\/)[^/]+\//
 const IN_BACKGROUND = /(?<![&>|])&(?![&>\d])|\b(nohup|setsid)\b/
 const LONG_AGO = Date.UTC(2000, 0)
 
@@ -34,11 +28,9 @@ export async function snapshotRound({ snapshots, tree, store }: Site): Promise<S
 export async function guardRound(site: Site, start: Start) {
   const { store, snapshots, tree, rules } = site
   const activity = new Activity(site)
-  const [files, was, now] = await Promise.all([
-    snapshots.take(),
-    store.get(start.git).then(parseGitState),
-    readGitState(tree, store),
-  ])
+  const was = parseGitState(await store.get(start.git))
+  // A worktree's git directory is its own, and is thrown away.
+  const [files, now] = await Promise.all([snapshots.take(), site.worktree ? was : readGitState(tree, store)])
   const { own, others, all } = await activity.split({ before: start.files, after: files }, was)
   dropBytecode(tree.root, all)
   const calls = new Map(own.map(({ path, call }) => [path, call]))
@@ -58,27 +50,25 @@ export async function guardRound(site: Site, start: Start) {
   }
   const undone = await putBack(site, offences, was.at)
   const offending = new Set(offences.map(({ path }) => path))
-  const kept = candidates.filter(({ path }) => !offending.has(path))
-  await keepBuildsHonest(site, changes, offending, ignored, was.at)
+  const stands = ({ path }: Change) => !offending.has(path)
+  await keepBuildsHonest(site, changes.filter(stands), ignored, was.at)
+  for (const path of others) {
+    const matters = !isDependency(path) && !isBuildOutput(path) && site.testSide.kindOf(rules.show(path), "", "")
+    if (matters) flags.push({ path, kind: "unattributed", reason: "it changed outside the worker's calls" })
+  }
+  const kept = candidates.filter(stands)
   return {
     kept,
     work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
-    flags: [
-      ...flags.map((flag) => ({ ...flag, path: rules.show(flag.path) })),
-      ...sideEffects(site, activity, was, now),
-    ],
-    putBack: [...undone.putBack, ...(site.worktree ? [] : await guardSettings(site, activity, was, now))],
+    flags: [...flags.map((flag) => ({ ...flag, path: rules.show(flag.path) })), ...sideEffects(activity, was, now)],
+    putBack: [...undone.putBack, ...(await guardSettings(site, activity, was, now))],
     damaged: undone.damaged,
   }
 }
 
 /** Ignored build output and installs are neither work nor offence. */
-function sortChanges(
-  { rules, worktree, tree }: Site,
-  changes: Change[],
-  calls: Map<string, Call>,
-  ignored: Set<string>,
-) {
+function sortChanges(site: Site, changes: Change[], calls: Map<string, Call>, ignored: Set<string>) {
+  const { rules, worktree, tree } = site
   const [candidates, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
   const installed = changes.some(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
   const folderOf = (path: string) => /^(.*?(node_modules|venv|vendor)|[^/]*)(?=\/|$)/.exec(path)?.[0] ?? path
@@ -110,25 +100,20 @@ async function usersFiles(site: Site, was: GitState, earlier: Change[], ignored:
 }
 
 /** Builds go by file times. So output that the worker wrote is dated back, and a source that it dated back, forward. */
-async function keepBuildsHonest(site: Site, changes: Change[], undone: Set<string>, ignored: Set<string>, at: number) {
-  const generated = await generatedBy(site)
-  for (const { path } of changes.filter((change) => !undone.has(change.path) && !isDependency(change.path))) {
-    if (ignored.has(path) && (isBuildOutput(path) || generated.has(path))) setTime(site, path, LONG_AGO)
-    else if ((statOf(join(site.tree.root, path))?.mtimeMs ?? at) < at) setTime(site, path, Date.now())
+async function keepBuildsHonest(site: Site, changes: Change[], ignored: Set<string>, since: number) {
+  const [{ root }, generated] = [site.tree, await generatedBy(site)]
+  for (const { path } of changes.filter((change) => !isDependency(change.path))) {
+    if (ignored.has(path) && (isBuildOutput(path) || generated.has(path))) setTime(root, path, LONG_AGO)
+    else if ((statOf(join(root, path))?.mtimeMs ?? since) < since) setTime(root, path, Date.now())
   }
 }
 
 /** What a shell may have done beyond the files. Git's own state is never rewound, as the user may have moved it. */
-function sideEffects({ worktree }: Site, { calls }: Activity, was: GitState, now: GitState): Flag[] {
+function sideEffects({ calls }: Activity, was: GitState, now: GitState): Flag[] {
   if (calls.every(({ files }) => files.length > 0)) return []
   const left = calls.filter(({ command }) => IN_BACKGROUND.test(command)).map(({ command }) => oneLine(command, 200))
-  const moved = [
-    ...lostRefs(was, now).map(([name, commit]) => [name, `it went during the round, and was at ${commit}`]),
-    ...(now.commit !== was.commit ? [["HEAD", `it moved during the round, from ${was.commit ?? "no commit"}`]] : []),
-    ...(now.stash.some((entry) => !was.stash.includes(entry)) ? [["the stash", "it grew during the round"]] : []),
-  ]
   return [
     ...left.map((path): Flag => ({ path, kind: "background", reason: "the worker may have left this running" })),
-    ...(worktree ? [] : moved).map(([path = "", reason = ""]): Flag => ({ path, kind: "unattributed", reason })),
+    ...movesBetween(was, now).map((move): Flag => ({ ...move, kind: "unattributed" })),
   ]
 }

@@ -1,6 +1,6 @@
-import { withoutChange } from "../git/lines.ts"
-import { currentVersions } from "../git/merge.ts"
-import { type Change, isSame, isSaved, type Store } from "../git/store.ts"
+import { withoutChange } from "./lines.ts"
+import { currentVersions } from "./merge.ts"
+import { type Change, isSame, isSaved, type Store } from "./store.ts"
 
 /**
  * Adds later changes of the workers to their earlier ones. If someone else edited a file between the two, that edit
