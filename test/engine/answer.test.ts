@@ -273,6 +273,12 @@ describe("a text answer", () => {
     expect(converse([following(REPORT, "Done.", true), "Done."])).toMatchObject({ status: "failed" })
   })
 
+  it("that came in two parts, around a tool call, is asked for in one", () => {
+    const rest = REPORT.replaceAll("1.", "2.")
+    expect(converse([following(REPORT, rest), REPORT + rest])).toMatchObject({ value: REPORT + rest, repairs: 1 })
+    expect(converse([following(REPORT, REPORT + rest)])).toMatchObject({ value: REPORT + rest, repairs: 0 })
+  })
+
   it("may be short, if the worker says so again", () => {
     expect(converse([following(REPORT, "42"), "42"])).toMatchObject({ value: "42" })
   })

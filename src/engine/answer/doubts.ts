@@ -146,6 +146,12 @@ export function isDwarfedBy(last: string, earlier: string): boolean {
   return earlier.length >= Math.max(200, 3 * last.length)
 }
 
+/** The last message may be only the second part of an answer that the earlier one began. */
+export function mayContinue(last: string, earlier: string): boolean {
+  const said = withoutAnnouncement(earlier).trim()
+  return said.length >= Math.max(200, last.length / 2) && !last.includes(said)
+}
+
 /** The task names this very word as a reply, as in "Then reply DONE". */
 export function isAskedFor(message: string, task: string): boolean {
   const word = /^[\p{L}_]{1,20}(?=[.!。]?$)/u.exec(message.trim())?.[0]

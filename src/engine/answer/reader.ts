@@ -12,6 +12,7 @@ import {
   MAX_SIGN_OFF_CHARS,
   mayBeNoAnswer,
   mayBeUnfinished,
+  mayContinue,
   pointsBack,
   refuses,
   takesBack,
@@ -118,7 +119,7 @@ export class AnswerReader {
   #readLast(message: string): Outcome | Repair {
     const { any, whole } = this.#longest
     const followsDraft = any !== message && isDwarfedBy(message, any)
-    const again = (followsDraft || pointsBack(message)) && this.#askOnce("remark")
+    const again = (followsDraft || pointsBack(message) || mayContinue(message, whole)) && this.#askOnce("remark")
     if (again || !followsDraft || !isClosingRemark(message)) return again || done(message)
     const saysMore = message.length > MAX_SIGN_OFF_CHARS
     if (isDwarfedBy(message, whole)) return done(saysMore ? `${whole.trimEnd()}\n\n${message}` : whole)

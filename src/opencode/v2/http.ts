@@ -9,6 +9,9 @@ import type { Api } from "./api.ts"
 import { V2Driver } from "./driver.ts"
 import { EVENT_TYPES, type HostEvent } from "./events.ts"
 
+/** The host waits 5 s for a folder's plugins to load, and then answers 503 with nothing done. */
+const MAX_TRIES = 12
+
 /** `environment`: what workers' shells get in place of the host's own. */
 export function httpDriver(endpoint: Endpoint, environment?: NodeJS.ProcessEnv): V2Driver {
   const get =
@@ -74,7 +77,11 @@ function pluginOptions(config: ConfigEntry[], directory: string): unknown {
 }
 
 async function call<Result>(endpoint: Endpoint, method: string, route: string, body?: object): Promise<Result> {
-  return resultOf(await send(endpoint, method, route, body))
+  for (let tries = 1; ; tries++) {
+    const response = await send(endpoint, method, route, body)
+    if (response.status !== 503 || tries === MAX_TRIES) return resultOf(response)
+    await response.text()
+  }
 }
 
 async function send(
