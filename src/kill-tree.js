@@ -7,7 +7,8 @@ import { existsSync, readdirSync, readFileSync } from "node:fs"
  * @param {number} root
  */
 export function killTree(root) {
-  if (process.platform === "win32") return void spawnSync("taskkill", ["/pid", String(root), "/t", "/f"])
+  if (process.platform === "win32")
+    return void spawnSync("taskkill", ["/pid", String(root), "/t", "/f"], { windowsHide: true })
   // Stopped, it starts nothing new while the tree is read.
   signal(-root, "SIGSTOP")
   const doomed = new Set([root])

@@ -4,33 +4,55 @@ import { existsSync } from "node:fs"
 import type { Readable } from "node:stream"
 import { UserError } from "../errors.ts"
 import { killTree } from "../kill-tree.js"
+import { findBash } from "./bash.ts"
 import { awakeTimeout, realClock } from "./clock.ts"
 import type { ShellOptions, ShellResult } from "./machine.ts"
 
+const WINDOWS = process.platform === "win32"
 const DEFAULT_SHELL_TIMEOUT_MS = 10 * 60_000
+/** How long the watcher gets to end a command on Windows. */
+const WATCHER_MS = 5000
 /** For each of stdout and stderr. */
 export const MAX_OUTPUT_BYTES = 1_000_000
+
+/** Not an argument, in which Git Bash would halve backslashes and expand stars. */
+const COMMAND = "OPENCODE_WORKFLOW_COMMAND"
+
+/** Git Bash's processes are no tree to Windows, and those that Windows programs start are in no group of Git Bash's. */
+const END_WINDOWS_TREES = `for p in /proc/[0-9]*; do
+  read -r group <$p/pgid && read -r id <$p/winpid && [[ $group = $$ && $p != /proc/$$ && $p != /proc/$BASHPID ]] &&
+  ids+=" /pid $id"
+done; MSYS2_ARG_CONV_EXCL='*' taskkill /f /t $ids`
 
 /**
  * Runs the command in a process group of its own, beside a watcher of our end of stdin.
  * When that closes, because the command is over or because we were killed, the watcher ends the group.
  */
-const WRAPPER = 'exec 3<&0 </dev/null; (read -r -u 3; kill -KILL 0) >/dev/null 2>&1 & exec bash -c "$0" 3<&-'
+const wrapper = (first: string) => `exec 3<&0 </dev/null
+(read -r -u 3; ${first}; kill -KILL 0) >/dev/null 2>&1 &
+set -- "$${COMMAND}"; unset ${COMMAND}; exec -a bash "$BASH" -c "$1" 3<&-`
 
 export async function runShell(command: string, options: ShellOptions, signal: AbortSignal): Promise<ShellResult> {
   const { cwd, timeoutMs = DEFAULT_SHELL_TIMEOUT_MS } = options
   signal.throwIfAborted()
   if (!existsSync(cwd)) throw new UserError(`The command cannot run in ${cwd}: there is no such folder.`)
   // Its stdin is a socket, so bash would read ~/.bashrc, which can put another Python before an activated one.
-  const child = spawn("bash", ["--norc", "-c", WRAPPER, command], {
+  const child = spawn(findBash(), ["--norc", "-c", wrapper(WINDOWS ? END_WINDOWS_TREES : ":")], {
     cwd,
-    env: { ...process.env, ...options.env },
-    detached: true,
+    env: { ...process.env, ...options.env, [COMMAND]: command },
+    // On Windows, each program that a detached process starts opens a window.
+    detached: !WINDOWS,
+    windowsHide: true,
   })
   const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)]
   child.stdin.on("error", () => {})
   let timedOut = false
-  const kill = () => child.pid && killTree(child.pid)
+  const killNow = () => child.pid && killTree(child.pid)
+  const killByWatcher = () => {
+    child.stdin.destroy()
+    setTimeout(() => child.kill("SIGKILL"), WATCHER_MS).unref()
+  }
+  const kill = WINDOWS ? killByWatcher : killNow
   const cancelTimeout = awakeTimeout(realClock, timeoutMs, () => {
     timedOut = true
     kill()

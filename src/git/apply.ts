@@ -1,6 +1,6 @@
-import { chmodSync, copyFileSync, lutimesSync, mkdirSync, readlinkSync, rmdirSync, rmSync, symlinkSync } from "node:fs"
+import { chmodSync, copyFileSync, lutimesSync, mkdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs"
 import { dirname, join, posix } from "node:path"
-import { foldersOf, namesIn, statOf } from "./files.ts"
+import { foldersOf, linkLike, namesIn, statOf } from "./files.ts"
 import { git } from "./git.ts"
 import type { Change, Store } from "./store.ts"
 
@@ -30,7 +30,7 @@ export function saveCopy(root: string, path: string, folder: string): string | u
   let copy = join(folder, path)
   for (let number = 2; statOf(copy); number++) copy = join(folder, `${path}.${number}`)
   mkdirSync(dirname(copy), { recursive: true, mode: 0o700 })
-  if (stats.isSymbolicLink()) symlinkSync(readlinkSync(join(root, path)), copy)
+  if (stats.isSymbolicLink()) linkLike(join(root, path), readlinkSync(join(root, path)), copy)
   else copyFileSync(join(root, path), copy)
   return copy
 }

@@ -1,12 +1,12 @@
 import { isUtf8 } from "node:buffer"
-import { constants, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync, utimesSync } from "node:fs"
+import { constants, mkdirSync, readdirSync, readlinkSync, rmSync, utimesSync } from "node:fs"
 import { copyFile, readFile, rm, writeFile } from "node:fs/promises"
 import { dirname, isAbsolute, join, posix, relative, resolve } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { hasCode } from "../errors.ts"
 import { isInside } from "../script/files.ts"
 import { fileAt } from "./apply.ts"
-import { type Found, filesBelow, foldersOf, isDependency, stampOf, statOf } from "./files.ts"
+import { type Found, filesBelow, foldersOf, isDependency, linkLike, stampOf, statOf } from "./files.ts"
 import { type Move, movedPath, movedSetting, movedText } from "./moves.ts"
 import { isInPythonEnvironment, NAMES_A_FOLDER, withWorkingShebang } from "./python.ts"
 import { statusOf, visibleFiles } from "./repository.ts"
@@ -129,7 +129,7 @@ export class Mirror {
   async #copy(file: Found & { kind: Kind }, { moves, settings }: { moves: Move[]; settings: Move[] }): Promise<void> {
     const { path, stats, kind } = file
     const [source, copy] = [join(this.#from, path), join(this.#to, path)]
-    if (stats.isSymbolicLink()) symlinkSync(this.#linkFor(source, moves), copy)
+    if (stats.isSymbolicLink()) linkLike(source, this.#linkFor(source, moves), copy)
     else {
       const text = await movedContent(source, file, settings)
       if (text === undefined) await copyFile(source, copy, constants.COPYFILE_FICLONE)

@@ -81,7 +81,8 @@ export function environmentIn(directory: string, env: Env = process.env): Record
   const changed: Record<string, string> = {}
   for (const [name, value] of Object.entries(env)) {
     const moved = value && !NEVER_MOVED.test(name) && movedSetting(moves, value)
-    if (moved && moved !== value) changed[name] = moved
+    // Windows has `Path`.
+    if (moved && moved !== value) changed[process.platform === "win32" ? name.toUpperCase() : name] = moved
   }
   const putFirst = (name: string, folder: string) => {
     changed[name] = [folder, changed[name] ?? env[name]].filter(Boolean).join(delimiter)

@@ -1,5 +1,5 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs"
-import { dirname, join, posix } from "node:path"
+import { existsSync, lstatSync, readdirSync, readFileSync, type Stats, statSync, symlinkSync } from "node:fs"
+import { dirname, isAbsolute, join, posix, relative, sep } from "node:path"
 
 /** Written by tools as they run. They are never saved, guarded, copied or merged. */
 export const CACHES = [
@@ -37,6 +37,18 @@ export function statOf(path: string): Stats | undefined {
     return undefined
   }
 }
+
+/** Whether this working tree is on a disk where `a` and `A` name one file, as is usual on macOS and Windows. */
+export const ignoresCase = (root: string) => !!statOf(join(root, ".GIT"))
+
+/** Makes `copy` a link to `target`, of the kind that `source` is. On Windows, only a junction needs no privilege. */
+export function linkLike(source: string, target: string, copy: string): void {
+  const isFolder = existsSync(source) && statSync(source).isDirectory()
+  symlinkSync(target, copy, !isFolder ? "file" : isAbsolute(target) ? "junction" : "dir")
+}
+
+/** `relative`, spelt as git spells a path: with forward slashes. */
+export const pathFrom = (root: string, path: string) => relative(root, path).replaceAll(sep, "/")
 
 /** Empty if there is no such file. */
 export function textOf(file: string): string {

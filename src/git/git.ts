@@ -15,11 +15,14 @@ export class GitError extends Error {}
 /** Set when we are started from a git hook, these would turn every command on another repository or index. */
 const REDIRECTING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|\w+_PATHSPECS)$/
 const NO_HOOKS = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]
+/** Without it, Git for Windows fails on a path of over 260 characters. */
+const LONG_PATHS = ["-c", "core.longpaths=true"]
 
 /** Runs git with no hooks, and without the index lock that `git status` likes to take. */
 export function gitBytes(args: string[], { cwd, input, env, accept = [] }: GitOptions): Promise<Buffer> {
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTING.test(name)))
-  const child = spawn("git", [...NO_HOOKS, "-C", cwd, ...args], {
+  const child = spawn("git", [...NO_HOOKS, ...LONG_PATHS, "-C", cwd, ...args], {
+    windowsHide: true,
     env: { ...inherited, GIT_OPTIONAL_LOCKS: "0", LC_ALL: "C", ...env },
   })
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []]

@@ -43,9 +43,12 @@ const WHOLE_PATH = /(?<=^|^#!|["'=:])\/(?!\/)[^"'\r\n:]*[^"'\r\n:/]/gm
 export function movedText(moves: Move[], text: string): string {
   const asUrl = (path: string) => pathToFileURL(path).href
   const escaped = (path: string) => path.replaceAll(" ", "\\ ")
+  const slashed = (path: string) => path.replaceAll(sep, "/")
   // A copy may be below its original.
   const settled = moves.filter(([from, to]) => to.startsWith(`${from}${sep}`)).map(([, to]): Move => [to, to])
-  const forms = new Map([...settled, ...moves].flatMap((move) => [move.map(asUrl), move.map(escaped), move] as Move[]))
+  const forms = new Map(
+    [...settled, ...moves].flatMap((move) => [move.map(asUrl), move.map(escaped), move.map(slashed), move] as Move[]),
+  )
   const names = [...forms.keys()].filter((from) => text.includes(from))
   if (names.length === 0) return text
   const any = names.map((name) => name.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")).join("|")

@@ -1,11 +1,11 @@
 import { mkdirSync, realpathSync } from "node:fs"
 import { rm } from "node:fs/promises"
-import { basename, dirname, join, posix, relative } from "node:path"
+import { basename, dirname, join, posix, sep } from "node:path"
 import { isInside } from "../script/files.ts"
 import { checkLockOf } from "./check-turns.ts"
 import { addBelow, type Listing, listTree, Mirror } from "./copy.ts"
 import { environmentIn, environmentOf, saveEnvironment, sideFolder } from "./environment.ts"
-import { isBuildOutput } from "./files.ts"
+import { isBuildOutput, pathFrom } from "./files.ts"
 import { type Move, movedPath, realPathOf } from "./moves.ts"
 import { copyGitDirectory, resetIndex } from "./private-git.ts"
 import { activeVenvs, importsFrom, isVenv, managedVenv, sitePackagesOf } from "./python.ts"
@@ -47,7 +47,7 @@ export class PrivateCopy {
       const env = { ...process.env, ...environmentIn(this.#source) }
       const venvs = [...activeVenvs(this.#source, env), ...managed.values()]
       const nested = venvs.filter((venv) => leftOut.some((path) => isInside(join(this.#source, path), venv)))
-      for (const venv of nested) await addBelow(files, this.#source, relative(this.#source, venv), "dependency", signal)
+      for (const venv of nested) await addBelow(files, this.#source, pathFrom(this.#source, venv), "dependency", signal)
       const outside = this.#outsideFolders(files, venvs)
       const paths = this.#paths(
         outside,
@@ -77,7 +77,7 @@ export class PrivateCopy {
 
   /** The data folder may be inside the project. */
   #holds(path: string): boolean {
-    return path.startsWith(`${this.root}/`) || path.startsWith(`${sideFolder(this.root)}/`)
+    return [this.root, sideFolder(this.root)].some((folder) => path.startsWith(`${folder}${sep}`))
   }
 
   #mirror(move: Move): Mirror {

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs"
+import { normalize } from "node:path"
 import { UserError } from "../errors.ts"
 import { GitError, git, gitList, ifRefused } from "./git.ts"
 
@@ -16,7 +17,8 @@ export async function openRepository(directory: string): Promise<Repository> {
   try {
     const found = await git(["rev-parse", "--show-toplevel", "--show-prefix", "--absolute-git-dir"], { cwd: directory })
     const [root = "", prefix = "", gitDir = ""] = found.split("\n")
-    return { root, prefix, gitDir }
+    // Git for Windows writes forward slashes, and Node does not.
+    return { root: normalize(root), prefix, gitDir: normalize(gitDir) }
   } catch (error) {
     if (!(error instanceof GitError)) throw error
     if (!error.message.includes("not a git repository")) throw new UserError(`In ${directory}, ${error.message}`)

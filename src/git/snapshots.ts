@@ -1,8 +1,20 @@
 import { createHash } from "node:crypto"
 import { accessSync, constants, realpathSync, rmSync, type Stats } from "node:fs"
-import { join, relative } from "node:path"
+import { join, posix } from "node:path"
 import { setImmediate } from "node:timers/promises"
-import { CACHES, type Found, filesBelow, foldersOf, isBuildOutput, isDependency, stampOf, statOf } from "./files.ts"
+import {
+  CACHES,
+  type Found,
+  filesBelow,
+  foldersOf,
+  ignoresCase,
+  isBuildOutput,
+  isDependency,
+  namesIn,
+  pathFrom,
+  stampOf,
+  statOf,
+} from "./files.ts"
 import { GitError, type GitOptions, git, gitList, nulSeparated } from "./git.ts"
 import { freezeIgnores, type Ignores } from "./ignores.ts"
 import { type Store, setEntries, UNSAVED } from "./store.ts"
@@ -71,11 +83,13 @@ export class Snapshots {
     ])
     const known = changed.filter((_, at) => at % 2 === 1)
     const unsaved = new Set(known.filter((_, at) => changed[2 * at]?.startsWith(`:${UNSAVED}`)))
-    const found = await this.#find(new Set([...known, ...added]))
+    const renamed = added.length > 0 && ignoresCase(this.root) ? await this.#spelledOtherwise() : new Set<string>()
+    const found = await this.#find(new Set([...known, ...added].filter((path) => !renamed.has(path))))
     const copied = await this.#worthCopying(found.filter(({ path }) => !unsaved.has(path)))
     // Entries are dropped first, because git would trust one whose times match to the second.
-    if (known.length > 0) {
-      await git(["update-index", "-z", "--force-remove", "--stdin"], { ...this.#on, input: nulSeparated(known) })
+    const dropped = [...known, ...renamed]
+    if (dropped.length > 0) {
+      await git(["update-index", "-z", "--force-remove", "--stdin"], { ...this.#on, input: nulSeparated(dropped) })
     }
     if (copied.size > 0) {
       const args = [...(await packing(copied.size)), "update-index", "-z", "--add", "--remove", "--replace", "--stdin"]
@@ -89,8 +103,20 @@ export class Snapshots {
     )
   }
 
+  /** After a rename in case alone the old name still opens the file, so git does not see that it is gone. */
+  async #spelledOtherwise(): Promise<Set<string>> {
+    const listings = new Map<string, Set<string>>()
+    const isListed = (path: string) => {
+      const folder = posix.dirname(path)
+      if (!listings.has(folder)) listings.set(folder, new Set(namesIn(join(this.root, folder))))
+      return listings.get(folder)?.has(posix.basename(path))
+    }
+    const entries = await gitList(["ls-files", "-z"], this.#on)
+    return new Set(entries.filter((path) => ![...foldersOf(path), path].every(isListed)))
+  }
+
   #leftOut(): string[] {
-    const own = relative(this.root, realpathSync(this.store.runFolder))
+    const own = pathFrom(this.root, realpathSync(this.store.runFolder))
     return own.startsWith("..") ? LEFT_OUT : [...LEFT_OUT, `/${own.replace(/[\\*?[]/g, "\\$&")}`]
   }
 

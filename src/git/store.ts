@@ -28,12 +28,13 @@ export const reversed = ({ path, before, after }: Change): Change => ({ path, be
 const CONFIG = `[core]
 repositoryformatversion = 0
 bare = false
-filemode = true
+filemode = ${process.platform !== "win32"}
+symlinks = true
 autocrlf = false
 quotepath = false
 compression = 1
 protectNTFS = false
-ignorecase = ${process.platform === "darwin"}
+ignorecase = false
 [apply]
 whitespace = nowarn
 `

@@ -21,7 +21,7 @@ export function matches(text: string, wildcard: string): boolean {
       .replaceAll("*", ".*")
       .replaceAll("?", ".")
       .replace(/ \.\*$/, "( .*)?")
-    expression = new RegExp(`^${source}$`, "s")
+    expression = new RegExp(`^${source}$`, process.platform === "win32" ? "si" : "s")
     if (compiled.size === MAX_COMPILED) compiled.clear()
     compiled.set(wildcard, expression)
   }

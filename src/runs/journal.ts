@@ -1,4 +1,4 @@
-import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, readSync, writeFileSync } from "node:fs"
+import { closeSync, fdatasync, fstatSync, openSync, readSync, truncateSync, writeFileSync } from "node:fs"
 import { promisify } from "node:util"
 import * as z from "zod/mini"
 import { type EventOf, RunEvent } from "../engine/events.ts"
@@ -87,7 +87,8 @@ export class JournalReader {
 /** Opens a journal to go on after its first `bytes`, which cuts off a line that a crash left torn. */
 export function openJournal(path: string, bytes: number): Journal {
   const file = openSync(path, "a", 0o600)
-  ftruncateSync(file, bytes)
+  // By its path: Windows does not let a handle for appending shorten the file.
+  truncateSync(path, bytes)
   const write = (line: unknown) => writeFileSync(file, `${JSON.stringify(line)}\n`)
   if (bytes === 0) write({ journal: "opencode-workflow", format: FORMAT } satisfies z.infer<typeof Header>)
   return { append: write, flush: () => promisify(fdatasync)(file), close: () => closeSync(file) }

@@ -41,3 +41,17 @@ test("whatever is done to a tree, reversing the changes between two snapshots re
   })
   await fc.assert(restores, { seed: 5, numRuns: 30 })
 })
+
+test("a rename in case alone is seen and can be reversed, also where the disk ignores case", async () => {
+  const repo = useRepo({ "button.js": "1", "lib/a.js": "2" })
+  const store = new Store(repo.runFolder)
+  const snapshots = await Snapshots.open(repo.root, store, join(repo.runFolder, "own"))
+  const before = await snapshots.take()
+  repo.sh("mv button.js x; mv x Button.js; mv lib x; mv x Lib")
+  const changes = await store.changes({ before, after: await snapshots.take() })
+  const listed = changes.map(({ path, after }) => `${after ? "+" : "-"}${path}`)
+  expect(listed).toEqual(["+Button.js", "+Lib/a.js", "-button.js", "-lib/a.js"])
+  await applyChanges(store, repo.root, changes.map(reversed))
+  expect(repo.sh("ls; cat button.js lib/a.js")).toBe("button.js\nlib\n12")
+  expect(await snapshots.take()).toBe(before)
+})

@@ -1,8 +1,9 @@
-import { isAbsolute, posix, relative, resolve } from "node:path"
+import { isAbsolute, posix, resolve } from "node:path"
 import picomatch from "picomatch"
-import { foldersOf } from "../../git/files.ts"
+import { foldersOf, ignoresCase, pathFrom } from "../../git/files.ts"
 import type { Repository } from "../../git/repository.ts"
 import type { ContractSpec } from "../../script/contract-spec.ts"
+import { isInside } from "../../script/files.ts"
 
 /** A contract's `allow_paths` and `block_paths`. They start from its folder; the paths asked about, from the root. */
 export class PathRules {
@@ -15,16 +16,16 @@ export class PathRules {
   constructor(spec: Pick<ContractSpec, "allow_paths" | "block_paths">, { root, prefix }: Repository, folder: string) {
     const fromRoot = (written: string) => {
       const pattern = written.normalize().replaceAll("\\", "/")
-      const base = isAbsolute(pattern) && [folder, resolve(root, prefix)].find((start) => pattern.startsWith(start))
-      return posix.join(prefix, base ? relative(base, pattern) : `./${pattern}`).replace(/\/$/, "")
+      const base = isAbsolute(pattern) && [folder, resolve(root, prefix)].find((start) => isInside(start, pattern))
+      return posix.join(prefix, base ? pathFrom(base, pattern) : `./${pattern}`).replace(/\/$/, "")
     }
     // A bare name is blocked at any depth, as in .gitignore. A bare name that is allowed means just that one.
     const spread = (patterns: string[], isBare: RegExp) =>
       patterns.flatMap((pattern) => [fromRoot(pattern), ...(isBare.test(pattern) ? [fromRoot(`**/${pattern}`)] : [])])
     this.#prefix = prefix
     this.#allowed = spec.allow_paths && spread(spec.allow_paths, /^\*[^/]*$/)
-    this.#isAllowed = this.#allowed ? matcher(this.#allowed) : () => true
-    this.isBlocked = matcher(spread(spec.block_paths, /^[^/]+\/?$/))
+    this.#isAllowed = this.#allowed ? matcher(this.#allowed, ignoresCase(root)) : () => true
+    this.isBlocked = matcher(spread(spec.block_paths, /^[^/]+\/?$/), ignoresCase(root))
   }
 
   violation(path: string): "blocked" | "not-allowed" | undefined {
@@ -47,10 +48,11 @@ export class PathRules {
 }
 
 /** A pattern covers what is below it, and is also tried as a plain name: `app/[id]/page.tsx` is one. */
-function matcher(patterns: string[]): (path: string) => boolean {
+function matcher(patterns: string[], anyCase: boolean): (path: string) => boolean {
   if (patterns.includes(".")) return () => true
-  const names = new Set(patterns)
-  const globs = patterns.map((pattern) => new RegExp(picomatch.makeRe(pattern, { dot: true }), "s"))
-  const matches = (path: string) => names.has(path) || globs.some((glob) => glob.test(path))
+  const fold = (path: string) => (anyCase ? path.toLowerCase() : path)
+  const names = new Set(patterns.map(fold))
+  const globs = patterns.map((pattern) => new RegExp(picomatch.makeRe(pattern, { dot: true }), anyCase ? "si" : "s"))
+  const matches = (path: string) => names.has(fold(path)) || globs.some((glob) => glob.test(path))
   return (path) => [...foldersOf(path.normalize()), path.normalize()].some(matches)
 }

@@ -29,6 +29,7 @@ export async function startServer(directory: string, signal: AbortSignal): Promi
     stdio: ["ignore", "pipe", "pipe"],
     // Ctrl-C must reach the CLI alone, which stops the workers first.
     detached: !WINDOWS,
+    windowsHide: true,
     shell: WINDOWS,
   })
   const close = guard(host)
