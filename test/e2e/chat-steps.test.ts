@@ -150,7 +150,7 @@ describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ b
         worker: ({ prompt, turn }) => (prompt === "long" && turn === 0 ? bash("true") : undefined),
       })
       expect(result).toBe('[null,"did: short"]')
-      expect(text).toMatch(/limit of 2 steps|prefill|model turn/)
+      expect(text).toContain("limit of 2 steps")
     })
 
     test("steps run on the chat's model, not the config's", async () => {

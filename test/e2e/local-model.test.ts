@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest"
-import { barrier, HOSTS, outcomeOf, type Response, run } from "../bed/index.ts"
+import { barrier, HOSTS, inTurn, outcomeOf, type Response, run } from "../bed/index.ts"
 import { sharedProject, useBed } from "../bed/use.ts"
 
 // Each of these was first seen with a real model on llama.cpp: see docs/local-models.md.
@@ -29,6 +29,13 @@ describe.each(HOSTS)("a small model on a local server, on OpenCode %i", (version
     expect(outcome).toMatchObject({ status: "completed", result: "whole a,whole b" })
     const [, , first, second] = project.model.of("worker")
     expect(second?.startedAt).toBeGreaterThan(first?.endedAt ?? Infinity)
+  })
+
+  test("a schema that the model copies out is no answer, even where it would fit itself", async () => {
+    const schema = JSON.stringify({ type: "object", properties: { happy: { type: "boolean" } } })
+    const source = `return JSON.stringify(await agent("Happy?", { schema: ${schema} }))`
+    const { result } = await run(await shared(), source, { worker: inTurn(schema, '{"happy":false}') })
+    expect(result).toBe('{"happy":false}')
   })
 
   test("understand-project still gives a guide when the model never writes JSON, and says what was lost", async () => {

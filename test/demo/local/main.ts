@@ -83,7 +83,10 @@ if (args.length === 0) {
   console.error(USAGE)
   process.exit(2)
 }
-const server = await startServer(args)
+const server = await startServer(args).catch((error: NodeJS.ErrnoException) => {
+  console.error(error.code === "ENOENT" ? "llama-server is not on PATH. See docs/local-models.md." : error.message)
+  process.exit(2)
+})
 const records = mkdtempSync(join(tmpdir(), "demo-local-"))
 console.log(`This is real OpenCode with the plugin's default settings, and ${server.model} on llama.cpp.
 Each run's requests, replies and server log are kept in ${records}.`)
