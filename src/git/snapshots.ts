@@ -38,6 +38,8 @@ export class Snapshots {
   readonly ignores: Ignores
   readonly #on: GitOptions
   readonly #isGuarded: (path: string) => boolean
+  /** The last snapshot, while the index still holds it. */
+  #latest: string | undefined
 
   /**
    * `folder` keeps what later sittings need.
@@ -68,7 +70,8 @@ export class Snapshots {
     for (let tries = 3; ; tries--) {
       try {
         await this.#update()
-        return await git(["write-tree", "--missing-ok"], this.#on)
+        this.#latest ??= await git(["write-tree", "--missing-ok"], this.#on)
+        return this.#latest
       } catch (error) {
         // A file that is written while git reads it makes git give up.
         if (tries === 1 || !(error instanceof GitError)) throw error
@@ -81,6 +84,8 @@ export class Snapshots {
       gitList(["diff-files", "-z", "--raw", "--ignore-submodules=none"], this.#on),
       gitList(["ls-files", "-z", "--others", ...this.#leftOut().map((pattern) => `--exclude=${pattern}`)], this.#on),
     ])
+    if (changed.length + added.length === 0) return
+    this.#latest = undefined
     const known = changed.filter((_, at) => at % 2 === 1)
     const unsaved = new Set(known.filter((_, at) => changed[2 * at]?.startsWith(`:${UNSAVED}`)))
     const renamed = added.length > 0 && ignoresCase(this.root) ? await this.#spelledOtherwise() : new Set<string>()

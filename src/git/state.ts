@@ -4,7 +4,7 @@ import * as z from "zod/mini"
 import { filesBelow, statOf } from "./files.ts"
 import { git, gitList, ifRefused } from "./git.ts"
 import { currentVersions } from "./merge.ts"
-import { commitOf, type Repository, statusOf } from "./repository.ts"
+import { commitOf, type Repository } from "./repository.ts"
 import type { Store } from "./store.ts"
 
 const GitState = z.object({
@@ -18,11 +18,13 @@ const GitState = z.object({
   logged: z.optional(z.number()),
   /** The config, hooks and local rules, by their paths in the git folder. */
   settings: z.record(z.string(), z.object({ mode: z.string(), id: z.string() })),
-  uncommitted: z.array(z.string()),
 })
 export type GitState = z.infer<typeof GitState>
 
-export const parseGitState = (saved: Buffer): GitState => GitState.parse(JSON.parse(saved.toString()))
+/** With what was uncommitted, which takes a look at every file, and so is read only as a round starts. */
+const RoundStart = z.extend(GitState, { uncommitted: z.array(z.string()) })
+
+export const parseGitState = (saved: Buffer) => RoundStart.parse(JSON.parse(saved.toString()))
 
 export async function readGitState({ root, gitDir }: Repository, store: Store): Promise<GitState> {
   const lines = async (...args: string[]) =>
@@ -31,15 +33,14 @@ export async function readGitState({ root, gitDir }: Repository, store: Store): 
     .flatMap((name) => [...filesBelow(gitDir, name)])
     .filter(({ path }) => !/\.sample$|^info\/refs$/.test(path))
   const [at, logged] = [Date.now(), statOf(join(gitDir, "logs/HEAD"))?.size ?? 0]
-  const [commit, tips, stash, { uncommitted }, settings] = await Promise.all([
+  const [commit, tips, stash, settings] = await Promise.all([
     commitOf(root, "HEAD"),
     lines("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags"),
     lines("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"),
-    statusOf(root),
     currentVersions(store, gitDir, settingFiles),
   ])
   const refs = Object.fromEntries(tips.map((line) => line.split(" ")))
-  return { at, commit, refs, stash, logged, settings: Object.fromEntries(settings), uncommitted }
+  return { at, commit, refs, stash, logged, settings: Object.fromEntries(settings) }
 }
 
 /**

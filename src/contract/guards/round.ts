@@ -4,6 +4,7 @@ import { Activity, type Call, isAimedAt } from "../../git/activity.ts"
 import { dropBytecode, setTime } from "../../git/apply.ts"
 import { isInstalled } from "../../git/copy.ts"
 import { INSTALL_RECORD, isBuildOutput, isDependency, LOCK_FILE, statOf, TOOL_OUTPUT } from "../../git/files.ts"
+import { statusOf } from "../../git/repository.ts"
 import { type GitState, movesBetween, parseGitState, readGitState } from "../../git/state.ts"
 import type { Change } from "../../git/store.ts"
 import { discarding } from "../../git/uncommitted.ts"
@@ -20,8 +21,8 @@ const LONG_AGO = Date.UTC(2000, 0)
 
 /** Saves what the guards will compare with. */
 export async function snapshotRound({ snapshots, tree, store }: Site): Promise<Start> {
-  const [files, state] = await Promise.all([snapshots.take(), readGitState(tree, store)])
-  return { files, git: store.put(JSON.stringify(state)) }
+  const [files, state, status] = await Promise.all([snapshots.take(), readGitState(tree, store), statusOf(tree.root)])
+  return { files, git: store.put(JSON.stringify({ ...state, uncommitted: status.uncommitted })) }
 }
 
 /** Finds what the worker changed, and puts back what it may not. All else that changed is the user's, and stays. */
@@ -38,7 +39,7 @@ export async function guardRound(site: Site, start: Start) {
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
   const { candidates, offences, flags } = sortChanges(site, changes, calls, ignored)
   const earlier = await workOf(site)
-  const uncommitted = await usersFiles(site, was, earlier, [...ignored], [...others])
+  const uncommitted = await usersFiles(site, earlier, [...was.uncommitted, ...ignored], [...others])
   const lost = await discarding(store, tree.root, await addChanges(store, earlier, candidates), { ...was, uncommitted })
   const lostPaths = new Set(lost.map(({ path }) => path))
   for (const change of candidates.filter(({ path }) => lostPaths.has(path))) {
@@ -92,11 +93,11 @@ function sortChanges(site: Site, changes: Change[], calls: Map<string, Call>, ig
 }
 
 /** What is uncommitted only because an earlier round wrote it is not the user's. */
-async function usersFiles(site: Site, was: GitState, earlier: Change[], ignored: string[], justSaved: string[]) {
+async function usersFiles(site: Site, earlier: Change[], notInGit: string[], justSaved: string[]) {
   const own = new Set(earlier.map(({ path }) => path))
   const [first] = site.history.all("round.started")
   const atFirst = first ? parseGitState(await site.store.get(first.git)).uncommitted : []
-  return [...atFirst, ...justSaved, ...[...was.uncommitted, ...ignored].filter((path) => !own.has(path))]
+  return [...atFirst, ...justSaved, ...notInGit.filter((path) => !own.has(path))]
 }
 
 /** Builds go by file times. So output that the worker wrote is dated back, and a source that it dated back, forward. */
