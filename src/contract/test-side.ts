@@ -1,7 +1,7 @@
 import { join, posix } from "node:path"
 import { namesIn, textOf } from "../git/files.ts"
 
-const TEST_FOLDER =
+export const TEST_FOLDER =
   /(^|\/)(_*(tests?|e2e|mocks|fixtures|snapshots|goldens?|cypress)_*|(?<!(^|\/)(src|lib)\/.*)(specs?|testing|expected)|[^/]+[._-]tests?|test[_-]?(data|utils?|helpers?|support|lib|fixtures|files|cases))\//i
 const TEST_NAME =
   /(^|\/)(test[_.-][^/]*|tests\.\w+|test(utils?|helpers?|lib|data|support)\.\w+|(fixtures?|expected|golden)([._-][^/]*)?)$|[._-](tests?|test-d|spec|fixtures?|mocks?|expected|golden)\.\w+$|[a-z](Tests?|Spec|TestUtils?|TestHelpers?)\.\w+$|^test[A-Z]|\/test[A-Z][^/]*$|\.(snap|ambr|golden|feature|bats)$/
@@ -19,8 +19,6 @@ const RUNNER_KEYS = ["jest", "mocha", "ava", "vitest", "c8", "nyc", "tap", "esli
 const NAMES_SET_UP =
   /\b(?:setupFiles\w*|globalSetup|extends|require|from|pytest_plugins)["']?\s*[:=(]?\s*(\[[^\]]*\]|"[^"]*"|'[^']*')/g
 
-export const isInTestFolder = (path: string) => TEST_FOLDER.test(path)
-
 /** Tells the files that judge the code from the code. Paths start from the contract's folder. */
 export class TestSide {
   /** The commands, and the scripts of `package.json` that they run. */
@@ -33,7 +31,7 @@ export class TestSide {
     this.commands = [...commands, ...scripts.values()]
     this.words = wordsOf(this.commands)
     for (const [at, word] of this.words.entries()) {
-      const isOption = /^(--config|--project|-c|-p)$/.test(this.words[at - 1] ?? "")
+      const isOption = /^(--(config|project|require|import)|-[cp])$/.test(this.words[at - 1] ?? "")
       if (isOption && /\.(json|toml|ini|cfg|ya?ml|[cm]?[jt]s)$/.test(word)) this.#setUpFiles.add(word)
     }
     const roots = namesIn(folder).filter((name) => SET_UP.test(name) || /^vite\.config|^package\.json$/.test(name))

@@ -1,5 +1,6 @@
 import type { Problem } from "../engine/events.ts"
 import type { RunState } from "../engine/state.ts"
+import { listed } from "../lists.ts"
 import { cutMiddle, oneLine, plain } from "../text.ts"
 import {
   counted,
@@ -27,7 +28,10 @@ export interface Bounds {
 
 /** What the main agent and stdout get. The result comes last, unaltered. */
 export function reportText(state: RunState, { maxBytes = Infinity, maxLines = Infinity, save }: Bounds = {}): string {
-  const head = joined([headline(state), findings(state), resumeAdvice(state)], "\n\n")
+  const head = joined(
+    [headline(state), findings(state), list("Contracts", contractLines(state), state), resumeAdvice(state)],
+    "\n\n",
+  )
   if (!hasResult(state)) return head
   const result = valueText(state.result)
   const whole = `${head}\n\nResult:\n${result}`
@@ -75,6 +79,27 @@ function headline(state: RunState, now = Date.now()): string {
 export function findings(state: RunState): string {
   const notes = [...state.notes].map((note) => cutMiddle(note, 2000))
   return joined([list("Problems", problemLines(state.problems), state), list("Notes", notes, state)], "\n\n")
+}
+
+/** How each contract ended, unless the script has passed that on in its result. */
+function contractLines(state: RunState): string[] {
+  const result = hasResult(state) ? valueText(state.result) : ""
+  return [...state.steps.values()].flatMap(({ label, contract }) => {
+    const end = contract.at(-1)
+    if (end?.type !== "ended" || result.includes(JSON.stringify(end.undo ?? end.message))) return []
+    const said = contract.findLast((event) => event.type === "round.finished")?.summary
+    const tests = end.files.filter(({ test }) => test).map(({ path }) => path)
+    const total = (key: "added" | "removed") => end.files.reduce((sum, file) => sum + file[key], 0)
+    const lines = [
+      `${oneLine(label, 80)}: ${end.status}`,
+      end.evidence && `Evidence: ${end.evidence}. ${oneLine(end.why ?? "", 300)}`,
+      tests.length > 0 && `Edited tests: ${listed(tests)}`,
+      said && `The worker said: ${oneLine(said, 300)}`,
+      end.files.length > 0 && `Changed: ${counted(end.files.length, "file")}, +${total("added")} -${total("removed")}`,
+      end.undo && `To undo: ${end.undo}`,
+    ]
+    return joined(lines, "\n")
+  })
 }
 
 /** What ended the run comes first, and steps that were lost to one cause share a line. */

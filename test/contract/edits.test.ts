@@ -15,9 +15,9 @@ test.each([
 
 test.each([
   ...["conftest.py", "pytest.ini", "vitest.config.mts", "jest.setup.js", "src/setupTests.ts", "tsconfig.base.json"],
-  ...["unittest.py", "tests/__init__.py", "__mocks__/fs.js", "conf/ci.ini"],
+  ...["unittest.py", "tests/__init__.py", "__mocks__/fs.js", "conf/ci.ini", "boot.mjs"],
 ])("%s sets the checks up", (path) => {
-  expect(under("pytest -c conf/ci.ini").kindOf(path, undefined, "b")).toBe("set-up")
+  expect(under("pytest -c conf/ci.ini; node --import=./boot.mjs --test").kindOf(path, undefined, "b")).toBe("set-up")
 })
 
 test.each([

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest"
+import type { ContractEvent } from "../../src/engine/contract-events.ts"
 import { toReport } from "../../src/report/report.ts"
 import { reportText, runsText, statusText } from "../../src/report/text.ts"
 import { ended, started, stateOf, stepEvents } from "./fixtures.ts"
@@ -57,4 +58,25 @@ test("the status and the list of runs say what is going on", () => {
   const state = stateOf(started(), { type: "phase", title: "Fix" }, ...steps)
   expect(statusText(state, 67_000)).toMatch(/demo: running .*\nPhase: Fix\nNow:\n- b \(waiting on you · 1m00s\)$/)
   expect(runsText([state], 67_000)).toMatch(/^r1 +running +demo +\(1 done, 1 waiting on you.*1m07s ago\)$/)
+})
+
+test("a contract is told of, verdict first and undo last, unless the result does that", () => {
+  const files = [{ path: "a.test.js", added: 2, removed: 1, test: true }]
+  const guards = { diff: "", putBack: [], damaged: [], flags: [], work: { before: "", after: "" } }
+  const events: ContractEvent[] = [
+    { type: "round.finished", round: 1, summary: "Mended.", worker: "finished", tokens: 0, cost: 0, files, ...guards },
+    { type: "ended", status: "passed", message: "", evidence: "none", why: "No test.", files, diff: "", undo: "git x" },
+  ]
+  const contract = events.map((event) => ({ type: "contract", id: "fix", event }) as const)
+  const text = (result: unknown) =>
+    reportText(stateOf(started(), stepEvents({ label: "fix" }), contract, ended("completed", result)))
+  expect(text("Done")).toContain(`Contracts:
+- fix: passed
+  Evidence: none. No test.
+  Edited tests: a.test.js
+  The worker said: Mended.
+  Changed: 1 file, +2 -1
+  To undo: git x
+`)
+  expect(text({ undo: "git x" })).not.toContain("Contracts:")
 })

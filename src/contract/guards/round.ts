@@ -11,7 +11,7 @@ import { discarding } from "../../git/uncommitted.ts"
 import { addChanges, upToDate } from "../../git/work.ts"
 import { oneLine } from "../../text.ts"
 import { generatedBy, type Site, workOf } from "../site.ts"
-import { isInTestFolder } from "../test-side.ts"
+import { TEST_FOLDER } from "../test-side.ts"
 import { guardSettings, type Offence, PATH_REASONS, putBack } from "./put-back.ts"
 
 type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
@@ -84,7 +84,7 @@ function sortChanges(site: Site, changes: Change[], calls: Map<string, Call>, ig
       if (isAimedAt(call, path)) flags.push({ path, kind: "ignored-file", reason: "build output was changed by hand" })
     } else if (kind) {
       offences.push({ ...change, kind, reason: PATH_REASONS[kind], mayBeYours: isByShell && !worktree })
-    } else if (!isLibrary || isInTestFolder(rules.show(folderOf(path)))) candidates.push(change)
+    } else if (!isLibrary || TEST_FOLDER.test(rules.show(folderOf(path)))) candidates.push(change)
     else if (installed && isByShell && !(change.before && call.command.includes(rules.show(path)))) {
       flags.push({ path: folderOf(path), kind: "dependency", reason: "installed dependencies changed" })
     } else offences.push({ ...change, kind: "dependency", reason: "a fresh install would not have this edit" })
