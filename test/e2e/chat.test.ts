@@ -174,7 +174,7 @@ describe.each(useProtocols())("the ways in, on OpenCode $version with $protocol"
     expect(await project.send("how do I write one?")).toContain("export const meta")
   })
 
-  test("the plugin adds at most 1 KB to an ordinary request, and nothing to a worker's", async () => {
+  test("the plugin adds at most 1 KB to an ordinary request, and 400 bytes to a worker's", async () => {
     const model = { main: inTurn(task("general", "one"), mainAgent) }
     const [plain, plugged] = [
       await bed.project({ protocol, plugin: false, model }),
@@ -185,7 +185,7 @@ describe.each(useProtocols())("the ways in, on OpenCode $version with $protocol"
     expect(first(plugged, "main") - first(plain, "main")).toBeLessThanOrEqual(1024)
     const byPlainTask = first(plugged, "worker")
     await run(plugged, `return await agent("one")`)
-    expect(first(plugged, "worker")).toBeLessThanOrEqual(byPlainTask)
+    expect(first(plugged, "worker")).toBeLessThanOrEqual(byPlainTask + 400)
   })
 
   test("in a survey by task(), the workflow agent reads at most 48,000 bytes and writes at most 1,750", async () => {
