@@ -1,16 +1,29 @@
 // Node cannot run TypeScript under node_modules, and OpenCode cannot install a git URL whose package has a build
 // script. So the package ships its source, and bundles it where it runs.
-import { join, resolve } from "node:path"
+import { basename, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import * as esbuild from "esbuild"
 import { SOURCES } from "./sources.js"
 
 /**
- * Gives a CommonJS module that needs only Node's built-ins, and the files that it was made from. The guest is the
- * exception: it runs in QuickJS, and leaves its exports in `guest`.
+ * CommonJS modules by name, which need only one another and Node's built-ins. `main` is the entry, and the others are
+ * what `import()` loads. The guest is the exception: it runs in QuickJS, and leaves its exports in `guest`.
+ * @typedef {{ main: string } & Record<string, string>} Bundle
+ */
+
+/** @satisfies {esbuild.CommonOptions} */
+const COMMON_JS = { format: "cjs", platform: "node", target: "node20", supported: { "dynamic-import": false } }
+
+/** @type {Record<string, esbuild.BuildOptions>} */
+const IN_ONE_PIECE = {
+  [SOURCES.guest]: { format: "iife", globalName: "guest", platform: "neutral", target: "es2024" },
+  [SOURCES.thread]: COMMON_JS,
+}
+
+/**
  * @param {string} root
  * @param {string} entry
- * @returns {Promise<{ code: string, inputs: string[] }>}
+ * @returns {Promise<{ modules: Bundle, inputs: string[] }>} `inputs` are the files that it was made from.
  */
 export async function build(root, entry) {
   /** @type {string[]} */
@@ -22,19 +35,16 @@ export async function build(root, entry) {
     bundler.onLoad({ filter: /./, namespace: "embedded" }, async () => {
       const [guest, thread] = await Promise.all([build(root, SOURCES.guest), build(root, SOURCES.thread)])
       inputs.push(...guest.inputs, ...thread.inputs)
-      return { contents: JSON.stringify({ guest: guest.code, thread: thread.code }), loader: "json" }
+      return { contents: JSON.stringify({ guest: guest.modules.main, thread: thread.modules.main }), loader: "json" }
     })
   }
 
-  /** @type {esbuild.BuildOptions} */
-  const target =
-    entry === SOURCES.guest
-      ? { format: "iife", globalName: "guest", platform: "neutral", target: "es2024" }
-      : { format: "cjs", platform: "node", target: "node20", supported: { "dynamic-import": false } }
+  const whole = IN_ONE_PIECE[entry]
   const { outputFiles, metafile } = await esbuild.build({
-    ...target,
+    ...(whole ?? { format: "esm", splitting: true, platform: "node", target: "node20" }),
     absWorkingDir: root,
-    entryPoints: [join(root, entry)],
+    entryPoints: { main: join(root, entry) },
+    outdir: "memory",
     bundle: true,
     write: false,
     metafile: true,
@@ -44,8 +54,19 @@ export async function build(root, entry) {
     define: { "import.meta.url": JSON.stringify(pathToFileURL(join(root, SOURCES.packageRoot)).href) },
     plugins: [{ name: "sandbox", setup: embedSandbox }],
   })
+  const modules = await Promise.all(
+    outputFiles.map(async ({ path, text }) => [basename(path, ".js"), whole ? text : await toCommonJs(text)]),
+  )
   // Its process would stay as long as the host. Elsewhere it may be serving tsx or vitest too.
   if (entry === SOURCES.plugin) await esbuild.stop()
   const files = Object.keys(metafile.inputs).filter((name) => !name.startsWith("embedded:"))
-  return { code: outputFiles[0]?.text ?? "", inputs: [...inputs, ...files.map((file) => resolve(root, file))] }
+  return { modules: Object.fromEntries(modules), inputs: [...inputs, ...files.map((file) => resolve(root, file))] }
+}
+
+/**
+ * esbuild splits only ES modules, and those cannot import one another from memory.
+ * @param {string} text
+ */
+async function toCommonJs(text) {
+  return (await esbuild.transform(text, { ...COMMON_JS, minifyWhitespace: true, banner: '"use strict";' })).code
 }

@@ -13,20 +13,21 @@ const TICK_MS = 2000
 /**
  * The bundle of a source file, as the files are now. The cache only saves time: it may be missing, damaged or read-only.
  * @param {string} entry Relative to the package.
- * @returns {Promise<string>}
+ * @returns {Promise<Bundle>}
  */
 export async function bundle(entry) {
   const kept = attempt(() => read(cacheFile(entry)))
   if (kept) return kept
   const settled = Date.now() - TICK_MS
-  const { code, inputs } = await (await import("./build.js")).build(root, entry)
+  const { modules, inputs } = await (await import("./build.js")).build(root, entry)
   attempt(() => {
     const stamps = [...inputs, ...surroundings()].map((path) => ({ path, ...stampOf(path) }))
-    if (stamps.every(({ changed = 0 }) => changed < settled)) write(cacheFile(entry), stamps, code)
+    if (stamps.every(({ changed = 0 }) => changed < settled)) write(cacheFile(entry), stamps, modules)
   })
-  return code
+  return modules
 }
 
+/** @typedef {import("./build.js").Bundle} Bundle */
 /** @typedef {{ path: string, size?: number, changed?: number }} Stamp */
 
 /**
@@ -40,7 +41,7 @@ function stampOf(path) {
 
 /** What can change a bundle while its inputs stay: how it is built, and which copy of a dependency is found first. */
 function surroundings() {
-  const own = ["package.json", "bin/build.js", "bin/sources.js"].map((file) => join(root, file))
+  const own = ["package.json", "bin/build.js", "bin/bundle.js", "bin/sources.js"].map((file) => join(root, file))
   return [...own, ...(createRequire(import.meta.url).resolve.paths("esbuild") ?? [])]
 }
 
@@ -51,33 +52,36 @@ function cacheFile(entry) {
 }
 
 /**
- * The file is one line of JSON, and then the code.
+ * The file is JSON and then the modules, each ended by a NUL, which esbuild's output never has.
  * @param {string} file
+ * @returns {Bundle | undefined}
  */
 function read(file) {
-  const text = readFileSync(file, "utf8")
-  const end = text.indexOf("\n")
-  /** @type {{ stamps: Stamp[], length: number }} */
-  const { stamps, length } = JSON.parse(text.slice(0, end))
-  const code = text.slice(end + 1)
+  const [header = "", ...texts] = readFileSync(file, "utf8").split("\0")
+  /** @type {{ stamps: Stamp[], names: string[] }} */
+  const { stamps, names } = JSON.parse(header)
   const isCurrent = stamps.every(({ path, size, changed }) => {
     const now = stampOf(path)
     return now.size === size && now.changed === changed
   })
-  return isCurrent && code.length === length ? code : undefined
+  if (!isCurrent || texts.length !== names.length + 1) return undefined
+  return /** @type {Bundle} */ (Object.fromEntries(names.map((name, at) => [name, texts[at]])))
 }
 
 /**
  * @param {string} file
  * @param {Stamp[]} stamps
- * @param {string} code
+ * @param {Bundle} modules
  */
-function write(file, stamps, code) {
+function write(file, stamps, modules) {
   const folder = dirname(file)
   mkdirSync(folder, { recursive: true, mode: 0o700 })
   const draft = `${file}-${randomUUID()}`
   try {
-    writeFileSync(draft, `${JSON.stringify({ stamps, length: code.length })}\n${code}`)
+    writeFileSync(
+      draft,
+      [JSON.stringify({ stamps, names: Object.keys(modules) }), ...Object.values(modules), ""].join("\0"),
+    )
     renameSync(draft, file)
   } finally {
     rmSync(draft, { force: true })

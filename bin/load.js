@@ -1,4 +1,5 @@
 import { createRequire } from "node:module"
+import { basename } from "node:path"
 import { compileFunction } from "node:vm"
 import { bundle } from "./bundle.js"
 
@@ -17,8 +18,22 @@ export function load(entry) {
 
 /** @param {string} entry */
 async function run(entry) {
-  const module = { exports: {} }
-  const start = compileFunction(await bundle(entry), ["module", "require"], { filename: `opencode-workflow:${entry}` })
-  start(module, createRequire(import.meta.url))
-  return module.exports
+  const texts = await bundle(entry)
+  const builtIn = createRequire(import.meta.url)
+  /** @type {Map<string, { exports: unknown }>} */
+  const modules = new Map()
+
+  /** @param {string} specifier */
+  function require(specifier) {
+    if (!specifier.startsWith("./")) return builtIn(specifier)
+    const name = basename(specifier, ".js")
+    if (!modules.has(name)) {
+      const module = { exports: {} }
+      modules.set(name, module)
+      const filename = `opencode-workflow:${name}`
+      compileFunction(texts[name] ?? "", ["module", "require"], { filename })(module, require)
+    }
+    return modules.get(name)?.exports
+  }
+  return require("./main.js")
 }

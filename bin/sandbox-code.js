@@ -2,4 +2,5 @@
 import { bundle } from "./bundle.js"
 import { SOURCES } from "./sources.js"
 
-export const [guest, thread] = await Promise.all([bundle(SOURCES.guest), bundle(SOURCES.thread)])
+export const guest = (await bundle(SOURCES.guest)).main
+export const thread = (await bundle(SOURCES.thread)).main

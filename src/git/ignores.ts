@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { dirname, join, resolve } from "node:path"
-import { isListed, statOf, textOf } from "./files.ts"
+import { ignoresCase, isListed, statOf, textOf } from "./files.ts"
 import { git, gitList, nulSeparated } from "./git.ts"
 import { statusOf, visibleFiles } from "./repository.ts"
 import type { Store } from "./store.ts"
@@ -38,7 +38,8 @@ export async function freezeIgnores(root: string, store: Store, folder: string):
     // "./" keeps a name that starts with a colon from being read as a pattern.
     const rest = paths.filter((path) => !tracked.has(path) && !found.has(path)).map((path) => `./${path}`)
     if (rest.length === 0) return found
-    const args = ["-c", `core.excludesFile=${excludes}`, "check-ignore", "--no-index", "-z", "--stdin"]
+    const settings = ["-c", `core.excludesFile=${excludes}`, "-c", `core.ignoreCase=${ignoresCase(root)}`]
+    const args = [...settings, "check-ignore", "--no-index", "-z", "--stdin"]
     const matched = await gitList(args, { ...store.on(rules), input: nulSeparated(rest), accept: [1] })
     for (const path of matched) found.add(path.slice(2))
     return found
