@@ -79,13 +79,44 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
     expect(code, stderr).toBe(0)
     expect(JSON.parse(stdout).result).toContain("exports books and findBook")
   })
+
+  test("the host's own command installs it, with its panel", async () => {
+    const project = await bed.project({ ...sample, plugin: false })
+    const command = version === 1 ? ["plugin", "--global"] : ["plugin", "add"]
+    const spec = `${NAME}@${sources.git}`
+    const { code, stdout, stderr } = await bed.spawn("opencode", [...command, spec], project.directory).exit
+    expect(code, stdout + stderr).toBe(0)
+    await bed.kill()
+    const chat = await project.chat()
+    const tui = await project.tui(chat, { columns: 160, rows: 45 })
+    expect(outcomeOf(await chat.send("run understand-project workflow")).status).toBe("completed")
+    await tui.waitFor(/✓ map the structure/)
+  })
 })
 
-test("simulate can be imported from the installed package", async () => {
+describe.each(HOSTS.filter((version) => version === 1))("in Node, as in OpenCode %i's Desktop app", (version) => {
+  const bed = useBed(version)
+
+  test("the installed plugin runs a bundled workflow", async () => {
+    const project = await bed.project({ files: SAMPLE_FILES, model: { worker: sampleWorker }, plugin: false })
+    const program = join(root, "tarball/in-node.mjs")
+    cpSync(join(CHECKOUT, "test/e2e/in-node.js"), program)
+    const args = [program, await bed.url(), project.directory, (await project.chat()).id, "understand-project"]
+    const { code, stderr } = await bed.spawn(process.execPath, args, project.directory).exit
+    expect(code, stderr).toBe(0)
+    const { status, result } = JSON.parse((await project.cli(["show", "--json"])).stdout)
+    expect([status, result]).toEqual(["completed", expect.stringContaining("exports books and findBook")])
+  })
+})
+
+test.each([
+  ["Node", "simulate.mjs", []],
+  ["tsx, in a CommonJS project", "simulate.ts", [join(CHECKOUT, "node_modules/tsx/dist/cli.mjs")]],
+])("simulate can be imported from the installed package under %s", async (_, file, runner) => {
   const script = `export const meta = { name: "x", description: "x" }\nreturn await agent("hi")`
   const program = `import { simulate } from "${NAME}/testing"
-    console.log((await simulate(${JSON.stringify(script)}, { agent: (prompt) => prompt + "!" })).result)`
+    simulate(${JSON.stringify(script)}, { agent: (prompt) => prompt + "!" }).then(({ result }) => console.log(result))`
+  writeFiles(root, { [`tarball/${file}`]: program })
   const options = { cwd: join(root, "tarball"), env: { ...process.env, XDG_CACHE_HOME: join(root, "cache") } }
-  const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], options)
-  expect(stdout).toBe("hi!\n")
+  expect((await promisify(execFile)(process.execPath, [...runner, file], options)).stdout).toBe("hi!\n")
 })
