@@ -18,18 +18,12 @@ export const MAX_OUTPUT_BYTES = 1_000_000
 /** Not an argument, in which Git Bash would halve backslashes and expand stars. */
 const COMMAND = "OPENCODE_WORKFLOW_COMMAND"
 
-/** Git Bash's processes are no tree to Windows, and those that Windows programs start are in no group of Git Bash's. */
-const END_WINDOWS_TREES = `for p in /proc/[0-9]*; do
-  read -r group <$p/pgid && read -r id <$p/winpid && [[ $group = $$ && $p != /proc/$$ && $p != /proc/$BASHPID ]] &&
-  ids+=" /pid $id"
-done; MSYS2_ARG_CONV_EXCL='*' taskkill /f /t $ids`
-
 /**
  * Runs the command in a process group of its own, beside a watcher of our end of stdin.
  * When that closes, because the command is over or because we were killed, the watcher ends the group.
  */
-const wrapper = (first: string) => `exec 3<&0 </dev/null
-(read -r -u 3; ${first}; kill -KILL 0) >/dev/null 2>&1 &
+const WRAPPER = `exec 3<&0 </dev/null
+(read -r -u 3; kill -KILL 0) >/dev/null 2>&1 &
 set -- "$${COMMAND}"; unset ${COMMAND}; exec -a bash "$BASH" -c "$1" 3<&-`
 
 export async function runShell(command: string, options: ShellOptions, signal: AbortSignal): Promise<ShellResult> {
@@ -37,7 +31,7 @@ export async function runShell(command: string, options: ShellOptions, signal: A
   signal.throwIfAborted()
   if (!existsSync(cwd)) throw new UserError(`The command cannot run in ${cwd}: there is no such folder.`)
   // Its stdin is a socket, so bash would read ~/.bashrc, which can put another Python before an activated one.
-  const child = spawn(findBash(), ["--norc", "-c", wrapper(WINDOWS ? END_WINDOWS_TREES : ":")], {
+  const child = spawn(findBash(), ["--norc", "-c", WRAPPER], {
     cwd,
     env: { ...process.env, ...options.env, [COMMAND]: command },
     // On Windows, each program that a detached process starts opens a window.
@@ -48,9 +42,13 @@ export async function runShell(command: string, options: ShellOptions, signal: A
   child.stdin.on("error", () => {})
   let timedOut = false
   const killNow = () => child.pid && killTree(child.pid)
+  // To Windows, Git Bash's processes are no tree, so only Git Bash can end them all.
   const killByWatcher = () => {
     child.stdin.destroy()
-    setTimeout(() => child.kill("SIGKILL"), WATCHER_MS).unref()
+    setTimeout(() => {
+      if (child.exitCode === null && !child.killed) killNow()
+      child.kill("SIGKILL")
+    }, WATCHER_MS).unref()
   }
   const kill = WINDOWS ? killByWatcher : killNow
   const cancelTimeout = awakeTimeout(realClock, timeoutMs, () => {

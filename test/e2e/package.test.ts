@@ -90,7 +90,7 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
     const chat = await project.chat()
     const tui = await project.tui(chat, { columns: 160, rows: 45 })
     expect(outcomeOf(await chat.send("run understand-project workflow")).status).toBe("completed")
-    await tui.waitFor(/✓ map the structure/)
+    await tui.waitFor("✓ Explore the structure")
   })
 })
 
