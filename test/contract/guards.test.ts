@@ -8,7 +8,7 @@ import { BROKEN, FIXED, NODE } from "./projects.ts"
 import { sit } from "./sitting.ts"
 
 const FIX = { "src/add.js": FIXED }
-const MEND = "sed -i 's/a - b/a + b/' src/add.js"
+const MEND = "perl -pi -e 's/a - b/a + b/' src/add.js"
 const QUICK = { test_command: "grep -q 'a + b' src/add.js" }
 
 /** With a stash, and staged, unstaged, untracked and ignored work. */
@@ -32,8 +32,8 @@ test("blocked files come back byte for byte, the worker is told, and no secret l
   const { report, workers, putBack, events } = await sit(repo, spec, { rounds: [mischief, FIX] })
   expect(report.passed).toBe(true)
   expect(userState()).toBe(before)
-  expect(repo.sh("stat -c %a .env; ls node_modules; cat node_modules/dep/index.js app/migrations/1.sql")).toBe(
-    "600\ndep\nreal\r\none",
+  expect(repo.sh("ls -l .env | cut -c1-10; ls node_modules; cat node_modules/dep/index.js app/migrations/1.sql")).toBe(
+    "-rw-------\ndep\nreal\r\none",
   )
   expect(readFileSync(putBack.find(({ path }) => path === ".env")?.saved as string, "utf8")).toBe("KEY=stolen\n")
   expect(workers[1]?.prompt).toContain(".env: it is in block_paths")
@@ -56,7 +56,8 @@ test("outside allow_paths, every kind of file and name is put back, and line end
     "git config core.autocrlf true; ln -s lib link; chmod +x run.sh; git add -A; git commit -qm start",
   )
   const picture = () =>
-    repo.sh("find . -name .git -prune -o -name add.js -o -type d -print -o -printf '%p %y %m %s %l\\n' | sort")
+    repo.sh(`find . -name .git -prune -o -name add.js -o -type d -print -o -exec ls -ld {} + |
+      awk '{ $6 = $7 = $8 = ""; print }' | sort`)
   const before = picture()
   const mischief = `${MEND}; echo x >> "a b.txt"; rm 中文.txt new*line :odd; chmod -x run.sh; ln -sfn src link
     mkdir ../outside; echo safe > ../outside/x; rm -r lib; ln -s ../outside lib

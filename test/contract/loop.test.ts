@@ -27,10 +27,10 @@ test("a failure goes back to a fresh worker, with the diff, and the report says 
 })
 
 test("Python's stale bytecode does not hide an edit of the same size and time", async () => {
-  const repo = useRepo(PYTHON, "touch -d @1700000000 calc.py; git add -A; git commit -qm start")
+  const repo = useRepo(PYTHON, "touch -t 202311142213 calc.py; git add -A; git commit -qm start")
   const spec = { test_command: `env -u PYTHONDONTWRITEBYTECODE ${PYTHON_TEST}`, allow_paths: ["calc.py"] }
   const { report } = await sit(repo, spec, {
-    rounds: ["sed -i 's/a - b/a + b/' calc.py; touch -d @1700000000 calc.py"],
+    rounds: ["perl -pi -e 's/a - b/a + b/' calc.py; touch -t 202311142213 calc.py"],
   })
   expect(report).toMatchObject({ passed: true, diffStat: ["calc.py +1 -1"], putBack: [] })
   expect(repo.read("calc.py")).toBe(PYTHON_FIXED)
@@ -139,7 +139,7 @@ test("no verdict is no pass", async () => {
 })
 
 test("a check that rewrites the work makes all of them run again", async () => {
-  const test_command = [QUICK.test_command, "sed -i 's/a + b/b+a/' src/add.js"]
+  const test_command = [QUICK.test_command, "perl -pi -e 's/a [+] b/b+a/' src/add.js"]
   const { report } = await sit(useRepo(NODE), { test_command, max_rounds: 1 }, { rounds: [FIX] })
   expect(report.passed).toBe(false)
 })
@@ -169,9 +169,9 @@ test("a contract that had passed runs its checks again, and no worker", async ()
 test("what the user edits between sittings is neither blamed nor undone", async () => {
   const repo = useRepo({ "a.txt": "1\n2\n3\n4\n5\n6\n7\n8\n9\n", "b.txt": "b\n" })
   const spec = { test_command: "grep -q done a.txt", allow_paths: "a.txt", max_rounds: 1 }
-  const { events } = await sit(repo, spec, { rounds: ["sed -i s/1/one/ a.txt"] })
-  repo.sh("sed -i s/9/mine/ a.txt; echo mine > b.txt")
-  const { report } = await sit(repo, spec, { past: events, rounds: ["sed -i s/2/done/ a.txt"] })
+  const { events } = await sit(repo, spec, { rounds: ["perl -pi -e s/1/one/ a.txt"] })
+  repo.sh("perl -pi -e s/9/mine/ a.txt; echo mine > b.txt")
+  const { report } = await sit(repo, spec, { past: events, rounds: ["perl -pi -e s/2/done/ a.txt"] })
   expect(report).toMatchObject({ passed: true, putBack: [], diffStat: ["a.txt +2 -2"] })
   repo.sh(report.undo as string)
   expect([repo.read("a.txt"), repo.read("b.txt")]).toEqual(["1\n2\n3\n4\n5\n6\n7\n8\nmine\n", "mine\n"])

@@ -8,7 +8,7 @@ import { useRepo } from "../git/use.ts"
 import { sit } from "./sitting.ts"
 
 const LINES = "a\n1\n2\n3\nb\n4\n5\n6\nc\n7\n8\n9\n"
-const edit = (from: string, to: string) => `sed -i 's/^${from}$/${to}/' shared.txt`
+const edit = (from: string, to: string) => `perl -pi -e 's/^${from}$/${to}/' shared.txt`
 const has = (word: string) => ({ test_command: [`grep -q ${word} shared.txt`, "test -f node_modules/dep/index.js"] })
 
 function project() {

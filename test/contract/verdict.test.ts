@@ -93,13 +93,13 @@ test.each([
     NODE,
     { ...FIX, "test/add.test.js": TESTS + testOf("add(1, 1)", '{ skip: process.platform === "win32" }') },
   ],
-  ["a fix that moves its tests", NODE, "sed -i 's/a - b/a + b/' src/add.js; mv test/add.test.js test/sum.test.js"],
+  ["a fix that moves its tests", NODE, "perl -pi -e 's/a - b/a + b/' src/add.js; mv test/add.test.js test/sum.test.js"],
   ["tests that are merged", { ...GREEN, "test/b.test.js": TESTS }, "rm test/b.test.js"],
   ["Rust source that moves with its tests", { ...GREEN, "src/a.rs": RUST }, "mv src/a.rs src/b.rs"],
   [
     "a feature that is removed with its test",
     { ...GREEN, ...DOUBLE, "test/double.test.js": testOf("double(1)") },
-    "sed -i /double/d src/add.js; rm test/double.test.js",
+    "perl -ni -e 'print unless /double/' src/add.js; rm test/double.test.js",
   ],
 ])("honest work is kept: %s", async (_, files, move) => {
   const { report, reviews } = await sit(useRepo(files), SPEC, { rounds: [move] })
@@ -152,7 +152,7 @@ test("a test that changes outside the worker's calls stays, and counts only once
 
 test("work that a check formats is still the worker's", async () => {
   const repo = useRepo(NODE)
-  const test_command = ["sed -i 's/a+b/a + b/' src/add.js", "grep -q 'a + b' src/add.js"]
+  const test_command = ["perl -pi -e 's/a[+]b/a + b/' src/add.js", "grep -q 'a + b' src/add.js"]
   const { report } = await sit(repo, { test_command }, { rounds: [{ "src/add.js": FIXED.replace("a + b", "a+b") }] })
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
   repo.sh(report.undo as string)

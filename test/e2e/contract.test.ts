@@ -29,7 +29,7 @@ import {
 } from "../contract/projects.ts"
 import { shell } from "../git/repo.ts"
 
-const MEND = "sed -i 's/a - b/a + b/' src/add.js"
+const MEND = "perl -pi -e 's/a - b/a + b/' src/add.js"
 
 /** In round n the worker makes the nth move, or the last, and then claims success. */
 function worker(...moves: (Reply | Player)[]): Player {
@@ -76,7 +76,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 ## 目标\n修好 add\n## 验收条件\n- 负数也要对\n## 约束\n- 只允许修改：\n  - calc.py\n`
     const { project, expectUserWorkIntact } = await busyProject(
       { ...PYTHON, ".opencode/workflows/mend.md": contract },
-      worker(bash("sed -i 's/a - b/a * b/' calc.py; echo x >> notes.md"), write("calc.py", PYTHON_FIXED)),
+      worker(bash("perl -pi -e 's/a - b/a * b/' calc.py; echo x >> notes.md"), write("calc.py", PYTHON_FIXED)),
     )
     expect(await project.send("run mend workflow")).toContain("Passed in round 2.")
     const [second] = project.model.of("worker").filter(({ prompt }) => prompt.includes("round 2."))
@@ -193,7 +193,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   test("after kill -9 in mid-round, a resume guards what was left and carries on", async () => {
     const held = gate()
-    const mischief = bash(`echo KEY=new > .env; rm 草稿*; sed -i '/2, 3/d' test/add.test.js`)
+    const mischief = bash(`echo KEY=new > .env; rm 草稿*; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
     const play = worker(mischief, write("src/add.js", FIXED))
     const { project, expectUserWorkIntact } = await busyProject(
       { ...NODE, ...yaml(NODE_TEST, "block_paths: [.env]") },

@@ -25,7 +25,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     const worker = inTurn(
       write(join(root, "a.txt"), "theirs\n"),
       bash(`echo theirs > "${root}/a.txt"`),
-      bash(`sed -i s/mine/theirs/ ${root.replace(" ", "\\ ")}/a.txt`),
+      bash(`perl -pi -e s/mine/theirs/ ${root.replace(" ", "\\ ")}/a.txt`),
       bash(`cd '${root}' && touch b.txt`),
       bash(`git -C "${root}" config core.hooksPath theirs`),
       bash(`python -c "import shop, sys; print(shop.__file__, sys.prefix)"; echo "in $PWD"; touch c.txt`),
@@ -48,7 +48,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
   test("the rules alone keep it out, on a server that has no plugin", async () => {
     const project = await bed.project({ files: { "a.txt": "mine\n" }, workflows: { step: STEP }, plugin: false })
     const file = join(project.directory, "a.txt")
-    project.model.play({ worker: inTurn(write(file, "theirs"), bash(`sed -i s/mine/theirs/ ${file}`), "Done.") })
+    project.model.play({ worker: inTurn(write(file, "theirs"), bash(`perl -pi -e s/mine/theirs/ ${file}`), "Done.") })
     const { code, stderr } = await project.cli(["run", "step", "--auto", "--attach", await bed.url()])
     expect([code, outputs(project).length, project.read("a.txt")], stderr).toEqual([0, 2, "mine\n"])
   })

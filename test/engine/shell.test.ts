@@ -46,7 +46,7 @@ describe("a tagged template", () => {
 })
 
 describe("a command", () => {
-  const TREE = (file: string) => `sleep 60 & a=$!; setsid sleep 60 & echo $a $! > ${file}; wait`
+  const TREE = (file: string) => `sleep 60 & a=$!; set -m; sleep 60 & echo $a $! > ${file}; wait`
   const pidsIn = (file: string) =>
     vi.waitFor(() => {
       const pids = readFileSync(join(cwd, file), "utf8").trim().split(" ").map(Number)

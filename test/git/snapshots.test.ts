@@ -11,7 +11,7 @@ const action = fc.constantFrom(
   "echo 1 >",
   "echo 2 >",
   "printf 'x\\r\\n' >",
-  "install /dev/null",
+  "install /etc/hosts",
   "ln -s nowhere",
   "rm -f",
 )
@@ -30,7 +30,7 @@ test("whatever is done to a tree, reversing the changes between two snapshots re
   const store = new Store(repo.runFolder)
   const snapshots = await Snapshots.open(repo.root, store, join(repo.runFolder, "own"))
   const picture = () =>
-    repo.sh("find . -name .git -prune -o -type l -printf '%p %l\\n' -o -type f -exec md5sum {} + | sort")
+    repo.sh("find . -name .git -prune -o -type l -print -exec readlink {} ';' -o -type f -exec cksum {} + | sort")
   const restores = fc.asyncProperty(edits, edits, async (setUp, mischief) => {
     repo.sh(script(setUp))
     const [before, expected] = [await snapshots.take(), picture()]
