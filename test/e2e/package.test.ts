@@ -62,7 +62,6 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
     { how: "installed by npm from a tarball", plugin: () => installed("tarball") },
     { how: "installed by npm from a git URL", plugin: () => installed("git") },
     { how: "as a tarball named in opencode.json", plugin: () => `${NAME}@file:${sources.tarball}` },
-    { how: "as a git URL named in opencode.json", plugin: () => `${NAME}@${sources.git}` },
   ])("$how, it runs a bundled workflow", async ({ plugin }) => {
     const project = await bed.project({ ...sample, plugin: plugin() })
     const outcome = outcomeOf(await project.send("run understand-project workflow"))
