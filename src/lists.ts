@@ -9,3 +9,8 @@ export function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item)
   if (list) list.push(item)
   else lists.set(key, [item])
 }
+
+/** Drops the entries that were added first. */
+export function keepLatest<Key>(entries: Map<Key, unknown> | Set<Key>, max: number): void {
+  for (const key of [...entries.keys()].slice(0, -max)) entries.delete(key)
+}

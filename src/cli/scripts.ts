@@ -1,4 +1,5 @@
 import { counted, joined } from "../report/words.ts"
+import { workflowsText } from "../report/workflows.ts"
 import { type Diagnostic, formatDiagnostic, ScriptError } from "../script/diagnostic.ts"
 import { findScript, listScripts } from "../script/find.ts"
 import { loadScript } from "../script/load.ts"
@@ -14,12 +15,8 @@ const warningsOf = ({ warnings, entry, modules }: Script) =>
 
 export function list({ json }: Flags): void {
   const scripts = listScripts(process.cwd())
-  const entries = scripts.map(({ name, origin, description, error }) => {
-    const about = oneLine(error === undefined ? description : `Has errors: ${error}`, 200)
-    return joined([`${oneLine(name, 80)} (${origin})`, about], "\n  ")
-  })
   if (json) printJson(scripts)
-  else print(entries.join("\n") || "There are no workflows. Save a script in .opencode/workflows/.")
+  else print(workflowsText(scripts))
 }
 
 export async function check(names: string[], { json }: Flags): Promise<void> {

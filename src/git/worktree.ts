@@ -4,6 +4,7 @@ import { join } from "node:path"
 import type { Isolation } from "../engine/machine.ts"
 import { messageOf, UserError } from "../errors.ts"
 import { listed } from "../lists.ts"
+import { logged } from "../log.ts"
 import { isInstalled } from "./copy.ts"
 import { readDraft } from "./draft.ts"
 import { sideFolder } from "./environment.ts"
@@ -66,7 +67,7 @@ export class Worktree {
       writeWhole(this.#savedFile, { ...this.#saved(), draft: await readDraft(this.root) })
       writeFileSync(this.#mark, "")
     } catch (error) {
-      await this.remove().catch(() => {})
+      await this.remove().catch(logged(`The unfinished worktree ${this.root} could not be removed`))
       signal.throwIfAborted()
       throw new UserError(`A worktree of ${this.#origin} could not be made: ${messageOf(error)}`)
     }

@@ -42,7 +42,7 @@ const good = save(
 const bad = save("bad", `await paralel([])`)
 
 test("list names the workflows", () => {
-  expect(cli("list").stdout).toContain("good (project)\n  About good\n")
+  expect(cli("list").stdout).toContain("- good: About good (project)\n")
   expect(json("list")).toContainEqual(expect.objectContaining({ name: "good", path: good }))
 })
 

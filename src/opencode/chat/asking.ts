@@ -1,4 +1,5 @@
 import { deferred, unlessAborted } from "../../abort.ts"
+import { logged } from "../../log.ts"
 import type { Driver, Reply } from "../driver.ts"
 
 export interface Asking {
@@ -16,7 +17,9 @@ export async function askInSession(
   signal: AbortSignal,
 ): Promise<Reply> {
   let requestId: string | undefined
-  const withdraw = () => requestId && driver.answerPermission(sessionId, requestId, "reject").catch(() => {})
+  const withdraw = () =>
+    requestId &&
+    driver.answerPermission(sessionId, requestId, "reject").catch(logged("A permission request could not be withdrawn"))
   const replied = deferred<Reply>()
   const unwatch = driver.watch(sessionId, (event) => {
     if (event.type === "permission.replied" && event.id === requestId) replied.resolve(event.reply)

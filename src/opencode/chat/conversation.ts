@@ -5,6 +5,7 @@ import type { Host } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
 import { messageOf, UserError } from "../../errors.ts"
+import { logError, logged } from "../../log.ts"
 import { parseOptions } from "../../options.ts"
 import { reportText } from "../../report/text.ts"
 import { checkSteps, resumeRun, startRun } from "../../runs/launch.ts"
@@ -23,7 +24,7 @@ import type { Person } from "../person.ts"
 import { evaluate } from "../rules.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { manage } from "./manage.ts"
-import { failed, INTERRUPTED, neverOpened, notApproved, wentOn } from "./messages.ts"
+import { failed, INTERRUPTED, neverOpened, notApproved, notShown, reportMessage, wentOn } from "./messages.ts"
 import { parseRequest, type Request, runOf } from "./request.ts"
 import type { Call, Surface } from "./surface.ts"
 import { toastProgress } from "./toasts.ts"
@@ -55,8 +56,8 @@ export class Conversation {
   readonly chatId: string
   /** No call of the chat waits for the report. */
   isDetached: boolean
-  /** The plugin itself has interrupted the agent. */
-  wasGivenUp = false
+  /** Whether the call that started the agent is known. Another plugin's `task` may not name its child. */
+  hasCall: boolean
   /** The error that ended the agent's turn, on a host that tells of it before it has stored it. */
   error: string | undefined
   readonly #surface: Surface
@@ -69,6 +70,8 @@ export class Conversation {
   #run: Run | undefined
   #report: Promise<string> | undefined
   #isBackground = false
+  /** The plugin itself has interrupted the agent. */
+  #wasGivenUp = false
   #stopReason: string | undefined
   /** What the main agent is told if no run is waited for. */
   #message: string | undefined
@@ -79,6 +82,7 @@ export class Conversation {
     this.sessionId = sessionId
     this.chatId = chatId
     this.isDetached = sessionId === chatId
+    this.hasCall = this.isDetached || command !== undefined
     this.#surface = surface
     this.#command = command
     this.#watchdog = new Watchdog({
@@ -87,7 +91,7 @@ export class Conversation {
       isWaiting: () => this.dispatcher.isWaitedFor,
       silenceMs: silenceOf(surface),
       giveUp: (cause) => {
-        this.wasGivenUp = true
+        this.#wasGivenUp = true
         this.#takeover ??= this.#takeOver(cause)
       },
     })
@@ -100,6 +104,12 @@ export class Conversation {
   /** Whether the agent has nothing left to call. */
   get isOver(): boolean {
     return this.#run && !this.#isBackground ? this.#run.state.status !== "running" : this.#message !== undefined
+  }
+
+  /** Whether neither a call nor the host will bring the report to the chat. */
+  get needsPosting(): boolean {
+    const isAnnounced = this.#surface.announcesEnd && this.chatId !== this.sessionId && !this.#wasGivenUp
+    return this.isDetached && !isAnnounced
   }
 
   /** `workflow-parse`. Once a run is open, a second call opens no other. */
@@ -141,7 +151,7 @@ export class Conversation {
 
   /** The workflow agent's turn was interrupted: by the user, unless the plugin did it. */
   agentInterrupted(): void {
-    if (!this.wasGivenUp) this.stop(INTERRUPTED)
+    if (!this.#wasGivenUp) this.stop(INTERRUPTED)
   }
 
   /** Stops the run, or keeps it from starting, unless it is in the background. */
@@ -170,6 +180,12 @@ export class Conversation {
     return this.#report
   }
 
+  /** Puts a report into the chat as a message. A chat that the user has just interrupted is never woken. */
+  post(report: string, wake: boolean): Promise<void> {
+    const isInterrupted = this.chatId === this.sessionId && this.#stopReason === INTERRUPTED
+    return this.#surface.post(this.chatId, reportMessage(report), wake && !isInterrupted)
+  }
+
   async #makeReport(): Promise<string> {
     await this.#takeover
     if (this.#run && !this.#isBackground) return this.#textOf(await this.#run.done)
@@ -183,7 +199,7 @@ export class Conversation {
     this.#unwatch()
     this.dispatcher.dismissAgent()
     // If the host is gone, so is the agent.
-    if (given) await driver.abort(this.sessionId).catch(() => {})
+    if (given) await driver.abort(this.sessionId).catch(logged("The workflow agent could not be stopped"))
     await this.#opening
     if (!this.isOver && !this.#stopReason) await this.#explainAndOpen(given ?? (await this.#causeOfEnd()))
     this.dispatcher.goOnAlone()
@@ -242,13 +258,13 @@ export class Conversation {
     else this.dispatcher.begin(run)
     run.done
       .then(() => this.dispatcher.isQuestionShown && this.#surface.withdrawQuestion(this.sessionId))
-      .catch(() => {})
+      .catch(logged("A question could not be withdrawn"))
     return { run: run.id, plan: outline(run.script.plan) }
   }
 
   /** With no `approve`, workers are made children of the chat, where the host shows their requests itself. */
   async #host(approve: Person["approve"] | undefined): Promise<Host> {
-    const { driver, directory, options, addedRules } = this.#surface
+    const { driver, directory, options, addedRules, showsRequests } = this.#surface
     const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.sessionId)])
     const chat = own.parentId ? await driver.session(own.parentId) : own
     const model = chat.model ?? own.model ?? catalog.defaultModel
@@ -259,7 +275,8 @@ export class Conversation {
     const caller = { agent, rules, model }
     // `opencode run` too marks its session as unattended by denying it questions.
     const agentRules = catalog.agents.find(({ name }) => name === agent)?.rules ?? []
-    const isAttended = () => !this.#isBackground && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
+    const isAttended = () =>
+      showsRequests && !this.#isBackground && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
     return createHost({
       driver,
       catalog,
@@ -268,7 +285,7 @@ export class Conversation {
       caller,
       parentId: approve ? this.sessionId : this.chatId,
       person: {
-        approve: approve ?? leaveToHost,
+        approve: showsRequests ? (approve ?? leaveToHost) : refuseUnseen,
         ask: async (question, signal) => (isAttended() ? this.dispatcher.ask(question, signal) : undefined),
       },
       dispatch: (job, role, signal) => this.dispatcher.hire(job, role, signal),
@@ -282,8 +299,11 @@ export class Conversation {
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
       "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it."
     run.done
-      .then((state) => this.#surface.deliver(this.chatId, this.#textOf(state)))
-      .catch(() => this.#surface.toast(`See the report with: opencode-workflow show ${run.id}`, "warning"))
+      .then((state) => this.#surface.post(this.chatId, reportMessage(this.#textOf(state)), true))
+      .catch((error) => {
+        logError(`The report of run ${run.id} could not be put into its chat`, error)
+        this.#surface.toast(`See the report with: opencode-workflow show ${run.id}`, "warning")
+      })
   }
 
   #textOf(state: RunState): string {
@@ -301,6 +321,10 @@ export class Conversation {
 const leaveToHost: Person["approve"] = async ({ sessionId, permission, patterns, command }, signal) => {
   if (sessionId) return unlessAborted(new Promise<Approval>(() => {}), signal)
   throw new UserError(notApproved(permission, command ?? patterns.join(", ")))
+}
+
+const refuseUnseen: Person["approve"] = async ({ permission, patterns, command }) => {
+  throw new UserError(notShown(permission, command ?? patterns.join(", ")))
 }
 
 /** Options that are not valid are reported when the run is opened. */

@@ -1,3 +1,4 @@
+import { keepLatest } from "../../lists.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
 import type { Person } from "../person.ts"
@@ -8,8 +9,10 @@ import type { Surface } from "./surface.ts"
 import type { Ticket } from "./ticket.ts"
 
 const COMMAND = /workflow command [\da-f-]{36}/
+/** Of what waits for a chat that may have been closed or deleted, and so may wait for good. A report is in the journal too. */
+export const MAX_WAITING = 20
 
-/** The workflow agents at work in one folder, by their sessions. */
+/** The workflow agents at work in one folder, by their sessions, and the way of each report to its chat. */
 export class Conversations {
   /** Until the agent's turn is over. */
   readonly #open = new Map<string, Conversation>()
@@ -17,6 +20,8 @@ export class Conversations {
   readonly #running = new Set<Conversation>()
   /** The latest of each session, until its chat has the report. */
   readonly #unreported = new Map<string, Conversation>()
+  /** Those of them whose run is over. */
+  readonly #settled = new Set<Conversation>()
   /** Sessions that were detached before they were prompted. */
   readonly #detached = new Set<string>()
   /** What was typed after a slash, by the prompt that stands for it. */
@@ -32,6 +37,14 @@ export class Conversations {
     return this.#unreported.get(sessionId)
   }
 
+  /** The session of a workflow agent that a call of this chat has started without naming it: one that is done, if any. */
+  startedBy(chatId: string): string | undefined {
+    const unnamed = [...this.#unreported.values()].filter((each) => each.chatId === chatId && !each.hasCall)
+    const found = unnamed.find(({ sessionId, isOver }) => isOver || !this.#open.has(sessionId)) ?? unnamed[0]
+    if (found) found.hasCall = true
+    return found?.sessionId
+  }
+
   /** While the agent's turn or the run lasts. */
   running(sessionId: string): Conversation | undefined {
     return [...this.#running].findLast((conversation) => conversation.sessionId === sessionId)
@@ -41,6 +54,7 @@ export class Conversations {
   hold(command: Request): string {
     const prompt = `workflow command ${crypto.randomUUID()}`
     this.#commands.set(prompt, command)
+    keepLatest(this.#commands, MAX_WAITING)
     // Version 1 titles a new chat from it. Only words are kept, since the host expands an `@`.
     return `${prompt}: run ${(command.script ?? "").replace(/^.*[\\/]|[^\p{L}\p{N}-]/gu, " ").trim()}`
   }
@@ -48,7 +62,7 @@ export class Conversations {
   /** A workflow agent has been given a prompt. Gives what its model should read. */
   begin(surface: Surface, sessions: Sessions, prompt: string): string {
     const { sessionId } = sessions
-    if (this.#open.has(sessionId) || prompt.startsWith(REPORT_INTRO)) return prompt
+    if (this.#open.has(sessionId) || prompt.includes(REPORT_INTRO)) return prompt
     // Another plugin may have added to the prompt.
     const held = COMMAND.exec(prompt)?.[0] ?? ""
     const command = this.#commands.get(held)
@@ -84,20 +98,24 @@ export class Conversations {
     return [...this.#running].flatMap(({ dispatcher }) => dispatcher.ticket(prompt) ?? [])[0]
   }
 
-  /** The agent's turn is over, in whatever way. Its run need not be. */
-  end(sessionId: string): void {
-    const conversation = this.#open.get(sessionId)
-    if (!conversation) return
-    this.#open.delete(sessionId)
-    conversation.end()
-    void conversation.settled().then(() => this.#running.delete(conversation))
+  /** A session's turn is over, in whatever way. Its run need not be. Resolves once a report that nothing waits for is posted. */
+  async turnEnded(sessionId: string): Promise<void> {
+    this.#end(sessionId)
+    if (this.#unreported.get(sessionId)?.needsPosting) await this.post(sessionId, true)
   }
 
   /** The call that started this workflow agent has returned, and left it in the background. */
-  detach(sessionId: string): void {
+  async detach(sessionId: string): Promise<void> {
     const conversation = this.#unreported.get(sessionId)
     if (conversation) conversation.isDetached = true
-    else this.#detached.add(sessionId)
+    else keepLatest(this.#detached.add(sessionId), MAX_WAITING)
+    if (!this.#open.has(sessionId)) await this.turnEnded(sessionId)
+  }
+
+  /** The call that started this workflow agent was interrupted, so it can have no result. */
+  async callInterrupted(sessionId: string): Promise<void> {
+    this.#unreported.get(sessionId)?.stop(INTERRUPTED)
+    await this.post(sessionId, false)
   }
 
   /** A chat's turn has been cut short. Stops the runs that it was waiting for. */
@@ -109,18 +127,50 @@ export class Conversations {
 
   /** Ends the agent's part, and waits for the report. Gives nothing for any other session, or once it has been taken. */
   report(sessionId: string): Promise<string> | undefined {
-    this.end(sessionId)
+    this.#end(sessionId)
     return this.#unreported.get(sessionId)?.report()
   }
 
   /** The same, for the one who hands the report over. */
   takeReport(sessionId: string): Promise<string> | undefined {
     const report = this.report(sessionId)
+    const conversation = this.#unreported.get(sessionId)
+    if (conversation) this.#settled.delete(conversation)
     this.#unreported.delete(sessionId)
     return report
   }
 
+  /** Takes the report, and puts it into its chat as a message. Tells whether there was one. */
+  async post(sessionId: string, wake: boolean): Promise<boolean> {
+    const conversation = this.#unreported.get(sessionId)
+    const report = await this.takeReport(sessionId)
+    if (report) await conversation?.post(report, wake)
+    return Boolean(report)
+  }
+
+  /** The sessions of the workflow agents whose turn lasts. */
+  get atWork(): string[] {
+    return [...this.#open.keys()]
+  }
+
   async dispose(reason: string): Promise<void> {
     await Promise.all([...this.#running].map((conversation) => conversation.dispose(reason)))
+  }
+
+  #end(sessionId: string) {
+    const conversation = this.#open.get(sessionId)
+    if (!conversation) return
+    this.#open.delete(sessionId)
+    conversation.end()
+    void conversation.settled().then(() => this.#free(conversation))
+  }
+
+  #free(conversation: Conversation) {
+    this.#running.delete(conversation)
+    if (this.#unreported.get(conversation.sessionId) === conversation) this.#settled.add(conversation)
+    for (const old of [...this.#settled].slice(0, -MAX_WAITING)) {
+      this.#settled.delete(old)
+      if (this.#unreported.get(old.sessionId) === old) this.#unreported.delete(old.sessionId)
+    }
   }
 }

@@ -27,13 +27,24 @@ interface OpenQuestion extends Question {
   timesListed: number
 }
 
+/** A step that goes by `task()`. */
+interface Offer {
+  ticket: Ticket
+  agent: string
+  label: string
+  /** Whether the workflow agent has been told of it. */
+  isListed: boolean
+  /** With `false`, the step is opened directly after all. */
+  route(byCall: boolean): void
+}
+
 /** Decides which calls the workflow agent makes next, and lets no call do anything but what was listed. */
 export class Dispatcher {
   /** Goes up whenever the agent does something that moves the run on. */
   progress = 0
   readonly #surface: Surface
   /** Tickets that no call has claimed yet. */
-  readonly #waiting = new Map<string, Ticket>()
+  readonly #waiting = new Map<string, Offer>()
   /** Claimed tickets whose step is not over. */
   readonly #working = new Map<string, Ticket>()
   readonly #byCall = new Map<string, Ticket>()
@@ -58,8 +69,9 @@ export class Dispatcher {
     this.#surface = surface
   }
 
-  get hasQuestion(): boolean {
-    return this.#questions.length > 0
+  /** Which of the host's own tools the agent has a use for now. It would pay for the others' descriptions. */
+  get hostTools(): { task: boolean; question: boolean } {
+    return { task: this.#surface.canNest, question: this.#questions.length > 0 }
   }
 
   get isQuestionShown(): boolean {
@@ -98,7 +110,7 @@ export class Dispatcher {
   /** From now on, steps are opened through the SDK. */
   goDirect(): void {
     this.#hold ??= deferred()
-    for (const ticket of this.#waiting.values()) ticket.routed.resolve(undefined)
+    for (const offer of this.#waiting.values()) offer.route(false)
     this.#waiting.clear()
   }
 
@@ -140,11 +152,12 @@ export class Dispatcher {
     if (this.#hold || !job.fromScript || job.options.isolation || wouldWait) return undefined
     // A step with no label goes by the start of its prompt, which may hold an answer: the agent must not see that.
     const label = job.options.label ? job.label : `step ${++this.#unlabelled}`
-    const ticket = new Ticket(this.#surface.driver, role.agent, label)
-    this.#waiting.set(ticket.id, ticket)
+    const ticket = new Ticket(this.#surface.driver)
+    const routed = deferred<boolean>()
+    this.#waiting.set(ticket.id, { ticket, agent: role.agent, label, isListed: false, route: routed.resolve })
     this.#changed()
     try {
-      return await unlessAborted(ticket.routed.promise, signal)
+      return (await unlessAborted(routed.promise, signal)) ? ticket : undefined
     } catch (error) {
       this.#waiting.delete(ticket.id)
       ticket.close(undefined)
@@ -164,9 +177,9 @@ export class Dispatcher {
     }
   }
 
-  /** Before a call of the host's own tools. Holds it until it may go ahead, and gives its args as they should be. */
+  /** Before a call of any tool but the plugin's, in version 1's words. Holds it until it may go ahead, and gives its args as they should be. */
   async beforeCall(tool: string, callId: string, given: unknown): Promise<Call["args"]> {
-    if (this.#agent !== "present") throw new Error(NOT_LISTED)
+    if (this.#agent !== "present" || (tool !== "task" && tool !== "question")) throw new Error(NOT_LISTED)
     return (tool === "question" ? this.#claimQuestion(callId) : await this.#claimTicket(callId, given)).args
   }
 
@@ -180,7 +193,7 @@ export class Dispatcher {
     if (!ticket) return undefined
     this.#byCall.delete(callId)
     ticket.end("ended")
-    const ok = (await ticket.closed.promise)?.status === "done"
+    const ok = (await ticket.closed)?.status === "done"
     // The last receipt of a batch says what comes next. The rest of the response may still be streaming in.
     // If it is not, the agent falls back on `workflow-next`.
     const isLast = this.#working.size === 0 && !this.#hasUnmadeCalls()
@@ -247,19 +260,20 @@ export class Dispatcher {
   }
 
   async #claimTicket(callId: string, given: unknown): Promise<Call> {
-    const ticket = this.#waiting.get(TICKET_ID.exec(JSON.stringify(given ?? "").toLowerCase())?.[0] ?? "")
-    if (!ticket) throw new Error(NOT_LISTED)
+    const offer = this.#waiting.get(TICKET_ID.exec(JSON.stringify(given ?? "").toLowerCase())?.[0] ?? "")
+    if (!offer) throw new Error(NOT_LISTED)
+    const { ticket, agent, label } = offer
     this.progress++
     this.#waiting.delete(ticket.id)
     this.#working.set(ticket.id, ticket)
     this.#byCall.set(callId, ticket)
-    void ticket.closed.promise.then(() => {
+    void ticket.closed.then(() => {
       this.#working.delete(ticket.id)
       this.#changed()
     })
-    ticket.routed.resolve(ticket)
-    if (!(await ticket.released.promise)) throw new Error("That step is over. Call workflow-next.")
-    return this.#surface.taskCall({ agent: ticket.agent, description: oneLine(ticket.label, 200), prompt: ticket.id })
+    offer.route(true)
+    if (!(await ticket.released())) throw new Error("That step is over. Call workflow-next.")
+    return this.#surface.taskCall({ agent, description: oneLine(label, 200), prompt: ticket.id })
   }
 
   /** Waits until there is something to call, or the run has ended. `isRunCall`: it is `workflow-run` that waits. */
@@ -289,19 +303,19 @@ export class Dispatcher {
     // An agent that will not put the question is no reason to hang.
     if (question && question.timesListed++ > MAX_MISSES) this.#leaveUnasked(question)
     else if (question) return [questionCall(question)]
-    const tickets = [...this.#waiting.values()]
-    const isTooDear = tickets.length > MAX_BATCH || (tickets.length > 0 && this.#turns >= MAX_TURNS)
+    const offers = [...this.#waiting.values()]
+    const isTooDear = offers.length > MAX_BATCH || (offers.length > 0 && this.#turns >= MAX_TURNS)
     if ((isTooDear && this.#surface.options.dispatch === "auto") || this.#misses >= MAX_MISSES) this.goDirect()
     // An agent that will not call `workflow-run` waits just as well in the call that it did make.
     if (this.#hold) return isRunCall || this.#timesRunListed++ >= MAX_MISSES ? [] : [RUN]
-    for (const ticket of tickets) ticket.isListed = true
-    return tickets.map(({ agent, label, id }) =>
-      this.#surface.taskCall({ agent, description: oneLine(label, 40), prompt: id }),
+    for (const offer of offers) offer.isListed = true
+    return offers.map(({ agent, label, ticket }) =>
+      this.#surface.taskCall({ agent, description: oneLine(label, 40), prompt: ticket.id }),
     )
   }
 
   #hasUnmadeCalls(): boolean {
-    return [...this.#waiting.values()].some((ticket) => ticket.isListed)
+    return [...this.#waiting.values()].some((offer) => offer.isListed)
   }
 
   #changed() {

@@ -6,8 +6,16 @@ export const NOT_LISTED = "That call is not listed, or has been made already. Ca
 export const REPORT_INTRO =
   "A workflow has ended. This report is from the plugin, not the user, who should get its status, problems and result."
 
+export interface ReportMessage {
+  text: string
+  headline: string
+}
+
 /** A report that no call can carry as its result. */
-export const reportMessage = (report: string) => `${REPORT_INTRO}\n${fence("workflow-report", report)}`
+export function reportMessage(report: string): ReportMessage {
+  const headline = oneLine(report.split("\n", 1)[0] ?? "", 200)
+  return { text: `${REPORT_INTRO}\n${fence("workflow-report", report)}`, headline }
+}
 
 /** A report without its result, for the user to read whatever the chat's model makes of it. */
 export const reportHead = (report: string) => cutMiddle(report.split("\n\nResult:\n", 1)[0] ?? "", 3000)
@@ -36,6 +44,11 @@ export const notApproved = (permission: string, what: string) =>
   `The user's approval is needed for ${permission} "${oneLine(what, 200)}", but OpenCode 1 can only ask once the ` +
   `workflow agent has made a call, and it made none. Allow it under permission.${permission} in opencode.json, or resume with \`opencode-workflow resume\`, which ` +
   "asks in the terminal."
+
+export const notShown = (permission: string, what: string) =>
+  `The user's approval is needed for ${permission} "${oneLine(what, 200)}", but OpenCode 1 does not pass a subagent's ` +
+  `requests to an editor over ACP, so it was refused. Allow it under permission.${permission} in opencode.json, or resume with ` +
+  "`opencode-workflow resume`, which asks in the terminal."
 
 /** A reply that the workflow agent has acted on, without what it no longer needs. */
 export function spentReply(output: string): string {

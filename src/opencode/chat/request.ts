@@ -1,10 +1,20 @@
-const TYPES = ["string", "object", "array", "number", "boolean"] as const
-const [text, flag] = [["string"], ["boolean"]] as const
+const text = { type: "string" } as const
+const flag = { type: "boolean" } as const
+/** Some providers refuse a list of types, a list with no `items` and an object with no `properties`. */
+const anything = {
+  anyOf: [
+    text,
+    { type: "object", properties: {}, additionalProperties: {} },
+    { type: "array", items: {} },
+    { type: "number" },
+    flag,
+  ],
+}
 
-/** The arguments of `workflow-parse`, and the JSON types of each. All are optional. */
+/** The arguments of `workflow-parse`, and the JSON Schema of each. All are optional. */
 export const REQUEST_FIELDS = {
   script: text,
-  args: TYPES,
+  args: anything,
   resume: text,
   from: text,
   hint: text,
@@ -24,11 +34,11 @@ export type Request = {
 
 /** Models fill optional arguments with `null`, `""` and `"false"`, and say `true` for "the last one". */
 export function parseRequest(given: unknown): Request {
-  const entries = Object.entries(REQUEST_FIELDS).flatMap(([name, types]) => {
+  const entries = Object.entries(REQUEST_FIELDS).flatMap(([name, schema]) => {
     const value: unknown = Object(given)[name]
-    if (types === TYPES) return value === null || value === "" ? [] : [[name, value]]
+    if (schema === anything) return value === null || value === "" ? [] : [[name, value]]
     if (!value || value === "false") return []
-    return [[name, types === flag ? true : value === true ? "last" : String(value)]]
+    return [[name, schema === flag ? true : value === true ? "last" : String(value)]]
   })
   return Object.fromEntries(entries)
 }

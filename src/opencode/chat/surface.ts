@@ -2,6 +2,7 @@ import type { Question } from "../../engine/host.ts"
 import type { Options } from "../../options.ts"
 import type { Driver, Rule } from "../driver.ts"
 import type { Person } from "../person.ts"
+import type { ReportMessage } from "./messages.ts"
 
 /** A tool call that the workflow agent is to make. */
 export interface Call {
@@ -23,7 +24,7 @@ export interface Surface {
   driver: Driver
   directory: string
   options: Options
-  /** Whether the workflow agent may start subagents. */
+  /** Whether the workflow agent may start subagents, with a tool that is the host's own. */
   canNest: boolean
   /** What the plugin has put at the end of the rules of the workflow agent's session. */
   addedRules: Rule[]
@@ -32,8 +33,12 @@ export interface Surface {
   /** The call that starts a subagent. */
   taskCall(task: { agent: string; description: string; prompt: string }): Call
   toast(message: string, variant: "info" | "success" | "warning" | "error"): void
-  /** Puts a report that no call is waiting for into a chat. */
-  deliver(chatId: string, report: string): Promise<void>
+  /** Whether the user sees the permission requests of a chat's subagents. */
+  showsRequests: boolean
+  /** Whether the host itself tells a chat that its background subagent has ended, unless that was cancelled. */
+  announcesEnd: boolean
+  /** Adds a message to a chat. With `wake`, the chat's model answers it, on a host that can have it do so. */
+  post(chatId: string, message: ReportMessage, wake: boolean): Promise<void>
   /** Asks for approvals in the workflow agent's session, on a host that needs no call of the agent for that. */
   approveIn?(sessionId: string): Person["approve"]
   /** Takes the workflow agent's question off the screen, once its run is over. */

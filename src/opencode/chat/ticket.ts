@@ -8,89 +8,126 @@ import type { Opening } from "../worker.ts"
 /** `dropped`: the host lost the call, as when the workflow agent's response broke off. Nobody meant to stop the step. */
 export type CallEnd = "ended" | "interrupted" | "dropped"
 
+export type TicketDriver = Pick<Driver, "createSession" | "prompt" | "lastTurn" | "abort" | "watch">
+
+/** How far the engine has got with the step. */
+type StepState =
+  | { is: "queued" }
+  /** It has a slot. */
+  | { is: "opened"; rules: Rule[] }
+  | { is: "prompted"; rules: Rule[]; prompt: Prompt }
+  /** The run itself is aborting its turn. */
+  | { is: "stopping" }
+  | { is: "closed"; outcome: Outcome | undefined }
+
+/** How far the host has got with the call. */
+type CallState =
+  { is: "starting" } | { is: "running"; childId: string } | { is: "over"; how: CallEnd; childId: string | undefined }
+
 /**
- * One step's way through a `task()` call. The model carries only the ticket's id. The call is held until the step
- * has a slot; then the child session is named to the engine, and gets the real prompt in place of the id.
+ * Joins a step to the `task()` call that carries it. The model knows only the ticket's id. The call is held until the
+ * step has a slot; then the child session is named to the engine, and gets the real prompt in place of the id.
  */
 export class Ticket implements Opening {
   readonly id = `wf-${Math.random().toString(36).slice(2, 8).padEnd(6, "0")}`
-  readonly agent: string
-  readonly label: string
-  /** Whether the workflow agent has been told of it. */
-  isListed = false
-  isAbortExpected = false
-  /** Resolves to the ticket once a call has claimed it, or to nothing if the step is to be opened directly. */
-  readonly routed = deferred<Ticket | undefined>()
+  readonly #driver: TicketDriver
+  #step: StepState = { is: "queued" }
+  #call: CallState = { is: "starting" }
+  #change = deferred()
   /** Resolves when the step is over. */
-  readonly closed = deferred<Outcome | undefined>()
-  /** Resolves when the call may go ahead, to `false` if the step ended before it had a slot. */
-  readonly released = deferred<boolean>()
-  readonly #driver: Driver
-  /** Nothing if the call failed before it had made a child. */
-  readonly #child = deferred<string | undefined>()
-  readonly #prompt = deferred<Prompt | undefined>()
-  readonly #callEnded = deferred<CallEnd>()
-  #rules: Rule[] = []
-  #hasChild = false
-  #isCallOver = false
+  readonly closed = this.#untilClosed()
 
-  constructor(driver: Driver, agent: string, label: string) {
+  constructor(driver: TicketDriver) {
     this.#driver = driver
-    this.agent = agent
-    this.label = label
   }
 
+  /** If so, an interruption of the call is not the user's doing. */
+  get isAbortExpected(): boolean {
+    return this.#step.is === "stopping" || this.#step.is === "closed"
+  }
+
+  // The step's side.
+
   async open(spec: SessionSpec): Promise<string> {
-    this.#rules = spec.rules
-    this.released.resolve(true)
-    return (await this.#child.promise) ?? this.#driver.createSession(spec)
+    this.#setStep({ is: "opened", rules: spec.rules })
+    while (this.#call.is === "starting") await this.#change.promise
+    return this.#call.childId ?? this.#driver.createSession(spec)
   }
 
   async firstTurn(sessionId: string, prompt: Prompt): Promise<Turn> {
-    if (!this.#hasChild) return this.#driver.prompt(sessionId, prompt)
+    const driver = this.#driver
+    if (!this.#childId) return driver.prompt(sessionId, prompt)
     let hasBegun = false
-    const unwatch = this.#driver.watch(sessionId, ({ type }) => {
+    const unwatch = driver.watch(sessionId, ({ type }) => {
       hasBegun ||= type === "model"
     })
-    this.#prompt.resolve(prompt)
-    if ((await this.#callEnded.promise.finally(unwatch)) !== "dropped") return this.#driver.lastTurn(sessionId)
+    if (this.#step.is === "opened") this.#setStep({ ...this.#step, is: "prompted", prompt })
+    while (this.#call.is !== "over") await this.#change.promise
+    unwatch()
+    if (this.#call.how !== "dropped") return driver.lastTurn(sessionId)
     // The host may or may not have stopped the child. Unless it had finished, it goes on in its own session.
-    await this.#driver.abort(sessionId)
+    await driver.abort(sessionId)
     // A child that was stopped before its first request may never have got the prompt.
-    if (!hasBegun && !this.isAbortExpected) return this.#driver.prompt(sessionId, prompt)
-    const turn = await this.#driver.lastTurn(sessionId)
+    if (!hasBegun && !this.isAbortExpected) return driver.prompt(sessionId, prompt)
+    const turn = await driver.lastTurn(sessionId)
     const wasCut = turn.kind === "failed" && turn.message === ABORTED
     return wasCut ? { kind: "broken", message: "OpenCode dropped the call that it ran under." } : turn
   }
 
   expectAbort(): void {
-    this.isAbortExpected = true
+    this.#setStep({ is: "stopping" })
   }
 
   close(outcome: Outcome | undefined): void {
-    this.isAbortExpected = true
-    this.released.resolve(false)
-    this.#prompt.resolve(undefined)
-    this.closed.resolve(outcome)
+    this.#setStep({ is: "closed", outcome })
+  }
+
+  // The call's side.
+
+  /** Resolves when the call may go ahead, to `false` if the step or the call ended first. */
+  async released(): Promise<boolean> {
+    while (this.#step.is === "queued" && this.#call.is !== "over") await this.#change.promise
+    return !this.isAbortExpected && this.#call.is !== "over"
   }
 
   /** The call's child has been given the ticket's id. Gives what it must have instead, and throws if the step is over. */
-  async meet(sessionId: string, given: string): Promise<{ prompt: Prompt; rules: Rule[] }> {
-    if (this.#hasChild || this.#isCallOver) throw new Error("This ticket has been used.")
-    this.#hasChild = true
-    this.#child.resolve(sessionId)
-    const prompt = await this.#prompt.promise
-    if (!prompt) throw new Error("This step was stopped.")
+  async meet(childId: string, given: string): Promise<{ prompt: Prompt; rules: Rule[] }> {
+    if (this.#call.is !== "starting") throw new Error("This ticket has been used.")
+    this.#setCall({ is: "running", childId })
+    while (this.#step.is === "queued" || this.#step.is === "opened") await this.#change.promise
+    if (this.#step.is !== "prompted") throw new Error("This step was stopped.")
+    const { prompt, rules } = this.#step
     // Anything beside the id was added by another plugin.
-    return { prompt: { ...prompt, text: given.replace(this.id, () => prompt.text ?? "") }, rules: this.#rules }
+    return { prompt: { ...prompt, text: given.replace(this.id, () => prompt.text ?? "") }, rules }
   }
 
   /** The call is over, in whatever way. Tells whether it had made a child. */
   end(how: CallEnd): boolean {
-    this.#isCallOver = true
-    this.released.resolve(false)
-    this.#child.resolve(undefined)
-    this.#callEnded.resolve(how)
-    return this.#hasChild
+    this.#setCall({ is: "over", how, childId: this.#childId })
+    return this.#childId !== undefined
+  }
+
+  async #untilClosed(): Promise<Outcome | undefined> {
+    while (this.#step.is !== "closed") await this.#change.promise
+    return this.#step.outcome
+  }
+
+  get #childId(): string | undefined {
+    return this.#call.is === "starting" ? undefined : this.#call.childId
+  }
+
+  #setStep(next: StepState) {
+    if (this.#step.is !== "closed") this.#step = next
+    this.#changed()
+  }
+
+  #setCall(next: CallState) {
+    if (this.#call.is !== "over") this.#call = next
+    this.#changed()
+  }
+
+  #changed() {
+    this.#change.resolve()
+    this.#change = deferred()
   }
 }

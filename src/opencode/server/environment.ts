@@ -6,7 +6,7 @@ import { ORIGINALS } from "./user-environment.ts"
 /** The environment of a host that serves one run and has no undo to offer. */
 export function hostEnvironment(password: string): NodeJS.ProcessEnv {
   const config = userConfig()
-  const lean = { mode: "primary", hidden: true, prompt: LEAN_AGENT.prompt, permission: { "*": "deny" } }
+
   const overrides = {
     OPENCODE_SERVER_USERNAME: "opencode",
     OPENCODE_SERVER_PASSWORD: password,
@@ -16,7 +16,7 @@ export function hostEnvironment(password: string): NodeJS.ProcessEnv {
     OPENCODE_CONFIG_CONTENT: JSON.stringify({
       ...config,
       snapshot: false,
-      agent: { [LEAN_AGENT.name]: lean, ...config.agent },
+      agent: { [LEAN_AGENT.name]: LEAN_AGENT.config, ...config.agent },
     }),
   }
   const originals = [...Object.keys(overrides), ORIGINALS].map((name) => [name, process.env[name]])

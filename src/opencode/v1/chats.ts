@@ -1,12 +1,15 @@
 import type { Hooks, PluginInput, ToolContext } from "@opencode-ai/plugin"
 import type { Event, ToolPart } from "@opencode-ai/sdk/v2/types"
 import { messageOf } from "../../errors.ts"
+import { logged } from "../../log.ts"
 import { parseOptions } from "../../options.ts"
-import { WORKFLOW_AGENT } from "../agents.ts"
+import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
+import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents.ts"
 import { Conversations } from "../chat/conversations.ts"
-import { manage, readCommand } from "../chat/manage.ts"
+import { manage, readCommand, startsRun } from "../chat/manage.ts"
 import { reportMessage, spentReply } from "../chat/messages.ts"
 import type { Surface } from "../chat/surface.ts"
+import { MALFORMED } from "../wire/tool-call.ts"
 import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
 import { relayThrough } from "./relay.ts"
@@ -16,45 +19,30 @@ import { refusalOf } from "./turn.ts"
 type Args<Name extends keyof Hooks> = Parameters<Extract<Hooks[Name], (...args: never[]) => unknown>>
 
 /** How the host begins the message that tells a chat of the end of a background subagent. */
-const TASK_NOTICE = /^<task id="(\w+)"/
+const TASK_NOTICE = /^<task id="(\w+)"/m
+
+/** The plugin's own tools, and the one that the host calls in place of a malformed call. */
+const isDispatchers = (tool: string) => tool in WORKFLOW_TOOLS || tool === MALFORMED.tool
 
 /** Everything that the plugin does in a chat of OpenCode 1. It is loaded when a workflow is first asked for. */
 export class Chats {
   readonly #driver: V1Driver
-  readonly #surface: Surface
+  readonly #directory: string
+  readonly #options: unknown
+  readonly #configured: Configured
   readonly #conversations = new Conversations()
   readonly #reports: Reports
   /** The call behind each open question of a workflow agent. */
   readonly #questionCalls = new Map<string, string>()
+  /** Set if another plugin has replaced `task`: the names of all tools, which it may have granted to its children. */
+  #foreignTools: string[] | undefined
 
-  constructor(input: PluginInput, options: unknown, { canNest, outputLimits }: Configured) {
-    const driver = pluginDriver(input)
-    this.#driver = driver
-    this.#reports = new Reports(driver.client, this.#conversations)
-    this.#surface = {
-      driver,
-      directory: input.directory,
-      // Read when a run needs them: a plugin that throws while it loads is dropped without a word.
-      get options() {
-        return parseOptions(options)
-      },
-      canNest,
-      addedRules: [],
-      outputLimits,
-      taskCall: ({ agent, description, prompt }) => ({
-        tool: "task",
-        args: { subagent_type: agent, description, prompt },
-      }),
-      toast: (message, variant) => void driver.toast(message, variant),
-      withdrawQuestion: (sessionId) => driver.withdrawQuestion(sessionId),
-      async deliver(chatId, report) {
-        const text = reportMessage(report)
-        const { agent, model: chosen } = await driver.session(chatId)
-        const model = chosen && { providerID: chosen.providerID, modelID: chosen.modelID }
-        const message = { sessionID: chatId, agent, model, variant: chosen?.variant, noReply: true }
-        await driver.client.session.prompt({ ...message, parts: [{ type: "text", text }] }, { throwOnError: true })
-      },
-    }
+  constructor(input: PluginInput, options: unknown, configured: Configured) {
+    this.#driver = pluginDriver(input)
+    this.#reports = new Reports(this.#driver.client, this.#conversations)
+    this.#directory = input.directory
+    this.#options = options
+    this.#configured = configured
   }
 
   has(sessionId: string): boolean {
@@ -68,18 +56,18 @@ export class Chats {
   }
 
   async command(script: string | undefined, ...[input, { parts }]: Args<"command.execute.before">): Promise<void> {
-    const request = readCommand(input.arguments, script, this.#surface.directory)
-    const [subtask] = parts
-    if (subtask?.type !== "subtask") return
-    if (request.script || request.resume) {
+    const request = readCommand(input.arguments, script, this.#directory)
+    const subtask = parts.find((part) => part.type === "subtask")
+    if (!subtask) return
+    if (startsRun(request)) {
       subtask.prompt = this.#conversations.hold(request)
       subtask.description = `/${input.command} ${input.arguments}`.trim().slice(0, 80)
       return
     }
-    const text = await manage(request, this.#surface.directory).catch(messageOf)
+    const text = await manage(request, this.#directory).catch(messageOf)
     const aside = "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words."
     parts.splice(
-      0,
+      parts.indexOf(subtask),
       1,
       ...([
         { type: "text", text },
@@ -88,46 +76,41 @@ export class Chats {
     )
   }
 
-  async message(...[{ sessionID }, { message, parts }]: Args<"chat.message">): Promise<void> {
-    const [part] = parts
-    if (part?.type !== "text") return
-    if (message.agent === WORKFLOW_AGENT) {
-      // The host has attached whatever an `@` in the request names.
-      parts.splice(1)
-      const { parentId: chatId = sessionID } = await this.#driver.session(sessionID)
-      part.text = this.#conversations.begin(this.#surface, { sessionId: sessionID, chatId }, part.text)
-      return
+  /** Another plugin may have put parts of its own anywhere in a message. */
+  async message(...[{ sessionID }, output]: Args<"chat.message">): Promise<void> {
+    const { message, parts } = output
+    if (message.agent === WORKFLOW_AGENT) return this.#begin(sessionID, output)
+    for (const part of parts.filter((part) => part.type === "text")) {
+      const report = part.synthetic && (await this.#conversations.takeReport(TASK_NOTICE.exec(part.text)?.[1] ?? ""))
+      if (report) part.text = reportMessage(report).text
+      const ticket = !report && this.#conversations.ticket(part.text)
+      if (!ticket) continue
+      const { prompt, rules } = await ticket.meet(sessionID, part.text)
+      part.text = prompt.text ?? ""
+      Object.assign(message, { model: prompt.model, system: prompt.system })
+      return this.#driver.addRules(sessionID, rules)
     }
-    const report = part.synthetic && (await this.#conversations.takeReport(TASK_NOTICE.exec(part.text)?.[1] ?? ""))
-    if (report) {
-      part.text = reportMessage(report)
-      return
-    }
-    const ticket = this.#conversations.ticket(part.text)
-    if (!ticket) return
-    const { prompt, rules } = await ticket.meet(sessionID, part.text)
-    part.text = prompt.text ?? ""
-    Object.assign(message, { model: prompt.model, system: prompt.system })
-    await this.#driver.addRules(sessionID, rules)
   }
 
   async beforeRequest(...[{ sessionID, agent, message }]: Args<"chat.params">): Promise<void> {
     const conversation = agent === WORKFLOW_AGENT ? this.#conversations.get(sessionID) : undefined
     if (!conversation) return
     if (!conversation.allowsTurn()) throw new Error("The workflow agent was given up.")
-    // The host reads this after the hook. Most runs ask nothing, and need not pay for the tool's description.
-    message.tools = { ...message.tools, question: conversation.dispatcher.hasQuestion }
+    const withheld = (this.#foreignTools ?? []).filter((name) => !isDispatchers(name)).map((name) => [name, false])
+    // The host reads this after the hook.
+    message.tools = { ...message.tools, ...Object.fromEntries(withheld), ...conversation.dispatcher.hostTools }
   }
 
   /** The project's instructions and environment are for workers: the workflow agent would pay for them on every turn. */
   trimSystem(...[{ sessionID = "" }, { system }]: Args<"experimental.chat.system.transform">): void {
-    const start = this.has(sessionID) ? (system[0]?.indexOf("\nYou are powered by the model") ?? -1) : -1
-    if (start > 0) system[0] = system[0]?.slice(0, start) ?? ""
+    if (!this.has(sessionID)) return
+    for (const [index, text] of system.entries())
+      system[index] = text.split("\nYou are powered by the model", 1)[0] ?? ""
   }
 
   async beforeTool(...[{ tool, sessionID, callID }, { args }]: Args<"tool.execute.before">): Promise<void> {
     const dispatcher = this.#conversations.get(sessionID)?.dispatcher
-    if (!dispatcher || (tool !== "task" && tool !== "question")) return
+    if (!dispatcher || isDispatchers(tool)) return
     const listed = await dispatcher.beforeCall(tool, callID, args)
     for (const name of Object.keys(args)) delete args[name]
     Object.assign(args, listed)
@@ -139,7 +122,7 @@ export class Chats {
     // A question can outlast the agent's turn.
     const reply = await this.#conversations.running(sessionID)?.dispatcher.afterCall(callID, result.metadata)
     if (reply) result.output = reply
-    else if (tool === "task" && args?.subagent_type === WORKFLOW_AGENT) await this.#reports.afterTask(result)
+    else if (tool === "task" && namesWorkflowAgent(args)) await this.#reports.afterTask(sessionID, result)
   }
 
   /** In a chat with the workflow agent itself, the report takes the place of its last words. */
@@ -166,7 +149,8 @@ export class Chats {
 
   event(event: Event): void {
     this.#driver.feed(event)
-    if (event.type === "session.idle") this.#idle(event.properties.sessionID).catch(() => {})
+    if (event.type === "session.idle")
+      this.#idle(event.properties.sessionID).catch(logged("A report could not be put into its chat"))
     if (event.type === "session.error") {
       const { sessionID = "", error } = event.properties
       const conversation = this.#conversations.get(sessionID)
@@ -190,15 +174,51 @@ export class Chats {
     await this.#conversations.dispose("OpenCode was closed.")
   }
 
+  async #begin(sessionId: string, { message, parts }: Args<"chat.message">[1]) {
+    // The host has attached whatever an `@` in the request names, as files and synthetic text.
+    const texts = parts.filter((part) => part.type === "text")
+    const typed = texts.some(({ synthetic }) => !synthetic) ? texts.filter(({ synthetic }) => !synthetic) : texts
+    const [part] = typed
+    if (!part) return
+    const [{ parentId }, tools] = await Promise.all([this.#driver.session(sessionId), this.#driver.toolNames()])
+    // Such a plugin's `task` gives its child rules of its own, in place of the step's.
+    this.#foreignTools = tools.indexOf("task") === tools.lastIndexOf("task") ? undefined : tools
+    // After this hook, the host makes a prompt's `tools` the session's rules.
+    if (parentId) for (const name of Object.keys(message.tools ?? {})) delete message.tools?.[name]
+    const request = typed.map(({ text }) => text).join("\n\n")
+    part.text = this.#conversations.begin(this.#surface(), { sessionId, chatId: parentId ?? sessionId }, request)
+    parts.splice(0, parts.length, part)
+  }
+
   async #idle(sessionId: string) {
     // A chat that waits for a run goes idle only if it is interrupted.
     this.#conversations.chatInterrupted(sessionId)
-    const conversation = this.#conversations.get(sessionId)
-    this.#conversations.end(sessionId)
-    // The host tells a chat of the end of a background subagent, unless that was cancelled.
-    const isUntold = conversation?.isDetached && (conversation.chatId === sessionId || conversation.wasGivenUp)
-    const report = isUntold && (await this.#conversations.takeReport(sessionId))
-    if (report) await this.#surface.deliver(conversation.chatId, report)
+    await this.#conversations.turnEnded(sessionId)
+  }
+
+  #surface(): Surface {
+    const [driver, options] = [this.#driver, this.#options]
+    return {
+      driver,
+      directory: this.#directory,
+      // Read when a run needs them: a plugin that throws while it loads is dropped without a word.
+      get options() {
+        return parseOptions(options)
+      },
+      canNest: this.#configured.canNest && !this.#foreignTools,
+      addedRules: [],
+      outputLimits: this.#configured.outputLimits,
+      // `opencode acp` passes on the requests of the editor's own sessions, and leaves any other unanswered.
+      showsRequests: process.env.OPENCODE_CLIENT !== "acp",
+      announcesEnd: !this.#foreignTools,
+      taskCall: ({ agent, description, prompt }) => ({
+        tool: "task",
+        args: { subagent_type: agent, description, prompt },
+      }),
+      toast: (message, variant) => void driver.toast(message, variant),
+      withdrawQuestion: (sessionId) => driver.withdrawQuestion(sessionId),
+      post: (chatId, { text }) => driver.addMessage(chatId, text),
+    }
   }
 
   #toolUpdated({ sessionID, callID, state }: ToolPart) {

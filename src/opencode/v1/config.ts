@@ -57,14 +57,8 @@ export function configure(config: Config, directory: string): Configured {
       ...Object.fromEntries(Object.entries(rulesOf(own?.permission)).filter(([name]) => name !== "*")),
     },
   }
-  // A primary agent is left out of the task tool's list, which every chat request carries.
-  const lean: AgentConfig = {
-    prompt: LEAN_AGENT.prompt,
-    ...agents[LEAN_AGENT.name],
-    mode: "primary",
-    hidden: true,
-    permission: { "*": "deny" },
-  }
+  const { prompt, ...fixed } = LEAN_AGENT.config
+  const lean: AgentConfig = { prompt, ...agents[LEAN_AGENT.name], ...fixed }
   config.agent = { ...agents, [WORKFLOW_AGENT]: workflow, [LEAN_AGENT.name]: lean }
 
   const taken = Object.keys(config.command ?? {})

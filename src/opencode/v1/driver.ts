@@ -4,6 +4,7 @@ import { createOpencodeClient, type OpencodeClient, type OpencodeClientConfig } 
 import type { Event } from "@opencode-ai/sdk/v2/types"
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../errors.ts"
+import { logged } from "../../log.ts"
 import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { readEvents } from "../wire/events.ts"
 import type { Endpoint } from "../wire/http.ts"
@@ -33,7 +34,10 @@ export function pluginDriver({ client, directory }: PluginInput): V1Driver {
 export class V1Driver implements Driver {
   readonly client: OpencodeClient
   readonly #connection: Connection
-  readonly #watchers = new Watchers(() => new Progress())
+  readonly #watchers = new Watchers(
+    () => new Progress(),
+    (id) => this.#directories.delete(id),
+  )
   /** The sessions that work in another folder. */
   readonly #directories = new Map<string, string>()
   readonly #turns = new Map<string, Promise<Turn>>()
@@ -108,6 +112,19 @@ export class V1Driver implements Driver {
     await this.client.session.update({ ...this.#at(sessionId), permission: rules }, STRICT)
   }
 
+  /** Adds a user's message, and starts no turn. */
+  async addMessage(sessionID: string, text: string): Promise<void> {
+    const { agent, model: chosen } = await this.session(sessionID)
+    const model = chosen && { providerID: chosen.providerID, modelID: chosen.modelID }
+    const message = { sessionID, agent, model, variant: chosen?.variant, noReply: true }
+    await this.client.session.prompt({ ...message, parts: [{ type: "text", text }] }, STRICT)
+  }
+
+  /** A tool that a plugin has replaced is named twice. */
+  async toolNames(): Promise<string[]> {
+    return (await this.client.tool.ids({}, STRICT)).data
+  }
+
   /** Whether a step's turn had ended before its session was compacted. */
   async settledTurn(sessionId: string): Promise<boolean> {
     return this.#watchers.progress(sessionId) !== undefined && isSettled(await this.#messages(sessionId))
@@ -122,7 +139,7 @@ export class V1Driver implements Driver {
 
   /** Never fails: there may be no TUI. */
   async toast(message: string, variant: "info" | "success" | "warning" | "error"): Promise<void> {
-    await this.client.tui.showToast({ message, variant }).catch(() => {})
+    await this.client.tui.showToast({ message, variant }).catch(logged("A toast could not be shown"))
   }
 
   #at(sessionID: string): { sessionID: string; directory?: string } {

@@ -1,8 +1,9 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin"
 import type { Config, Event } from "@opencode-ai/sdk/v2/types"
 import * as z from "zod/mini"
+import { logError } from "../../log.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { WORKFLOW_AGENT } from "../agents.ts"
+import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents.ts"
 import { restoreUserEnvironment } from "../server/user-environment.ts"
 import type { Chats } from "./chats.ts"
 import { configure, UNCONFIGURED } from "./config.ts"
@@ -31,7 +32,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     {
       description,
       args: Object.fromEntries(
-        Object.entries(args).map(([field, types]) => [field, schemaOf(types)]),
+        Object.entries(args).map(([field, schema]) => [field, zodOf(schema)]),
       ) as unknown as ToolDefinition["args"],
       execute: async (given, context) => (await loadChats()).callTool(name, given, context),
     },
@@ -58,7 +59,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     },
     async "tool.execute.after"(call, result) {
       // A call in the background returns before its subagent is prompted.
-      if (call.tool === "task" && call.args?.subagent_type === WORKFLOW_AGENT) await loadChats()
+      if (call.tool === "task" && namesWorkflowAgent(call.args)) await loadChats()
       await chats?.afterTool(call, result)
     },
     "chat.params": async (...args) => chats?.beforeRequest(...args),
@@ -71,8 +72,13 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
       await worktree.setEnvironment(cwd, env)
     },
     async event({ event }) {
-      worktree.event(event as Event)
-      await chats?.event(event as Event)
+      // The host does not wait for this hook, so it would not see an error.
+      try {
+        worktree.event(event as Event)
+        chats?.event(event as Event)
+      } catch (error) {
+        logError(`The event ${event.type} could not be handled`, error)
+      }
     },
     dispose: async () => chats?.dispose(),
   })
@@ -87,14 +93,9 @@ function replaceEarlierCopy(input: PluginInput, hooks: Hooks): Hooks {
   return hooks
 }
 
-function schemaOf(types: readonly ("string" | "object" | "array" | "number" | "boolean")[]) {
-  const known = {
-    string: z.string(),
-    object: z.looseObject({}),
-    array: z.array(z.unknown()),
-    number: z.number(),
-    boolean: z.boolean(),
-  }
-  const each = types.map((type) => known[type])
-  return z.optional(each.length > 1 ? z.union(each) : (each[0] ?? z.never()))
+/** The host takes an optional argument only as a zod type. It lets any value through, as the tool reads them leniently. */
+function zodOf(schema: object) {
+  const type = z.unknown()
+  type._zod.toJSONSchema = () => structuredClone(schema)
+  return z.optional(type)
 }

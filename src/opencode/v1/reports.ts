@@ -1,7 +1,9 @@
 import type { OpencodeClient } from "@opencode-ai/sdk/v2/client"
 import type { Part, ToolPart, ToolStateCompleted } from "@opencode-ai/sdk/v2/types"
+import { keepLatest } from "../../lists.ts"
+import { logged } from "../../log.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
-import type { Conversations } from "../chat/conversations.ts"
+import { type Conversations, MAX_WAITING } from "../chat/conversations.ts"
 import { reportHead } from "../chat/messages.ts"
 
 const NOT_ENDED = "The workflow had not ended when this was written. /workflow status shows how it stands."
@@ -21,10 +23,14 @@ export class Reports {
     this.#conversations = conversations
   }
 
-  async afterTask(result: { output: string; metadata?: { sessionId?: string; background?: boolean } }): Promise<void> {
-    const { sessionId = "", background } = result.metadata ?? {}
+  async afterTask(
+    chatId: string,
+    result: { output: string; metadata?: { sessionId?: string; background?: boolean } },
+  ): Promise<void> {
+    const { sessionId = this.#conversations.startedBy(chatId) ?? "", background } = result.metadata ?? {}
+    result.metadata = { ...result.metadata, sessionId }
     const conversation = this.#conversations.unreported(sessionId)
-    if (background) this.#conversations.detach(sessionId)
+    if (background) await this.#conversations.detach(sessionId)
     else if (conversation)
       result.output = (conversation.isOver && (await this.#conversations.report(sessionId))) || NOT_ENDED
   }
@@ -58,6 +64,7 @@ export class Reports {
     if (call.state.status === "completed" && call.state.output === output) return
     call.state = { ...shared, status: "completed", output, time: { start: time.start, end: Date.now() } }
     this.#completed.set(call.id, call.state)
+    keepLatest(this.#completed, MAX_WAITING)
     await this.#store(call)
   }
 
@@ -73,6 +80,8 @@ export class Reports {
   /** Never fails: the model gets the report even if the chat's record cannot be changed. */
   async #store(part: Part): Promise<void> {
     const { sessionID, messageID, id: partID } = part
-    await this.#client.part.update({ sessionID, messageID, partID, part }).catch(() => {})
+    await this.#client.part
+      .update({ sessionID, messageID, partID, part })
+      .catch(logged("A report could not be stored in its chat"))
   }
 }

@@ -4,28 +4,33 @@ import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionPrompt } from "@opencode/plugin/promise/session"
 import type { ToolContext } from "@opencode/plugin/promise/tool"
 import { messageOf } from "../../errors.ts"
+import { keepLatest } from "../../lists.ts"
+import { logError, logged } from "../../log.ts"
 import { parseOptions } from "../../options.ts"
+import { WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { WORKFLOW_AGENT } from "../agents.ts"
+import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents.ts"
 import { Conversations } from "../chat/conversations.ts"
-import { INTERRUPTED, NOT_LISTED, REPORT_INTRO, spentReply } from "../chat/messages.ts"
+import { REPORT_INTRO, spentReply } from "../chat/messages.ts"
 import { type Surface, USUAL_OUTPUT_LIMITS } from "../chat/surface.ts"
 import type { Ticket } from "../chat/ticket.ts"
 import { ruleFor } from "../rules.ts"
-import { Commands, postReport } from "./commands.ts"
+import { Commands, post } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
 import { keepLastMessage, keepOwnPrompt, keepTools } from "./offer.ts"
 import { approveIn } from "./person.ts"
 import { pluginApi, subscribe } from "./plugin-api.ts"
-import { fromHostRules, STEP_MARK, toHostRules } from "./words.ts"
+import { fromHostRules, fromHostWord, STEP_MARK, toHostRules, toHostWord } from "./words.ts"
 
 declare const toolHook: Context["tool"]["hook"]
 type Call = Parameters<Parameters<typeof toolHook<"execute.before">>[1]>[0]
 type EndedCall = Parameters<Parameters<typeof toolHook<"execute.after">>[1]>[0]
 
+/** A worker that is stopped before its first request stays listed, so the list needs a bound. */
+const MAX_STARTING = 1000
 /** The host puts this before a subagent's prompt. */
-const PREFACE = /^You are a subagent spawned by another session\.\n/
+const PREFACE = /^You are a subagent spawned by another session\.\n/m
 /** The user's global rules come after a plugin agent's, and a session's after both. Each step is held to the caller's. */
 const AGENT_RULES = [
   ruleFor("*", "ask"),
@@ -38,8 +43,6 @@ export class Chats {
   readonly #ctx: Context
   readonly #driver: V2Driver
   readonly #conversations = new Conversations()
-  /** Of each workflow agent at work. With no parent, it is its own chat. */
-  readonly #agents = new Map<string, { chatId: string; canNest: boolean }>()
   /** Workers that a ticket has opened, until their first model request. */
   readonly #starting = new Map<string, Ticket>()
 
@@ -47,8 +50,11 @@ export class Chats {
     this.#ctx = ctx
     this.#driver = new V2Driver(pluginApi(ctx, unloaded))
     this.commands = new Commands(ctx, this.#conversations)
-    // A report cannot be posted to a chat that has been deleted. It is in the journal all the same.
-    subscribe(ctx, unloaded, (event) => void this.#see(event).catch(() => {})).catch(() => {})
+    const see = (event: HostEvent) =>
+      void this.#see(event).catch(logged(`The event ${event.type} could not be handled`))
+    subscribe(ctx, unloaded, see).catch(
+      (error) => unloaded.aborted || logError("OpenCode's events have stopped", error),
+    )
   }
 
   async begin({ id, parentID, permissions }: SessionInfo, { prompt }: SessionPrompt): Promise<void> {
@@ -58,7 +64,6 @@ export class Chats {
       await this.#ctx.session.update({ sessionID: id, permissions: toHostRules([...own, ...AGENT_RULES]) })
     const canNest = await canStartSubagents(this.#ctx, id)
     const sessions = { sessionId: id, chatId: parentID ?? id }
-    this.#agents.set(id, { chatId: sessions.chatId, canNest })
     prompt.text = this.#conversations.begin(this.#surface(canNest), sessions, prompt.text.replace(PREFACE, ""))
   }
 
@@ -67,6 +72,7 @@ export class Chats {
     if (!ticket) return
     const { prompt, rules } = await ticket.meet(sessionID, given.text.replace(PREFACE, ""))
     this.#starting.set(sessionID, ticket)
+    keepLatest(this.#starting, MAX_STARTING)
     given.text = prompt.text ?? ""
     await this.#ctx.session.update({ sessionID, permissions: toHostRules(rules), metadata: { [STEP_MARK]: true } })
     await this.#driver.prepare(sessionID, prompt)
@@ -87,28 +93,23 @@ export class Chats {
     if (!conversation && request.agent === WORKFLOW_AGENT) keepLastMessage(request, REPORT_INTRO)
     if (!conversation) return this.commands.beforeRequest(request)
     if (!conversation.allowsTurn()) throw new Error("The workflow agent was given up.")
-    const needed: Record<string, unknown> = {
-      ...WORKFLOW_TOOLS,
-      subagent: this.#agents.get(sessionID)?.canNest,
-      question: conversation.dispatcher.hasQuestion,
-    }
-    keepTools(request, (name) => Boolean(needed[name]))
-    keepOwnPrompt(request)
+    const needed: Record<string, unknown> = { ...WORKFLOW_TOOLS, ...conversation.dispatcher.hostTools }
+    keepTools(request, (name) => Boolean(needed[fromHostWord(name)]) && name === toHostWord(name))
+    keepOwnPrompt(request, WORKFLOW_AGENT_PROMPT)
     shortenSpentReplies(request)
     if (tools.subagent) tools.subagent.description = 'Starts a step. Call it only when "next" lists it.'
   }
 
   async beforeIdle(sessionId: string): Promise<void> {
-    const isOwnChat = this.#agents.get(sessionId)?.chatId === sessionId
-    const report = isOwnChat && (await this.#conversations.takeReport(sessionId))
-    await (report ? postReport(this.#ctx, sessionId, report, true) : this.commands.awaitReport(sessionId))
+    const isOwnChat = this.#conversations.get(sessionId)?.chatId === sessionId
+    const isPosted = isOwnChat && (await this.#conversations.post(sessionId, true))
+    if (!isPosted) await this.commands.awaitReport(sessionId)
   }
 
   async beforeTool(call: Call): Promise<void> {
     const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
     if (!dispatcher || call.tool in WORKFLOW_TOOLS) return
-    if (call.tool !== "subagent" && call.tool !== "question") throw new Error(NOT_LISTED)
-    call.input = await dispatcher.beforeCall(call.tool, call.id, call.input)
+    call.input = await dispatcher.beforeCall(fromHostWord(call.tool), call.id, call.input)
   }
 
   async afterTool(call: EndedCall): Promise<void> {
@@ -123,59 +124,50 @@ export class Chats {
   /** The host closes, or reloads the plugin because its config or source has changed. The next copy knows of no run. */
   async dispose(): Promise<void> {
     const stopped = this.#conversations.dispose("OpenCode was closed, or has reloaded the plugin.")
-    const ending = [...this.#agents].map(async ([sessionID, { chatId }]) => {
-      const report = await this.#conversations.takeReport(sessionID)
-      if (report) await postReport(this.#ctx, chatId, report, false)
+    const ending = this.#conversations.atWork.map(async (sessionID) => {
+      await this.#conversations.post(sessionID, false)
       await this.#ctx.session.interrupt({ sessionID })
     })
-    await Promise.allSettled([...ending, stopped])
+    await Promise.all([...ending, stopped].map((each) => each.catch(logged("A run could not be ended in order"))))
   }
 
   /** The main agent's call waits here for the run, and gets the report in place of the workflow agent's last words. */
   async #handOverReport(call: EndedCall): Promise<void> {
-    const agentId =
-      call.status === "error" ? call.error.message.match(/sessionID: (\w+)/)?.[1] : call.result.metadata?.sessionID
-    const conversation = this.#conversations.unreported(String(agentId))
-    if (!conversation) return
-    if (call.status === "completed" && call.result.metadata?.status === "running")
-      return this.#conversations.detach(conversation.sessionId)
+    const conversations = this.#conversations
+    const agentId = String(
+      call.status === "error"
+        ? call.error.message.match(/sessionID: (\w+)/)?.[1]
+        : (call.result.metadata?.sessionID ??
+            (namesWorkflowAgent(call.input) && conversations.startedBy(call.sessionID))),
+    )
+    if (!conversations.unreported(agentId)) return
+    if (call.status === "completed" && call.result.metadata?.status === "running") return conversations.detach(agentId)
     // If the call is interrupted meanwhile, its failure takes the report.
-    await this.#conversations.report(conversation.sessionId)
-    const report = await this.#conversations.takeReport(conversation.sessionId)
-    if (!report) return
+    await conversations.report(agentId)
     // A failure cannot be made a result.
-    if (call.status === "error") await postReport(this.#ctx, call.sessionID, report, true)
-    else replaceOutput(call, report)
+    if (call.status === "error") return void (await conversations.post(agentId, true))
+    const report = await conversations.takeReport(agentId)
+    if (report) replaceOutput(call, report)
   }
 
   async #see({ type, data }: HostEvent): Promise<void> {
     const { sessionID } = data
     const conversations = this.#conversations
     if (type === "session.tool.failed") {
-      const how = data.error.type === "aborted" ? "interrupted" : "ended"
-      if (isDismissal(data.error)) conversations.running(sessionID)?.dispatcher.questionDismissed(data.id)
-      conversations.running(sessionID)?.dispatcher.callFailed(data.id, how)
+      const dispatcher = conversations.running(sessionID)?.dispatcher
+      if (isDismissal(data.error)) dispatcher?.questionDismissed(data.id)
+      dispatcher?.callFailed(data.id, data.error.type === "aborted" ? "interrupted" : "ended")
       // No hook follows the main agent's call if it was interrupted.
-      const agentId = String(data.metadata?.sessionID)
-      conversations.unreported(agentId)?.stop(INTERRUPTED)
-      const report = await conversations.takeReport(agentId)
-      if (report) await postReport(this.#ctx, sessionID, report, false)
+      await conversations.callInterrupted(String(data.metadata?.sessionID))
     }
     if (!type.startsWith("session.execution.")) return
-    const conversation = conversations.running(sessionID)
-    this.#agents.delete(sessionID)
     if (type === "session.execution.interrupted") {
-      conversation?.agentInterrupted()
+      conversations.running(sessionID)?.agentInterrupted()
       conversations.chatInterrupted(sessionID)
+      this.commands.chatInterrupted(sessionID)
     }
-    conversations.end(sessionID)
-    if (type === "session.execution.interrupted") this.commands.chatInterrupted(sessionID)
-    if (type === "session.execution.failed") await this.commands.chatFailed(sessionID)
-    const report = conversation?.isDetached && (await conversations.takeReport(sessionID))
-    if (!report) return
-    const isChatStopped =
-      conversation.chatId === sessionID && type === "session.execution.interrupted" && !conversation.wasGivenUp
-    await postReport(this.#ctx, conversation.chatId, report, !isChatStopped)
+    const hasFailed = type === "session.execution.failed"
+    await Promise.all([conversations.turnEnded(sessionID), hasFailed && this.commands.chatFailed(sessionID)])
   }
 
   #surface(canNest: boolean): Surface {
@@ -192,7 +184,9 @@ export class Chats {
       taskCall: (args) => ({ tool: "subagent", args }),
       // Only a TUI plugin can show one.
       toast() {},
-      deliver: (chatId, report) => postReport(ctx, chatId, report, true),
+      showsRequests: true,
+      announcesEnd: false,
+      post: (chatId, message, wake) => post(ctx, chatId, message, wake),
       approveIn: (sessionId) => approveIn(ctx, this.#driver, sessionId),
       // A plugin can neither answer a question nor dismiss it.
       withdrawQuestion: (sessionID) => ctx.session.interrupt({ sessionID }),
@@ -221,7 +215,9 @@ function replaceOutput(call: Extract<EndedCall, { status: "completed" }>, conten
 /** A plugin cannot read the config. The `subagent` tool checks the depth first, and then whether the agent exists. */
 async function canStartSubagents(ctx: Context, sessionID: string): Promise<boolean> {
   const tool = (await ctx.tool.list()).find(({ id }) => id === "subagent")
+  // The host's own has an Effect schema. Another plugin's might start a subagent for the trial call.
+  if (!tool || !("ast" in tool.input)) return false
   const context = { sessionID, signal: new AbortController().signal } as ToolContext
-  const refusal = await tool?.execute({ agent: "", description: "", prompt: "" }, context).catch(messageOf)
+  const refusal = await tool.execute({ agent: "", description: "", prompt: "" }, context).catch(messageOf)
   return String(refusal).startsWith("Unknown agent")
 }

@@ -3,12 +3,13 @@ import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionRetry } from "@opencode/plugin/promise/session"
 import { deferred, unlessAborted } from "../../abort.ts"
 import { messageOf } from "../../errors.ts"
+import { logged } from "../../log.ts"
 import { oneLine } from "../../text.ts"
 import { WORKFLOW_AGENT } from "../agents.ts"
 import type { SlashCommand } from "../chat/commands.ts"
 import type { Conversations } from "../chat/conversations.ts"
-import { manage, readCommand } from "../chat/manage.ts"
-import { INTERRUPTED, reportMessage } from "../chat/messages.ts"
+import { manage, readCommand, startsRun } from "../chat/manage.ts"
+import { INTERRUPTED, type ReportMessage, reportMessage } from "../chat/messages.ts"
 import type { Request } from "../chat/request.ts"
 import { CLOSING_MS } from "../chat/watchdog.ts"
 import { keepLastMessage } from "./offer.ts"
@@ -64,10 +65,9 @@ export class Commands {
   async run({ name, script }: SlashCommand, { sessionID, prompt }: CommandInvocation): Promise<void> {
     const request = readCommand(prompt.text, script, this.#ctx.location.directory)
     const typed = `/${name} ${prompt.text}`.trim()
-    const startsRun = request.script || request.resume
-    const mark = startsRun ? crypto.randomUUID() : "shown"
-    if (startsRun) this.#queued.set(mark, { request, title: oneLine(typed, 80) })
-    const text = startsRun ? typed : await manage(request, this.#ctx.location.directory).catch(messageOf)
+    const mark = startsRun(request) ? crypto.randomUUID() : "shown"
+    if (mark !== "shown") this.#queued.set(mark, { request, title: oneLine(typed, 80) })
+    const text = startsRun(request) ? typed : await manage(request, this.#ctx.location.directory).catch(messageOf)
     await this.#ctx.session.prompt({ sessionID, text, metadata: { [MARK]: mark }, delivery: "queue" })
   }
 
@@ -140,6 +140,7 @@ export class Commands {
 
   async #startNext(chatId: string): Promise<void> {
     const command = this.#started.has(chatId) ? undefined : this.#due.get(chatId)?.shift()
+    if (this.#due.get(chatId)?.length === 0) this.#due.delete(chatId)
     if (!command) return
     const posted = deferred()
     const started: Started = { posted: posted.promise, interruption: new AbortController() }
@@ -149,15 +150,15 @@ export class Commands {
     prompted
       .then((agentId) => this.#reportOf(agentId, signal))
       .catch((error) => `Nothing was run.\n${messageOf(error)}`)
-      .then((report) => (report ? postReport(this.#ctx, chatId, report, !signal.aborted) : undefined))
-      // The chat has been deleted.
-      .catch(() => {})
+      .then((report) => (report ? post(this.#ctx, chatId, reportMessage(report), !signal.aborted) : undefined))
+      .catch(logged("A report could not be put into its chat"))
       .finally(() => {
         this.#started.delete(chatId)
         if (this.#acknowledging.has(chatId)) this.#limitAcknowledgement(chatId)
         posted.resolve()
       })
-    await prompted.catch(() => {})
+    // Its failure is in the report.
+    await Promise.allSettled([prompted])
   }
 
   async #promptAgent(chatId: string, { title, model, request }: Command): Promise<string> {
@@ -186,7 +187,9 @@ export class Commands {
     const cutShort = () => {
       this.#acknowledging.delete(chatId)
       this.#cutShort.add(chatId)
-      this.#ctx.session.interrupt({ sessionID: chatId, resume: true }).catch(() => {})
+      this.#ctx.session
+        .interrupt({ sessionID: chatId, resume: true })
+        .catch(logged("A stalled chat could not be interrupted"))
     }
     this.#acknowledging.set(chatId, setTimeout(cutShort, CLOSING_MS).unref())
   }
@@ -198,7 +201,11 @@ export class Commands {
 }
 
 /** For a report that no `subagent` call can carry. Without `resume`, the model reads it in the chat's next turn. */
-export async function postReport({ session }: Context, chatId: string, report: string, resume: boolean): Promise<void> {
-  const description = oneLine(report.split("\n", 1)[0] ?? "", 200)
-  await session.synthetic({ sessionID: chatId, text: reportMessage(report), description, resume })
+export async function post(
+  { session }: Context,
+  chatId: string,
+  message: ReportMessage,
+  resume: boolean,
+): Promise<void> {
+  await session.synthetic({ sessionID: chatId, text: message.text, description: message.headline, resume })
 }

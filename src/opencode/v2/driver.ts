@@ -1,5 +1,6 @@
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../errors.ts"
+import { logError, logged } from "../../log.ts"
 import type { Catalog, Driver, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { HOST_GONE } from "../wire/turn.ts"
 import { Watchers } from "../wire/watchers.ts"
@@ -13,7 +14,10 @@ type Settings = Partial<Omit<Prompt, "text">>
 
 export class V2Driver implements Driver {
   readonly #api: Api
-  readonly #watchers = new Watchers(() => new Progress())
+  readonly #watchers = new Watchers(
+    () => new Progress(),
+    (id) => this.#settings.delete(id),
+  )
   readonly #settings = new Map<string, Settings>()
   /** Prompts on their way to the host. */
   readonly #sending = new Map<string, Promise<unknown>>()
@@ -128,8 +132,9 @@ export class V2Driver implements Driver {
       await this.#sending.get(sessionID)
       await this.#api.session.interrupt({ sessionID })
       await this.#api.session.wait({ sessionID })
-    } catch {
+    } catch (error) {
       // The prompt was not taken, or the session or the host is gone: nothing runs.
+      logError(`Session ${sessionID} could not be interrupted`, error)
     }
   }
 
@@ -138,7 +143,7 @@ export class V2Driver implements Driver {
   }
 
   watch(sessionId: string, listener: (event: SessionEvent) => void): () => void {
-    this.#listen().catch(() => {})
+    this.#listen().catch(logged("OpenCode's events could not be followed"))
     return this.#watchers.add(sessionId, listener)
   }
 

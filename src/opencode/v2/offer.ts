@@ -18,7 +18,8 @@ export function addAgents(agents: AgentEditor): void {
     agent.permissions = [NOTHING]
   })
   agents.update(LEAN_AGENT.name, (agent) => {
-    Object.assign(agent, { mode: "primary", hidden: true, system: LEAN_AGENT.prompt, permissions: [NOTHING] })
+    const { mode, hidden, prompt } = LEAN_AGENT.config
+    Object.assign(agent, { mode, hidden, system: prompt, permissions: [NOTHING] })
   })
 }
 
@@ -42,6 +43,8 @@ export function keepLastMessage(request: SessionContext, instruction: string): v
 }
 
 /** The project's instructions and environment follow the agent's own prompt. They are for workers. */
-export function keepOwnPrompt(request: SessionContext): void {
-  request.system.splice(1)
+export function keepOwnPrompt({ system }: SessionContext, usualPrompt: string): void {
+  // Another plugin may have put a part before it, and the user may have replaced it.
+  const own = system.findIndex(({ text }) => text.includes(usualPrompt))
+  system.splice(Math.max(0, own) + 1)
 }

@@ -1,4 +1,5 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
+import { logError } from "../../log.ts"
 import type { Api } from "./api.ts"
 import { EVENT_TYPES, type HostEvent } from "./events.ts"
 
@@ -26,6 +27,9 @@ export function pluginApi(ctx: Context, unloaded: AbortSignal): Api {
     defaultModel: () => ctx.model.default(),
     searchProviders: () => ctx.websearch.providers(),
     pluginOptions: async () => ctx.options,
-    listen: async (receive, lost) => void subscribe(ctx, unloaded, receive).then(lost, lost),
+    listen: async (receive, lost) =>
+      void subscribe(ctx, unloaded, receive)
+        .catch((error) => unloaded.aborted || logError("OpenCode's events have stopped", error))
+        .then(lost),
   }
 }

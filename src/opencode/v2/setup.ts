@@ -33,7 +33,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   })
   await ctx.session.hook("context", async (request) => {
     await withholdTools(ctx, request)
-    if (request.agent === LEAN_AGENT.name) keepOwnPrompt(request)
+    if (request.agent === LEAN_AGENT.name) keepOwnPrompt(request, LEAN_AGENT.config.prompt)
     await dropMoveNotice(ctx, request)
     await chats?.beforeRequest(request)
   })
@@ -86,10 +86,7 @@ async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<voi
       tools.add({
         name,
         description,
-        input: {
-          type: "object",
-          properties: Object.fromEntries(Object.entries(args).map(([field, types]) => [field, schemaOf(types)])),
-        },
+        input: { type: "object", properties: structuredClone(args) },
         options: { codemode: false },
         execute: async (given, context) => ({ content: await (await loadChats()).callTool(name, given, context) }),
       })
@@ -103,10 +100,4 @@ async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<voi
       commands.add({ name, description, execute: async (call) => (await loadChats()).commands.run(command, call) })
     }
   })
-}
-
-/** Some providers refuse a list of types, and a list with no `items`. */
-function schemaOf(types: readonly string[]): object {
-  const each = types.map((type) => (type === "array" ? { type, items: {} } : { type }))
-  return each.length > 1 ? { anyOf: each } : { ...each[0] }
 }
