@@ -31,7 +31,15 @@ const RULES = {
   },
 }
 const LOOKER = { agent: { looker: { mode: "subagent", description: "Has a shell" } } }
-const FILES = { "secret.txt": "swordfish", "locked.txt": "mine", "keep.txt": "kept", "db/a.sql": "old" }
+const FILES = {
+  "secret.txt": "swordfish",
+  "locked.txt": "mine",
+  "keep.txt": "kept",
+  "db/a.sql": "old",
+  ".claude/agents/apart.md": "---\nisolation: worktree\nmaxTurns: 2\nskills: [tabs]\n---\nWork apart.",
+  ".claude/agents/planner.md": "---\npermissionMode: plan\n---\nOnly plan.",
+  ".claude/skills/tabs/SKILL.md": "---\nname: tabs\ndescription: Indents\n---\nIndent with three tabs.",
+}
 
 /** Runs its prompt as a command. */
 const obedient: Player = ({ prompt, turn }) => (turn === 0 ? bash(prompt) : "ran")
@@ -123,11 +131,6 @@ describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
 
     test("an agent from .claude/agents works in its worktree, for its turns, with its skills", async () => {
       const project = await shared()
-      project.write({
-        ".claude/agents/apart.md": "---\nisolation: worktree\nmaxTurns: 2\nskills: [tabs]\n---\nWork apart.",
-        ".claude/agents/planner.md": "---\npermissionMode: plan\n---\nOnly plan.",
-        ".claude/skills/tabs/SKILL.md": "---\nname: tabs\ndescription: Indents\n---\nIndent with three tabs.",
-      })
       const source = `await agent("plan", { agentType: "planner" })\nawait agent("endless", { agentType: "apart" })`
       const worker: Player = ({ prompt, turn }) =>
         prompt === "plan" && turn > 0 ? "a plan" : write(`made-${turn}`, "x")

@@ -65,7 +65,10 @@ const ADDS_IN_FRONT = {
   })`,
   2: `export default { id: "other", async setup({ session }) {
     await session.hook("prompt", ({ prompt }) => { prompt.text = "[memory]\\n" + prompt.text })
-    await session.hook("context", ({ system }) => { system.unshift({ type: "text", text: "[rules]" }) })
+    await session.hook("context", ({ agent, system, messages }) => {
+      system.unshift({ type: "text", text: "[rules]" })
+      if (agent === "build") messages.push({ role: "user", content: [{ type: "text", text: "[reminder]" }] })
+    })
   } }`,
 }
 

@@ -77,7 +77,9 @@ export class Commands {
    */
   async beforeRequest(request: SessionContext): Promise<void> {
     const { sessionID: chatId, model } = request
-    const mark = request.messages.at(-1)?.metadata?.[MARK] ?? this.#swallowed.get(chatId)
+    // The host or another plugin may have added a message after the command's.
+    const marks = request.messages.map(({ metadata }) => metadata?.[MARK])
+    const mark = marks.at(-1) ?? marks.findLast((each) => this.#queued.has(each)) ?? this.#swallowed.get(chatId)
     this.#swallowed.delete(chatId)
     this.#acknowledged(chatId)
     if (mark) keepLastMessage(request, mark === "shown" ? SHOWN : STARTED)
