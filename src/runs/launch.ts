@@ -36,7 +36,8 @@ export async function startRun(script: Script, args: unknown, setting: Setting):
 }
 
 export async function resumeRun(request: Resume, setting: Setting): Promise<Run> {
-  const owned = new RunStore(setting.directory).reopen(request.runId)
+  const store = new RunStore(setting.directory)
+  const owned = store.reopen(await store.find(request.runId))
   try {
     const prepared = await prepareResume(owned.events, request, setting)
     checkSteps(prepared.script, setting.host)

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto"
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs"
 import { join } from "node:path"
-import { setTimeout as sleep } from "node:timers/promises"
+import { setImmediate, setTimeout as sleep } from "node:timers/promises"
 import type { RunEvent } from "../engine/events.ts"
 import type { Journal } from "../engine/recorder.ts"
 import { RunState } from "../engine/state.ts"
@@ -15,6 +15,7 @@ import { claim, ownerOf } from "./owner.ts"
 import { POLL_MS, sendRequest } from "./requests.ts"
 
 const STOP_WAIT_MS = 30_000
+const JOURNALS_AT_ONCE = 50
 const DAY_MS = 24 * 60 * 60_000
 
 /** A run that this process owns, until its journal is closed. */
@@ -90,7 +91,7 @@ export class RunStore {
 
   /** Asks the run's owner to stop it, and waits until it has. With no id, it is the latest run that is running. */
   async stop(runId?: string): Promise<string> {
-    const id = runId ? this.#resolve(runId) : this.recent().find((run) => ownerOf(this.folder(run.runId)))?.runId
+    const id = runId ? await this.find(runId) : this.recent().find((run) => ownerOf(this.folder(run.runId)))?.runId
     if (!id) throw new UserError("No workflow is running in this project.")
     const folder = this.folder(id)
     const owner = ownerOf(folder)
@@ -133,13 +134,30 @@ export class RunStore {
       .sort((a, b) => b.touchedAt - a.touchedAt || b.runId.localeCompare(a.runId))
   }
 
+  /** A run's id. It lets the process do other work while it looks through many runs. */
+  async find(runId?: string): Promise<string> {
+    const search = this.#search(runId)
+    for (let step = search.next(); ; step = search.next()) {
+      if (step.done) return step.value
+      await setImmediate()
+    }
+  }
+
   #resolve(runId: string | undefined): string {
+    const search = this.#search(runId)
+    for (let step = search.next(); ; step = search.next()) if (step.done) return step.value
+  }
+
+  /** Yields between batches of journals. */
+  *#search(runId: string | undefined): Generator<void, string> {
     if (runId && /^[\w-]+$/.test(runId) && existsSync(this.#journal(runId))) return runId
     const ids = this.recent().map((run) => run.runId)
-    const names = runId === undefined ? undefined : [runId, stemOf(runId)].map(foldName)
-    const found = ids.find((id) => !names || id === runId || this.namesOf(id).some((name) => names.includes(name)))
-    if (found) return found
     if (ids.length === 0) throw new UserError("This project has no runs yet. Run a workflow first.")
+    const names = runId === undefined ? undefined : [runId, stemOf(runId)].map(foldName)
+    for (const [index, id] of ids.entries()) {
+      if (!names || id === runId || this.namesOf(id).some((name) => names.includes(name))) return id
+      if (index % JOURNALS_AT_ONCE === 0) yield
+    }
     throw new UserError(`This project has no run "${runId}". The latest are: ${ids.slice(0, 5).join(", ")}.`)
   }
 

@@ -1,7 +1,9 @@
-import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs"
+import { cpSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
+import { setImmediate } from "node:timers/promises"
 import { beforeEach, describe, expect, it, vi } from "vitest"
+import { manage } from "../../src/opencode/chat/manage.ts"
 import { parseOptions } from "../../src/options.ts"
 import { toReport } from "../../src/report/report.ts"
 import { resumeRun, startRun } from "../../src/runs/launch.ts"
@@ -54,6 +56,16 @@ describe("a stored run", () => {
     writeFileSync(journalOf(start.runId), "damaged\n", { flag: "a" })
     expect(() => store.read("long")).toThrow("is damaged at line")
     expect(() => store.read("typo")).toThrow('has no run "typo"')
+  })
+
+  it("is looked for among many without holding up the host", async () => {
+    const id = await stored()
+    for (let copy = 0; copy < 300; copy++) cpSync(journalOf(id), journalOf(`copy-${copy}`))
+    const told = manage({ status: "typo" }, directory).catch(String)
+    let turns = 0
+    while (!(await Promise.race([told, setImmediate()]))) turns++
+    expect(await told).toContain('has no run "typo"')
+    expect(turns).toBeGreaterThan(3)
   })
 
   it("is not reused by a new run, and resumes even if its script is gone", async () => {

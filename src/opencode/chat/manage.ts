@@ -27,7 +27,7 @@ export const startsRun = ({ script, resume }: Request) => Boolean(script || resu
 export async function manage({ script, status, stop }: Request, directory: string): Promise<string> {
   const store = new RunStore(directory)
   if (stop) return statusText(store.read(await store.stop(runOf(stop, script))).state)
-  if (status) return statusText(store.read(runOf(status, script)).state)
+  if (status) return statusText(store.read(await store.find(runOf(status, script))).state)
   const runs = store.list(5)
   return [
     `Workflows:\n${workflowsText(listScripts(directory))}`,
