@@ -14,6 +14,10 @@ const OUTPUT_KEPT = 2000
 /** npm installs `opencode` on Windows as a batch file, which only a shell runs. */
 const WINDOWS = process.platform === "win32"
 
+/** Node 24 warns of a list of arguments that is given to a shell. */
+const opencode = (...args: string[]): [string, string[]] =>
+  WINDOWS ? [`opencode ${args.join(" ")}`, []] : ["opencode", args]
+
 export interface Server {
   url: string
   password: string
@@ -23,7 +27,7 @@ export interface Server {
 /** Both versions take the same command, so neither pays for `--version` first, which takes version 1 half a second. */
 export async function startServer(directory: string, signal: AbortSignal): Promise<Server> {
   const password = randomBytes(24).toString("hex")
-  const host = spawn("opencode", ["serve", "--hostname", "127.0.0.1", "--port", "0"], {
+  const host = spawn(...opencode("serve", "--hostname", "127.0.0.1", "--port", "0"), {
     cwd: directory,
     env: hostEnvironment(password),
     stdio: ["ignore", "pipe", "pipe"],
@@ -44,7 +48,7 @@ export async function startServer(directory: string, signal: AbortSignal): Promi
 
 export async function requireVersionOnPath(): Promise<void> {
   const options = { shell: WINDOWS, timeout: 10_000 }
-  requireVersion(await new Promise((resolve) => execFile("opencode", ["--version"], options, (_, out) => resolve(out))))
+  requireVersion(await new Promise((resolve) => execFile(...opencode("--version"), options, (_, out) => resolve(out))))
 }
 
 type HostProcess = ChildProcessByStdio<null, Readable, Readable>
