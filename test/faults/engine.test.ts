@@ -15,6 +15,7 @@ function player(lanes: Step[][], count: () => void) {
     const index = met.get(step) ?? 0
     const fault = step.faults[index]
     met.set(step, index + Number(!lasts(fault)))
+    if (!fault || wordsFor(fault, step) !== undefined) watch.used(spend(1), false)
     if (!fault) return (step.thinks ? "<think>Let me see.</think>\n" : "") + step.message
     count()
     const partial = step.message.slice(0, 40)
