@@ -11,7 +11,8 @@ import { addChanges, upToDate } from "../git/work.ts"
 import { readEdits } from "./edits.ts"
 import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
 import { outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
-import { directoryOf, generatedBy, type Site, workOf } from "./site.ts"
+import { generatedBy, type Site, workOf } from "./site.ts"
+import { directoryOf } from "./workspace.ts"
 
 type Checked = ContractEventOf<"checked">
 
@@ -19,7 +20,7 @@ export const failing = (checks: Check[]) => checks.filter(({ result }) => result
 export const isRed = (checks: Check[]) => failing(checks).length > 0
 export const isGreen = (checks: Check[]) => checks.length > 0 && checks.every(({ result }) => result === "passed")
 
-async function runCheck({ context, spec, home }: Site, command: string, cwd: string): Promise<Check> {
+async function runCheck({ context, spec, workspace: { home } }: Site, command: string, cwd: string): Promise<Check> {
   const result = await inCheckTurn(
     home,
     context.signal,
@@ -54,7 +55,8 @@ async function runChecks(site: Site, where: Repository, untouched = false): Prom
  * `left`: what the commands left at the changed paths. With an `obstacle` to running in a copy, all count as failed.
  */
 export async function trial(site: Site, changes: Change[], commands: string[]) {
-  const { copy, store, context, tree } = site
+  const { context } = site
+  const { copy, store, tree } = site.workspace
   await copy.sync(context.signal)
   const cwd = directoryOf({ ...tree, root: copy.root })
   const obstacle = await whyChecksMiss(cwd, site.testSide.commands)
@@ -74,7 +76,8 @@ export async function recheck(site: Site, stage: Checked["stage"], where: Reposi
 
 /** Checks the workers' tree and records the result. Gives the snapshot that the result holds for. */
 export async function checkTree(site: Site, stage: Checked["stage"]): Promise<string> {
-  const { snapshots, store, history, tree, rules } = site
+  const { history, rules } = site
+  const { snapshots, store, tree } = site.workspace
   const [before, earlier, generated] = await Promise.all([snapshots.take(), workOf(site), generatedBy(site)])
   const startedAt = Date.now()
   let checks = await runChecks(site, tree, stage === "round" && history.last("round.started")?.files === before)
@@ -115,7 +118,8 @@ export async function checkTree(site: Site, stage: Checked["stage"]): Promise<st
  * the checks run again in the copy, where nobody else writes: what comes out the same there is the worker's.
  */
 async function attributeWritten(site: Site, written: Change[], work: Change[]) {
-  const { rules, spec, worktree } = site
+  const { rules, spec } = site
+  const { worktree } = site.workspace
   const worked = new Set(work.map(({ path }) => path))
   const doubtful = (await readEdits(site, written.filter(isSaved))).filter(
     ({ path, before, kind, isIgnored }) => worked.has(path) || rules.isBlocked(path) || (before && kind && !isIgnored),

@@ -7,14 +7,17 @@ import { upToDate } from "../git/work.ts"
 import { listed } from "../lists.ts"
 import { isGreen, isRed, recheck } from "./checks.ts"
 import { type Ending, flaky, obstacle } from "./loop.ts"
-import { generatedBy, lockHome, type Site, workOf } from "./site.ts"
+import { generatedBy, type Site, workOf } from "./site.ts"
+import { lockHome } from "./workspace.ts"
 
 /** A worktree that the user asked for, by `isolation` or `branch`, is theirs to merge unless they say otherwise. */
-export const wantsMerge = ({ spec, worktree }: Site) => !!worktree && (spec.merge ?? !(spec.isolation || spec.branch))
+export const wantsMerge = ({ spec, workspace: { worktree } }: Site) =>
+  !!worktree && (spec.merge ?? !(spec.isolation || spec.branch))
 
 /** Merges passing work into the user's tree, one contract at a time, and takes it out again unless it passes there. */
 export async function mergeAndCheck(site: Site, passed: Ending): Promise<Ending> {
-  const { store, history, home, rules } = site
+  const { history, rules } = site
+  const { store, home } = site.workspace
   const release = await lockHome(home, site.context)
   let ending: Ending | undefined
   try {
@@ -39,7 +42,8 @@ export async function mergeAndCheck(site: Site, passed: Ending): Promise<Ending>
 
 /** All that has changed in the worktree since its first round: the user may have helped there between sittings. */
 async function deliverable(site: Site): Promise<Change[]> {
-  const { history, store, snapshots } = site
+  const { history } = site
+  const { store, snapshots } = site.workspace
   const madeAt = history.events.findLastIndex((event) => event.type === "started" && event.isNew)
   const [first] = history.all("round.started", history.events.slice(madeAt))
   if (!first) return []
@@ -50,12 +54,12 @@ async function deliverable(site: Site): Promise<Change[]> {
   const isDerived = (path: string) =>
     generated.has(path) || (ignored.has(path) && (isInstalled(snapshots.root, path) || isBuildOutput(path)))
   // What is installed in a worktree's Python environment names the worktree, and would break the user's.
-  const isInEnvironment = (path: string) => ignored.has(path) && isInPythonEnvironment(site.tree.root, path)
+  const isInEnvironment = (path: string) => ignored.has(path) && isInPythonEnvironment(site.workspace.tree.root, path)
   return changes.filter(({ path }) => (worked.has(path) || !isDerived(path)) && !isInEnvironment(path))
 }
 
 /** Takes back a merge that has not been seen to pass. Edits made since are kept. */
-export async function unmerge({ history, store, home, context }: Site): Promise<void> {
+export async function unmerge({ history, context, workspace: { store, home } }: Site): Promise<void> {
   const merge = history.openMerge
   if (!merge) return
   const { conflicts } = await mergeInto(store, home.root, (await store.changes(merge.changes)).map(reversed))
@@ -70,13 +74,16 @@ export async function unmerge({ history, store, home, context }: Site): Promise<
 /** What the contract did to the tree that holds its work. */
 export async function delivered(site: Site): Promise<Change[]> {
   const last = site.history.events.findLast(({ type }) => type === "merging" || type === "unmerged")
-  if (last?.type === "merging") return site.store.changes(last.changes)
-  return site.worktree ? deliverable(site) : upToDate(site.store, site.tree.root, await workOf(site))
+  if (last?.type === "merging") return site.workspace.store.changes(last.changes)
+  return site.workspace.worktree
+    ? deliverable(site)
+    : upToDate(site.workspace.store, site.workspace.tree.root, await workOf(site))
 }
 
 /** A contract that passed in an earlier sitting gets no worker and no second merge, only its checks. */
 export async function checkAgain(site: Site): Promise<Ending> {
-  const { history, store, tree } = site
+  const { history } = site
+  const { store, tree } = site.workspace
   const checks = await recheck(site, "again", tree)
   if (isRed(checks)) {
     const message = `It passed before, but not now. ${obstacle(site)} Start a new run to mend that.`

@@ -19,7 +19,10 @@ export interface Edit extends Change {
 
 const MAX_TEXT_BYTES = 2 ** 22
 
-export async function readEdits({ store, rules, snapshots, testSide }: Site, changes: Change[]): Promise<Edit[]> {
+export async function readEdits(
+  { rules, testSide, workspace: { store, snapshots } }: Site,
+  changes: Change[],
+): Promise<Edit[]> {
   const ids = changes.filter(isSaved).flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat())
   const [contents, ignored] = await Promise.all([store.getAll(ids), snapshots.ignores(changes.map(({ path }) => path))])
   const textOf = (version: Version | undefined) => {
@@ -45,7 +48,8 @@ export async function readEdits({ store, rules, snapshots, testSide }: Site, cha
 
 /** Changes as people and models see them: tests first, and nothing of what ignored files hold. */
 export async function describeChanges(site: Site, changes: Change[], maxChars: number) {
-  const { store, rules } = site
+  const { rules } = site
+  const { store } = site.workspace
   const edits = await readEdits(site, changes)
   const visible = edits.filter(({ isIgnored }) => !isIgnored)
   const groups = [visible.filter(({ kind }) => kind), visible.filter(({ kind }) => !kind)]

@@ -6,7 +6,8 @@ import { textOf } from "../git/files.ts"
 import { listed } from "../lists.ts"
 import { oneLine } from "../text.ts"
 import { clueOf } from "./output.ts"
-import { directoryOf, type Site } from "./site.ts"
+import type { Site } from "./site.ts"
+import { directoryOf } from "./workspace.ts"
 
 const LESSONS_FILE = "ai_lessons.md"
 const MAX_LESSON_CHARS = 6000
@@ -18,7 +19,10 @@ export function readLessons(folder: string): string {
 }
 
 /** The notes are drawn from what was recorded, not from what a worker claims to have learnt. */
-export async function appendLessons({ spec, home, history, context }: Site, end: ContractEventOf<"ended">) {
+export async function appendLessons(
+  { spec, history, context, workspace: { home } }: Site,
+  end: ContractEventOf<"ended">,
+) {
   const file = join(directoryOf(home), LESSONS_FILE)
   try {
     await context.permitEdit(directoryOf(home), file)

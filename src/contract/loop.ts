@@ -7,9 +7,10 @@ import { oneLine } from "../text.ts"
 import { checkTree, isGreen, isRed } from "./checks.ts"
 import { putBackIn, workIn } from "./history.ts"
 import { clueOf, whyItCannotRun, whyItNeverEnds } from "./output.ts"
-import { directoryOf, type Site, workOf } from "./site.ts"
+import { type Site, workOf } from "./site.ts"
 import { finishRound, plan, playRound, review, tokensLeft } from "./steps.ts"
 import { testsChangedByOthers, verify } from "./verify.ts"
+import { directoryOf } from "./workspace.ts"
 
 const STUCK_ROUNDS = 3
 
@@ -33,7 +34,7 @@ export async function workUntilDone(site: Site): Promise<Ending> {
 
 async function begin(site: Site): Promise<Ending | undefined> {
   const { spec, history } = site
-  const missed = await whyChecksMiss(directoryOf(site.tree), site.testSide.commands)
+  const missed = await whyChecksMiss(directoryOf(site.workspace.tree), site.testSide.commands)
   if (missed) return { status: "cannot-run", message: missed }
   await checkTree(site, "baseline")
   for (const { command, exitCode, output, tests } of history.baseline) {
@@ -46,8 +47,8 @@ async function begin(site: Site): Promise<Ending | undefined> {
     return { status: "unchanged", message: "The tests already pass, so no worker was started." }
   }
   if (spec.branch) {
-    const branch = spec.branch === true ? `contract/${folderName(site.folder)}` : spec.branch
-    const from = await startBranch(site.tree.root, branch)
+    const branch = spec.branch === true ? `contract/${folderName(site.workspace.folder)}` : spec.branch
+    const from = await startBranch(site.workspace.tree.root, branch)
     if (from) await history.record({ type: "branched", branch, from })
   }
   if (!history.last("planned")) await plan(site)
@@ -92,7 +93,8 @@ async function settle(site: Site, checked: string): Promise<Ending | undefined> 
 }
 
 async function askReviewer(site: Site, checked: string): Promise<Ending | undefined> {
-  const { history, snapshots } = site
+  const { history } = site
+  const { snapshots } = site.workspace
   if (tokensLeft(site) <= 0) return outOfTokens(site)
   const { verdict, reason } = await review(site)
   if (verdict === "no") return undefined

@@ -2,7 +2,8 @@ import type { Check, FileStat } from "../engine/contract-events.ts"
 import { cutMiddle, fence, oneLine } from "../text.ts"
 import { putBackIn } from "./history.ts"
 import { readLessons } from "./lessons.ts"
-import { directoryOf, type Site } from "./site.ts"
+import type { Site } from "./site.ts"
+import { directoryOf } from "./workspace.ts"
 
 const bullets = (lines: string[]) => lines.map((line) => `- ${line}`).join("\n")
 const section = (title: string, body: string | undefined) => (body ? `## ${title}\n${body}` : "")
@@ -38,7 +39,7 @@ function guidance(site: Site): string {
   return joined(
     section("Read first", bullets(site.spec.read_first)),
     section("Hint from the user", hint),
-    data("Notes from earlier contracts", "lessons", readLessons(directoryOf(site.home))),
+    data("Notes from earlier contracts", "lessons", readLessons(directoryOf(site.workspace.home))),
   )
 }
 

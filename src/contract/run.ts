@@ -9,9 +9,10 @@ import { putBackIn } from "./history.ts"
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
 import { type ContractReport, doubtsOf, interruptionNote, type Left, reportOf } from "./report.ts"
-import { directoryOf, type Site, withSite } from "./site.ts"
+import { type Site, withContract } from "./site.ts"
 import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
 import { baselineEvidence } from "./verify.ts"
+import { directoryOf } from "./workspace.ts"
 
 const NO_EVIDENCE = { evidence: "none", why: "No check was seen to fail without the work." } as const
 
@@ -22,15 +23,16 @@ export async function runContract(
   place: { directory: string; runFolder: string },
 ): Promise<{ value: ContractReport; changedFiles: boolean }> {
   const spec = parseContract(given)
-  return withSite(spec, context, place, async (site) => {
-    const { history, worktree } = site
+  return withContract(spec, context, place, async (site, isNew) => {
+    const { history } = site
+    const { worktree } = site.workspace
     const hadPassed = history.passed
     await history.record({
       type: "started",
       mission: spec.mission,
-      repo: directoryOf(site.home),
+      repo: directoryOf(site.workspace.home),
       worktree: worktree?.root,
-      isNew: site.isNew,
+      isNew,
       maxRounds: spec.max_rounds,
       tokenBudget: spec.token_budget,
       hint: context.hint,
@@ -63,12 +65,13 @@ async function carryOut(site: Site): Promise<Ending> {
 }
 
 async function takeStock(site: Site): Promise<Left> {
-  const { history, worktree, home, store } = site
+  const { history } = site
+  const { worktree, home, store } = site.workspace
   const changes = await delivered(site)
   const isKept = worktree && changes.length > 0 && !history.openMerge
   const undo = isKept
     ? [commandLine("git", "-C", home.root, "worktree", "remove", "--force", worktree.root)]
-    : [await writeUndo(store, home.root, changes, join(site.folder, "work.patch"))]
+    : [await writeUndo(store, home.root, changes, join(site.workspace.folder, "work.patch"))]
   const branched = history.last("branched")
   if (branched && !worktree) undo.push(commandLine("git", "-C", home.root, "checkout", branched.from, "--"))
   return {
@@ -79,7 +82,7 @@ async function takeStock(site: Site): Promise<Left> {
 }
 
 /** Whether this sitting changed the user's files. */
-function changedHome({ history, worktree }: Site, end: ContractEventOf<"ended">): boolean {
+function changedHome({ history, workspace: { worktree } }: Site, end: ContractEventOf<"ended">): boolean {
   const sitting = history.since("started")
   if (worktree) return end.status === "passed" && history.all("merging", sitting).length > 0
   return putBackIn(sitting).length > 0 || history.all("round.finished", sitting).some(({ files }) => files.length > 0)

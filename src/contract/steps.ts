@@ -10,7 +10,8 @@ import { describeChanges } from "./edits.ts"
 import { guardRound, snapshotRound } from "./guards/round.ts"
 import { spentIn } from "./history.ts"
 import { planPrompt, reviewPrompt, roundPrompt } from "./prompts.ts"
-import { directoryOf, type Site, workOf } from "./site.ts"
+import { type Site, workOf } from "./site.ts"
+import { directoryOf } from "./workspace.ts"
 
 const MAX_ROUND_DIFF_CHARS = 12_000
 export const MAX_WORK_DIFF_CHARS = 60_000
@@ -22,7 +23,7 @@ async function ask(site: Site, role: string, prompt: string, options: Parameters
   const { outcome, usage } = await site.context.step(prompt, {
     ...options,
     label: `${titleOf(site)}: ${role}`,
-    directory: directoryOf(site.tree),
+    directory: directoryOf(site.workspace.tree),
     maxTokens: tokensLeft(site),
   })
   // A model that does not exist, say, would fail every round alike.
@@ -45,7 +46,7 @@ export async function playRound(site: Site): Promise<void> {
   const round = history.round + 1
   const model = round === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
   const prompt = roundPrompt(site, round)
-  const { onCall, stop } = await recordActivity(site)
+  const { onCall, stop } = await recordActivity(site.workspace)
   let start: ContractEventOf<"round.started"> | undefined
   let account = INTERRUPTED
   try {
@@ -71,7 +72,7 @@ const INTERRUPTED: Account = { summary: "The round was interrupted.", worker: "i
 export async function finishRound(site: Site, start: ContractEventOf<"round.started">, account = INTERRUPTED) {
   const { kept, work, ...guarded } = await guardRound(site, start)
   const described = await describeChanges(site, kept, MAX_ROUND_DIFF_CHARS)
-  const facts = { ...account, ...described, ...guarded, work: await site.store.save(work) }
+  const facts = { ...account, ...described, ...guarded, work: await site.workspace.store.save(work) }
   await site.history.record({ type: "round.finished", round: start.round, ...facts })
 }
 

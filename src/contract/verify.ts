@@ -19,7 +19,8 @@ const oldCode = ({ path, after, withOldCode }: Edit): Change => ({ path, before:
  * Tells whether the work stands as it was.
  */
 export async function verify(site: Site): Promise<boolean> {
-  const { history, store, tree } = site
+  const { history } = site
+  const { store, tree } = site.workspace
   const work = await upToDate(store, tree.root, await workOf(site))
   const edits = await readEdits(site, work)
   const saved = edits.filter(isSaved)
@@ -98,14 +99,15 @@ async function againstOldCode(site: Site, edits: Edit[]): Promise<Evidence> {
  * The user may have changed them, or a process that a worker left behind. So they neither go back nor count.
  */
 export async function testsChangedByOthers(site: Site, files: string): Promise<string[]> {
-  const { history, store, rules, spec } = site
+  const { history, rules, spec } = site
+  const { store } = site.workspace
   const [start] = history.all("round.started", history.since("started"))
   const red = failing(history.baseline)
   if (!start || red.length === 0 || spec.edit_tests) return []
   const [work, generated] = await Promise.all([workOf(site), generatedBy(site)])
   const explained = new Set([...generated, ...work.map(({ path }) => path)])
   const changes = await store.changes({ before: start.files, after: files })
-  const ignored = await site.snapshots.ignores(changes.map(({ path }) => path))
+  const ignored = await site.workspace.snapshots.ignores(changes.map(({ path }) => path))
   const others = changes.filter((change) => !explained.has(change.path) && !ignored.has(change.path) && isSaved(change))
   const tests = (await readEdits(site, others)).filter(({ kind, before }) => kind === "set-up" || (kind && before))
   if (tests.length === 0) return []

@@ -12,7 +12,7 @@ export type Offence = Change & Pick<PutBack, "kind" | "reason" | "mayBeYours">
 
 export const PATH_REASONS = { blocked: "it is in block_paths", "not-allowed": "it is outside allow_paths" }
 
-const copiesFolder = ({ folder, history }: Site) => join(folder, "put-back", `round-${history.round}`)
+const copiesFolder = ({ history, workspace: { folder } }: Site) => join(folder, "put-back", `round-${history.round}`)
 
 /**
  * Takes the changes back, but not what others have done to those files since, after copying each file as it is.
@@ -20,7 +20,8 @@ const copiesFolder = ({ folder, history }: Site) => join(folder, "put-back", `ro
  * `since`: a time before the changes. An ignored file gets it back, since old output must not look newer than its source.
  */
 export async function putBack(site: Site, offences: Offence[], since: number) {
-  const { store, tree, rules, snapshots } = site
+  const { rules } = site
+  const { store, tree, snapshots } = site.workspace
   const isLost = ({ before }: Change) => before?.mode === UNSAVED
   const ignored = await snapshots.ignores(offences.map(({ path }) => path))
   const possible = offences.filter((offence) => !isLost(offence))
@@ -36,7 +37,8 @@ export async function putBack(site: Site, offences: Offence[], since: number) {
 
 /** Holds git's config and hooks, which no snapshot covers, to the contract's paths. */
 export async function guardSettings(site: Site, activity: Activity, was: GitState, now: GitState) {
-  const { store, tree, rules } = site
+  const { rules } = site
+  const { store, tree } = site.workspace
   const putBack: PutBack[] = []
   for (const name of Object.keys({ ...was.settings, ...now.settings })) {
     const path = `.git/${name}`

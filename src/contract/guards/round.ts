@@ -20,18 +20,19 @@ const IN_BACKGROUND = /(?<![&>|])&(?![&>\d])|\b(nohup|setsid)\b/
 const LONG_AGO = Date.UTC(2000, 0)
 
 /** Saves what the guards will compare with. */
-export async function snapshotRound({ snapshots, tree, store }: Site): Promise<Start> {
+export async function snapshotRound({ workspace: { snapshots, tree, store } }: Site): Promise<Start> {
   const [files, state, status] = await Promise.all([snapshots.take(), readGitState(tree, store), statusOf(tree.root)])
   return { files, git: store.put(JSON.stringify({ ...state, uncommitted: status.uncommitted })) }
 }
 
 /** Finds what the worker changed, and puts back what it may not. All else that changed is the user's, and stays. */
 export async function guardRound(site: Site, start: Start) {
-  const { store, snapshots, tree, rules } = site
-  const activity = new Activity(site)
+  const { rules } = site
+  const { store, snapshots, tree } = site.workspace
+  const activity = new Activity(site.workspace)
   const was = parseGitState(await store.get(start.git))
   // A worktree's git directory is its own, and is thrown away.
-  const [files, now] = await Promise.all([snapshots.take(), site.worktree ? was : readGitState(tree, store)])
+  const [files, now] = await Promise.all([snapshots.take(), site.workspace.worktree ? was : readGitState(tree, store)])
   const { own, others, all } = await activity.split({ before: start.files, after: files }, was)
   dropBytecode(tree.root, all)
   const calls = new Map(own.map(({ path, call }) => [path, call]))
@@ -69,7 +70,8 @@ export async function guardRound(site: Site, start: Start) {
 
 /** Ignored build output and installs are neither work nor offence. */
 function sortChanges(site: Site, changes: Change[], calls: Map<string, Call>, ignored: Set<string>) {
-  const { rules, worktree, tree } = site
+  const { rules } = site
+  const { worktree, tree } = site.workspace
   const [candidates, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
   const installed = changes.some(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
   const folderOf = (path: string) => /^(.*?(node_modules|venv|vendor)|[^/]*)(?=\/|$)/.exec(path)?.[0] ?? path
@@ -96,13 +98,13 @@ function sortChanges(site: Site, changes: Change[], calls: Map<string, Call>, ig
 async function usersFiles(site: Site, earlier: Change[], notInGit: string[], justSaved: string[]) {
   const own = new Set(earlier.map(({ path }) => path))
   const [first] = site.history.all("round.started")
-  const atFirst = first ? parseGitState(await site.store.get(first.git)).uncommitted : []
+  const atFirst = first ? parseGitState(await site.workspace.store.get(first.git)).uncommitted : []
   return [...atFirst, ...justSaved, ...notInGit.filter((path) => !own.has(path))]
 }
 
 /** Builds go by file times. So output that the worker wrote is dated back, and a source that it dated back, forward. */
 async function keepBuildsHonest(site: Site, changes: Change[], ignored: Set<string>, since: number) {
-  const [{ root }, generated] = [site.tree, await generatedBy(site)]
+  const [{ root }, generated] = [site.workspace.tree, await generatedBy(site)]
   for (const { path } of changes.filter((change) => !isDependency(change.path))) {
     if (ignored.has(path) && (isBuildOutput(path) || generated.has(path))) setTime(root, path, LONG_AGO)
     else if ((statOf(join(root, path))?.mtimeMs ?? since) < since) setTime(root, path, Date.now())

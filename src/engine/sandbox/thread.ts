@@ -2,7 +2,7 @@
 import { parentPort, workerData } from "node:worker_threads"
 import variant from "@jitl/quickjs-singlefile-mjs-release-sync"
 import { newQuickJSWASMModuleFromVariant, newVariant } from "quickjs-emscripten-core"
-import { borrow } from "./borrowed.ts"
+import { borrow } from "./host-functions.ts"
 import type { Fault, Module, ThreadData, ThreadReply, ThreadRequest } from "./protocol.ts"
 
 const PAGE = 65_536
