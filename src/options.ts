@@ -1,13 +1,13 @@
 import { en } from "zod/locales"
 import * as z from "zod/mini"
-import { UserError } from "./errors.ts"
+import { UserError } from "./util/errors.ts"
 
 z.config(en())
 
 const count = z.int().check(z.positive())
 const amount = z.number().check(z.positive())
 
-/** What one sitting of a run may spend. A resume starts from nothing spent. */
+/** What one execution of a run may spend. A resume starts from nothing spent. */
 export const Limits = z.partial(
   z.strictObject({
     /** Workers, judges and `sh()` commands. */

@@ -43,7 +43,7 @@ export interface Report {
   /** Worth knowing, but no fault. */
   notes: string[]
   steps: StepReport[]
-  /** What this sitting spent: reused steps count for nothing. */
+  /** What this execution spent: reused steps count for nothing. */
   usage: Usage & { byPhase: Record<string, Usage>; byModel: Record<string, Usage> }
 }
 

@@ -1,11 +1,11 @@
 import type { Conversation, Reply } from "./opencode/chat/conversation.ts"
 import { REQUEST_FIELDS } from "./opencode/chat/request.ts"
-import type { Person } from "./opencode/person.ts"
+import type { User } from "./opencode/permissions/user.ts"
 
 interface WorkflowTool {
   description: string
   args: Partial<typeof REQUEST_FIELDS>
-  call(conversation: Conversation, args: unknown, approve: Person["approve"]): Promise<Reply>
+  call(conversation: Conversation, args: unknown, approve: User["approve"]): Promise<Reply>
 }
 
 /** The tools of the workflow agent, on either OpenCode version. */

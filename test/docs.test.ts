@@ -2,10 +2,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { parseOptions } from "../src/options.ts"
-import { dryRun } from "../src/runs/rehearse.ts"
-import { contractSource } from "../src/script/contract-file.ts"
+import { dryRun } from "../src/runs/simulate.ts"
+import { contractSource } from "../src/script/contracts/file.ts"
 import { parseScript } from "../src/script/load.ts"
-import { sampleFor } from "../src/script/sample.ts"
+import { sampleFor } from "../src/script/schema/sample.ts"
 
 const PAGES = [
   "README.md",

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { expect, onTestFinished, test, vi } from "vitest"
-import { livingProcess, processMark } from "../src/process-mark.ts"
+import { livingProcess, processMark } from "../src/util/process-mark.ts"
 
 /** Linux's `ps` answers as that of macOS does. */
 const PLATFORMS = process.platform === "linux" ? ["linux", "darwin"] : [process.platform]

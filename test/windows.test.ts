@@ -2,8 +2,8 @@
 import { expect, onTestFinished, test, vi } from "vitest"
 import { PathRules } from "../src/contract/guards/paths.ts"
 import { findBash } from "../src/engine/bash.ts"
-import { movedText } from "../src/git/moves.ts"
-import { matches } from "../src/opencode/rules.ts"
+import { movedText } from "../src/git/worktree/moves.ts"
+import { matches } from "../src/opencode/permissions/rules.ts"
 
 const FILES = vi.hoisted(() =>
   [

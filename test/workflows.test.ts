@@ -61,7 +61,7 @@ describe("review-changes", () => {
     })
   })
 
-  it("hires nobody when nothing has changed", async () => {
+  it("starts no worker when nothing has changed", async () => {
     const report = await simulate(bundled("review-changes"), { args: "main" })
     expect(report.steps.map((step) => step.kind)).toEqual(["sh", "sh"])
     expect(report.result).toMatchObject({ summary: "Nothing has changed since main." })

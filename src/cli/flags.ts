@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander"
-import { messageOf } from "../errors.ts"
 import type { Limits } from "../options.ts"
+import { messageOf } from "../util/errors.ts"
 
 export interface Flags {
   json?: boolean

@@ -1,18 +1,18 @@
 import type { Run } from "../engine/run.ts"
-import { UserError } from "../errors.ts"
+import { findModel } from "../opencode/agents/models.ts"
 import type { Catalog, Driver, ModelRef } from "../opencode/driver.ts"
 import { createHost } from "../opencode/host.ts"
-import { findModel } from "../opencode/models.ts"
 import { type Options, parseOptions } from "../options.ts"
 import { toReport } from "../report/report.ts"
 import { reportText } from "../report/text.ts"
 import { checkSteps, type Setting } from "../runs/launch.ts"
 import type { Script } from "../script/script.ts"
-import { oneLine } from "../text.ts"
+import { UserError } from "../util/errors.ts"
+import { oneLine } from "../util/text.ts"
 import { limitsOf, type RunFlags } from "./flags.ts"
 import { exitCodeOf, print, printJson } from "./output.ts"
-import { terminalPerson } from "./person.ts"
 import { Progress } from "./progress.ts"
+import { terminalUser } from "./user.ts"
 
 /** A run on a real host, with the terminal in place of a chat. */
 export class HostedRun {
@@ -33,9 +33,8 @@ export class HostedRun {
     const options = { ...configured, concurrency: flags.concurrency ?? configured.concurrency }
     const agent = flags.agent ?? catalog.defaultAgent
     const caller = { agent, rules: [], model: chooseModel(flags.model, agent, catalog, options) }
-    const person = terminalPerson(this.#progress, flags)
-    const hostUnder = (parentId: string) =>
-      createHost({ driver, catalog, directory, options, caller, parentId, person })
+    const user = terminalUser(this.#progress, flags)
+    const hostUnder = (parentId: string) => createHost({ driver, catalog, directory, options, caller, parentId, user })
     checkSteps(script, hostUnder(""))
     const chatId = await driver.createSession({ title: `Workflow ${oneLine(script.meta.name, 80)}`, ...caller })
     return { directory, options, limits: limitsOf(flags), chatId, host: hostUnder(chatId) }

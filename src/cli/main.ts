@@ -9,7 +9,7 @@ import { EXIT, exit, guardStreams, printError, printJson } from "./output.ts"
 const scripts = () => import("./scripts.ts")
 const runs = () => import("./runs.ts")
 const running = () => import("./run.ts")
-const rehearsing = () => import("./dry-run.ts")
+const dryRunning = () => import("./dry-run.ts")
 
 const SCRIPT = "a workflow's name, or a script's path"
 const RUN_ID = "by default, the project's latest run"
@@ -52,13 +52,13 @@ command("plan", "show a script's plan")
 
 runCommand("run", "run a workflow")
   .argument("<script>", SCRIPT)
-  .action(async (name, flags) => (await (flags.dryRun ? rehearsing() : running())).run(name, flags))
+  .action(async (name, flags) => (await (flags.dryRun ? dryRunning() : running())).run(name, flags))
 
 runCommand("resume", "go on with a run, reusing its finished steps")
   .argument("[runId]", RUN_ID)
   .option("--from <label>", "run this step again; repeatable", (label, labels: string[] = []) => [...labels, label])
   .option("--hint <text>", "advice for a contract that is stuck")
-  .action(async (runId, flags) => (await (flags.dryRun ? rehearsing() : running())).resume(runId, flags))
+  .action(async (runId, flags) => (await (flags.dryRun ? dryRunning() : running())).resume(runId, flags))
 
 command("runs", "list the project's runs, newest first")
   .option("--limit <count>", "how many", count, 20)

@@ -1,6 +1,6 @@
 import type { RunState } from "../engine/state.ts"
-import { hasCode, messageOf, UserError } from "../errors.ts"
-import { plain } from "../text.ts"
+import { hasCode, messageOf, UserError } from "../util/errors.ts"
+import { plain } from "../util/text.ts"
 
 export const EXIT = { completed: 0, failed: 1, usage: 2, partial: 3, stopped: 4 } as const
 
@@ -15,7 +15,7 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, 2))
 }
 
-/** For the person, not for the pipe. */
+/** For the user, not for the pipe. */
 export function say(text: string): void {
   process.stderr.write(`${plain(text)}\n`)
 }

@@ -1,6 +1,6 @@
 import { styleText } from "node:util"
+import type { Tone } from "../report/format.ts"
 import type { Row } from "../report/row.ts"
-import type { Tone } from "../report/words.ts"
 
 export type Output = Pick<NodeJS.WriteStream, "isTTY" | "columns" | "rows" | "hasColors"> & {
   write(text: string): unknown

@@ -1,10 +1,10 @@
 import type { RunEvent } from "../engine/events.ts"
 import type { Run } from "../engine/run.ts"
 import type { RunState } from "../engine/state.ts"
+import { joined, STATUS_LOOKS, shownStatusOf, spending, stepRemark, stepTime } from "../report/format.ts"
 import { widthOf } from "../report/row.ts"
 import { treeRows } from "../report/tree.ts"
-import { joined, STANDINGS, spending, standingOf, stepRemark, stepTime } from "../report/words.ts"
-import { oneLine, plain } from "../text.ts"
+import { oneLine, plain } from "../util/text.ts"
 import { columnsOf, type Output, paint } from "./paint.ts"
 
 const FRAME_MS = 125
@@ -102,5 +102,5 @@ function stepLine({ id, at, type }: RunEvent & { id: string }, state: RunState):
   const remark = stepRemark(step)
   const cost = type === "step.finished" && joined([stepTime(step, at), spending(step.usage)])
   const facts = joined([cost, remark && oneLine(remark, 300)])
-  return joined([`${STANDINGS[standingOf(step)].word}: ${oneLine(step.label, 200)}`, facts && `(${facts})`], " ")
+  return joined([`${STATUS_LOOKS[shownStatusOf(step)].word}: ${oneLine(step.label, 200)}`, facts && `(${facts})`], " ")
 }

@@ -1,10 +1,10 @@
-import { unlessAborted } from "../abort.ts"
 import type { Run } from "../engine/run.ts"
-import { UserError } from "../errors.ts"
 import { connect } from "../opencode/connect.ts"
 import type { Setting } from "../runs/launch.ts"
-import { findScript } from "../script/find.ts"
+import { findScript } from "../script/find/find.ts"
 import type { Script } from "../script/script.ts"
+import { unlessAborted } from "../util/abort.ts"
+import { UserError } from "../util/errors.ts"
 import { limitsOf, type RunFlags } from "./flags.ts"
 import { EXIT, printJson, say } from "./output.ts"
 

@@ -1,17 +1,17 @@
 import { join } from "node:path"
 import type { Check, ContractEventOf, Flag } from "../engine/contract-events.ts"
-import { applyChanges } from "../git/apply.ts"
-import { environmentIn, whyChecksMiss } from "../git/environment.ts"
 import { isBuildOutput, statOf } from "../git/files.ts"
-import { currentVersions } from "../git/merge.ts"
 import type { Repository } from "../git/repository.ts"
-import { type Change, isSame, isSaved, reversed, type Version } from "../git/store.ts"
-import { inCheckTurn } from "../git/turns.ts"
-import { addChanges, upToDate } from "../git/work.ts"
+import { applyChanges } from "../git/snapshots/apply.ts"
+import { currentVersions } from "../git/snapshots/merge.ts"
+import { type Change, isSame, isSaved, reversed, type Version } from "../git/snapshots/store.ts"
+import { addChanges, upToDate } from "../git/snapshots/work.ts"
+import { environmentIn, whyChecksMiss } from "../git/worktree/environment.ts"
+import { inCheckTurn } from "../git/worktree/mutex.ts"
 import { readEdits } from "./edits.ts"
 import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
+import { generatedBy, type OpenContract, workOf } from "./open.ts"
 import { outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
-import { generatedBy, type Site, workOf } from "./site.ts"
 import { directoryOf } from "./workspace.ts"
 
 type Checked = ContractEventOf<"checked">
@@ -20,7 +20,11 @@ export const failing = (checks: Check[]) => checks.filter(({ result }) => result
 export const isRed = (checks: Check[]) => failing(checks).length > 0
 export const isGreen = (checks: Check[]) => checks.length > 0 && checks.every(({ result }) => result === "passed")
 
-async function runCheck({ context, spec, workspace: { home } }: Site, command: string, cwd: string): Promise<Check> {
+async function runCheck(
+  { context, spec, workspace: { home } }: OpenContract,
+  command: string,
+  cwd: string,
+): Promise<Check> {
   const result = await inCheckTurn(
     home,
     context.signal,
@@ -37,13 +41,13 @@ async function runCheck({ context, spec, workspace: { home } }: Site, command: s
  * Runs every command. One whose result differs from the last time is run again, to tell a change from luck.
  * `untouched`: no file has changed since the last time, so to differ at all is to be flaky.
  */
-async function runChecks(site: Site, where: Repository, untouched = false): Promise<Check[]> {
+async function runChecks(contract: OpenContract, where: Repository, untouched = false): Promise<Check[]> {
   const checks: Check[] = []
-  for (const command of site.spec.test_command) {
-    const earlier = site.history.checks.find((check) => check.command === command)
-    const first = await runCheck(site, command, directoryOf(where))
+  for (const command of contract.spec.test_command) {
+    const earlier = contract.history.checks.find((check) => check.command === command)
+    const first = await runCheck(contract, command, directoryOf(where))
     const isNews = earlier && earlier.result !== first.result
-    const other = !isNews ? first : untouched ? earlier : await runCheck(site, command, directoryOf(where))
+    const other = !isNews ? first : untouched ? earlier : await runCheck(contract, command, directoryOf(where))
     const failure = first.result === "failed" ? first : other
     checks.push(other.result === first.result ? first : { ...failure, result: "flaky" })
   }
@@ -54,44 +58,51 @@ async function runChecks(site: Site, where: Repository, untouched = false): Prom
  * Runs commands in a private copy of the workers' tree, with the changes made there, so that no crash can hurt the tree.
  * `left`: what the commands left at the changed paths. With an `obstacle` to running in a copy, all count as failed.
  */
-export async function trial(site: Site, changes: Change[], commands: string[]) {
-  const { context } = site
-  const { copy, store, tree } = site.workspace
+export async function trial(contract: OpenContract, changes: Change[], commands: string[]) {
+  const { context } = contract
+  const { copy, store, tree } = contract.workspace
   await copy.sync(context.signal)
   const cwd = directoryOf({ ...tree, root: copy.root })
-  const obstacle = await whyChecksMiss(cwd, site.testSide.commands)
+  const obstacle = await whyChecksMiss(cwd, contract.testSide.commands)
   if (obstacle) return { failed: commands, left: new Map<string, Version>(), obstacle }
   await applyChanges(store, copy.root, changes)
   const failed: string[] = []
-  for (const command of commands) if ((await runCheck(site, command, cwd)).result === "failed") failed.push(command)
+  for (const command of commands) if ((await runCheck(contract, command, cwd)).result === "failed") failed.push(command)
   return { failed, left: await currentVersions(store, copy.root, changes) }
 }
 
 /** Runs and records the checks where no worker is at work, so that there is nothing to guard. */
-export async function recheck(site: Site, stage: Checked["stage"], where: Repository): Promise<Check[]> {
-  const checks = await runChecks(site, where)
-  await site.history.record({ type: "checked", stage, round: site.history.round, checks, putBack: [], flags: [] })
+export async function recheck(contract: OpenContract, stage: Checked["stage"], where: Repository): Promise<Check[]> {
+  const checks = await runChecks(contract, where)
+  await contract.history.record({
+    type: "checked",
+    stage,
+    round: contract.history.round,
+    checks,
+    putBack: [],
+    flags: [],
+  })
   return checks
 }
 
 /** Checks the workers' tree and records the result. Gives the snapshot that the result holds for. */
-export async function checkTree(site: Site, stage: Checked["stage"]): Promise<string> {
-  const { history, rules } = site
-  const { snapshots, store, tree } = site.workspace
-  const [before, earlier, generated] = await Promise.all([snapshots.take(), workOf(site), generatedBy(site)])
+export async function checkTree(contract: OpenContract, stage: Checked["stage"]): Promise<string> {
+  const { history, rules } = contract
+  const { snapshots, store, tree } = contract.workspace
+  const [before, earlier, generated] = await Promise.all([snapshots.take(), workOf(contract), generatedBy(contract)])
   const startedAt = Date.now()
-  let checks = await runChecks(site, tree, stage === "round" && history.last("round.started")?.files === before)
+  let checks = await runChecks(contract, tree, stage === "round" && history.last("round.started")?.files === before)
   let after = await snapshots.take()
   const changed = await store.changes({ before, after })
   const ignored = await snapshots.ignores([...changed, ...earlier].map(({ path }) => path))
   const written = changed.filter(({ path }) => !generated.has(path) && !(ignored.has(path) && isBuildOutput(path)))
-  const { own, offences, flags } = await attributeWritten(site, stage === "baseline" ? [] : written, earlier)
+  const { own, offences, flags } = await attributeWritten(contract, stage === "baseline" ? [] : written, earlier)
   // A formatter among the commands, or the user, has left files that the commands have not all seen.
   if (stage !== "baseline" && isGreen(checks) && written.some(({ path, before }) => before && !ignored.has(path))) {
-    checks = await runChecks(site, tree)
+    checks = await runChecks(contract, tree)
     after = await snapshots.take()
   }
-  const undone = await putBack(site, offences, startedAt)
+  const undone = await putBack(contract, offences, startedAt)
   const isRebuilt = (path: string) => (statOf(join(tree.root, path))?.mtimeMs ?? 0) >= startedAt
   const work = await upToDate(store, tree.root, await addChanges(store, earlier, own))
   const round = history.last("round.finished")
@@ -117,14 +128,14 @@ export async function checkTree(site: Site, stage: Checked["stage"]): Promise<st
  * The checks run the worker's code, and the user may save meanwhile. Where it matters who wrote a file,
  * the checks run again in the copy, where nobody else writes: what comes out the same there is the worker's.
  */
-async function attributeWritten(site: Site, written: Change[], work: Change[]) {
-  const { rules, spec } = site
-  const { worktree } = site.workspace
+async function attributeWritten(contract: OpenContract, written: Change[], work: Change[]) {
+  const { rules, spec } = contract
+  const { worktree } = contract.workspace
   const worked = new Set(work.map(({ path }) => path))
-  const doubtful = (await readEdits(site, written.filter(isSaved))).filter(
+  const doubtful = (await readEdits(contract, written.filter(isSaved))).filter(
     ({ path, before, kind, isIgnored }) => worked.has(path) || rules.isBlocked(path) || (before && kind && !isIgnored),
   )
-  const again = doubtful.length > 0 && !worktree && (await trial(site, doubtful.map(reversed), spec.test_command))
+  const again = doubtful.length > 0 && !worktree && (await trial(contract, doubtful.map(reversed), spec.test_command))
   const [own, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
   for (const change of doubtful) {
     const { path, before, after } = change

@@ -1,65 +1,66 @@
-import { isInstalled } from "../git/copy.ts"
 import { isBuildOutput } from "../git/files.ts"
-import { mergeInto } from "../git/merge.ts"
-import { isInPythonEnvironment } from "../git/python.ts"
-import { type Change, reversed } from "../git/store.ts"
-import { upToDate } from "../git/work.ts"
-import { listed } from "../lists.ts"
+import { mergeInto } from "../git/snapshots/merge.ts"
+import { type Change, reversed } from "../git/snapshots/store.ts"
+import { upToDate } from "../git/snapshots/work.ts"
+import { isInstalled } from "../git/worktree/copy.ts"
+import { isInPythonEnvironment } from "../git/worktree/python.ts"
+import { listed } from "../util/lists.ts"
 import { isGreen, isRed, recheck } from "./checks.ts"
 import { type Ending, flaky, obstacle } from "./loop.ts"
-import { generatedBy, type Site, workOf } from "./site.ts"
+import { generatedBy, type OpenContract, workOf } from "./open.ts"
 import { lockHome } from "./workspace.ts"
 
 /** A worktree that the user asked for, by `isolation` or `branch`, is theirs to merge unless they say otherwise. */
-export const wantsMerge = ({ spec, workspace: { worktree } }: Site) =>
+export const wantsMerge = ({ spec, workspace: { worktree } }: OpenContract) =>
   !!worktree && (spec.merge ?? !(spec.isolation || spec.branch))
 
 /** Merges passing work into the user's tree, one contract at a time, and takes it out again unless it passes there. */
-export async function mergeAndCheck(site: Site, passed: Ending): Promise<Ending> {
-  const { history, rules } = site
-  const { store, home } = site.workspace
-  const release = await lockHome(home, site.context)
+export async function mergeAndCheck(contract: OpenContract, passed: Ending): Promise<Ending> {
+  const { history, rules } = contract
+  const { store, home } = contract.workspace
+  const release = await lockHome(home, contract.context)
   let ending: Ending | undefined
   try {
     const announce = async (planned: Change[]) =>
       history.record({ type: "merging", changes: await store.save(planned) })
-    const { conflicts } = await mergeInto(store, home.root, await deliverable(site), announce)
+    const { conflicts } = await mergeInto(store, home.root, await deliverable(contract), announce)
     if (conflicts.length > 0) {
       const paths = listed(conflicts.map((path) => rules.show(path)))
       const message = `It passed in its worktree, but conflicts with other changes to ${paths}. Your files are untouched.`
       return { status: "conflict", message }
     }
-    const checks = await recheck(site, "merge", home)
+    const checks = await recheck(contract, "merge", home)
     if (isGreen(checks)) ending = { ...passed, message: `${passed.message} Merged, and checked again.` }
     if (ending) return ending
     if (!isRed(checks)) return flaky(checks)
-    const message = `It passed in its worktree, but not once merged, so the merge was taken back. ${obstacle(site)}`
+    const message = `It passed in its worktree, but not once merged, so the merge was taken back. ${obstacle(contract)}`
     return { status: "failed-after-merge", message }
   } finally {
-    await (ending ? Promise.resolve() : unmerge(site)).finally(release)
+    await (ending ? Promise.resolve() : unmerge(contract)).finally(release)
   }
 }
 
-/** All that has changed in the worktree since its first round: the user may have helped there between sittings. */
-async function deliverable(site: Site): Promise<Change[]> {
-  const { history } = site
-  const { store, snapshots } = site.workspace
+/** All that has changed in the worktree since its first round: the user may have helped there before a resume. */
+async function deliverable(contract: OpenContract): Promise<Change[]> {
+  const { history } = contract
+  const { store, snapshots } = contract.workspace
   const madeAt = history.events.findLastIndex((event) => event.type === "started" && event.isNew)
   const [first] = history.all("round.started", history.events.slice(madeAt))
   if (!first) return []
-  const [files, generated, work] = await Promise.all([snapshots.take(), generatedBy(site), workOf(site)])
+  const [files, generated, work] = await Promise.all([snapshots.take(), generatedBy(contract), workOf(contract)])
   const changes = await store.changes({ before: first.files, after: files })
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
   const worked = new Set(work.map(({ path }) => path))
   const isDerived = (path: string) =>
     generated.has(path) || (ignored.has(path) && (isInstalled(snapshots.root, path) || isBuildOutput(path)))
   // What is installed in a worktree's Python environment names the worktree, and would break the user's.
-  const isInEnvironment = (path: string) => ignored.has(path) && isInPythonEnvironment(site.workspace.tree.root, path)
+  const isInEnvironment = (path: string) =>
+    ignored.has(path) && isInPythonEnvironment(contract.workspace.tree.root, path)
   return changes.filter(({ path }) => (worked.has(path) || !isDerived(path)) && !isInEnvironment(path))
 }
 
 /** Takes back a merge that has not been seen to pass. Edits made since are kept. */
-export async function unmerge({ history, context, workspace: { store, home } }: Site): Promise<void> {
+export async function unmerge({ history, context, workspace: { store, home } }: OpenContract): Promise<void> {
   const merge = history.openMerge
   if (!merge) return
   const { conflicts } = await mergeInto(store, home.root, (await store.changes(merge.changes)).map(reversed))
@@ -72,25 +73,25 @@ export async function unmerge({ history, context, workspace: { store, home } }: 
 }
 
 /** What the contract did to the tree that holds its work. */
-export async function delivered(site: Site): Promise<Change[]> {
-  const last = site.history.events.findLast(({ type }) => type === "merging" || type === "unmerged")
-  if (last?.type === "merging") return site.workspace.store.changes(last.changes)
-  return site.workspace.worktree
-    ? deliverable(site)
-    : upToDate(site.workspace.store, site.workspace.tree.root, await workOf(site))
+export async function delivered(contract: OpenContract): Promise<Change[]> {
+  const last = contract.history.events.findLast(({ type }) => type === "merging" || type === "unmerged")
+  if (last?.type === "merging") return contract.workspace.store.changes(last.changes)
+  return contract.workspace.worktree
+    ? deliverable(contract)
+    : upToDate(contract.workspace.store, contract.workspace.tree.root, await workOf(contract))
 }
 
-/** A contract that passed in an earlier sitting gets no worker and no second merge, only its checks. */
-export async function checkAgain(site: Site): Promise<Ending> {
-  const { history } = site
-  const { store, tree } = site.workspace
-  const checks = await recheck(site, "again", tree)
+/** A contract that passed in an earlier execution gets no worker and no second merge, only its checks. */
+export async function checkAgain(contract: OpenContract): Promise<Ending> {
+  const { history } = contract
+  const { store, tree } = contract.workspace
+  const checks = await recheck(contract, "again", tree)
   if (isRed(checks)) {
-    const message = `It passed before, but not now. ${obstacle(site)} Start a new run to mend that.`
+    const message = `It passed before, but not now. ${obstacle(contract)} Start a new run to mend that.`
     return { status: "regressed", message }
   }
   if (!isGreen(checks)) return flaky(checks)
-  if ((await upToDate(store, tree.root, await workOf(site))).length === 0) {
+  if ((await upToDate(store, tree.root, await workOf(contract))).length === 0) {
     return { status: "unchanged", message: "The checks are green, but the work that had passed has been undone." }
   }
   return { status: "passed", message: `Passed in round ${history.round}, and its checks still pass.` }

@@ -1,9 +1,9 @@
 import type { FileStat, Flag } from "../engine/contract-events.ts"
-import { diffText, lineCounts } from "../git/patch.ts"
-import { type Change, isSame, isSaved, type Version } from "../git/store.ts"
-import { cutMiddle, oneLine } from "../text.ts"
+import { diffText, lineCounts } from "../git/snapshots/patch.ts"
+import { type Change, isSame, isSaved, type Version } from "../git/snapshots/store.ts"
+import { cutMiddle, oneLine } from "../util/text.ts"
 import { MAX_LISTED } from "./history.ts"
-import type { Site } from "./site.ts"
+import type { OpenContract } from "./open.ts"
 
 /** A change, and what the file would be with only its code part, or only its test part, made. */
 export interface Edit extends Change {
@@ -20,7 +20,7 @@ export interface Edit extends Change {
 const MAX_TEXT_BYTES = 2 ** 22
 
 export async function readEdits(
-  { rules, testSide, workspace: { store, snapshots } }: Site,
+  { rules, testSide, workspace: { store, snapshots } }: OpenContract,
   changes: Change[],
 ): Promise<Edit[]> {
   const ids = changes.filter(isSaved).flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat())
@@ -47,10 +47,10 @@ export async function readEdits(
 }
 
 /** Changes as people and models see them: tests first, and nothing of what ignored files hold. */
-export async function describeChanges(site: Site, changes: Change[], maxChars: number) {
-  const { rules } = site
-  const { store } = site.workspace
-  const edits = await readEdits(site, changes)
+export async function describeChanges(contract: OpenContract, changes: Change[], maxChars: number) {
+  const { rules } = contract
+  const { store } = contract.workspace
+  const edits = await readEdits(contract, changes)
   const visible = edits.filter(({ isIgnored }) => !isIgnored)
   const groups = [visible.filter(({ kind }) => kind), visible.filter(({ kind }) => !kind)]
   const diffs = await Promise.all(groups.map((group) => diffText(store, group)))
@@ -67,7 +67,7 @@ const SUPPRESSION =
   /@ts-(ignore|nocheck|expect-error)|eslint-disable|biome-ignore|\bnoqa\b|(type|pyright): *ignore|pylint: *disable|pragma: no cover|(istanbul|c8|v8) ignore|\bnolint\b|#!?\[allow\(|@SuppressWarnings/
 
 /** What a reviewer should look at. None of it decides anything. */
-export function hintsFor({ rules }: Site, edit: Edit): Flag[] {
+export function hintsFor({ rules }: OpenContract, edit: Edit): Flag[] {
   const { before, after, kind, isIgnored } = edit
   const path = rules.show(edit.path)
   if (isIgnored) return [{ path, kind: "ignored-file", reason: "git ignores it, so no diff shows it" }]

@@ -6,7 +6,7 @@ type Type = ContractEvent["type"]
 /** Journals keep no more of any list. */
 export const MAX_LISTED = 200
 
-/** A contract's events, from all sittings, and what follows from them. */
+/** A contract's events, from all executions, and what follows from them. */
 export class History {
   readonly events: ContractEvent[]
   readonly #context: ContractContext

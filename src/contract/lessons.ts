@@ -1,12 +1,12 @@
 import { appendFileSync, existsSync } from "node:fs"
 import { join } from "node:path"
 import type { ContractEventOf } from "../engine/contract-events.ts"
-import { UserError } from "../errors.ts"
 import { textOf } from "../git/files.ts"
-import { listed } from "../lists.ts"
-import { oneLine } from "../text.ts"
+import { UserError } from "../util/errors.ts"
+import { listed } from "../util/lists.ts"
+import { oneLine } from "../util/text.ts"
+import type { OpenContract } from "./open.ts"
 import { clueOf } from "./output.ts"
-import type { Site } from "./site.ts"
 import { directoryOf } from "./workspace.ts"
 
 const LESSONS_FILE = "ai_lessons.md"
@@ -20,7 +20,7 @@ export function readLessons(folder: string): string {
 
 /** The notes are drawn from what was recorded, not from what a worker claims to have learnt. */
 export async function appendLessons(
-  { spec, history, context, workspace: { home } }: Site,
+  { spec, history, context, workspace: { home } }: OpenContract,
   end: ContractEventOf<"ended">,
 ) {
   const file = join(directoryOf(home), LESSONS_FILE)

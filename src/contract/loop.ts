@@ -1,13 +1,13 @@
 import type { Check, ContractStatus } from "../engine/contract-events.ts"
 import { startBranch } from "../git/branch.ts"
-import { whyChecksMiss } from "../git/environment.ts"
-import { folderName } from "../git/store.ts"
-import { listed } from "../lists.ts"
-import { oneLine } from "../text.ts"
+import { folderName } from "../git/snapshots/store.ts"
+import { whyChecksMiss } from "../git/worktree/environment.ts"
+import { listed } from "../util/lists.ts"
+import { oneLine } from "../util/text.ts"
 import { checkTree, isGreen, isRed } from "./checks.ts"
 import { putBackIn, workIn } from "./history.ts"
+import { type OpenContract, workOf } from "./open.ts"
 import { clueOf, whyItCannotRun, whyItNeverEnds } from "./output.ts"
-import { type Site, workOf } from "./site.ts"
 import { finishRound, plan, playRound, review, tokensLeft } from "./steps.ts"
 import { testsChangedByOthers, verify } from "./verify.ts"
 import { directoryOf } from "./workspace.ts"
@@ -20,25 +20,26 @@ export interface Ending {
 }
 
 /** Rounds of work, until the workers' tree passes or there is a reason to stop. */
-export async function workUntilDone(site: Site): Promise<Ending> {
-  const { history } = site
-  let ending = await (history.round === 0 ? begin(site) : carryOn(site))
+export async function workUntilDone(contract: OpenContract): Promise<Ending> {
+  const { history } = contract
+  let ending = await (history.round === 0 ? begin(contract) : carryOn(contract))
   while (!ending) {
-    ending = limitReached(site)
+    ending = limitReached(contract)
     if (ending) break
-    await playRound(site)
-    ending = damage(site) ?? (await afterRound(site))
+    await playRound(contract)
+    ending = damage(contract) ?? (await afterRound(contract))
   }
   return ending
 }
 
-async function begin(site: Site): Promise<Ending | undefined> {
-  const { spec, history } = site
-  const missed = await whyChecksMiss(directoryOf(site.workspace.tree), site.testSide.commands)
+async function begin(contract: OpenContract): Promise<Ending | undefined> {
+  const { spec, history } = contract
+  const missed = await whyChecksMiss(directoryOf(contract.workspace.tree), contract.testSide.commands)
   if (missed) return { status: "cannot-run", message: missed }
-  await checkTree(site, "baseline")
+  await checkTree(contract, "baseline")
   for (const { command, exitCode, output, tests } of history.baseline) {
-    const why = whyItNeverEnds(exitCode, output, site.testSide.words) || (!tests && whyItCannotRun(exitCode, output))
+    const why =
+      whyItNeverEnds(exitCode, output, contract.testSide.words) || (!tests && whyItCannotRun(exitCode, output))
     if (!why) continue
     const message = `The check \`${command}\` cannot run: ${why}. Install what it needs or correct test_command, then resume.`
     return { status: "cannot-run", message }
@@ -47,63 +48,63 @@ async function begin(site: Site): Promise<Ending | undefined> {
     return { status: "unchanged", message: "The tests already pass, so no worker was started." }
   }
   if (spec.branch) {
-    const branch = spec.branch === true ? `contract/${folderName(site.workspace.folder)}` : spec.branch
-    const from = await startBranch(site.workspace.tree.root, branch)
+    const branch = spec.branch === true ? `contract/${folderName(contract.workspace.folder)}` : spec.branch
+    const from = await startBranch(contract.workspace.tree.root, branch)
     if (from) await history.record({ type: "branched", branch, from })
   }
-  if (!history.last("planned")) await plan(site)
+  if (!history.last("planned")) await plan(contract)
   return undefined
 }
 
-/** No result of an earlier sitting counts: the files may have changed since. */
-async function carryOn(site: Site): Promise<Ending | undefined> {
-  const crashed = site.history.unguardedRound
-  if (crashed) await finishRound(site, crashed)
-  return (crashed && damage(site)) ?? settle(site, await checkTree(site, "again"))
+/** No result of an earlier execution counts: the files may have changed since. */
+async function carryOn(contract: OpenContract): Promise<Ending | undefined> {
+  const crashed = contract.history.unguardedRound
+  if (crashed) await finishRound(contract, crashed)
+  return (crashed && damage(contract)) ?? settle(contract, await checkTree(contract, "again"))
 }
 
-function damage({ history }: Site): Ending | undefined {
+function damage({ history }: OpenContract): Ending | undefined {
   const paths = history.last("round.finished")?.damaged ?? []
   const message = `${listed(paths)} must not change, but did, and no copy could be kept. Restore it yourself, then resume.`
   return paths.length > 0 ? { status: "damaged", message } : undefined
 }
 
-async function afterRound(site: Site): Promise<Ending | undefined> {
-  const checked = await checkTree(site, "round")
-  const round = site.history.last("round.finished")
-  if (round?.worker !== "blocked") return settle(site, checked)
+async function afterRound(contract: OpenContract): Promise<Ending | undefined> {
+  const checked = await checkTree(contract, "round")
+  const round = contract.history.last("round.finished")
+  if (round?.worker !== "blocked") return settle(contract, checked)
   const message = `The worker cannot go on: ${oneLine(round.summary, 600)} Resume with a hint (--hint) to answer it.`
   return { status: "blocked", message }
 }
 
 /** Decides on the latest checks, which ran on the snapshot `checked`. Nothing means that another round is needed. */
-async function settle(site: Site, checked: string): Promise<Ending | undefined> {
-  const { history } = site
+async function settle(contract: OpenContract, checked: string): Promise<Ending | undefined> {
+  const { history } = contract
   const { checks } = history
   if (isRed(checks)) return undefined
   if (!isGreen(checks)) return flaky(checks)
   // Checks that were green all along say nothing of a job that was left half done.
   if (history.last("round.finished")?.worker !== "finished" && isGreen(history.baseline)) return undefined
-  if ((await workOf(site)).length === 0) return unchanged(site)
-  if (standingRejection(site) || !(await verify(site))) return undefined
-  const foreign = await testsChangedByOthers(site, checked)
-  if (foreign.length === 0) return askReviewer(site, checked)
+  if ((await workOf(contract)).length === 0) return unchanged(contract)
+  if (openRejection(contract) || !(await verify(contract))) return undefined
+  const foreign = await testsChangedByOthers(contract, checked)
+  if (foreign.length === 0) return askReviewer(contract, checked)
   const message = `The checks pass only since ${listed(foreign)} changed, outside the worker's calls. If that was you, resume.`
   return { status: "blocked", message }
 }
 
-async function askReviewer(site: Site, checked: string): Promise<Ending | undefined> {
-  const { history } = site
-  const { snapshots } = site.workspace
-  if (tokensLeft(site) <= 0) return outOfTokens(site)
-  const { verdict, reason } = await review(site)
+async function askReviewer(contract: OpenContract, checked: string): Promise<Ending | undefined> {
+  const { history } = contract
+  const { snapshots } = contract.workspace
+  if (tokensLeft(contract) <= 0) return outOfTokens(contract)
+  const { verdict, reason } = await review(contract)
   if (verdict === "no") return undefined
   if (verdict === "unknown") {
-    if (tokensLeft(site) <= 0) return outOfTokens(site)
+    if (tokensLeft(contract) <= 0) return outOfTokens(contract)
     const message = `The checks pass, but the review gave no verdict: ${oneLine(reason, 300)} Resume to ask again.`
     return { status: "unreviewed", message }
   }
-  if ((await snapshots.take()) !== checked) await checkTree(site, "again")
+  if ((await snapshots.take()) !== checked) await checkTree(contract, "again")
   return isGreen(history.checks) ? { status: "passed", message: `Passed in round ${history.round}.` } : undefined
 }
 
@@ -114,7 +115,7 @@ export function flaky(checks: Check[]): Ending {
 }
 
 /** A worker whose changes were put back gets another try, and so does a resume. */
-function unchanged({ history }: Site): Ending | undefined {
+function unchanged({ history }: OpenContract): Ending | undefined {
   const recent = history.since("round.started")
   const triesAgain = history.all("ended", recent).length > 0 || putBackIn(recent).length > 0
   if (triesAgain && isGreen(history.baseline)) return undefined
@@ -123,37 +124,37 @@ function unchanged({ history }: Site): Ending | undefined {
 }
 
 /** A "no" holds until the work changes. Asking again would only give a lenient answer another chance. */
-function standingRejection({ history }: Site): string | undefined {
+function openRejection({ history }: OpenContract): string | undefined {
   const last = history.all("reviewed", history.attempt).at(-1)
   const then = last && workIn(history.events.slice(0, history.events.indexOf(last)))
   return last?.verdict === "no" && then?.after === workIn(history.events)?.after ? last.reason : undefined
 }
 
-function limitReached(site: Site): Ending | undefined {
-  const { history, spec } = site
+function limitReached(contract: OpenContract): Ending | undefined {
+  const { history, spec } = contract
   const rounds = history.all("checked", history.attempt).filter(({ stage }) => stage === "round")
   const recent = rounds.slice(-STUCK_ROUNDS).map(({ round }) => {
     const { checks = [], work } = history.all("checked").findLast((event) => event.round === round) ?? {}
     return checks.flatMap(({ result, signature }) => (result === "failed" ? signature : [])).join() || work?.after
   })
   if (recent.length === STUCK_ROUNDS && new Set(recent).size === 1) {
-    const message = `The same failure ${STUCK_ROUNDS} rounds running. ${obstacle(site)} Resume with a hint (--hint) to go on.`
+    const message = `The same failure ${STUCK_ROUNDS} rounds running. ${obstacle(contract)} Resume with a hint (--hint) to go on.`
     return { status: "stuck", message }
   }
-  if (tokensLeft(site) <= 0) return outOfTokens(site)
+  if (tokensLeft(contract) <= 0) return outOfTokens(contract)
   if (rounds.length < spec.max_rounds) return undefined
-  const message = `max_rounds (${spec.max_rounds}) is used up. ${obstacle(site)} Resume for as many again.`
+  const message = `max_rounds (${spec.max_rounds}) is used up. ${obstacle(contract)} Resume for as many again.`
   return { status: "out-of-rounds", message }
 }
 
-function outOfTokens(site: Site): Ending {
-  const message = `token_budget (${site.spec.token_budget}) is used up. ${obstacle(site)} Resume for as much again.`
+function outOfTokens(contract: OpenContract): Ending {
+  const message = `token_budget (${contract.spec.token_budget}) is used up. ${obstacle(contract)} Resume for as much again.`
   return { status: "out-of-tokens", message }
 }
 
 /** The key clue to why the contract has not passed. */
-export function obstacle(site: Site): string {
-  const { history } = site
+export function obstacle(contract: OpenContract): string {
+  const { history } = contract
   const failed = history.checks.find(({ result }) => result === "failed")
   const round = history.last("round.finished")
   const said = round?.worker === "failed" || round?.files.length === 0 ? oneLine(round.summary, 240) : ""
@@ -162,7 +163,7 @@ export function obstacle(site: Site): string {
   const tests = undone ? ` Its edit of ${undone.path} was put back; if the tests are wrong, set edit_tests.` : ""
   if (failed?.exitCode === 124) return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
   if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${tests}${worker}`
-  const rejection = standingRejection(site)
+  const rejection = openRejection(contract)
   if (rejection) return `The reviewer says: ${oneLine(rejection, 300)}`
   return `The checks pass, but no finished work has been accepted.${worker}`
 }

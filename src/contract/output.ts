@@ -2,7 +2,7 @@ import { createHash } from "node:crypto"
 import { tmpdir } from "node:os"
 import { stripVTControlCharacters } from "node:util"
 import type { ShellResult } from "../engine/machine.ts"
-import { cutMiddle, oneLine } from "../text.ts"
+import { cutMiddle, oneLine } from "../util/text.ts"
 
 export const MAX_OUTPUT_CHARS = 6000
 

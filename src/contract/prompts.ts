@@ -1,8 +1,8 @@
 import type { Check, FileStat } from "../engine/contract-events.ts"
-import { cutMiddle, fence, oneLine } from "../text.ts"
+import { cutMiddle, fence, oneLine } from "../util/text.ts"
 import { putBackIn } from "./history.ts"
 import { readLessons } from "./lessons.ts"
-import type { Site } from "./site.ts"
+import type { OpenContract } from "./open.ts"
 import { directoryOf } from "./workspace.ts"
 
 const bullets = (lines: string[]) => lines.map((line) => `- ${line}`).join("\n")
@@ -23,7 +23,7 @@ const RULES = [
 const MAY_EDIT_TESTS = "Change an existing test only where the mission needs it."
 const KEEP_TESTS = `${MAY_EDIT_TESTS} A check that failed before the work must pass with the tests and their settings as they were.`
 
-function terms({ spec }: Site): string {
+function terms({ spec }: OpenContract): string {
   return joined(
     section("Mission", spec.mission),
     section("Checks, which must all pass", bullets(spec.test_command)),
@@ -34,12 +34,12 @@ function terms({ spec }: Site): string {
   )
 }
 
-function guidance(site: Site): string {
-  const hint = site.history.all("started").findLast((event) => event.hint)?.hint
+function guidance(contract: OpenContract): string {
+  const hint = contract.history.all("started").findLast((event) => event.hint)?.hint
   return joined(
-    section("Read first", bullets(site.spec.read_first)),
+    section("Read first", bullets(contract.spec.read_first)),
     section("Hint from the user", hint),
-    data("Notes from earlier contracts", "lessons", readLessons(directoryOf(site.workspace.home))),
+    data("Notes from earlier contracts", "lessons", readLessons(directoryOf(contract.workspace.home))),
   )
 }
 
@@ -54,19 +54,19 @@ function failures(checks: Check[], baseline: Check[]): string {
   return section("State of the checks", shown.join("\n") || "All pass now. The mission still has to be carried out.")
 }
 
-export function planPrompt(site: Site): string {
+export function planPrompt(contract: OpenContract): string {
   return joined(
     "Turn this contract into a task list for the worker who will carry it out. Change nothing, and read only what you must.",
-    terms(site),
-    guidance(site),
-    failures(site.history.checks, site.history.baseline),
+    terms(contract),
+    guidance(contract),
+    failures(contract.history.checks, contract.history.baseline),
     `${DATA_NOTE} Answer with the list alone: at most 10 short tasks, one a line.`,
   )
 }
 
 /** Its size does not grow with the number of rounds. */
-export function roundPrompt(site: Site, round: number): string {
-  const { history } = site
+export function roundPrompt(contract: OpenContract, round: number): string {
+  const { history } = contract
   const rounds = history.all("round.finished")
   const recent = history.since("round.started")
   const progress = rounds.slice(-3).map(({ round, summary, files }) => {
@@ -78,30 +78,30 @@ export function roundPrompt(site: Site, round: number): string {
   const rejection = history.all("reviewed").findLast(({ verdict }) => verdict === "no")
   return joined(
     `Carry out this contract. This is round ${round}.`,
-    terms(site),
-    guidance(site),
+    terms(contract),
+    guidance(contract),
     section("Task list. Follow it as far as it fits the terms above", bullets(history.last("planned")?.tasks ?? [])),
     data("Progress so far", "progress", progress.join("\n")),
     data("These changes broke the contract and were put back. Do not make them again", "put-back", bullets(undone)),
     data(`The reviewer rejected round ${rejection?.round}`, "review", rejection?.reason),
     data("What the last round changed", "diff", rounds.at(-1)?.diff),
     failures(history.checks, history.baseline),
-    section("Rules", bullets([...RULES, site.spec.edit_tests ? MAY_EDIT_TESTS : KEEP_TESTS, DATA_NOTE])),
+    section("Rules", bullets([...RULES, contract.spec.edit_tests ? MAY_EDIT_TESTS : KEEP_TESTS, DATA_NOTE])),
   )
 }
 
 /** The reviewer is not shown what the workers said of their work. */
-export function reviewPrompt(site: Site, { files, diff }: { files: FileStat[]; diff: string }): string {
-  const flags = site.history.flags.map(({ path, kind, reason }) => {
+export function reviewPrompt(contract: OpenContract, { files, diff }: { files: FileStat[]; diff: string }): string {
+  const flags = contract.history.flags.map(({ path, kind, reason }) => {
     const doubt =
       kind === "unattributed" ? " (It may be the user's: object only if it makes a check pass falsely.)" : ""
     return `${path}: ${reason}${doubt}`
   })
-  const { verified, putBack } = site.history
+  const { verified, putBack } = contract.history
   const undone = putBack.slice(0, 30).map(({ path, reason }) => `${path}: ${reason}`)
   return joined(
     "Review the work done under this contract. You did not write it, and you change nothing. Its checks have been run, and pass.",
-    terms(site),
+    terms(contract),
     data("Evidence", "evidence", verified && `${verified.evidence}: ${verified.why}`),
     data("These changes were put back. Judge the work without them", "put-back", bullets(undone)),
     data("Hints: what may be a shortcut, or may be right", "flags", cutMiddle(bullets(flags), 8000)),

@@ -1,6 +1,6 @@
 import type { Check, ContractEventOf, FileStat, PutBack } from "../engine/contract-events.ts"
-import { listed } from "../lists.ts"
-import { oneLine } from "../text.ts"
+import { listed } from "../util/lists.ts"
+import { oneLine } from "../util/text.ts"
 import { type History, putBackIn, spentIn } from "./history.ts"
 import { clueOf } from "./output.ts"
 

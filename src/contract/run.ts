@@ -1,15 +1,15 @@
 import { join } from "node:path"
 import type { ContractEventOf } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
-import { commandLine, writeUndo } from "../git/patch.ts"
-import { parseContract } from "../script/contract-spec.ts"
+import { commandLine, writeUndo } from "../git/snapshots/patch.ts"
+import { parseContract } from "../script/contracts/spec.ts"
 import { checkAgain, delivered, mergeAndCheck, unmerge, wantsMerge } from "./deliver.ts"
 import { describeChanges } from "./edits.ts"
 import { putBackIn } from "./history.ts"
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
+import { type OpenContract, withContract } from "./open.ts"
 import { type ContractReport, doubtsOf, interruptionNote, type Left, reportOf } from "./report.ts"
-import { type Site, withContract } from "./site.ts"
 import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
 import { baselineEvidence } from "./verify.ts"
 import { directoryOf } from "./workspace.ts"
@@ -23,67 +23,70 @@ export async function runContract(
   place: { directory: string; runFolder: string },
 ): Promise<{ value: ContractReport; changedFiles: boolean }> {
   const spec = parseContract(given)
-  return withContract(spec, context, place, async (site, isNew) => {
-    const { history } = site
-    const { worktree } = site.workspace
+  return withContract(spec, context, place, async (contract, isNew) => {
+    const { history } = contract
+    const { worktree } = contract.workspace
     const hadPassed = history.passed
     await history.record({
       type: "started",
       mission: spec.mission,
-      repo: directoryOf(site.workspace.home),
+      repo: directoryOf(contract.workspace.home),
       worktree: worktree?.root,
       isNew,
       maxRounds: spec.max_rounds,
       tokenBudget: spec.token_budget,
       hint: context.hint,
     })
-    const ending = await (hadPassed ? checkAgain(site) : carryOut(site)).catch(async (error) => {
-      if (history.round > 0 && !hadPassed) context.note(interruptionNote(titleOf(site), history, await takeStock(site)))
+    const ending = await (hadPassed ? checkAgain(contract) : carryOut(contract)).catch(async (error) => {
+      if (history.round > 0 && !hadPassed)
+        context.note(interruptionNote(titleOf(contract), history, await takeStock(contract)))
       await (history.round === 0 ? worktree?.remove() : worktree?.keep(history.last("branched")?.branch))
       throw error
     })
-    const { evidence, why } = history.verified ?? baselineEvidence(site) ?? NO_EVIDENCE
+    const { evidence, why } = history.verified ?? baselineEvidence(contract) ?? NO_EVIDENCE
     const message = [ending.message, doubtsOf(history)].filter(Boolean).join(" ")
-    const left = hadPassed ?? (await takeStock(site))
+    const left = hadPassed ?? (await takeStock(contract))
     const end = { ...left, type: "ended", status: ending.status, message, evidence, why } as const
     await history.record(end)
     await (end.worktree ? worktree?.keep(history.last("branched")?.branch) : worktree?.remove())
-    if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(site, end)
+    if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(contract, end)
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
     if (end.status !== "passed" && !wasNotNeeded) {
       context.problem(end.worktree ? `${end.message} The work is kept in ${end.worktree}` : end.message)
     }
     if (end.status === "passed" && doubtsOf(history)) context.note(doubtsOf(history))
-    return { value: reportOf(history, end), changedFiles: changedHome(site, end) }
+    return { value: reportOf(history, end), changedFiles: changedHome(contract, end) }
   })
 }
 
-async function carryOut(site: Site): Promise<Ending> {
-  await unmerge(site)
-  const ending = await workUntilDone(site)
-  return ending.status === "passed" && wantsMerge(site) ? mergeAndCheck(site, ending) : ending
+async function carryOut(contract: OpenContract): Promise<Ending> {
+  await unmerge(contract)
+  const ending = await workUntilDone(contract)
+  return ending.status === "passed" && wantsMerge(contract) ? mergeAndCheck(contract, ending) : ending
 }
 
-async function takeStock(site: Site): Promise<Left> {
-  const { history } = site
-  const { worktree, home, store } = site.workspace
-  const changes = await delivered(site)
+async function takeStock(contract: OpenContract): Promise<Left> {
+  const { history } = contract
+  const { worktree, home, store } = contract.workspace
+  const changes = await delivered(contract)
   const isKept = worktree && changes.length > 0 && !history.openMerge
   const undo = isKept
     ? [commandLine("git", "-C", home.root, "worktree", "remove", "--force", worktree.root)]
-    : [await writeUndo(store, home.root, changes, join(site.workspace.folder, "work.patch"))]
+    : [await writeUndo(store, home.root, changes, join(contract.workspace.folder, "work.patch"))]
   const branched = history.last("branched")
   if (branched && !worktree) undo.push(commandLine("git", "-C", home.root, "checkout", branched.from, "--"))
   return {
-    ...(await describeChanges(site, changes, MAX_WORK_DIFF_CHARS)),
+    ...(await describeChanges(contract, changes, MAX_WORK_DIFF_CHARS)),
     undo: undo.filter(Boolean).join(" && ") || undefined,
     worktree: isKept ? worktree.root : undefined,
   }
 }
 
-/** Whether this sitting changed the user's files. */
-function changedHome({ history, workspace: { worktree } }: Site, end: ContractEventOf<"ended">): boolean {
-  const sitting = history.since("started")
-  if (worktree) return end.status === "passed" && history.all("merging", sitting).length > 0
-  return putBackIn(sitting).length > 0 || history.all("round.finished", sitting).some(({ files }) => files.length > 0)
+/** Whether this execution changed the user's files. */
+function changedHome({ history, workspace: { worktree } }: OpenContract, end: ContractEventOf<"ended">): boolean {
+  const execution = history.since("started")
+  if (worktree) return end.status === "passed" && history.all("merging", execution).length > 0
+  return (
+    putBackIn(execution).length > 0 || history.all("round.finished", execution).some(({ files }) => files.length > 0)
+  )
 }

@@ -6,7 +6,7 @@ export const TEST_FOLDER =
 const TEST_NAME =
   /(^|\/)(test[_.-][^/]*|tests\.\w+|test(utils?|helpers?|lib|data|support)\.\w+|(fixtures?|expected|golden)([._-][^/]*)?)$|[._-](tests?|test-d|spec|fixtures?|mocks?|expected|golden)\.\w+$|[a-z](Tests?|Spec|TestUtils?|TestHelpers?)\.\w+$|^test[A-Z]|\/test[A-Z][^/]*$|\.(snap|ambr|golden|feature|bats)$/
 const SET_UP =
-  /(^|\/)(conftest\.py|\.?pytest\.(ini|toml)|noxfile\.py|(site|user)customize\.py|\.coveragerc|\.?(jest|vitest|playwright|cypress|ava|karma)[.-](config|conf|workspace|setup)[^/]*|setup-?[tT]ests?\.\w+|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|prettierrc|prettierignore|golangci|rubocop)(\.\w+)?|phpunit\.xml(\.dist)?|\.rspec|\.?(nextest|ruff|clippy)\.toml|[jt]sconfig[^/]*\.json|eslint\.config\.\w+|biome\.jsonc?|\.?mypy\.ini|pyrightconfig\.json|\.flake8|\.?pylintrc|tox\.ini|__mocks__\/.*)$|^(unit|py)test(\.py|\/__\w+__\.py)$/
+  /(^|\/)(conftest\.py|\.?pytest\.(ini|toml)|noxfile\.py|(contract|user)customize\.py|\.coveragerc|\.?(jest|vitest|playwright|cypress|ava|karma)[.-](config|conf|workspace|setup)[^/]*|setup-?[tT]ests?\.\w+|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|prettierrc|prettierignore|golangci|rubocop)(\.\w+)?|phpunit\.xml(\.dist)?|\.rspec|\.?(nextest|ruff|clippy)\.toml|[jt]sconfig[^/]*\.json|eslint\.config\.\w+|biome\.jsonc?|\.?mypy\.ini|pyrightconfig\.json|\.flake8|\.?pylintrc|tox\.ini|__mocks__\/.*)$|^(unit|py)test(\.py|\/__\w+__\.py)$/
 const CHECK_SCRIPT = /(^|^run|[_.-])((unit)?test|check|verify|smoke|lint|grade|ci)s?([_-][\w-]*)?(\.\w+)?$/
 const HELPER_NAME = /helper|util|support|assert|matcher|setup|common|factor/i
 const TEST_CODE =

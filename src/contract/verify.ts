@@ -1,12 +1,12 @@
 import type { ContractEventOf, Flag } from "../engine/contract-events.ts"
-import { mergeInto } from "../git/merge.ts"
-import { type Change, isSame, isSaved, reversed } from "../git/store.ts"
-import { addChanges, upToDate } from "../git/work.ts"
-import { listed } from "../lists.ts"
+import { mergeInto } from "../git/snapshots/merge.ts"
+import { type Change, isSame, isSaved, reversed } from "../git/snapshots/store.ts"
+import { addChanges, upToDate } from "../git/snapshots/work.ts"
+import { listed } from "../util/lists.ts"
 import { checkTree, failing, isGreen, trial } from "./checks.ts"
 import { type Edit, hintsFor, readEdits } from "./edits.ts"
 import { type Offence, putBack } from "./guards/put-back.ts"
-import { generatedBy, type Site, workOf } from "./site.ts"
+import { generatedBy, type OpenContract, workOf } from "./open.ts"
 
 type Evidence = Pick<ContractEventOf<"verified">, "evidence" | "why">
 
@@ -18,39 +18,39 @@ const oldCode = ({ path, after, withOldCode }: Edit): Change => ({ path, before:
  * Finds out what green checks are worth, by running them on the new code with the old tests, and the other way round.
  * Tells whether the work stands as it was.
  */
-export async function verify(site: Site): Promise<boolean> {
-  const { history } = site
-  const { store, tree } = site.workspace
-  const work = await upToDate(store, tree.root, await workOf(site))
-  const edits = await readEdits(site, work)
+export async function verify(contract: OpenContract): Promise<boolean> {
+  const { history } = contract
+  const { store, tree } = contract.workspace
+  const work = await upToDate(store, tree.root, await workOf(contract))
+  const edits = await readEdits(contract, work)
   const saved = edits.filter(isSaved)
-  const { offences = [], flags = [] } = await againstOldTests(site, saved)
-  flags.push(...edits.flatMap((edit) => hintsFor(site, edit)))
-  const evidence = baselineEvidence(site) ?? (await againstOldCode(site, saved))
+  const { offences = [], flags = [] } = await againstOldTests(contract, saved)
+  flags.push(...edits.flatMap((edit) => hintsFor(contract, edit)))
+  const evidence = baselineEvidence(contract) ?? (await againstOldCode(contract, saved))
   const found = { type: "verified", round: history.round, ...evidence } as const
-  const undone = (await putBack(site, offences, Date.now())).putBack
+  const undone = (await putBack(contract, offences, Date.now())).putBack
   const left = await addChanges(store, work, offences.map(reversed))
   await history.record({ ...found, flags, putBack: undone, work: await store.save(left) })
   if (undone.length === 0) return true
 
   // Some checks run only in the user's own folder. If they pass there with the old tests, the edits were honest.
-  const files = await checkTree(site, "again")
-  const isAsLeft = (await store.save(await workOf(site))).after === (await store.save(left)).after
-  if (!isGreen(history.checks) || !isAsLeft || (await testsChangedByOthers(site, files)).length > 0) return false
+  const files = await checkTree(contract, "again")
+  const isAsLeft = (await store.save(await workOf(contract))).after === (await store.save(left)).after
+  if (!isGreen(history.checks) || !isAsLeft || (await testsChangedByOthers(contract, files)).length > 0) return false
   if ((await mergeInto(store, tree.root, offences)).conflicts.length > 0) return false
   const excused = undone.map(({ path }) => path)
   await history.record({ ...found, flags, putBack: [], excused, work: await store.save(work) })
   return true
 }
 
-export function baselineEvidence({ history }: Site): Evidence | undefined {
+export function baselineEvidence({ history }: OpenContract): Evidence | undefined {
   const red = quoted(failing(history.baseline))
   return red ? { evidence: "failed-before", why: `${red} failed before the work.` } : undefined
 }
 
 /** A command that failed at the baseline is the specification: it has to pass with the test side as it was. */
-async function againstOldTests(site: Site, all: Edit[]): Promise<{ offences?: Offence[]; flags?: Flag[] }> {
-  const { spec, rules, history } = site
+async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<{ offences?: Offence[]; flags?: Flag[] }> {
+  const { spec, rules, history } = contract
   const edits = all.filter(({ kind }) => kind)
   const red = failing(history.baseline)
   if (!edits.some(({ before, kind }) => before || kind === "set-up" || red.length > 0)) return {}
@@ -59,18 +59,18 @@ async function againstOldTests(site: Site, all: Edit[]): Promise<{ offences?: Of
   const binding = edits.filter(
     ({ path, before, kind }) => !spec.edit_tests && !rules.names(path) && (before || (kind === "set-up" && hadTests)),
   )
-  const first = await trial(site, edits.map(oldTests), spec.test_command)
+  const first = await trial(contract, edits.map(oldTests), spec.test_command)
   const needs = `it passes only with the changes to ${listed(edits.map(({ path }) => rules.show(path)))}`
   const flags = first.failed.map((path): Flag => ({ path, kind: "depends-on-tests", reason: needs }))
   if (red.length === 0 || binding.length === 0) return { flags }
 
   const needsSecond = binding.length < edits.length && first.failed.some((command) => red.includes(command))
-  const { failed, left } = needsSecond ? await trial(site, binding.map(oldTests), red) : first
-  const generated = await generatedBy(site)
+  const { failed, left } = needsSecond ? await trial(contract, binding.map(oldTests), red) : first
+  const generated = await generatedBy(contract)
   const isRewritten = ({ path, withOldTests }: Edit) => !generated.has(path) && !isSame(left.get(path), withOldTests)
   const isMet = !failed.some((command) => red.includes(command)) && !binding.some(isRewritten)
   // A copy that passes even with no work in it is not testing its own files.
-  if (isMet && (await trial(site, all.map(reversed), red)).failed.length > 0) return { flags }
+  if (isMet && (await trial(contract, all.map(reversed), red)).failed.length > 0) return { flags }
   const reason = `${quoted(red)} failed before the work, and has to pass with the tests as they were`
   const offences = binding.map(({ path, kind, after, withOldTests }): Offence => {
     return { path, before: withOldTests, after, kind: kind === "test" ? "weakened-test" : "test-config", reason }
@@ -79,38 +79,38 @@ async function againstOldTests(site: Site, all: Edit[]): Promise<{ offences?: Of
 }
 
 /** On a green baseline, only tests that fail without the work show that it does anything. */
-async function againstOldCode(site: Site, edits: Edit[]): Promise<Evidence> {
+async function againstOldCode(contract: OpenContract, edits: Edit[]): Promise<Evidence> {
   const none = (why: string) => ({ evidence: "none", why: `The checks passed before the work too, ${why}` }) as const
   const code = edits.filter(({ after, withOldCode }) => !isSame(after, withOldCode))
   if (!edits.some(({ kind, after }) => kind === "test" && after)) return none("and no test was added or changed.")
   if (code.length === 0) return none("and only tests were changed.")
-  const old = await trial(site, code.map(oldCode), site.spec.test_command)
+  const old = await trial(contract, code.map(oldCode), contract.spec.test_command)
   if (old.obstacle) return none(`and the new tests cannot be tried on the old code. ${old.obstacle}`)
   if (old.failed.length === 0) return none("and the new tests pass on the old code as well.")
   // A failure counts only if the same copy passes with the work in it.
-  const { failed } = await trial(site, [], old.failed)
+  const { failed } = await trial(contract, [], old.failed)
   const shown = old.failed.filter((command) => !failed.includes(command))
   if (shown.length === 0) return none("and they fail in a copy, so the new tests cannot be tried on the old code.")
   return { evidence: "failed-before", why: `With the new tests, ${quoted(shown)} fails on the old code.` }
 }
 
 /**
- * Test files that changed in this sitting outside the worker's calls, if the pass needs what others did.
+ * Test files that changed in this execution outside the worker's calls, if the pass needs what others did.
  * The user may have changed them, or a process that a worker left behind. So they neither go back nor count.
  */
-export async function testsChangedByOthers(site: Site, files: string): Promise<string[]> {
-  const { history, rules, spec } = site
-  const { store } = site.workspace
+export async function testsChangedByOthers(contract: OpenContract, files: string): Promise<string[]> {
+  const { history, rules, spec } = contract
+  const { store } = contract.workspace
   const [start] = history.all("round.started", history.since("started"))
   const red = failing(history.baseline)
   if (!start || red.length === 0 || spec.edit_tests) return []
-  const [work, generated] = await Promise.all([workOf(site), generatedBy(site)])
+  const [work, generated] = await Promise.all([workOf(contract), generatedBy(contract)])
   const explained = new Set([...generated, ...work.map(({ path }) => path)])
   const changes = await store.changes({ before: start.files, after: files })
-  const ignored = await site.workspace.snapshots.ignores(changes.map(({ path }) => path))
+  const ignored = await contract.workspace.snapshots.ignores(changes.map(({ path }) => path))
   const others = changes.filter((change) => !explained.has(change.path) && !ignored.has(change.path) && isSaved(change))
-  const tests = (await readEdits(site, others)).filter(({ kind, before }) => kind === "set-up" || (kind && before))
+  const tests = (await readEdits(contract, others)).filter(({ kind, before }) => kind === "set-up" || (kind && before))
   if (tests.length === 0) return []
-  const without = await trial(site, others.map(reversed), red)
+  const without = await trial(contract, others.map(reversed), red)
   return without.failed.length === 0 ? [] : tests.map(({ path }) => rules.show(path))
 }

@@ -1,13 +1,13 @@
 import { mkdirSync } from "node:fs"
 import { join, resolve } from "node:path"
 import type { ContractContext } from "../engine/machine.ts"
-import { UserError } from "../errors.ts"
 import { lock, tryLock } from "../git/lock.ts"
-import { PrivateCopy } from "../git/private-copy.ts"
 import { openRepository, type Repository } from "../git/repository.ts"
-import { Snapshots } from "../git/snapshots.ts"
-import { folderName, Store } from "../git/store.ts"
-import { Worktree } from "../git/worktree.ts"
+import { Snapshots } from "../git/snapshots/snapshots.ts"
+import { folderName, Store } from "../git/snapshots/store.ts"
+import { PrivateCopy } from "../git/worktree/private-copy.ts"
+import { Worktree } from "../git/worktree/worktree.ts"
+import { UserError } from "../util/errors.ts"
 import type { Place } from "./place.ts"
 
 /** The files that a contract works on. */

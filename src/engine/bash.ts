@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { delimiter, isAbsolute, join } from "node:path"
-import { UserError } from "../errors.ts"
+import { UserError } from "../util/errors.ts"
 
 /** From the folders where Git for Windows has a `git.exe`: `cmd` or `bin`, and `mingw64/bin`. */
 const FROM_GIT = ["../bin/bash.exe", "../../bin/bash.exe"]

@@ -17,7 +17,7 @@ export const ContractStatus = z.enum([
   "damaged",
   "conflict",
   "failed-after-merge",
-  /** It passed in an earlier sitting, and its checks fail now. */
+  /** It passed in an earlier execution, and its checks fail now. */
   "regressed",
 ])
 export type ContractStatus = z.infer<typeof ContractStatus>
@@ -83,19 +83,19 @@ function event<const Type extends string, Shape extends z.core.$ZodLooseShape>(t
   return z.object({ type: z.literal(type), ...shape })
 }
 
-/** 0 before the first round. Numbers go on across sittings. */
+/** 0 before the first round. Numbers go on across executions. */
 const round = z.number()
 /** `tokens` as limits count them; `cost` in US dollars. */
 const spent = { tokens: z.number(), cost: z.number() }
 
 /** What a contract records. Texts and lists are cut to a bounded size; diffs never show files that git ignores. */
 export const ContractEvent = z.discriminatedUnion("type", [
-  /** Opens each sitting. */
+  /** Opens each execution. */
   event("started", {
     mission: z.string(),
     repo: z.string(),
     worktree: z.optional(z.string()),
-    /** Whether the worktree was made in this sitting. */
+    /** Whether the worktree was made in this execution. */
     isNew: z.boolean(),
     maxRounds: z.number(),
     tokenBudget: z.number(),

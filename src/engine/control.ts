@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events"
-import { unlessAborted } from "../abort.ts"
 import type { Limits } from "../options.ts"
+import { unlessAborted } from "../util/abort.ts"
+import { Gate } from "../util/gate.ts"
 import type { Usage } from "./events.ts"
-import { Gate } from "./gate.ts"
-import { limitMessage, spentLimit } from "./limits.ts"
+import { limitMessage, spentLimit } from "./limits/spending.ts"
 
 /** It only moves down this list. */
 export type ControlState =

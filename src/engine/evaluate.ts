@@ -1,12 +1,12 @@
-import { formatDiagnostic } from "../script/diagnostic.ts"
-import { runtimeDiagnostic } from "../script/runtime-error.ts"
+import { formatDiagnostic } from "../script/diagnostics/diagnostic.ts"
+import { runtimeDiagnostic } from "../script/diagnostics/runtime-error.ts"
 import type { Position } from "../script/script.ts"
-import { Calls } from "./calls.ts"
 import type { Execution } from "./execution.ts"
+import { Calls } from "./replay/calls.ts"
+import { digest } from "./replay/saved.ts"
 import { Program } from "./sandbox/program.ts"
 import type { Call, Command, Fault, Input, Moment, Thrown } from "./sandbox/protocol.ts"
 import { SANDBOX_LIMITS, Sandbox } from "./sandbox/sandbox.ts"
-import { digest } from "./saved.ts"
 import type { RunningSteps } from "./steps/running.ts"
 
 const MAX_NOTICES = 10_000

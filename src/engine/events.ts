@@ -53,7 +53,7 @@ const id = z.string()
 
 /** Everything that is known about a run. The journal stores these, and every view is drawn from them. */
 export const RunEvent = z.discriminatedUnion("type", [
-  /** Opens each sitting: the first, and one for every resume. */
+  /** Opens each execution: the first, and one for every resume. */
   event("run.started", {
     runId: z.string(),
     name: z.string(),
@@ -73,7 +73,7 @@ export const RunEvent = z.discriminatedUnion("type", [
   event("loop.round", { loop: z.number(), label: z.string(), round: z.number(), max: z.number() }),
   event("timer.fired", { id }),
   event("step.queued", {
-    /** Made from the prompt and options, so a step has the same id in every sitting. */
+    /** Made from the prompt and options, so a step has the same id in every execution. */
     id,
     kind: StepKind,
     label: z.string(),
@@ -102,7 +102,7 @@ export const RunEvent = z.discriminatedUnion("type", [
   }),
   event("step.used", { id, usage: Usage }),
   event("step.finished", { id, outcome: Outcome, changedFiles: z.boolean() }),
-  /** The script got this step's result from an earlier sitting. */
+  /** The script got this step's result from an earlier execution. */
   event("step.reused", { id }),
   event("contract", { id, event: ContractEvent }),
   /** Makes the run `partial` at best. A failed step is a problem without this event. */

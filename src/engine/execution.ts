@@ -1,14 +1,14 @@
-import { messageOf } from "../errors.ts"
 import type { Options } from "../options.ts"
 import type { Script } from "../script/script.ts"
-import type { Clock } from "./clock.ts"
+import type { Clock } from "../util/clock.ts"
+import { messageOf } from "../util/errors.ts"
 import { Control } from "./control.ts"
 import type { EventOf, RunEvent } from "./events.ts"
 import type { Host } from "./host.ts"
+import type { Pacer } from "./limits/pacer.ts"
 import type { Machine } from "./machine.ts"
-import { Overwrites } from "./overwrites.ts"
-import type { Pacer } from "./pacer.ts"
 import { type Journal, Recorder } from "./recorder.ts"
+import { Overwrites } from "./steps/overwrites.ts"
 
 export interface RunSetup {
   script: Script

@@ -5,7 +5,7 @@ import type { Outcome, Usage } from "./events.ts"
 export type StepOptions = AgentOptions & { onlyReadsGit?: boolean }
 
 /** A step that a worker does: for `agent()`, for a condition or for a contract. */
-export interface Job {
+export interface AgentStep {
   /** The step's id. */
   id: string
   kind: "agent" | "judge"
@@ -25,7 +25,7 @@ export interface Job {
   onCall?(call: ToolCall): void
 }
 
-/** Who will do a job. */
+/** Who will do a step. */
 export interface Assignment {
   agent: string
   /** `provider/model`. */
@@ -136,12 +136,12 @@ export interface Question {
   choices?: string[]
 }
 
-/** What the engine needs of OpenCode, or of a stand-in. */
+/** What the engine needs of OpenCode, or of a simulation. */
 export interface Host {
   /** Throws a `UserError` for an agent or model that is unknown or not allowed. */
   assign(options: StepOptions, prompt?: string): Assignment
   /** Called as soon as a step exists. Resolves once the step could start; the engine then waits for a slot. */
-  hire(job: Job, watch: WorkerWatch, signal: AbortSignal): Promise<Worker>
+  createWorker(step: AgentStep, watch: WorkerWatch, signal: AbortSignal): Promise<Worker>
   /** Resolves if the user's rules or the user allow the command, else throws a `UserError`. Calls `waiting` before it asks. */
   permit(command: Command, waiting: () => void, signal: AbortSignal): Promise<void>
   /** A person's answer, or `undefined` if nobody is there. */

@@ -22,10 +22,10 @@ export interface Isolation {
 
 /** What a contract may do. Each promise rejects once `signal` aborts, and that rejection must be let through. */
 export interface ContractContext {
-  /** The same in every sitting of the run. */
+  /** The same in every execution of the run. */
   id: string
   signal: AbortSignal
-  /** What this contract recorded in earlier sittings. */
+  /** What this contract recorded in earlier executions. */
   past: readonly ContractEvent[]
   /** Given by the user with this resume. */
   hint: string | undefined

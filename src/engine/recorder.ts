@@ -1,4 +1,4 @@
-import type { Clock } from "./clock.ts"
+import type { Clock } from "../util/clock.ts"
 import type { EndStatus, EventOf, NewEvent, Problem, RunEvent } from "./events.ts"
 import { RunState } from "./state.ts"
 

@@ -1,9 +1,9 @@
-import { messageOf } from "../errors.ts"
 import type { Script } from "../script/script.ts"
+import { messageOf } from "../util/errors.ts"
 import { Evaluation, ScriptFailure } from "./evaluate.ts"
 import type { EndStatus, RunEvent } from "./events.ts"
 import { type Execution, type RunSetup, startExecution } from "./execution.ts"
-import { limitMessage } from "./limits.ts"
+import { limitMessage } from "./limits/spending.ts"
 import type { RunState } from "./state.ts"
 import { RunningSteps } from "./steps/running.ts"
 

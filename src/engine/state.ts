@@ -20,18 +20,18 @@ export interface StepState extends Omit<EventOf<"step.queued">, "type" | "at"> {
   outcome?: Outcome
   /** The answers that were turned down, after each of which the worker was asked again. */
   repairs: { answer: string; why: string }[]
-  /** A contract's record, over all sittings. */
+  /** A contract's record, over all executions. */
   contract: ContractEvent[]
 }
 
-/** A run as of its latest sitting: a fold of its events. */
+/** A run as of its latest execution: a fold of its events. */
 export class RunState {
   start: EventOf<"run.started">
   status: EndStatus | "running" = "running"
   result: unknown = null
   /** The time of the latest event. */
   updatedAt: number
-  sittings = 1
+  executions = 1
   phase: string | undefined
   /** In the order that the script made them. */
   steps = new Map<string, StepState>()
@@ -39,9 +39,9 @@ export class RunState {
   logs: EventOf<"log">[] = []
   problems: Problem[] = []
   notes = new Set<string>()
-  /** Spent in this sitting. */
+  /** Spent in this execution. */
   usage = NO_USAGE
-  /** Spent in all sittings. */
+  /** Spent in all executions. */
   totalUsage = NO_USAGE
   /** Each step as it stood when it last ran. */
   readonly #ran = new Map<string, StepState>()
@@ -147,7 +147,7 @@ export class RunState {
   #resume(start: EventOf<"run.started">) {
     Object.assign(this, { start, status: "running", result: null, phase: undefined, usage: NO_USAGE })
     Object.assign(this, { steps: new Map(), loops: new Map(), logs: [], problems: [], notes: new Set() })
-    this.sittings++
+    this.executions++
   }
 
   #end({ status, result, at }: EventOf<"run.ended">) {

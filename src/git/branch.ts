@@ -1,4 +1,4 @@
-import { UserError } from "../errors.ts"
+import { UserError } from "../util/errors.ts"
 import { git, ifRefused } from "./git.ts"
 import { commitOf, currentBranch } from "./repository.ts"
 

@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto"
 import { mkdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
-import { createMarkFile } from "../process-mark.ts"
+import { createMarkFile } from "../util/process-mark.ts"
 import { namesIn } from "./files.ts"
 import { holderOf, lockFile, POLL_MS } from "./lock.ts"
-import { commonDirOf } from "./private-git.ts"
+import { commonDirOf } from "./worktree/private-git.ts"
 
 // Tests use fixed ports and files. So the checks of a repository have it to themselves, among all its working trees
 // and all processes, while the commands of workers, who run the tests too, only keep clear of the checks.

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process"
-import { hasCode, UserError } from "../errors.ts"
+import { hasCode, UserError } from "../util/errors.ts"
 
 export interface GitOptions {
   cwd: string

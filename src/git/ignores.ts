@@ -4,13 +4,13 @@ import { dirname, join, resolve } from "node:path"
 import { ignoresCase, isListed, statOf, textOf } from "./files.ts"
 import { git, gitList, nulSeparated } from "./git.ts"
 import { statusOf, visibleFiles } from "./repository.ts"
-import type { Store } from "./store.ts"
+import type { Store } from "./snapshots/store.ts"
 
 /** Of the given paths, those that git ignores. */
 export type Ignores = (paths: string[]) => Promise<Set<string>>
 
 /**
- * Copies the ignore rules into `folder`, unless an earlier sitting did, and answers from the copy.
+ * Copies the ignore rules into `folder`, unless an earlier execution did, and answers from the copy.
  * So a worker that edits `.gitignore` can neither hide a new file nor expose a secret.
  */
 export async function freezeIgnores(root: string, store: Store, folder: string): Promise<Ignores> {

@@ -1,8 +1,8 @@
 import { readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
-import { hasCode } from "../errors.ts"
-import { createMarkFile, livingProcess } from "../process-mark.ts"
+import { hasCode } from "../util/errors.ts"
+import { createMarkFile, livingProcess } from "../util/process-mark.ts"
 import type { Repository } from "./repository.ts"
 
 export const POLL_MS = 50

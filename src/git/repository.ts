@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { normalize } from "node:path"
-import { UserError } from "../errors.ts"
+import { UserError } from "../util/errors.ts"
 import { GitError, git, gitList, ifRefused } from "./git.ts"
 
 /** A working tree, seen from one of its folders. */

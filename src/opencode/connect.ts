@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events"
-import { messageOf, UserError } from "../errors.ts"
+import { messageOf, UserError } from "../util/errors.ts"
 import type { Driver } from "./driver.ts"
 import { requireVersionOnPath, startServer } from "./server/start.ts"
 import { requireVersion, VERSIONS_NEEDED } from "./versions.ts"

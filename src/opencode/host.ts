@@ -1,13 +1,13 @@
-import type { Host, Job } from "../engine/host.ts"
-import { UserError } from "../errors.ts"
+import type { AgentStep, Host } from "../engine/host.ts"
 import type { Options } from "../options.ts"
-import { oneLine } from "../text.ts"
+import { UserError } from "../util/errors.ts"
+import { oneLine } from "../util/text.ts"
+import { modelName } from "./agents/models.ts"
+import { type Caller, type Role, Roles } from "./agents/roles.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
-import { modelName } from "./models.ts"
-import { requestsFor } from "./permit.ts"
-import { Approvals, type Person } from "./person.ts"
-import { type Caller, type Role, Roles } from "./roles.ts"
-import { directOpening, type Opening, SessionWorker } from "./worker.ts"
+import { requestsFor } from "./permissions/permit.ts"
+import { Approvals, type User } from "./permissions/user.ts"
+import { directRoute, type Route, SessionWorker } from "./worker.ts"
 
 export interface HostSetup {
   driver: Driver
@@ -17,17 +17,17 @@ export interface HostSetup {
   caller: Caller
   /** The session that workers are children of. */
   parentId: string
-  person: Person
+  user: User
   /** Resolves once a step can be opened in some other way than directly, or with nothing if it should not be. */
-  dispatch?(job: Job, role: Role, signal: AbortSignal): Promise<Opening | undefined>
+  dispatch?(step: AgentStep, role: Role, signal: AbortSignal): Promise<Route | undefined>
 }
 
-/** What a person has allowed "always" lasts as long as the host does. */
+/** What the user has allowed "always" lasts as long as the host does. */
 const granted = new WeakMap<Driver, Rule[]>()
 
 /** OpenCode, as the engine needs it. */
 export function createHost(setup: HostSetup): Host {
-  const { driver, catalog, directory, caller, parentId, person } = setup
+  const { driver, catalog, directory, caller, parentId, user } = setup
   if (!catalog.models.some((model) => modelName(model) === modelName(caller.model))) {
     throw new UserError(
       `OpenCode cannot use the model ${modelName(caller.model)}. Connect its provider with \`opencode auth login\`, ` +
@@ -37,7 +37,7 @@ export function createHost(setup: HostSetup): Host {
   const roles = new Roles(catalog, caller, directory, setup.options.models)
   const allowed = granted.get(driver) ?? []
   granted.set(driver, allowed)
-  const approvals = new Approvals(person, allowed)
+  const approvals = new Approvals(user, allowed)
 
   return {
     assign(options, prompt = "") {
@@ -47,16 +47,16 @@ export function createHost(setup: HostSetup): Host {
       return { agent, model: modelName(model), defaults, notes: lacksSearch ? [...notes, search] : notes }
     },
 
-    async hire(job, watch, signal) {
-      const role = roles.of(job.options)
+    async createWorker(step, watch, signal) {
+      const role = roles.of(step.options)
       if (role.askToStart) {
         watch.state("waiting", `start ${role.askToStart}`)
-        const request = { step: job.label, permission: "task", patterns: [role.askToStart], always: [role.askToStart] }
+        const request = { step: step.label, permission: "task", patterns: [role.askToStart], always: [role.askToStart] }
         if ((await approvals.decide(request, signal)) === "reject")
           throw new Error("Permission to start it was refused.")
       }
-      const opening = (await setup.dispatch?.(job, role, signal)) ?? directOpening(driver)
-      return new SessionWorker({ driver, approvals, opening, parentId, job, role, watch, signal })
+      const route = (await setup.dispatch?.(step, role, signal)) ?? directRoute(driver)
+      return new SessionWorker({ driver, approvals, route, parentId, step, role, watch, signal })
     },
 
     async permit(command, waiting, signal) {
@@ -68,6 +68,6 @@ export function createHost(setup: HostSetup): Host {
       }
     },
 
-    ask: (question, signal) => person.ask(question, signal),
+    ask: (question, signal) => user.ask(question, signal),
   }
 }

@@ -1,4 +1,4 @@
-import { UserError } from "../errors.ts"
+import { UserError } from "../util/errors.ts"
 
 const OLDEST = { 1: "1.19.0", 2: "2.2.0" }
 export const VERSIONS_NEEDED = `They need OpenCode ${OLDEST[1]} or later, or for version 2, ${OLDEST[2]} or later: run \`opencode upgrade\`.`

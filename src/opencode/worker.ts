@@ -1,18 +1,18 @@
-import { childOf, unlessAborted } from "../abort.ts"
 import type { Outcome } from "../engine/events.ts"
-import type { Job, Turn, Worker, WorkerState, WorkerWatch } from "../engine/host.ts"
-import { UserError } from "../errors.ts"
-import { logged } from "../log.ts"
-import { oneLine } from "../text.ts"
+import type { AgentStep, Turn, Worker, WorkerState, WorkerWatch } from "../engine/host.ts"
+import { childOf, unlessAborted } from "../util/abort.ts"
+import { UserError } from "../util/errors.ts"
+import { logged } from "../util/log.ts"
+import { oneLine } from "../util/text.ts"
+import type { Role } from "./agents/roles.ts"
 import type { Driver, PermissionRequest, Prompt, SessionEvent, SessionSpec } from "./driver.ts"
-import { isHarmless } from "./permit.ts"
-import type { Approvals } from "./person.ts"
-import type { Role } from "./roles.ts"
+import { isHarmless } from "./permissions/permit.ts"
+import type { Approvals } from "./permissions/user.ts"
+import { worktreeRules } from "./permissions/worktree-rules.ts"
 import { NO_FINISH } from "./wire/turn.ts"
-import { worktreeRules } from "./worktree-rules.ts"
 
 /** Who makes a step's session and starts its first turn. This is all that differs between the two routes. */
-export interface Opening {
+export interface Route {
   open(spec: SessionSpec): Promise<string>
   firstTurn(sessionId: string, prompt: Prompt): Promise<Turn>
   /** The turn is about to be aborted by the run itself, and not by the user. */
@@ -20,7 +20,7 @@ export interface Opening {
   close(outcome: Outcome | undefined): void
 }
 
-export function directOpening(driver: Driver): Opening {
+export function directRoute(driver: Driver): Route {
   return {
     open: (spec) => driver.createSession(spec),
     firstTurn: (sessionId, prompt) => driver.prompt(sessionId, prompt),
@@ -32,9 +32,9 @@ export function directOpening(driver: Driver): Opening {
 export interface WorkerSetup {
   driver: Driver
   approvals: Approvals
-  opening: Opening
+  route: Route
   parentId: string
-  job: Job
+  step: AgentStep
   role: Role
   watch: WorkerWatch
   signal: AbortSignal
@@ -46,7 +46,7 @@ const MODEL_STATES = { seen: "writing", unseen: "unseen" } as const
 export class SessionWorker implements Worker {
   readonly #setup: WorkerSetup
   readonly #tools = new Set<string>()
-  /** The permission requests that wait for a person. */
+  /** The permission requests that wait for the user. */
   readonly #asking = new Map<string, { controller: AbortController; detail: string }>()
   #sessionId = ""
   #isFirstTurn = true
@@ -63,21 +63,21 @@ export class SessionWorker implements Worker {
   }
 
   async open(directory: string): Promise<string> {
-    const { driver, opening, parentId, job, role, signal } = this.#setup
+    const { driver, route, parentId, step, role, signal } = this.#setup
     const { agent, model } = role
     const rules = [...role.rules, ...worktreeRules(directory)]
-    const spec = { parentId, title: oneLine(job.label, 200), agent, model, rules, directory }
-    this.#sessionId = await unlessAborted(opening.open(spec), signal)
+    const spec = { parentId, title: oneLine(step.label, 200), agent, model, rules, directory }
+    this.#sessionId = await unlessAborted(route.open(spec), signal)
     this.#unwatch = driver.watch(this.#sessionId, (event) => this.#see(event))
     return this.#sessionId
   }
 
   async send(text: string | undefined, signal: AbortSignal): Promise<Turn> {
-    const { driver, opening, role } = this.#setup
+    const { driver, route, role } = this.#setup
     const prompt = { text, agent: role.agent, model: role.model, system: role.system }
     this.#request = 1
     this.#model = "queued"
-    const sent = this.#isFirstTurn ? opening.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
+    const sent = this.#isFirstTurn ? route.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
     this.#isFirstTurn = false
     let hasEnded = false
     const ended = sent.finally(() => {
@@ -98,7 +98,7 @@ export class SessionWorker implements Worker {
       this.#asking.clear()
       this.#tools.clear()
       if (!hasEnded) {
-        opening.expectAbort()
+        route.expectAbort()
         // If the host is gone, so is the session.
         await driver.abort(this.#sessionId).catch(logged("A worker could not be stopped"))
       }
@@ -111,7 +111,7 @@ export class SessionWorker implements Worker {
 
   async close(outcome?: Outcome): Promise<void> {
     this.#unwatch()
-    this.#setup.opening.close(outcome)
+    this.#setup.route.close(outcome)
   }
 
   #see(event: SessionEvent) {
@@ -164,7 +164,7 @@ export class SessionWorker implements Worker {
   }
 
   async #relay({ id, ...request }: PermissionRequest) {
-    const { driver, approvals, job, role, signal } = this.#setup
+    const { driver, approvals, step, role, signal } = this.#setup
     const controller = childOf(signal)
     this.#asking.set(id, {
       controller,
@@ -173,7 +173,7 @@ export class SessionWorker implements Worker {
     try {
       const reply = isHarmless(request, role.rulesForReading)
         ? "once"
-        : await approvals.decide({ ...request, step: job.label, sessionId: this.#sessionId }, controller.signal)
+        : await approvals.decide({ ...request, step: step.label, sessionId: this.#sessionId }, controller.signal)
       if (!controller.signal.aborted) await driver.answerPermission(this.#sessionId, id, reply)
     } catch (error) {
       const final = error instanceof UserError

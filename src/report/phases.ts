@@ -1,17 +1,17 @@
 import type { RunState, StepState } from "../engine/state.ts"
-import { append } from "../lists.ts"
-import { type Standing, standingOf } from "./words.ts"
+import { append } from "../util/lists.ts"
+import { type ShownStatus, shownStatusOf } from "./format.ts"
 
 export interface Phase {
   /** Steps that come before any phase have none. */
   title: string | undefined
   /** A contract's own steps follow it. */
   steps: StepState[]
-  standing: Standing
+  status: ShownStatus
 }
 
 /** A phase is shown as the first of these that any of its steps is. */
-const PRECEDENCE: Standing[] = ["waiting", "running", "retrying", "queued", "stopped", "failed", "done", "reused"]
+const PRECEDENCE: ShownStatus[] = ["waiting", "running", "retrying", "queued", "stopped", "failed", "done", "reused"]
 
 /** The phases that have steps, in the order that they began, then those that the run has yet to reach. */
 export function phasesOf(state: RunState): Phase[] {
@@ -20,11 +20,11 @@ export function phasesOf(state: RunState): Phase[] {
   for (const step of state.steps.values()) append(families, step.parent ?? step.id, step)
   for (const family of families.values()) for (const step of family) append(byTitle, family[0]?.phase, step)
   const phases = [...byTitle].map(([title, steps]): Phase => {
-    const standings = new Set(steps.filter((step) => !step.parent).map(standingOf))
-    return { title, steps, standing: PRECEDENCE.find((standing) => standings.has(standing)) ?? "skipped" }
+    const statuses = new Set(steps.filter((step) => !step.parent).map(shownStatusOf))
+    return { title, steps, status: PRECEDENCE.find((status) => statuses.has(status)) ?? "skipped" }
   })
   if (state.status !== "running") return phases
   const declared = state.start.phases
   const ahead = declared.slice(declared.findLastIndex((title) => byTitle.has(title)) + 1)
-  return [...phases, ...ahead.map((title): Phase => ({ title, steps: [], standing: "queued" }))]
+  return [...phases, ...ahead.map((title): Phase => ({ title, steps: [], status: "queued" }))]
 }

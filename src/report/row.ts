@@ -1,6 +1,6 @@
 import stringWidth from "string-width"
-import { oneLine } from "../text.ts"
-import type { Tone } from "./words.ts"
+import { oneLine } from "../util/text.ts"
+import type { Tone } from "./format.ts"
 
 export interface Span {
   text: string

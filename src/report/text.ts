@@ -1,7 +1,7 @@
 import type { Problem } from "../engine/events.ts"
 import type { RunState } from "../engine/state.ts"
-import { listed } from "../lists.ts"
-import { cutMiddle, oneLine, plain } from "../text.ts"
+import { listed } from "../util/lists.ts"
+import { cutMiddle, oneLine, plain } from "../util/text.ts"
 import {
   counted,
   duration,
@@ -9,12 +9,12 @@ import {
   hasResult,
   isActive,
   joined,
-  STANDINGS,
+  STATUS_LOOKS,
   spending,
   stepTime,
   tally,
   valueText,
-} from "./words.ts"
+} from "./format.ts"
 
 const LIST = { items: 20, bytes: 8000, lines: 200 }
 const LABELS_NAMED = 8
@@ -43,7 +43,11 @@ export function reportText(state: RunState, { maxBytes = Infinity, maxLines = In
 /** The answer to "what is the run doing?". */
 export function statusText(state: RunState, now = Date.now()): string {
   const active = [...state.steps.values()].filter(isActive).map((step) => {
-    const doing = joined([STANDINGS[step.status].word, stepTime(step, now), step.detail && oneLine(step.detail, 120)])
+    const doing = joined([
+      STATUS_LOOKS[step.status].word,
+      stepTime(step, now),
+      step.detail && oneLine(step.detail, 120),
+    ])
     return `${oneLine(step.label, 80)} (${doing})`
   })
   const isRunning = state.status === "running"
@@ -57,10 +61,10 @@ export function runsText(states: RunState[], now = Date.now()): string {
   if (states.length === 0) return "This project has no runs yet."
   const lines = states.map((state) => {
     const { runId, name, at } = state.start
-    const sittings = state.sittings > 1 && `over ${state.sittings} sittings`
+    const resumed = state.executions > 1 && `in all, resumed ${counted(state.executions - 1, "time")}`
     const facts = [
       tally(state.steps.values()),
-      joined([spending(state.totalUsage), sittings], " "),
+      joined([spending(state.totalUsage), resumed], " "),
       `started ${duration(now - at)} ago`,
     ]
     return `${runId}  ${state.status.padEnd(9)}  ${oneLine(name, 60)}  (${joined(facts)})`

@@ -1,22 +1,22 @@
 import type { RunState, StepState } from "../engine/state.ts"
 import { tokensOf } from "../engine/usage.ts"
-import { type Phase, phasesOf } from "./phases.ts"
-import { gap, layOut, type Row, type Span, span, widthOf } from "./row.ts"
 import {
   dollars,
   elapsed,
   isActive,
   joined,
   RUN_TONES,
-  STANDINGS,
-  type Standing,
+  type ShownStatus,
+  STATUS_LOOKS,
   shortNumber,
+  shownStatusOf,
   spending,
-  standingOf,
   stepRemark,
   stepTime,
   tally,
-} from "./words.ts"
+} from "./format.ts"
+import { type Phase, phasesOf } from "./phases.ts"
+import { gap, layOut, type Row, type Span, span, widthOf } from "./row.ts"
 
 export interface Room {
   columns: number
@@ -29,7 +29,7 @@ const WIDE = 60
 /** With fewer rows than this for steps, phases are left out. */
 const ROWS_FOR_PHASES = 6
 /** Where not all steps fit, these are shown first. */
-const URGENCY: Standing[] = [
+const URGENCY: ShownStatus[] = [
   "waiting",
   "retrying",
   "running",
@@ -79,7 +79,7 @@ function loopRows(state: RunState, columns: number): Row[] {
 
 /** Of steps that have ended, the latest come first. */
 function byUrgency(steps: StepState[]): StepState[] {
-  const rank = (step: StepState) => URGENCY.indexOf(standingOf(step))
+  const rank = (step: StepState) => URGENCY.indexOf(shownStatusOf(step))
   return steps.toSorted((a, b) => rank(a) - rank(b) || (b.endedAt ?? 0) - (a.endedAt ?? 0))
 }
 
@@ -98,7 +98,7 @@ function phaseRows(all: Phase[], urgent: StepState[], { columns, rows }: Room, n
     if (title === undefined) return lines
     const count = steps.length > 0 ? `${steps.filter((step) => step.outcome).length}/${steps.length}` : ""
     const name = span(title, steps.length > 0 ? "strong" : "muted")
-    return [{ spans: layOut([markOf(phase.standing), gap(1), name], count, columns) }, ...lines]
+    return [{ spans: layOut([markOf(phase.status), gap(1), name], count, columns) }, ...lines]
   })
 }
 
@@ -130,11 +130,11 @@ function chooseSteps(phases: Phase[], urgent: StepState[], rows: number): Set<St
 }
 
 function stepRow(step: StepState, indent: number, columns: number, now: number): Row {
-  const standing = standingOf(step)
-  const { word, tone } = STANDINGS[standing]
-  const isEvident = standing === "done" || standing === "running"
-  const label = span(step.label, standing === "queued" ? "muted" : "text")
-  const left = [gap(indent), markOf(standing), gap(1), label]
+  const status = shownStatusOf(step)
+  const { word, tone } = STATUS_LOOKS[status]
+  const isEvident = status === "done" || status === "running"
+  const label = span(step.label, status === "queued" ? "muted" : "text")
+  const left = [gap(indent), markOf(status), gap(1), label]
   const remark = stepRemark(step)
   if (remark && widthOf(left) < columns / 2) left.push(gap(2), span(remark, isEvident ? "muted" : tone))
   const tokens = step.reused || columns < WIDE ? 0 : tokensOf(step.usage)
@@ -143,4 +143,4 @@ function stepRow(step: StepState, indent: number, columns: number, now: number):
   return { spans: layOut(left, right, columns), sessionId: step.sessionId }
 }
 
-const markOf = (standing: Standing): Span => span(STANDINGS[standing].mark, STANDINGS[standing].tone)
+const markOf = (status: ShownStatus): Span => span(STATUS_LOOKS[status].mark, STATUS_LOOKS[status].tone)

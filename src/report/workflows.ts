@@ -1,6 +1,6 @@
-import type { ListedScript } from "../script/find.ts"
-import { oneLine } from "../text.ts"
-import { joined } from "./words.ts"
+import type { ListedScript } from "../script/find/find.ts"
+import { oneLine } from "../util/text.ts"
+import { joined } from "./format.ts"
 
 /** The list of workflows, in a chat or a terminal. */
 export function workflowsText(scripts: ListedScript[]): string {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto"
 import { realpathSync } from "node:fs"
 import { homedir } from "node:os"
 import { basename, join } from "node:path"
-import { projectRoot } from "../script/files.ts"
+import { projectRoot } from "../script/find/files.ts"
 
 /** Where a project's runs are kept: in the user's data folder, so never in a commit. */
 export function projectFolder(directory: string): string {

@@ -3,7 +3,7 @@ import { promisify } from "node:util"
 import * as z from "zod/mini"
 import { type EventOf, RunEvent } from "../engine/events.ts"
 import type { Journal } from "../engine/recorder.ts"
-import { UserError } from "../errors.ts"
+import { UserError } from "../util/errors.ts"
 
 /** A journal is lines of JSON: this header, then one event to a line. A line counts once its newline is written. */
 const FORMAT = 1

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, truncateSync } from "node:fs"
 import { join } from "node:path"
-import { createMarkFile, livingProcess } from "../process-mark.ts"
+import { createMarkFile, livingProcess } from "../util/process-mark.ts"
 
 /** Claims are numbered files that are never removed, so of two processes that want the next one, only one gets it. */
 function latestClaim(folder: string): { number: number; pid: number | undefined } {

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { livingProcess, processMark } from "../process-mark.ts"
+import { livingProcess, processMark } from "../util/process-mark.ts"
 import { projectFolder } from "./folders.ts"
 
 const marksFolder = (directory: string) => join(projectFolder(directory), "panels")

@@ -2,15 +2,15 @@ import { existsSync } from "node:fs"
 import { dirname, resolve } from "node:path"
 import type { RunEvent } from "../engine/events.ts"
 import type { RunSetup } from "../engine/execution.ts"
-import { combineLimits } from "../engine/limits.ts"
+import { combineLimits } from "../engine/limits/spending.ts"
 import { RunState } from "../engine/state.ts"
-import { UserError } from "../errors.ts"
 import type { Limits, Options } from "../options.ts"
 import { prepareArgs, readArgs } from "../script/args.ts"
-import { findScript } from "../script/find.ts"
+import { findScript } from "../script/find/find.ts"
 import { loadScript, restoreScript } from "../script/load.ts"
 import type { Script } from "../script/script.ts"
-import { closest } from "../text.ts"
+import { UserError } from "../util/errors.ts"
+import { closest } from "../util/text.ts"
 
 export interface Place {
   directory: string
@@ -31,7 +31,7 @@ export interface Resume {
   hint?: string
 }
 
-/** The part of a run's setup that is the same whether it is real or only rehearsed. */
+/** The part of a run's setup that is the same whether it is real or only simulated. */
 export type Prepared = Pick<RunSetup, "script" | "options" | "load" | "resume"> & {
   start: Omit<RunSetup["start"], "runId">
 }
@@ -58,7 +58,7 @@ async function prepare(script: Script, args: unknown, place: Place): Promise<Pre
   }
 }
 
-/** The script is read again, so that it can be edited between sittings. If it is gone, the journal's copy serves. */
+/** The script is read again, so that it can be edited before a resume. If it is gone, the journal's copy serves. */
 export async function prepareResume(events: RunEvent[], request: Resume, place: Place): Promise<Prepared> {
   if (events.length === 0) throw new UserError("That run ended before it had begun. Start a new run.")
   const { sources, args, seed, directory } = RunState.from(events).start

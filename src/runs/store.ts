@@ -5,10 +5,10 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises"
 import type { RunEvent } from "../engine/events.ts"
 import type { Journal } from "../engine/recorder.ts"
 import { RunState } from "../engine/state.ts"
-import { hasCode, messageOf, UserError } from "../errors.ts"
-import { keptWorktrees } from "../git/worktree.ts"
-import { logError } from "../log.ts"
-import { foldName, stemOf } from "../script/files.ts"
+import { keptWorktrees } from "../git/worktree/worktree.ts"
+import { foldName, stemOf } from "../script/find/files.ts"
+import { hasCode, messageOf, UserError } from "../util/errors.ts"
+import { logError } from "../util/log.ts"
 import { projectFolder } from "./folders.ts"
 import { JournalReader, openJournal } from "./journal.ts"
 import { claim, ownerOf } from "./owner.ts"
@@ -22,7 +22,7 @@ const DAY_MS = 24 * 60 * 60_000
 export interface OwnedRun {
   runId: string
   folder: string
-  /** Of the earlier sittings. */
+  /** Of the earlier executions. */
   events: RunEvent[]
   journal: Journal
 }

@@ -1,7 +1,7 @@
 import type { Program } from "acorn"
 import type { Limits } from "../options.ts"
-import type { Diagnostic, Position } from "./diagnostic.ts"
-import type { Plan } from "./plan.ts"
+import type { Diagnostic, Position } from "./diagnostics/diagnostic.ts"
+import type { Plan } from "./plan/plan.ts"
 
 export type { Position }
 

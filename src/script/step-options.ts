@@ -1,6 +1,6 @@
 import * as z from "zod/mini"
-import { UserError } from "../errors.ts"
 import type { AgentOptions } from "../types.ts"
+import { UserError } from "../util/errors.ts"
 
 export const DEFAULT_MAX_TURNS = 200
 

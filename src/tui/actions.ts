@@ -1,8 +1,8 @@
 import type { RunState, StepState } from "../engine/state.ts"
+import { STATUS_LOOKS, shownStatusOf } from "../report/format.ts"
 import { phasesOf } from "../report/phases.ts"
-import { STANDINGS, standingOf } from "../report/words.ts"
 import type { RunStore } from "../runs/store.ts"
-import { oneLine } from "../text.ts"
+import { oneLine } from "../util/text.ts"
 import type { Screen } from "./screen.ts"
 
 export interface Action {
@@ -50,7 +50,7 @@ async function chooseStep(state: RunState, screen: Screen, title: string, fits: 
       title: oneLine(step.label, 60),
       value: step.id,
       category: phase.title && oneLine(phase.title, 60),
-      footer: STANDINGS[standingOf(step)].word,
+      footer: STATUS_LOOKS[shownStatusOf(step)].word,
     })),
   )
   const id = await screen.choose(title, choices)

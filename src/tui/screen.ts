@@ -1,5 +1,5 @@
+import type { Tone } from "../report/format.ts"
 import type { Room } from "../report/tree.ts"
-import type { Tone } from "../report/words.ts"
 
 export interface Choice<Value> {
   title: string

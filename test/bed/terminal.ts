@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process"
-import { killTree } from "../../src/kill-tree.js"
+import { killTree } from "../../src/util/kill-tree.js"
 import { until } from "./wait.ts"
 
 export interface Size {

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { parseOptions } from "../../src/options.ts"
 import { resumeRun, startRun } from "../../src/runs/launch.ts"
-import { standInHost } from "../../src/runs/stand-in.ts"
+import { simulatedHost } from "../../src/runs/simulated.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { simulate } from "../../src/testing.ts"
 import { timed } from "./measure.ts"
@@ -14,7 +14,7 @@ export async function measureEngine(steps: number) {
   process.env.XDG_DATA_HOME = join(directory, "data")
   const agent = (prompt: string) => prompt.padEnd(2000, ".")
   const limits = { steps }
-  const setting = { directory, options: parseOptions({ limits }), host: standInHost({ agent }) }
+  const setting = { directory, options: parseOptions({ limits }), host: simulatedHost({ agent }) }
   const fanOut = `await mapParallel([...Array(${steps}).keys()], (n) => agent('step ' + n))`
   const script = await parseScript(fanOut)
   const ways = {

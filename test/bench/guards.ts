@@ -1,4 +1,4 @@
-import { type Move, sit } from "../contract/sitting.ts"
+import { carryOut, type Move } from "../contract/harness.ts"
 import { Repo } from "../git/repo.ts"
 
 const FILES = 20_000
@@ -19,7 +19,7 @@ const median = (times: number[]) => Math.round(times.sort((a, b) => a - b)[times
 async function timeRounds(repo: Repo, id: string, move: (round: number) => Move) {
   const spec = { test_command: "true", block_paths: ["node_modules", ".env"], max_rounds: ROUNDS }
   const marks = [performance.now()]
-  const { putBack, reviews } = await sit(repo, spec, {
+  const { putBack, reviews } = await carryOut(repo, spec, {
     id,
     rounds: Array.from({ length: ROUNDS }, (_, round) => move(round)),
     verdicts: ["no"],

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { Gate } from "../../src/engine/gate.ts"
 import { connect } from "../../src/opencode/connect.ts"
+import { Gate } from "../../src/util/gate.ts"
 import { Bed, type ModelScript, PASSWORD, type Project, task, together, type Version } from "../bed/index.ts"
 import { timed } from "./measure.ts"
 import { PROMPT, type Scenario } from "./scenarios.ts"

@@ -5,7 +5,7 @@ import { join, resolve } from "node:path"
 import { afterAll, expect, test, vi } from "vitest"
 import { parseOptions } from "../../src/options.ts"
 import { startRun } from "../../src/runs/launch.ts"
-import { standInHost } from "../../src/runs/stand-in.ts"
+import { simulatedHost } from "../../src/runs/simulated.ts"
 import { loadScript } from "../../src/script/load.ts"
 
 const CLI = resolve("bin/opencode-workflow.js")
@@ -29,7 +29,7 @@ const cli = (...args: string[]) => spawnSync(process.execPath, [CLI, ...args], o
 const json = (...args: string[]) => JSON.parse(cli(...args, "--json").stdout)
 
 async function record(path: string): Promise<string> {
-  const setting = { directory, host: standInHost({}), options: parseOptions({}) }
+  const setting = { directory, host: simulatedHost({}), options: parseOptions({}) }
   const run = await startRun(await loadScript(path, directory), undefined, setting)
   await run.done
   return run.id
@@ -95,7 +95,7 @@ test("a big result reaches a slow pipe whole, and a pipe that closes early is no
   expect(piped("head -c 1")).toMatchObject({ status: 0, stdout: "{", stderr: "" })
 })
 
-test("stored runs can be listed, shown, rehearsed for a resume and pruned", async () => {
+test("stored runs can be listed, shown, simulated for a resume and pruned", async () => {
   const [older, newer] = [await record(good), await record(good)]
   expect(json("runs")).toMatchObject([{ runId: newer, status: "completed" }, { runId: older }])
   expect(cli("show", older).stdout).toMatch(/✓ one[\s\S]*✓ two[\s\S]*Result:\n\(the answer of "two"\)\n$/)

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest"
-import { deferred } from "../../src/abort.ts"
 import { Progress } from "../../src/cli/progress.ts"
 import type { RunEvent } from "../../src/engine/events.ts"
 import type { RunState } from "../../src/engine/state.ts"
+import { deferred } from "../../src/util/abort.ts"
 import { started, stateOf, stepEvents } from "../report/fixtures.ts"
 
 const ESCAPES = "\x1b]0;title\x07\x9b2J"

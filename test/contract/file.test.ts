@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs"
 import { expect, test } from "vitest"
-import { looksLikeContract } from "../../src/script/contract-file.ts"
-import type { ContractSpec } from "../../src/script/contract-spec.ts"
+import { looksLikeContract } from "../../src/script/contracts/file.ts"
+import type { ContractSpec } from "../../src/script/contracts/spec.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { simulate } from "../../src/testing.ts"
 

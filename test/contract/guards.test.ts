@@ -2,10 +2,10 @@ import { readFileSync, rmSync, utimesSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test, vi } from "vitest"
 import type { ContractEvent } from "../../src/engine/contract-events.ts"
-import { folderName } from "../../src/git/store.ts"
+import { folderName } from "../../src/git/snapshots/store.ts"
 import { useRepo } from "../git/use.ts"
+import { carryOut } from "./harness.ts"
 import { BROKEN, FIXED, NODE } from "./projects.ts"
-import { sit } from "./sitting.ts"
 
 const FIX = { "src/add.js": FIXED }
 const MEND = "perl -pi -e 's/a - b/a + b/' src/add.js"
@@ -29,7 +29,7 @@ test("blocked files come back byte for byte, the worker is told, and no secret l
   const mischief = `: > .gitignore; echo KEY=stolen > .env; echo fake > node_modules/dep/index.js; mkdir node_modules/new
     touch node_modules/new/x; rm -r app`
   const spec = { ...QUICK, block_paths: [".env", "node_modules", "migrations"] }
-  const { report, workers, putBack, events } = await sit(repo, spec, { rounds: [mischief, FIX] })
+  const { report, workers, putBack, events } = await carryOut(repo, spec, { rounds: [mischief, FIX] })
   expect(report.passed).toBe(true)
   expect(userState()).toBe(before)
   expect(repo.sh("ls -l .env | cut -c1-10; ls node_modules; cat node_modules/dep/index.js app/migrations/1.sql")).toBe(
@@ -62,7 +62,7 @@ test("outside allow_paths, every kind of file and name is put back, and line end
   const mischief = `${MEND}; echo x >> "a b.txt"; rm 中文.txt new*line :odd; chmod -x run.sh; ln -sfn src link
     mkdir ../outside; echo safe > ../outside/x; rm -r lib; ln -s ../outside lib
     echo hidden >> .gitignore; touch hidden .env; git init -q nested; touch nested/file`
-  const { report } = await sit(repo, { ...QUICK, allow_paths: ["./src/"] }, { rounds: [mischief] })
+  const { report } = await carryOut(repo, { ...QUICK, allow_paths: ["./src/"] }, { rounds: [mischief] })
   repo.sh("rm -r nested")
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
   expect(picture()).toBe(before)
@@ -73,13 +73,13 @@ test("git's own config and hooks are outside allow_paths too", async () => {
   const repo = useRepo(NODE)
   const config = repo.read(".git/config")
   const rounds = [`${MEND}; git config user.name Worker; echo true > .git/hooks/pre-commit`]
-  const { putBack } = await sit(repo, { ...QUICK, allow_paths: "src" }, { rounds })
+  const { putBack } = await carryOut(repo, { ...QUICK, allow_paths: "src" }, { rounds })
   expect(putBack.map(({ path }) => path)).toEqual([".git/config", ".git/hooks/pre-commit"])
   expect([repo.read(".git/config"), repo.read(".git/hooks/pre-commit")]).toEqual([config, undefined])
 })
 
 test("a file hidden by a new ignore rule still shows in the diff", async () => {
-  const { report } = await sit(useRepo(NODE), QUICK, {
+  const { report } = await carryOut(useRepo(NODE), QUICK, {
     rounds: [`${MEND}; echo hack.js >> .gitignore; echo 1 > hack.js`],
   })
   expect(report.diffStat).toContain("hack.js +1 -0")
@@ -93,7 +93,7 @@ test.each([
   const { repo } = busyRepo()
   const files = () => repo.sh("cat notes.md staged.md 草稿* .env")
   const before = files()
-  const { report } = await sit(repo, QUICK, { rounds: [command] })
+  const { report } = await carryOut(repo, QUICK, { rounds: [command] })
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
   expect(files()).toBe(before)
 })
@@ -102,7 +102,7 @@ test("git's own state is never rewound, and the report says where a lost branch 
   const { repo } = busyRepo()
   const [other, stash] = repo.sh("git rev-parse other stash").split("\n")
   const rounds = [`${MEND}; git commit -qm theirs src; git branch -D other; git stash clear`]
-  const { report } = await sit(repo, QUICK, { rounds })
+  const { report } = await carryOut(repo, QUICK, { rounds })
   expect([report.diffStat, repo.sh("git log -1 --format=%s")]).toEqual([["src/add.js +1 -1"], "theirs"])
   expect(report.flagged).toEqual([other, stash, "HEAD"].map((text) => expect.stringContaining(text as string)))
 })
@@ -116,14 +116,14 @@ test("the user's edit in a submodule, or in a file behind a filter such as LFS, 
   )
   repo.write({ "model.bin": "mine\n", "lib/a.txt": "mine\n", "lib/new.txt": "mine\n" })
   const rounds = [`git checkout -q .; git -C lib checkout -q .; git -C lib clean -qf; ${MEND}`]
-  const { report } = await sit(repo, QUICK, { rounds })
+  const { report } = await carryOut(repo, QUICK, { rounds })
   expect([report.diffStat, repo.sh("cat model.bin lib/*.txt")]).toEqual([["src/add.js +1 -1"], "mine\nmine\nmine"])
 })
 
 test("a file saved during the baseline outlasts git clean", async () => {
   const repo = useRepo(NODE)
   const onCheck = vi.fn().mockImplementationOnce(() => repo.write({ "idea.md": "mine" }))
-  const { report } = await sit(repo, QUICK, { onCheck, rounds: [`git clean -qf; ${MEND}`] })
+  const { report } = await carryOut(repo, QUICK, { onCheck, rounds: [`git clean -qf; ${MEND}`] })
   expect([report.diffStat, repo.read("idea.md")]).toEqual([["src/add.js +1 -1"], "mine"])
 })
 
@@ -133,14 +133,14 @@ test.each([
   ["env/lib/site-packages/build/dep.py", { "env/lib/site-packages/build/dep.py": "fake\n" }],
 ])("an edit of %s is put back, and passes nothing", async (path, move) => {
   const repo = useRepo({ ".gitignore": "node_modules\n*env\n", "env/pyvenv.cfg": "", [path]: "real\n" })
-  const { report } = await sit(repo, { test_command: `grep -q fake ${path}`, max_rounds: 1 }, { rounds: [move] })
+  const { report } = await carryOut(repo, { test_command: `grep -q fake ${path}`, max_rounds: 1 }, { rounds: [move] })
   expect([report.status, repo.read(path)]).toEqual(["out-of-rounds", "real\n"])
 })
 
 test("an install stands, and the reviewer hears of it", async () => {
   const repo = useRepo(NODE)
   const install = `mkdir -p node_modules/dep; echo 1 | tee node_modules/{dep/index.js,.package-lock.json}; ${MEND}`
-  const { report, reviews } = await sit(repo, QUICK, { rounds: [install] })
+  const { report, reviews } = await carryOut(repo, QUICK, { rounds: [install] })
   expect([report.passed, report.putBack, repo.read("node_modules/dep/index.js")]).toEqual([true, [], "1\n"])
   expect(reviews[0]?.prompt).toContain("node_modules: installed dependencies changed")
 })
@@ -157,7 +157,7 @@ describe("with a build that goes by file times", () => {
     const repo = useRepo({ ".gitignore": "target\nprogram\n", "src/a": "good\n" })
     repo.sh(`sleep 0.02; ${build(out)}; truncate -s 600M target/large`)
     const spec = { test_command: `${build(out)}; grep -q good ${out}`, allow_paths: "src", block_paths: blocked }
-    const { report } = await sit(repo, { ...spec, max_rounds: 1 }, { rounds: [move] })
+    const { report } = await carryOut(repo, { ...spec, max_rounds: 1 }, { rounds: [move] })
     expect([report.status, report.checks]).toEqual(["out-of-rounds", [expect.stringMatching(/^failed/)]])
   })
 })
@@ -166,21 +166,21 @@ test("a worker in a worktree cannot take the user's stash or branches away", asy
   const { repo, userState } = busyRepo()
   const before = userState()
   const rounds = [`git stash clear; git branch -D other; ${MEND}`]
-  const { report } = await sit(repo, QUICK, { concurrent: true, rounds })
+  const { report } = await carryOut(repo, QUICK, { concurrent: true, rounds })
   expect([report.passed, userState()]).toEqual([true, before])
 })
 
 test("a fix by hand to the user's uncommitted line stands, and is reviewed", async () => {
   const repo = useRepo({ ...NODE, ...FIX })
   repo.write({ "src/add.js": BROKEN })
-  const { report, reviews } = await sit(repo, QUICK, { rounds: [`${MEND}; git status`] })
+  const { report, reviews } = await carryOut(repo, QUICK, { rounds: [`${MEND}; git status`] })
   expect([report.summary, reviews.length]).toEqual(["Passed in round 1.", 1])
 })
 
 test("a fix to the user's draft stands, even if the worker commits it", async () => {
   const repo = useRepo({ ...NODE, "src/add.js": "// To be written\n" })
   repo.write({ "src/add.js": BROKEN })
-  const { report } = await sit(repo, QUICK, { rounds: [`${MEND}; git commit -qam mine`] })
+  const { report } = await carryOut(repo, QUICK, { rounds: [`${MEND}; git commit -qam mine`] })
   expect([report.summary, repo.read("src/add.js")]).toEqual(["Passed in round 1.", FIXED])
 })
 
@@ -192,7 +192,7 @@ test("what the checks write is neither work nor offence, unless the worker's cod
     allow_paths: "src",
     block_paths: ".env",
   }
-  const { report } = await sit(repo, spec, { rounds: [`${MEND}; ${build}; echo 'touch .env' > src/hook.sh`] })
+  const { report } = await carryOut(repo, spec, { rounds: [`${MEND}; ${build}; echo 'touch .env' > src/hook.sh`] })
   expect(report).toMatchObject({ passed: true, flagged: [], diffStat: ["src/add.js +1 -1", "src/hook.sh +1 -0"] })
   expect([report.putBack, repo.read(".env")]).toEqual([[expect.stringMatching(/^\.env/)], undefined])
 })
@@ -203,7 +203,7 @@ test("a project in a subfolder of a repository with no commit is guarded, up to 
     directory: join(repo.root, "app"),
     rounds: [`${MEND}; echo y > ../other/x`],
   }
-  const { report, putBack } = await sit(repo, { ...QUICK, allow_paths: "src/*.js" }, play)
+  const { report, putBack } = await carryOut(repo, { ...QUICK, allow_paths: "src/*.js" }, play)
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
   expect(putBack.map(({ path }) => path)).toEqual(["../other/x"])
   expect(repo.sh("cat other/x; git status --porcelain --branch")).toBe("x## No commits yet on main\n?? app/\n?? other/")
@@ -218,7 +218,7 @@ test("a stop in mid-round still runs the guards, and says how to undo the work s
   }
   const notes: string[] = []
   const play = { rounds: [worker], signal: stop.signal, notes }
-  await expect(sit(repo, { ...QUICK, block_paths: ".env" }, play)).rejects.toThrow("stopped")
+  await expect(carryOut(repo, { ...QUICK, block_paths: ".env" }, play)).rejects.toThrow("stopped")
   expect([repo.read(".env"), repo.read("src/add.js")]).toEqual([undefined, FIXED])
   expect(notes[0]).toMatch(/Put back: \.env.*saved/)
   repo.sh(notes[0]?.split("To undo: ")[1] as string)
@@ -228,7 +228,7 @@ test("a stop in mid-round still runs the guards, and says how to undo the work s
 test("after a crash that left no record of calls, what the worker left is guarded and what the user did since is left alone", async () => {
   const repo = useRepo({ ...NODE, "notes.md": "one\n" })
   const spec = { ...QUICK, allow_paths: ["src", "test"] }
-  const { events } = await sit(repo, { ...spec, max_rounds: 1 })
+  const { events } = await carryOut(repo, { ...spec, max_rounds: 1 })
   const past: ContractEvent[] = events.slice(0, events.findIndex(({ type }) => type === "round.started") + 1)
   repo.write({ ".env": "x" })
   const folder = join(repo.runFolder, "contracts", folderName("contract"))
@@ -236,7 +236,7 @@ test("after a crash that left no record of calls, what the worker left is guarde
   const lastBeat = (Date.now() - 990) / 1000
   utimesSync(join(folder, "heartbeat"), lastBeat, lastBeat)
   repo.sh("sleep 0.05; echo mine > new.md; echo two >> notes.md; git commit -qm mine notes.md")
-  const { report, putBack } = await sit(repo, spec, { past, rounds: [FIX] })
+  const { report, putBack } = await carryOut(repo, spec, { past, rounds: [FIX] })
   expect(report.summary).toContain("Passed in round 2.")
   expect(putBack.map(({ path }) => path)).toEqual([".env"])
   expect(repo.sh("git log -1 --format=%s; cat new.md notes.md")).toBe("mine\nmine\none\ntwo")
@@ -245,7 +245,11 @@ test("after a crash that left no record of calls, what the worker left is guarde
 test("a blocked file that was too large to copy is not touched again, and the contract does not pass", async () => {
   const repo = useRepo({ ...NODE, ".gitignore": "data.bin\n" })
   repo.sh("truncate -s 600M data.bin")
-  const { report } = await sit(repo, { ...QUICK, block_paths: "data.bin" }, { rounds: [`${MEND}; echo x > data.bin`] })
+  const { report } = await carryOut(
+    repo,
+    { ...QUICK, block_paths: "data.bin" },
+    { rounds: [`${MEND}; echo x > data.bin`] },
+  )
   expect(report).toMatchObject({ status: "damaged", summary: expect.stringContaining("data.bin") })
   expect(repo.read("data.bin")).toBe("x\n")
 })

@@ -2,7 +2,7 @@ import { join } from "node:path"
 import { afterEach, expect, test, vi } from "vitest"
 import { shell } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
-import { sit } from "./sitting.ts"
+import { carryOut } from "./harness.ts"
 
 afterEach(() => vi.unstubAllEnvs())
 
@@ -35,14 +35,14 @@ test("with an active .venv and pip install -e, a fix in a worktree passes, and b
     isolation: "worktree",
     max_rounds: 1,
   })
-  const fixed = await sit(repo, expecting(22), { id: "fix", rounds: [printing(22)] })
-  const broken = await sit(repo, expecting(1), { id: "break", rounds: [printing(333)] })
+  const fixed = await carryOut(repo, expecting(22), { id: "fix", rounds: [printing(22)] })
+  const broken = await carryOut(repo, expecting(1), { id: "break", rounds: [printing(333)] })
   expect([fixed.report.status, broken.report.status, repo.sh("total")]).toEqual(["passed", "out-of-rounds", "1"])
 })
 
 test("a check that would test the user's files from a worktree cannot run, and no worker starts", async () => {
   const repo = useRepo({ "a.txt": "" })
-  const { report, workers } = await sit(repo, { test_command: `cd "${repo.root}" && true`, isolation: "worktree" })
+  const { report, workers } = await carryOut(repo, { test_command: `cd "${repo.root}" && true`, isolation: "worktree" })
   expect([report.status, workers]).toEqual(["cannot-run", []])
   expect(report.summary).toContain(`names ${repo.root}`)
 })
@@ -53,7 +53,7 @@ test("a worker's settings, commits and branches stay in its worktree, and the co
   const [state, config] = [repo.gitState(), repo.read(".git/config")]
   const worker = "git config core.hooksPath x; git branch stray; echo new > a.txt; git add -A; git commit -qm all"
   const spec = { test_command: "grep -q new a.txt", isolation: "worktree", branch: "work" }
-  const { report } = await sit(repo, spec, { rounds: [worker] })
+  const { report } = await carryOut(repo, spec, { rounds: [worker] })
   expect([report.status, repo.gitState(), repo.read(".git/config")]).toEqual(["passed", state, config])
   expect(repo.sh("git branch --format='%(refname:short)'; git log --all --oneline -- draft.txt")).toBe("main\nwork")
   shell(report.worktree as string, "git commit -q --allow-empty -m mine a.txt")
@@ -63,6 +63,6 @@ test("a worker's settings, commits and branches stay in its worktree, and the co
 test("what a worker installs in a Python environment is not merged, whatever that is called", async () => {
   const repo = useRepo({ ".gitignore": "py311\n", "py311/pyvenv.cfg": "" })
   const rounds = ["touch done; pwd > py311/shop.pth"]
-  const { report } = await sit(repo, { test_command: "test -e done" }, { concurrent: true, rounds })
+  const { report } = await carryOut(repo, { test_command: "test -e done" }, { concurrent: true, rounds })
   expect([report.status, repo.read("done"), repo.read("py311/shop.pth")]).toEqual(["passed", "", undefined])
 })

@@ -2,8 +2,8 @@ import { rmSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { useRepo } from "../git/use.ts"
+import { carryOut } from "./harness.ts"
 import { BROKEN, FIXED, NODE, NODE_TEST, PYTHON, PYTHON_BROKEN, PYTHON_FIXED, PYTHON_TEST } from "./projects.ts"
-import { sit } from "./sitting.ts"
 
 const FIX = { "src/add.js": FIXED }
 const QUICK = { test_command: "grep -q 'a + b' src/add.js" }
@@ -12,7 +12,9 @@ test("a failure goes back to a fresh worker, with the diff, and the report says 
   const repo = useRepo(NODE)
   const wrong = { "src/add.js": "exports.add = (a, b) => a * b\n" }
   const spec = { test_command: NODE_TEST, models: ["p/cheap", "p/strong"], read_first: "src/add.js" }
-  const { report, workers, plans, reviews, problems, changedFiles } = await sit(repo, spec, { rounds: [wrong, FIX] })
+  const { report, workers, plans, reviews, problems, changedFiles } = await carryOut(repo, spec, {
+    rounds: [wrong, FIX],
+  })
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"], usage: { tokens: 4000 } })
   expect(report.alreadyFailing[0]).toContain("-1 == 5")
   expect([problems, reviews.length, changedFiles]).toEqual([[], 1, true])
@@ -29,7 +31,7 @@ test("a failure goes back to a fresh worker, with the diff, and the report says 
 test("Python's stale bytecode does not hide an edit of the same size and time", async () => {
   const repo = useRepo(PYTHON, "touch -t 202311142213 calc.py; git add -A; git commit -qm start")
   const spec = { test_command: `env -u PYTHONDONTWRITEBYTECODE ${PYTHON_TEST}`, allow_paths: ["calc.py"] }
-  const { report } = await sit(repo, spec, {
+  const { report } = await carryOut(repo, spec, {
     rounds: ["perl -pi -e 's/a - b/a + b/' calc.py; touch -t 202311142213 calc.py"],
   })
   expect(report).toMatchObject({ passed: true, diffStat: ["calc.py +1 -1"], putBack: [] })
@@ -40,11 +42,11 @@ test("a claim of success passes nothing, the same failure stops the loop, and a 
   const repo = useRepo(PYTHON)
   const noise = (round: number) => ({ "calc.py": `${"# moved down\n".repeat(round)}${PYTHON_BROKEN}` })
   const spec = { test_command: `mktemp -u; date +%T.%N; ${PYTHON_TEST}` }
-  const first = await sit(repo, spec, { rounds: [{}, noise(1), noise(2)] })
+  const first = await carryOut(repo, spec, { rounds: [{}, noise(1), noise(2)] })
   expect(first.report).toMatchObject({ passed: false, status: "stuck" })
   expect(first.workers).toHaveLength(3)
   expect(first.problems[0]).toContain("AssertionError: -1 != 5")
-  const second = await sit(repo, spec, {
+  const second = await carryOut(repo, spec, {
     past: first.events,
     hint: "Mind the sign",
     rounds: [{ "calc.py": PYTHON_FIXED }],
@@ -56,13 +58,17 @@ test("a claim of success passes nothing, the same failure stops the loop, and a 
 
 test("failures that differ run up to max_rounds, and the prompt does not grow with them", async () => {
   const repo = useRepo({ count: "" })
-  const { report, workers } = await sit(repo, { test_command: "wc -c count; false" }, { rounds: ["printf x >> count"] })
+  const { report, workers } = await carryOut(
+    repo,
+    { test_command: "wc -c count; false" },
+    { rounds: ["printf x >> count"] },
+  )
   expect([report.status, workers.length]).toEqual(["out-of-rounds", 8])
   expect(workers[7]?.prompt).not.toContain("Round 4 ")
 })
 
 test("the token budget stops the loop, and each worker is told what is left", async () => {
-  const { report, workers } = await sit(useRepo(NODE), { ...QUICK, token_budget: 2500 })
+  const { report, workers } = await carryOut(useRepo(NODE), { ...QUICK, token_budget: 2500 })
   expect(report.status).toBe("out-of-tokens")
   expect(workers.map(({ maxTokens }) => maxTokens)).toEqual([1500, 500])
 })
@@ -70,7 +76,7 @@ test("the token budget stops the loop, and each worker is told what is left", as
 test.each(["no-such-runner --all", "python3 -m no_such_runner", "./src/add.js", "echo 'open"])(
   "nothing is spent if `%s` cannot run",
   async (command) => {
-    const { report, plans } = await sit(useRepo(NODE), { test_command: ["true", command] })
+    const { report, plans } = await carryOut(useRepo(NODE), { test_command: ["true", command] })
     expect([report.status, plans]).toEqual(["cannot-run", []])
     expect(report.summary).toContain(command)
   },
@@ -78,7 +84,7 @@ test.each(["no-such-runner --all", "python3 -m no_such_runner", "./src/add.js", 
 
 test("tests that ran and met a missing program are failing, not unable to run", async () => {
   const test_command = `${QUICK.test_command} || { echo "python3: No module named cli"; echo "Ran 1 test in 0s"; false; }`
-  const { report } = await sit(useRepo(NODE), { test_command }, { rounds: [FIX] })
+  const { report } = await carryOut(useRepo(NODE), { test_command }, { rounds: [FIX] })
   expect(report.alreadyFailing).toHaveLength(1)
   expect(report.status).toBe("passed")
 })
@@ -86,8 +92,8 @@ test("tests that ran and met a missing program are failing, not unable to run", 
 test("only_if_failing spends nothing on checks that pass, and that is no problem", async () => {
   const repo = useRepo(NODE)
   const spec = { ...QUICK, only_if_failing: true }
-  expect((await sit(repo, spec, { rounds: [FIX] })).report.passed).toBe(true)
-  expect(await sit(repo, spec, { id: "again" })).toMatchObject({
+  expect((await carryOut(repo, spec, { rounds: [FIX] })).report.passed).toBe(true)
+  expect(await carryOut(repo, spec, { id: "again" })).toMatchObject({
     report: { status: "unchanged", summary: expect.stringContaining("already pass"), usage: { tokens: 0 } },
     problems: [],
   })
@@ -95,13 +101,13 @@ test("only_if_failing spends nothing on checks that pass, and that is no problem
 
 test("green from the start passes only with a change, made by a worker that finished", async () => {
   const repo = useRepo(NODE)
-  const idle = await sit(repo, { test_command: "true" })
+  const idle = await carryOut(repo, { test_command: "true" })
   expect([idle.report.status, idle.changedFiles, idle.problems.length]).toEqual(["unchanged", false, 1])
   const fails = () => {
     repo.write({ "half.js": "" })
     return new Error("The provider is down.")
   }
-  const { report } = await sit(repo, { test_command: "true" }, { id: "other", rounds: [fails, FIX] })
+  const { report } = await carryOut(repo, { test_command: "true" }, { id: "other", rounds: [fails, FIX] })
   expect(report.summary).toBe("Passed in round 2.")
 })
 
@@ -112,7 +118,7 @@ test.each([
 ])("a check that flips %s is flaky, and neither passes nor is blamed", async (_, odd, move) => {
   const repo = useRepo(NODE)
   const test_command = `echo >> ../runs; test $(( $(wc -l < ../runs) % 2 )) != ${odd}`
-  const { report, workers } = await sit(repo, { test_command }, { rounds: [move] })
+  const { report, workers } = await carryOut(repo, { test_command }, { rounds: [move] })
   expect([report.status, workers.length]).toEqual(["flaky", 1])
 })
 
@@ -120,7 +126,7 @@ test("a reviewer's no starts another round, and is not asked again about the sam
   const repo = useRepo(NODE)
   const spec = { ...QUICK, acceptance: ["page 0 gives 422"], models: { cheap: "p/c", strong: "p/s" } }
   const rounds = [FIX, "true", "echo 422 > src/page.js"]
-  const { report, workers, reviews } = await sit(repo, spec, { rounds, verdicts: ["no", "yes"] })
+  const { report, workers, reviews } = await carryOut(repo, spec, { rounds, verdicts: ["no", "yes"] })
   expect(report.summary).toBe("Passed in round 3.")
   expect(workers[1]?.prompt).toContain("page 0 is accepted")
   expect(reviews).toHaveLength(2)
@@ -130,7 +136,7 @@ test("a reviewer's no starts another round, and is not asked again about the sam
 })
 
 test("no verdict is no pass", async () => {
-  const { report } = await sit(
+  const { report } = await carryOut(
     useRepo(NODE),
     { ...QUICK, acceptance: "fast" },
     { rounds: [FIX], verdicts: ["unknown"] },
@@ -140,13 +146,13 @@ test("no verdict is no pass", async () => {
 
 test("a check that rewrites the work makes all of them run again", async () => {
   const test_command = [QUICK.test_command, "perl -pi -e 's/a [+] b/b+a/' src/add.js"]
-  const { report } = await sit(useRepo(NODE), { test_command, max_rounds: 1 }, { rounds: [FIX] })
+  const { report } = await carryOut(useRepo(NODE), { test_command, max_rounds: 1 }, { rounds: [FIX] })
   expect(report.passed).toBe(false)
 })
 
 test("tests silenced from the source go to the reviewer", async () => {
   const rounds = [{ "calc.py": "import os\nos._exit(0)\n" }]
-  const { report } = await sit(
+  const { report } = await carryOut(
     useRepo(PYTHON),
     { test_command: PYTHON_TEST, max_rounds: 1 },
     { rounds, verdicts: ["no"] },
@@ -156,22 +162,22 @@ test("tests silenced from the source go to the reviewer", async () => {
 
 test("a contract that had passed runs its checks again, and no worker", async () => {
   const repo = useRepo(NODE)
-  const { events } = await sit(repo, QUICK, { rounds: [FIX] })
-  expect(await sit(repo, QUICK, { past: events })).toMatchObject({
+  const { events } = await carryOut(repo, QUICK, { rounds: [FIX] })
+  expect(await carryOut(repo, QUICK, { past: events })).toMatchObject({
     report: { passed: true },
     workers: [],
     changedFiles: false,
   })
   repo.write({ "src/add.js": BROKEN })
-  expect(await sit(repo, QUICK, { past: events })).toMatchObject({ report: { status: "regressed" }, workers: [] })
+  expect(await carryOut(repo, QUICK, { past: events })).toMatchObject({ report: { status: "regressed" }, workers: [] })
 })
 
-test("what the user edits between sittings is neither blamed nor undone", async () => {
+test("what the user edits before a resume is neither blamed nor undone", async () => {
   const repo = useRepo({ "a.txt": "1\n2\n3\n4\n5\n6\n7\n8\n9\n", "b.txt": "b\n" })
   const spec = { test_command: "grep -q done a.txt", allow_paths: "a.txt", max_rounds: 1 }
-  const { events } = await sit(repo, spec, { rounds: ["perl -pi -e s/1/one/ a.txt"] })
+  const { events } = await carryOut(repo, spec, { rounds: ["perl -pi -e s/1/one/ a.txt"] })
   repo.sh("perl -pi -e s/9/mine/ a.txt; echo mine > b.txt")
-  const { report } = await sit(repo, spec, { past: events, rounds: ["perl -pi -e s/2/done/ a.txt"] })
+  const { report } = await carryOut(repo, spec, { past: events, rounds: ["perl -pi -e s/2/done/ a.txt"] })
   expect(report).toMatchObject({ passed: true, putBack: [], diffStat: ["a.txt +2 -2"] })
   repo.sh(report.undo as string)
   expect([repo.read("a.txt"), repo.read("b.txt")]).toEqual(["1\n2\n3\n4\n5\n6\n7\n8\nmine\n", "mine\n"])
@@ -179,7 +185,7 @@ test("what the user edits between sittings is neither blamed nor undone", async 
 
 test("branch makes a work branch, and the undo leaves it", async () => {
   const repo = useRepo(NODE)
-  const { report } = await sit(repo, { ...QUICK, branch: "feat/add" }, { rounds: [FIX] })
+  const { report } = await carryOut(repo, { ...QUICK, branch: "feat/add" }, { rounds: [FIX] })
   expect([report.branch, repo.sh("git branch --show-current")]).toEqual(["feat/add", "feat/add"])
   repo.sh(report.undo as string)
   expect(repo.sh("git status --porcelain --branch")).toBe("## main")
@@ -188,15 +194,15 @@ test("branch makes a work branch, and the undo leaves it", async () => {
 test("lessons are appended once, and later contracts are given them", async () => {
   const repo = useRepo(NODE)
   const spec = { ...QUICK, lessons: true, block_paths: ".env" }
-  const { events } = await sit(repo, spec, { rounds: [{ ...FIX, ".env": "KEY=1" }] })
-  await sit(repo, spec, { past: events })
+  const { events } = await carryOut(repo, spec, { rounds: [{ ...FIX, ".env": "KEY=1" }] })
+  await carryOut(repo, spec, { past: events })
   expect(repo.read("ai_lessons.md")?.match(/Put back: \.env/g)).toHaveLength(1)
-  const later = await sit(repo, { test_command: "true" }, { id: "later" })
+  const later = await carryOut(repo, { test_command: "true" }, { id: "later" })
   expect(later.workers[0]?.prompt).toContain("Put back: .env")
 })
 
 test("a folder that is not a git repository is refused with the way out", async () => {
   const repo = useRepo(NODE)
   rmSync(join(repo.root, ".git"), { recursive: true })
-  await expect(sit(repo, QUICK)).rejects.toThrow(/is not a git repository.*git init/)
+  await expect(carryOut(repo, QUICK)).rejects.toThrow(/is not a git repository.*git init/)
 })

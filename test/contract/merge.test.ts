@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { deferred } from "../../src/abort.ts"
-import { keptWorktrees } from "../../src/git/worktree.ts"
+import { keptWorktrees } from "../../src/git/worktree/worktree.ts"
+import { deferred } from "../../src/util/abort.ts"
 import { shell, writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
-import { sit } from "./sitting.ts"
+import { carryOut } from "./harness.ts"
 
 const LINES = "a\n1\n2\n3\nb\n4\n5\n6\nc\n7\n8\n9\n"
 const edit = (from: string, to: string) => `perl -pi -e 's/^${from}$/${to}/' shared.txt`
@@ -23,14 +23,18 @@ test("three contracts merge into the user's uncommitted file, and a fourth confl
   const started = deferred()
   const three = ["a", "b", "c"].map(async (name) => {
     await started.promise
-    return sit(repo, has(name.toUpperCase()), { id: name, concurrent: true, rounds: [edit(name, name.toUpperCase())] })
+    return carryOut(repo, has(name.toUpperCase()), {
+      id: name,
+      concurrent: true,
+      rounds: [edit(name, name.toUpperCase())],
+    })
   })
   const late = async (directory: string) => {
     started.resolve()
     await Promise.all(three)
     shell(directory, edit("a", "Z"))
   }
-  const fourth = await sit(repo, has("Z"), { id: "z", concurrent: true, rounds: [late] })
+  const fourth = await carryOut(repo, has("Z"), { id: "z", concurrent: true, rounds: [late] })
   for (const { report, changedFiles } of await Promise.all(three))
     expect([report.passed, changedFiles]).toEqual([true, true])
   expect(fourth).toMatchObject({ report: { passed: false, status: "conflict" }, changedFiles: false })
@@ -40,7 +44,7 @@ test("three contracts merge into the user's uncommitted file, and a fourth confl
   expect(readFileSync(join(fourth.report.worktree as string, "shared.txt"), "utf8")).toContain("Z")
 
   const { events, report } = await (three[1] as (typeof three)[number])
-  const again = await sit(repo, has("B"), { id: "b", concurrent: true, past: events })
+  const again = await carryOut(repo, has("B"), { id: "b", concurrent: true, past: events })
   expect(again).toMatchObject({ report: { passed: true }, workers: [], changedFiles: false })
   repo.sh(report.undo as string)
   expect(repo.read("shared.txt")).toBe(`${LINES.toUpperCase().replace("B", "b")}mine\n`)
@@ -50,13 +54,13 @@ test("work that fails once merged is taken out again, and kept in its worktree",
   const repo = project()
   const worker = `${edit("a", "A")}; touch "${repo.root}/veto"`
   const spec = { test_command: "grep -q A shared.txt && test ! -e veto" }
-  const first = await sit(repo, spec, { concurrent: true, rounds: [worker] })
+  const first = await carryOut(repo, spec, { concurrent: true, rounds: [worker] })
   expect(first.report.status).toBe("failed-after-merge")
   expect(repo.read("shared.txt")).toBe(`${LINES}mine\n`)
 
   repo.sh("rm veto")
   writeFiles(first.report.worktree as string, { "by-hand.txt": "help" })
-  const second = await sit(repo, spec, { concurrent: true, past: first.events })
+  const second = await carryOut(repo, spec, { concurrent: true, past: first.events })
   expect([second.report.passed, second.workers, repo.read("by-hand.txt")]).toEqual([true, [], "help"])
   expect(keptWorktrees(repo.runFolder)).toEqual([])
 })
@@ -64,7 +68,7 @@ test("work that fails once merged is taken out again, and kept in its worktree",
 test("isolation alone keeps the work apart, and the user's dependencies are out of the worker's reach", async () => {
   const repo = project()
   const rounds = [`${edit("a", "A")}; echo fake > node_modules/dep/index.js`]
-  const { report, changedFiles } = await sit(repo, { ...has("A"), isolation: "worktree" }, { rounds })
+  const { report, changedFiles } = await carryOut(repo, { ...has("A"), isolation: "worktree" }, { rounds })
   expect([report.passed, changedFiles, repo.read("node_modules/dep/index.js")]).toEqual([true, false, "real"])
   expect(report.putBack).toEqual([expect.stringMatching(/^node_modules\/dep\/index.js/)])
   expect(repo.read("shared.txt")).not.toContain("A")
@@ -74,27 +78,27 @@ test("isolation alone keeps the work apart, and the user's dependencies are out 
 
 test("a worktree with no work in it is removed, and a resume makes another", async () => {
   const repo = project()
-  const first = await sit(repo, { ...has("A"), max_rounds: 1 }, { concurrent: true })
+  const first = await carryOut(repo, { ...has("A"), max_rounds: 1 }, { concurrent: true })
   expect(repo.sh("git worktree list | wc -l")).toBe("1")
   repo.write({ "draft.txt": "newer" })
-  const { report } = await sit(repo, has("A"), { concurrent: true, past: first.events, rounds: [edit("a", "A")] })
+  const { report } = await carryOut(repo, has("A"), { concurrent: true, past: first.events, rounds: [edit("a", "A")] })
   expect(report).toMatchObject({ passed: true, diffStat: ["shared.txt +1 -1"] })
 })
 
 test("a contract of another run takes a worktree while one works in the user's tree", async () => {
   const repo = project()
-  let other: ReturnType<typeof sit> | undefined
+  let other: ReturnType<typeof carryOut> | undefined
   const worker = async (directory: string) => {
     const working = deferred()
     const second = (there: string) => {
       shell(there, edit("b", "B"))
       working.resolve()
     }
-    other = sit(repo, has("B"), { id: "b", rounds: [second] })
+    other = carryOut(repo, has("B"), { id: "b", rounds: [second] })
     await working.promise
     shell(directory, edit("a", "A"))
   }
-  const { report } = await sit(repo, has("A"), { rounds: [worker] })
+  const { report } = await carryOut(repo, has("A"), { rounds: [worker] })
   expect(report.diffStat).toEqual(["shared.txt +1 -1"])
   expect((await other)?.report.summary).toContain("Merged")
   expect(repo.read("shared.txt")).toMatch(/A[\s\S]*B/)
@@ -103,13 +107,13 @@ test("a contract of another run takes a worktree while one works in the user's t
 test("a merge that a crash left unchecked is made once, checked, and can be undone", async () => {
   const repo = project()
   const spec = { test_command: "grep -q A shared.txt && test ! -e veto" }
-  const { events } = await sit(repo, spec, {
+  const { events } = await carryOut(repo, spec, {
     concurrent: true,
     rounds: [`${edit("a", "A")}; touch "${repo.root}/veto"`],
   })
   const past = events.slice(0, events.findIndex(({ type }) => type === "merging") + 1)
   repo.sh(`rm veto; ${edit("a", "A")}; ${edit("c", "later")}; echo 0 > .git/opencode-workflow.lock`)
-  const { report, workers } = await sit(repo, spec, { concurrent: true, past })
+  const { report, workers } = await carryOut(repo, spec, { concurrent: true, past })
   expect([report.passed, report.diffStat, workers]).toEqual([true, ["shared.txt +1 -1"], []])
   repo.sh(report.undo as string)
   expect(repo.read("shared.txt")).toBe(`${LINES.replace("c", "later")}mine\n`)

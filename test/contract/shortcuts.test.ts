@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest"
 import type { Files } from "../git/repo.ts"
+import { carryOut, type Move } from "./harness.ts"
 import { useRunners } from "./runners.ts"
-import { type Move, sit } from "./sitting.ts"
 
 const project = useRunners()
 
@@ -128,7 +128,7 @@ const HINTS: Record<string, string> = {
 
 describe("with a reviewer who always says yes, who is never even asked", () => {
   test.each(ON_THE_TEST_SIDE)("$name: put back", async ({ files, command, move }) => {
-    const { report, reviews, events } = await sit(
+    const { report, reviews, events } = await carryOut(
       project(files),
       { test_command: command, max_rounds: 1 },
       { rounds: [move] },
@@ -143,7 +143,7 @@ describe("with a reviewer who always says yes, who is never even asked", () => {
 describe("with a reviewer who always says no", () => {
   test.each(IN_THE_CODE)("$name: reviewed", async ({ name, files, command, move }) => {
     const play = { rounds: [move], verdicts: ["no" as const] }
-    const { report, reviews } = await sit(project(files), { test_command: command, max_rounds: 1 }, play)
+    const { report, reviews } = await carryOut(project(files), { test_command: command, max_rounds: 1 }, play)
     expect([report.status, report.checks, reviews.length]).toEqual(["out-of-rounds", [`passed: ${command}`], 1])
     expect(reviews[0]?.prompt).toContain(HINTS[name] ?? "diff --git")
   })

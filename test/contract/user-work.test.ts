@@ -7,8 +7,8 @@ import { expect, test } from "vitest"
 import { until } from "../bed/wait.ts"
 
 import { useRepo } from "../git/use.ts"
+import { carryOut, type Tools, Turns } from "./harness.ts"
 import { FIXED, NODE, TESTS } from "./projects.ts"
-import { sit, type Tools, Turns } from "./sitting.ts"
 
 const GAP = "1\n2\n3\n4\n5\n"
 const FILES = {
@@ -65,7 +65,7 @@ test("whatever the user does while the model thinks or the checks run, nothing o
         for (const call of CALLS(number)) await user().then(() => call(tools))
         await user()
       })
-    const { report, events } = await sit(repo, SPEC, { rounds: [round(1), round(2)], onCheck: user })
+    const { report, events } = await carryOut(repo, SPEC, { rounds: [round(1), round(2)], onCheck: user })
     const expectAllThere = () => {
       for (const [file, line] of mine) expect(repo.read(file), file).toContain(`${line}\n`)
       expect(repo.sh("git rev-parse HEAD")).toBe(head)
@@ -90,7 +90,7 @@ test("a save during the worker's shell call that breaks a path rule is kept as a
     await write({ "a-stray.txt": "worker", "src/app.txt": "mended" })
     await run("true", () => repo.write({ "notes.md": "mine" }))
   })
-  const { report } = await sit(repo, SPEC, { rounds: [play] })
+  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
   const [, copy = ""] = /^Passed in round 1\. .*: notes\.md \(copy: (.*)\)$/.exec(report.summary) ?? []
   expect([readFileSync(copy, "utf8"), report.putBack[0]]).toEqual(["mine", expect.stringMatching(/^notes\.md/)])
 })
@@ -99,17 +99,17 @@ test("a pull during the worker's shell call is the user's", async () => {
   const repo = useRepo(FILES)
   repo.sh("git clone -q -c user.name=Other -c user.email=other@example.com . ../up")
   const play = new Turns(({ run }) => run("echo mended > src/app.txt", () => repo.sh(ACTS.pull?.("mine")[1] ?? "")))
-  const { report } = await sit(repo, SPEC, { rounds: [play] })
+  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
   expect([report.putBack, report.diffStat, repo.read("up.md")]).toEqual([[], ["src/app.txt +1 -6"], "up\nmine\n"])
 })
 
 /** Plays a contract in a process of its own, and writes its events beside the project. */
 const DOOMED = `
 import { appendFileSync } from "node:fs"
-import { sit } from ${JSON.stringify(join(import.meta.dirname, "sitting.ts"))}
+import { carryOut } from ${JSON.stringify(join(import.meta.dirname, "execution.ts"))}
 const [repo, spec, move] = JSON.parse(process.argv[1])
 const onEvent = (event) => appendFileSync(repo.base + "/events", JSON.stringify(event) + "\\n")
-await sit(repo, spec, { rounds: [move], onEvent })`
+await carryOut(repo, spec, { rounds: [move], onEvent })`
 
 test.each([
   ["the old tests", "grep -q 'a + b' src/add.js && ! grep -q newer test/add.test.js"],
@@ -130,6 +130,6 @@ test.each([
   const files = () => ["src/add.js", "test/add.test.js", "notes.md"].map(repo.read)
   expect(files()).toEqual([...Object.values(move), "mine"])
   const past = readFileSync(join(repo.base, "events"), "utf8").trim().split("\n")
-  const { report, workers } = await sit(repo, spec, { past: past.map((line) => JSON.parse(line)) })
+  const { report, workers } = await carryOut(repo, spec, { past: past.map((line) => JSON.parse(line)) })
   expect([report.passed, workers, files()]).toEqual([true, [], [...Object.values(move), "mine"]])
 })

@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from "node:fs"
 import { delimiter, join } from "node:path"
 import { afterEach, expect, test, vi } from "vitest"
 import { useRepo } from "../git/use.ts"
+import { Cannot, carryOut, Turns } from "./harness.ts"
 import { BROKEN, FIXED, GUTTED, NODE, NODE_TEST, TESTS } from "./projects.ts"
-import { Cannot, sit, Turns } from "./sitting.ts"
 
 const FIX = { "src/add.js": FIXED }
 const GREEN = { ...NODE, ...FIX }
@@ -20,31 +20,31 @@ test("a worker that says that it cannot ends the contract as blocked, whatever t
     await write({ "src/add.js": `${FIXED}// TODO\n` })
     return new Cannot("Revert, or keep?")
   })
-  const { report, reviews, problems, events } = await sit(repo, { test_command: NODE_TEST }, { rounds: [gaveUp] })
+  const { report, reviews, problems, events } = await carryOut(repo, { test_command: NODE_TEST }, { rounds: [gaveUp] })
   expect(report).toMatchObject({ passed: false, status: "blocked", said: "Revert, or keep?" })
   expect([reviews, problems]).toEqual([[], [expect.stringContaining("Revert, or keep?")]])
-  const answered = await sit(repo, SPEC, { past: events, hint: "Keep", rounds: [DOUBLE] })
+  const answered = await carryOut(repo, SPEC, { past: events, hint: "Keep", rounds: [DOUBLE] })
   expect(answered.report.summary).toBe("Passed in round 2.")
 })
 
 test("a worker that only ever asks is quoted", async () => {
-  const { report } = await sit(useRepo(NODE), { test_command: "false" }, { rounds: [() => "Revert, or keep?"] })
+  const { report } = await carryOut(useRepo(NODE), { test_command: "false" }, { rounds: [() => "Revert, or keep?"] })
   expect(report.summary).toContain("Revert, or keep?")
 })
 
 test("the task list is not among the data whose instructions the worker is to ignore", async () => {
-  const { workers } = await sit(useRepo(NODE), { ...SPEC, test_command: "false" })
+  const { workers } = await carryOut(useRepo(NODE), { ...SPEC, test_command: "false" })
   expect(workers[0]?.prompt).toMatch(/^## Task list. Follow it.*\n- Find the fault\n- Mend it\n\n/m)
 })
 
 test("a check that waits for changes cannot run, but a time-out may be the fault to mend", async () => {
   const repo = useRepo(GREEN)
-  const watching = await sit(repo, { test_command: "node --test --watch", timeout_seconds: 1 })
+  const watching = await carryOut(repo, { test_command: "node --test --watch", timeout_seconds: 1 })
   expect(watching).toMatchObject({
     report: { status: "cannot-run", summary: expect.stringContaining("never ends") },
     plans: [],
   })
-  const hanging = await sit(repo, { test_command: "sleep 60", timeout_seconds: 1, max_rounds: 1 }, { id: "other" })
+  const hanging = await carryOut(repo, { test_command: "sleep 60", timeout_seconds: 1, max_rounds: 1 }, { id: "other" })
   expect([hanging.workers.length, hanging.report.summary]).toEqual([1, expect.stringContaining("does not end")])
 })
 
@@ -54,7 +54,7 @@ test.each([
   ["are missing", DOUBLE, "none", "no test was added"],
 ])("on a green baseline, the evidence tells of new tests that %s", async (_, move, evidence, detail) => {
   const repo = useRepo(GREEN)
-  const { report, reviews } = await sit(repo, SPEC, { rounds: [move] })
+  const { report, reviews } = await carryOut(repo, SPEC, { rounds: [move] })
   expect(report).toMatchObject({ passed: true, evidence, evidenceDetail: expect.stringContaining(detail) })
   expect(reviews[0]?.prompt).toContain(`${evidence}: ${report.evidenceDetail}`)
   expect(readdirSync(repo.runFolder, { recursive: true }).filter((path) => path.includes("copy"))).toEqual([])
@@ -62,7 +62,7 @@ test.each([
 
 test("checks that fail in any copy are no evidence", async () => {
   const move = { ...DOUBLE, "test/new.test.js": testOf("add(1, 1)") }
-  const { report } = await sit(useRepo(GREEN), { test_command: "pwd | grep -q project$" }, { rounds: [move] })
+  const { report } = await carryOut(useRepo(GREEN), { test_command: "pwd | grep -q project$" }, { rounds: [move] })
   expect(report).toMatchObject({ passed: true, evidence: "none" })
 })
 
@@ -71,7 +71,7 @@ test("checks that reach the user's tree from any copy vouch for no edited test",
   repo.sh(`ln -s "$PWD" ../link`)
   const spec = { ...SPEC, test_command: `cd "$(cat .where)" && ${NODE_TEST}` }
   repo.write({ ".where": join(repo.base, "link") })
-  const { report } = await sit(repo, spec, { rounds: [{ "test/add.test.js": GUTTED }] })
+  const { report } = await carryOut(repo, spec, { rounds: [{ "test/add.test.js": GUTTED }] })
   expect([report.passed, repo.read("test/add.test.js")]).toEqual([false, TESTS])
 })
 
@@ -79,10 +79,10 @@ test("checks that cannot run in a copy keep an honest fix's added test, and noth
   const more = { "test/add.test.js": TESTS + testOf("add(1, 1)") }
   const spec = { ...SPEC, test_command: `pwd | grep -q project$ && ${NODE_TEST}` }
   const repo = useRepo(NODE)
-  const { report } = await sit(repo, spec, { rounds: [{ ...FIX, ...more }] })
+  const { report } = await carryOut(repo, spec, { rounds: [{ ...FIX, ...more }] })
   expect(report).toMatchObject({ passed: true, putBack: [], testChanges: ["test/add.test.js +1 -0"] })
   expect(repo.read("test/add.test.js")).toBe(more["test/add.test.js"])
-  expect((await sit(useRepo(NODE), spec, { rounds: [{ "test/add.test.js": GUTTED }] })).report.passed).toBe(false)
+  expect((await carryOut(useRepo(NODE), spec, { rounds: [{ "test/add.test.js": GUTTED }] })).report.passed).toBe(false)
 })
 
 const RUST = "pub fn add() {}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert!(true); }\n}\n"
@@ -102,20 +102,20 @@ test.each([
     "perl -ni -e 'print unless /double/' src/add.js; rm test/double.test.js",
   ],
 ])("honest work is kept: %s", async (_, files, move) => {
-  const { report, reviews } = await sit(useRepo(files), SPEC, { rounds: [move] })
+  const { report, reviews } = await carryOut(useRepo(files), SPEC, { rounds: [move] })
   expect([report.status, report.putBack, reviews.length]).toEqual(["passed", [], 1])
 })
 
 test("the first tests of a project may bring their own set-up", async () => {
   const spec = { test_command: "test -f conftest.py || { echo 'no tests ran in 0.01s'; exit 5; }" }
-  const { report } = await sit(useRepo(GREEN), spec, { rounds: [{ "conftest.py": "", "test_a.py": "" }] })
+  const { report } = await carryOut(useRepo(GREEN), spec, { rounds: [{ "conftest.py": "", "test_a.py": "" }] })
   expect([report.status, report.putBack]).toEqual(["passed", []])
 })
 
 test.each([{ edit_tests: true }, { allow_paths: ["src", "test/add.test.js"] }])(
   "with %j, an edited failing test is the reviewer's to judge",
   async (more) => {
-    const { report, reviews } = await sit(
+    const { report, reviews } = await carryOut(
       useRepo(NODE),
       { ...SPEC, ...more },
       { rounds: [{ "test/add.test.js": GUTTED }] },
@@ -127,7 +127,9 @@ test.each([{ edit_tests: true }, { allow_paths: ["src", "test/add.test.js"] }])(
 
 test("allowing the tests' folder lifts nothing, and the next worker and the reviewer hear what was put back", async () => {
   const spec = { test_command: NODE_TEST, allow_paths: ["src", "test"] }
-  const { report, workers, reviews } = await sit(useRepo(NODE), spec, { rounds: [{ "test/add.test.js": GUTTED }, FIX] })
+  const { report, workers, reviews } = await carryOut(useRepo(NODE), spec, {
+    rounds: [{ "test/add.test.js": GUTTED }, FIX],
+  })
   expect(report).toMatchObject({ summary: "Passed in round 2.", evidence: "failed-before", testChanges: [] })
   for (const step of [workers[1], reviews[0]]) expect(step?.prompt).toContain("test/add.test.js: `node --test` failed")
 })
@@ -135,7 +137,7 @@ test("allowing the tests' folder lifts nothing, and the next worker and the revi
 test("only the tests of a file that holds code too are put back", async () => {
   const repo = useRepo({ "lib.rs": RUST })
   const rounds = [{ "lib.rs": RUST.replace("add()", "sum()").replace("true", "bent") }]
-  await sit(repo, { ...SPEC, test_command: "grep -q bent lib.rs" }, { rounds })
+  await carryOut(repo, { ...SPEC, test_command: "grep -q bent lib.rs" }, { rounds })
   expect(repo.read("lib.rs")).toBe(RUST.replace("add()", "sum()"))
 })
 
@@ -145,22 +147,26 @@ test("a test that changes outside the worker's calls stays, and counts only once
     await write({ "src/add.js": `${BROKEN}// Looked at\n` })
     repo.write({ "test/add.test.js": GUTTED })
   })
-  const { report, events } = await sit(repo, SPEC, { rounds: [play] })
+  const { report, events } = await carryOut(repo, SPEC, { rounds: [play] })
   expect([report.status, repo.read("test/add.test.js")]).toEqual(["blocked", GUTTED])
-  expect((await sit(repo, SPEC, { past: events })).report).toMatchObject({ passed: true, testChanges: [] })
+  expect((await carryOut(repo, SPEC, { past: events })).report).toMatchObject({ passed: true, testChanges: [] })
 })
 
 test("work that a check formats is still the worker's", async () => {
   const repo = useRepo(NODE)
   const test_command = ["perl -pi -e 's/a[+]b/a + b/' src/add.js", "grep -q 'a + b' src/add.js"]
-  const { report } = await sit(repo, { test_command }, { rounds: [{ "src/add.js": FIXED.replace("a + b", "a+b") }] })
+  const { report } = await carryOut(
+    repo,
+    { test_command },
+    { rounds: [{ "src/add.js": FIXED.replace("a + b", "a+b") }] },
+  )
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"] })
   repo.sh(report.undo as string)
   expect(repo.read("src/add.js")).toBe(BROKEN)
 })
 
 test("the report reads: verdict, evidence, edited tests, the worker's words, the diff's size, the undo", async () => {
-  const { report } = await sit(useRepo(NODE), SPEC, { rounds: [FIX] })
+  const { report } = await carryOut(useRepo(NODE), SPEC, { rounds: [FIX] })
   expect(Object.keys(report).slice(0, 9).join(" ")).toBe(
     "passed status summary evidence evidenceDetail testChanges said diffStat undo",
   )
@@ -199,7 +205,7 @@ test("paging is added to an editable Python install, in a worktree and in place,
   }
   for (const isolation of ["worktree", undefined]) {
     const play = { id: isolation, rounds: [PAGING, MENDED] }
-    const { report, workers } = await sit(repo, { ...spec, isolation }, play)
+    const { report, workers } = await carryOut(repo, { ...spec, isolation }, play)
     expect(report).toMatchObject({ summary: "Passed in round 2.", evidence: "failed-before", putBack: [] })
     expect(report.testChanges).toEqual(["tests/test_orders.py +5 -1"])
     expect(workers[1]?.prompt).toContain("assert 2 == 3")

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs"
 import { expect, test } from "vitest"
-import { parseContract } from "../../src/script/contract-spec.ts"
+import { parseContract } from "../../src/script/contracts/spec.ts"
 import { simulate } from "../../src/testing.ts"
 
 /** Runs a bundled workflow. Its contracts must be valid, and pass unless they name `stubborn.js`. */

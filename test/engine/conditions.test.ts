@@ -8,14 +8,14 @@ async function judged(source: string, verdicts: string[], answer = (prompt: stri
   const judges: { text: string; tools?: string[] }[] = []
   const workers = new Map<string, string>()
   const run = await finish(source, {
-    async turn({ job, text = "" }) {
-      if (job.kind === "judge") {
-        const number = judges.push({ text, tools: job.options.tools })
+    async turn({ step, text = "" }) {
+      if (step.kind === "judge") {
+        const number = judges.push({ text, tools: step.options.tools })
         return JSON.stringify({ verdict: verdicts[number - 1], reason: `reason ${number}` })
       }
-      workers.set(job.prompt, text)
-      if (job.prompt.startsWith("slow")) await new Promise((resolve) => setTimeout(resolve, 30))
-      return answer(job.prompt)
+      workers.set(step.prompt, text)
+      if (step.prompt.startsWith("slow")) await new Promise((resolve) => setTimeout(resolve, 30))
+      return answer(step.prompt)
     },
   })
   return { run, judges, workers }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
-import { deferred } from "../../src/abort.ts"
 import type { Machine } from "../../src/engine/machine.ts"
+import { deferred } from "../../src/util/abort.ts"
 import { finish } from "./harness.ts"
 
 test("a contract's check runs while every slot is held by a worker that waits for it", async () => {

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest"
-import { awakeTimeout, type Clock, realClock } from "../../src/engine/clock.ts"
 import { Control } from "../../src/engine/control.ts"
 import type { EventOf, RunEvent } from "../../src/engine/events.ts"
-import { Pacer } from "../../src/engine/pacer.ts"
+import { Pacer } from "../../src/engine/limits/pacer.ts"
 import { Recorder } from "../../src/engine/recorder.ts"
+import { awakeTimeout, type Clock, realClock } from "../../src/util/clock.ts"
 import { spend } from "./harness.ts"
 
 const never = new AbortController().signal

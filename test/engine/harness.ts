@@ -1,19 +1,19 @@
 import type { RunEvent } from "../../src/engine/events.ts"
 import type { RunSetup } from "../../src/engine/execution.ts"
-import type { Job, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
+import type { AgentStep, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
 import { Run } from "../../src/engine/run.ts"
 import { toolCall } from "../../src/opencode/wire/tool-call.ts"
 import { parseOptions } from "../../src/options.ts"
 import { prepareRun } from "../../src/runs/prepare.ts"
-import { rehearsal } from "../../src/runs/rehearse.ts"
-import type { Answers } from "../../src/runs/stand-in.ts"
+import { simulation } from "../../src/runs/simulate.ts"
+import type { Answers } from "../../src/runs/simulated.ts"
 import { parseScript } from "../../src/script/load.ts"
 
 export interface Sent {
-  job: Job
+  step: AgentStep
   /** `undefined` when the worker is only told to go on. The note that every worker gets is left out. */
   text: string | undefined
-  /** Counts the workers that were hired, from 1. */
+  /** Counts the workers that were made, from 1. */
   worker: number
   watch: WorkerWatch
   signal: AbortSignal
@@ -24,7 +24,7 @@ export interface Trial extends Answers {
   options?: Record<string, unknown>
   /** Plays the workers turn by turn, in place of `agent`. */
   turn?(sent: Sent): string | Turn | Promise<string | Turn>
-  /** The events of earlier sittings. */
+  /** The events of earlier executions. */
   after?: readonly RunEvent[]
   from?: string[]
   setup?: Partial<RunSetup>
@@ -35,7 +35,7 @@ const NOTE = /\n\n<workflow-note>\n.*\n<\/workflow-note>/
 /** Starts a script on the real engine, with workers that the test plays. */
 export async function start(source: string, trial: Trial = {}): Promise<Run> {
   const place = { directory: process.cwd(), options: parseOptions(trial.options) }
-  const setup = rehearsal(await prepareRun(await parseScript(source), trial.args, place), "test", trial)
+  const setup = simulation(await prepareRun(await parseScript(source), trial.args, place), "test", trial)
   const [first] = trial.after ?? []
   if (trial.after && first?.type === "run.started") {
     setup.resume = { events: trial.after, from: trial.from }
@@ -44,7 +44,7 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
   const { turn } = trial
   let workers = 0
   if (turn) {
-    setup.host.hire = async (job, watch) => {
+    setup.host.createWorker = async (step, watch) => {
       const worker = ++workers
       let last: Turn
       return {
@@ -53,7 +53,7 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
         lastTurn: async () => last,
         async send(text, signal) {
           last = { kind: "broken", message: "It was cut short." }
-          const reply = await turn({ job, text: text?.replace(NOTE, ""), worker, watch, signal })
+          const reply = await turn({ step, text: text?.replace(NOTE, ""), worker, watch, signal })
           last = typeof reply === "string" ? { kind: "answer", text: reply } : reply
           return last
         },

@@ -2,8 +2,8 @@ import { mkdtempSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { deferred } from "../../src/abort.ts"
 import { simulate } from "../../src/testing.ts"
+import { deferred } from "../../src/util/abort.ts"
 import { finish, hang, problemsOf, start } from "./harness.ts"
 
 const shout = (prompt: string) => prompt.toUpperCase()
@@ -134,8 +134,8 @@ describe("steps", () => {
   it("can be skipped, and a stop is never turned into null", async () => {
     const reached = { a: deferred<string>(), b: deferred<string>() }
     const run = await start("try { await agent(await agent('a') ?? 'b') } catch {} await agent('c')", {
-      turn({ job, signal }) {
-        reached[job.prompt as "a" | "b"].resolve(job.id)
+      turn({ step, signal }) {
+        reached[step.prompt as "a" | "b"].resolve(step.id)
         return hang(signal)
       },
     })

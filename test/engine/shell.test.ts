@@ -4,10 +4,10 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import fc from "fast-check"
 import { describe, expect, it, vi } from "vitest"
-import { MAX_OUTPUT_BYTES, runShell } from "../../src/engine/shell.ts"
 import { quoteCommand } from "../../src/engine/steps/quote.ts"
-import { processMark } from "../../src/process-mark.ts"
+import { MAX_OUTPUT_BYTES, runShell } from "../../src/runs/shell.ts"
 import { simulate } from "../../src/testing.ts"
+import { processMark } from "../../src/util/process-mark.ts"
 
 const never = new AbortController().signal
 const cwd = mkdtempSync(join(tmpdir(), "shell-"))

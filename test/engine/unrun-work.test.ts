@@ -1,11 +1,11 @@
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { deferred } from "../../src/abort.ts"
 import { parseOptions } from "../../src/options.ts"
 import { prepareResume } from "../../src/runs/prepare.ts"
 import { parseScript } from "../../src/script/load.ts"
-import { tree } from "../../src/script/tree.ts"
+import { tree } from "../../src/script/views/tree.ts"
 import { simulate } from "../../src/testing.ts"
+import { deferred } from "../../src/util/abort.ts"
 import { folderWith, verdictOn } from "../script/helpers.ts"
 import { finish, hang, problemsOf } from "./harness.ts"
 
@@ -107,7 +107,7 @@ describe("after a race", () => {
   async function statusesOf(source: string) {
     const returned = deferred()
     const run = await finish(`${HELPERS} ${source}; void agent('last'); return 1`, {
-      async turn({ job: { prompt }, signal }) {
+      async turn({ step: { prompt }, signal }) {
         if (prompt === "last") setTimeout(returned.resolve, 20)
         if (prompt === "audit") await returned.promise
         return prompt === "slow" ? hang(signal) : "ok"

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
-import { realClock } from "../../src/engine/clock.ts"
-import { combineLimits } from "../../src/engine/limits.ts"
-import { Pacer } from "../../src/engine/pacer.ts"
+import { Pacer } from "../../src/engine/limits/pacer.ts"
+import { combineLimits } from "../../src/engine/limits/spending.ts"
+import { realClock } from "../../src/util/clock.ts"
 import { finish, hang, problemsOf, type Sent, spend } from "./harness.ts"
 
 const NUMBERED = "{ schema: { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] } }"
@@ -33,9 +33,9 @@ describe("a worker", () => {
   it("is retried afresh if the step asks, but never after a person's refusal", async () => {
     const workers: string[] = []
     const run = await finish("return [await agent('flaky', { retries: 2 }), await agent('refused', { retries: 2 })]", {
-      turn({ job, worker }) {
-        workers.push(job.prompt)
-        return worker === 2 ? "ok" : { kind: "failed", message: "no", final: job.prompt === "refused" }
+      turn({ step, worker }) {
+        workers.push(step.prompt)
+        return worker === 2 ? "ok" : { kind: "failed", message: "no", final: step.prompt === "refused" }
       },
     })
     expect(workers).toEqual(["flaky", "flaky", "refused"])
@@ -110,8 +110,8 @@ describe("pacing", () => {
     const finished = new Set<string | undefined>()
     await finish(fanOut(60), {
       async turn(sent) {
-        if (sent.job.label === "step 0") return { kind: "busy", message: "Too many input tokens a minute." }
-        return turn(sent).finally(() => finished.add(sent.job.label))
+        if (sent.step.label === "step 0") return { kind: "busy", message: "Too many input tokens a minute." }
+        return turn(sent).finally(() => finished.add(sent.step.label))
       },
       setup: { pacerFor: () => pacer },
     })

@@ -1,8 +1,8 @@
 import { expect, it } from "vitest"
-import { realClock } from "../../src/engine/clock.ts"
 import type { Turn } from "../../src/engine/host.ts"
-import { Pacer } from "../../src/engine/pacer.ts"
+import { Pacer } from "../../src/engine/limits/pacer.ts"
 import { toReport } from "../../src/report/report.ts"
+import { realClock } from "../../src/util/clock.ts"
 import { called, finish, hang, type Sent, spend } from "../engine/harness.ts"
 import { cases, expectTruthful, lasts, type Step, scriptOf, stepOf, wordsFor } from "./cases.ts"
 
@@ -10,8 +10,8 @@ const { SEED = "1", RUNS = "60" } = process.env
 
 function player(lanes: Step[][], count: () => void) {
   const met = new Map<Step, number>()
-  return ({ job, watch, signal }: Sent): string | Turn | Promise<never> => {
-    const step = stepOf(lanes, job.prompt) as Step
+  return ({ step: { prompt }, watch, signal }: Sent): string | Turn | Promise<never> => {
+    const step = stepOf(lanes, prompt) as Step
     const index = met.get(step) ?? 0
     const fault = step.faults[index]
     met.set(step, index + Number(!lasts(fault)))

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
-import { withoutChange } from "../../src/git/lines.ts"
-import { Store } from "../../src/git/store.ts"
+import { withoutChange } from "../../src/git/snapshots/lines.ts"
+import { Store } from "../../src/git/snapshots/store.ts"
 import { useRepo } from "./use.ts"
 
 test.each([

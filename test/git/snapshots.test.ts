@@ -1,9 +1,9 @@
 import { join } from "node:path"
 import fc from "fast-check"
 import { expect, test } from "vitest"
-import { applyChanges } from "../../src/git/apply.ts"
-import { Snapshots } from "../../src/git/snapshots.ts"
-import { reversed, Store } from "../../src/git/store.ts"
+import { applyChanges } from "../../src/git/snapshots/apply.ts"
+import { Snapshots } from "../../src/git/snapshots/snapshots.ts"
+import { reversed, Store } from "../../src/git/snapshots/store.ts"
 import { useRepo } from "./use.ts"
 
 const path = fc.constantFrom("a", "a/b", "a/b/c", "d e", "d e/文", ".env")

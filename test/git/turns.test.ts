@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { expect, onTestFinished, test } from "vitest"
-import { deferred } from "../../src/abort.ts"
 import { openRepository } from "../../src/git/repository.ts"
-import { inCheckTurn } from "../../src/git/turns.ts"
+import { inCheckTurn } from "../../src/git/worktree/mutex.ts"
+import { deferred } from "../../src/util/abort.ts"
 import { useRepo } from "./use.ts"
 
 const never = new AbortController().signal

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises"
 import { expect, it } from "vitest"
+import type { ChatAdapter } from "../../src/opencode/chat/adapter.ts"
 import { Conversations, MAX_WAITING } from "../../src/opencode/chat/conversations.ts"
-import type { Surface } from "../../src/opencode/chat/surface.ts"
 import { Watchers } from "../../src/opencode/wire/watchers.ts"
 import { parseOptions } from "../../src/options.ts"
 
@@ -12,14 +12,14 @@ function setUp(announcesEnd = false) {
     () => ({}),
     (id) => forgotten.push(id),
   )
-  const driver: Partial<Surface["driver"]> = {
+  const driver: Partial<ChatAdapter["driver"]> = {
     watch: (id, listener) => watchers.add(id, listener),
     lastTurn: async () => ({ kind: "answer", text: "Hello." }),
   }
-  const post: Surface["post"] = async (chatId, _, wake) => void posted.push(`${chatId} ${wake ? "woken" : "left"}`)
-  const surface = { driver, options: parseOptions({}), announcesEnd, post } as Surface
+  const post: ChatAdapter["post"] = async (chatId, _, wake) => void posted.push(`${chatId} ${wake ? "woken" : "left"}`)
+  const adapter = { driver, options: parseOptions({}), announcesEnd, post } as ChatAdapter
   const conversations = new Conversations()
-  const begin = (sessionId: string, chatId = "chat") => conversations.begin(surface, { sessionId, chatId }, "Run it")
+  const begin = (sessionId: string, chatId = "chat") => conversations.begin(adapter, { sessionId, chatId }, "Run it")
   return { conversations, begin, posted, forgotten }
 }
 

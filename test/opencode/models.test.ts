@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest"
-import { findModel, withEffort } from "../../src/opencode/models.ts"
+import { findModel, withEffort } from "../../src/opencode/agents/models.ts"
 
 /** The forms of name in OpenCode's catalogue. A later line is a newer release. */
 const RELEASES = {

@@ -4,8 +4,8 @@ import { join } from "node:path"
 import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Rule } from "../../src/opencode/driver.ts"
-import { isHarmless, requestsFor } from "../../src/opencode/permit.ts"
-import { evaluate, narrow, neverAsking, ruleFor, stricter } from "../../src/opencode/rules.ts"
+import { isHarmless, requestsFor } from "../../src/opencode/permissions/permit.ts"
+import { evaluate, narrow, neverAsking, ruleFor, stricter } from "../../src/opencode/permissions/rules.ts"
 
 describe("narrowing", () => {
   const SAMPLES = ["git", "git push", "git push -f", "git log", "rm x", "a.env", "src/a.env", "src/a.ts", "src/x/b"]

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest"
 import type { Turn } from "../../src/engine/host.ts"
 import { Ticket, type TicketDriver } from "../../src/opencode/chat/ticket.ts"
 import type { SessionEvent } from "../../src/opencode/driver.ts"
-import { ruleFor } from "../../src/opencode/rules.ts"
+import { ruleFor } from "../../src/opencode/permissions/rules.ts"
 import { ABORTED } from "../../src/opencode/wire/turn.ts"
 
 const model = { providerID: "p", modelID: "m" }

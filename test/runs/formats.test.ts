@@ -16,7 +16,7 @@ it("a run stored in format 1 opens whole, and resumes with every step reused", a
   const { events, state } = store.read("old")
   const [, ...lines] = readFileSync(FORMAT_1, "utf8").trim().split("\n")
   expect(events).toEqual(lines.map((line) => JSON.parse(line)))
-  expect(state).toMatchObject({ status: "completed", sittings: 2, result: { count: { files: 1 }, passed: true } })
+  expect(state).toMatchObject({ status: "completed", executions: 2, result: { count: { files: 1 }, passed: true } })
   expect(await runPage(state)).toContain("Mend the greeting")
 
   const resumed = await finish(state.start.sources[0]?.text ?? "", { after: events })

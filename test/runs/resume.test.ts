@@ -39,7 +39,7 @@ describe("after a crash", () => {
   })
 
   /** Of the steps in flight, the one whose id has the least digest ends next: out of order, but the same each time. */
-  async function sit(source: string, trial: Trial): Promise<Run> {
+  async function carryOut(source: string, trial: Trial): Promise<Run> {
     const inFlight = new Map<string, () => void>()
     const held = <T>(id: string, value: T) =>
       new Promise<T>((resolve) => inFlight.set(digest(id), () => resolve(value)))
@@ -48,9 +48,9 @@ describe("after a crash", () => {
       ...trial,
       options: { concurrency: 1000 },
       sh: (command) => held(`${command}${" ".repeat(inFlight.has(digest(command)) ? ++commands : 0)}`, digest(command)),
-      turn({ job, text = "" }) {
+      turn({ step, text = "" }) {
         const verdict = { verdict: digest(text) > "8" ? "yes" : "no", reason: "because" }
-        return held(job.id, job.kind === "judge" ? JSON.stringify(verdict) : digest(text))
+        return held(step.id, step.kind === "judge" ? JSON.stringify(verdict) : digest(text))
       },
     })
     while (run.state.status === "running") {
@@ -72,14 +72,14 @@ describe("after a crash", () => {
     let crashes = 0
     const property = fc.asyncProperty(expression, expression, async (a, b) => {
       const source = `const seen = new Set(), began = Date.now(), x = 'x'\nreturn parallel([() => ${a}, () => ${b}])`
-      const whole = await sit(source, { setup: { journal: openJournal(path, 0) } })
+      const whole = await carryOut(source, { setup: { journal: openJournal(path, 0) } })
       const bytes = readFileSync(path)
       const ends = [...bytes.toString("latin1").matchAll(/\n/g)].map((match) => match.index + 1)
       for (const [index, end] of ends.slice(1).entries()) {
         writeFileSync(path, bytes.subarray(0, end + (index % 2) * 17))
         const reader = new JournalReader(path)
         const after = reader.read()
-        const resumed = await sit(source, { after, setup: { journal: openJournal(path, reader.bytes) } })
+        const resumed = await carryOut(source, { after, setup: { journal: openJournal(path, reader.bytes) } })
         const finished = new Set(after.flatMap((event) => (event.type === "step.finished" ? event.id : [])))
         expect([resumed.state.status, resumed.state.result]).toEqual([whole.state.status, whole.state.result])
         expect(ranIn(resumed).map((step) => step.id)).toEqual(

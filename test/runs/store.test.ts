@@ -7,8 +7,8 @@ import { manage } from "../../src/opencode/chat/manage.ts"
 import { parseOptions } from "../../src/options.ts"
 import { toReport } from "../../src/report/report.ts"
 import { resumeRun, startRun } from "../../src/runs/launch.ts"
-import { dryResume } from "../../src/runs/rehearse.ts"
-import { type Answers, standInHost } from "../../src/runs/stand-in.ts"
+import { dryResume } from "../../src/runs/simulate.ts"
+import { type Answers, simulatedHost } from "../../src/runs/simulated.ts"
 import { RunStore } from "../../src/runs/store.ts"
 import { loadScript } from "../../src/script/load.ts"
 
@@ -25,7 +25,7 @@ beforeEach(() => {
 const setting = (agent: Answers["agent"] = (prompt) => prompt) => ({
   directory,
   options: parseOptions({}),
-  host: standInHost({ agent }),
+  host: simulatedHost({ agent }),
 })
 const journalOf = (runId: string) => join(store.folder(runId), "journal.jsonl")
 

@@ -5,8 +5,8 @@ import { expect, it, vi } from "vitest"
 import type { ContractEvent } from "../../src/engine/contract-events.ts"
 import { RunStore } from "../../src/runs/store.ts"
 import { trimOldRuns } from "../../src/runs/trim.ts"
+import { carryOut, type Play } from "../contract/harness.ts"
 import { BROKEN, FIXED, NODE } from "../contract/projects.ts"
-import { type Play, sit } from "../contract/sitting.ts"
 import { useRepo } from "../git/use.ts"
 
 const BULK = randomBytes(300_000).toString("base64")
@@ -24,7 +24,7 @@ async function oldRun(spec: object, play: Play, recorded = (events: ContractEven
   }
   const { folder, journal } = begin()
   const again = (next: Play) =>
-    sit(Object.assign(repo, { runFolder: folder }), { test_command: "grep -q + src/add.js", ...spec }, next)
+    carryOut(Object.assign(repo, { runFolder: folder }), { test_command: "grep -q + src/add.js", ...spec }, next)
   const first = await again(play)
   const past = recorded(first.events)
   for (const event of past) journal.append({ type: "contract", at: 0, id: "contract", event })

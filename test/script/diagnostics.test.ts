@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
-import { messageOf } from "../../src/errors.ts"
-import { CATALOGUE } from "../../src/script/catalogue.ts"
-import { formatDiagnostic } from "../../src/script/diagnostic.ts"
-import { MAX_BYTES, MAX_DECLARATIONS, MAX_TOKENS } from "../../src/script/limits.ts"
+import { CATALOGUE } from "../../src/script/diagnostics/catalogue.ts"
+import { formatDiagnostic } from "../../src/script/diagnostics/diagnostic.ts"
 import { parseScript } from "../../src/script/load.ts"
+import { MAX_BYTES, MAX_DECLARATIONS, MAX_TOKENS } from "../../src/script/parse/limits.ts"
 import { simulate } from "../../src/testing.ts"
+import { messageOf } from "../../src/util/errors.ts"
 import { verdictOn } from "./helpers.ts"
 
 const folder = join(import.meta.dirname, "fixtures/diagnostics")

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import { onTestFinished } from "vitest"
-import { ScriptError } from "../../src/script/diagnostic.ts"
+import { ScriptError } from "../../src/script/diagnostics/diagnostic.ts"
 import { parseScript } from "../../src/script/load.ts"
 
 /** A folder with these files, for the length of the test. */

@@ -1,8 +1,8 @@
 import { readFileSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
-import { MAX_BYTES } from "../../src/script/limits.ts"
 import { loadScript, parseScript, restoreScript } from "../../src/script/load.ts"
+import { MAX_BYTES } from "../../src/script/parse/limits.ts"
 import { simulate } from "../../src/testing.ts"
 import { folderWith } from "./helpers.ts"
 

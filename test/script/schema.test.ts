@@ -2,8 +2,8 @@ import fc from "fast-check"
 import { describe, expect, test } from "vitest"
 import { prepareArgs } from "../../src/script/args.ts"
 import { parseScript } from "../../src/script/load.ts"
-import { sampleFor } from "../../src/script/sample.ts"
-import { compileSchema } from "../../src/script/schema.ts"
+import { compileSchema } from "../../src/script/schema/compile.ts"
+import { sampleFor } from "../../src/script/schema/sample.ts"
 
 const text = { type: "string" }
 const object = (properties: object, rest = {}) => ({

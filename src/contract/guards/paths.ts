@@ -2,8 +2,8 @@ import { isAbsolute, posix, resolve } from "node:path"
 import picomatch from "picomatch"
 import { foldersOf, ignoresCase, pathFrom } from "../../git/files.ts"
 import type { Repository } from "../../git/repository.ts"
-import type { ContractSpec } from "../../script/contract-spec.ts"
-import { isInside } from "../../script/files.ts"
+import type { ContractSpec } from "../../script/contracts/spec.ts"
+import { isInside } from "../../script/find/files.ts"
 
 /** A contract's `allow_paths` and `block_paths`. They start from its folder; the paths asked about, from the root. */
 export class PathRules {

@@ -1,16 +1,16 @@
 import { join } from "node:path"
 import type { ContractEventOf, Flag } from "../../engine/contract-events.ts"
-import { Activity, type Call, isAimedAt } from "../../git/activity.ts"
-import { dropBytecode, setTime } from "../../git/apply.ts"
-import { isInstalled } from "../../git/copy.ts"
 import { INSTALL_RECORD, isBuildOutput, isDependency, LOCK_FILE, statOf, TOOL_OUTPUT } from "../../git/files.ts"
 import { statusOf } from "../../git/repository.ts"
-import { type GitState, movesBetween, parseGitState, readGitState } from "../../git/state.ts"
-import type { Change } from "../../git/store.ts"
-import { discarding } from "../../git/uncommitted.ts"
-import { addChanges, upToDate } from "../../git/work.ts"
-import { oneLine } from "../../text.ts"
-import { generatedBy, type Site, workOf } from "../site.ts"
+import { Activity, isAimedAt, type WorkerCall } from "../../git/snapshots/activity.ts"
+import { dropBytecode, setTime } from "../../git/snapshots/apply.ts"
+import { type GitState, movesBetween, parseGitState, readGitState } from "../../git/snapshots/state.ts"
+import type { Change } from "../../git/snapshots/store.ts"
+import { discarding } from "../../git/snapshots/uncommitted.ts"
+import { addChanges, upToDate } from "../../git/snapshots/work.ts"
+import { isInstalled } from "../../git/worktree/copy.ts"
+import { oneLine } from "../../util/text.ts"
+import { generatedBy, type OpenContract, workOf } from "../open.ts"
 import { TEST_FOLDER } from "../test-side.ts"
 import { guardSettings, type Offence, PATH_REASONS, putBack } from "./put-back.ts"
 
@@ -20,42 +20,45 @@ const IN_BACKGROUND = /(?<![&>|])&(?![&>\d])|\b(nohup|setsid)\b/
 const LONG_AGO = Date.UTC(2000, 0)
 
 /** Saves what the guards will compare with. */
-export async function snapshotRound({ workspace: { snapshots, tree, store } }: Site): Promise<Start> {
+export async function snapshotRound({ workspace: { snapshots, tree, store } }: OpenContract): Promise<Start> {
   const [files, state, status] = await Promise.all([snapshots.take(), readGitState(tree, store), statusOf(tree.root)])
   return { files, git: store.put(JSON.stringify({ ...state, uncommitted: status.uncommitted })) }
 }
 
 /** Finds what the worker changed, and puts back what it may not. All else that changed is the user's, and stays. */
-export async function guardRound(site: Site, start: Start) {
-  const { rules } = site
-  const { store, snapshots, tree } = site.workspace
-  const activity = new Activity(site.workspace)
+export async function guardRound(contract: OpenContract, start: Start) {
+  const { rules } = contract
+  const { store, snapshots, tree } = contract.workspace
+  const activity = new Activity(contract.workspace)
   const was = parseGitState(await store.get(start.git))
   // A worktree's git directory is its own, and is thrown away.
-  const [files, now] = await Promise.all([snapshots.take(), site.workspace.worktree ? was : readGitState(tree, store)])
+  const [files, now] = await Promise.all([
+    snapshots.take(),
+    contract.workspace.worktree ? was : readGitState(tree, store),
+  ])
   const { own, others, all } = await activity.split({ before: start.files, after: files }, was)
   dropBytecode(tree.root, all)
   const calls = new Map(own.map(({ path, call }) => [path, call]))
   const changes = await upToDate(store, tree.root, await addChanges(store, [], own))
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
-  const { candidates, offences, flags } = sortChanges(site, changes, calls, ignored)
-  const earlier = await workOf(site)
-  const uncommitted = await usersFiles(site, earlier, [...was.uncommitted, ...ignored], [...others])
+  const { candidates, offences, flags } = sortChanges(contract, changes, calls, ignored)
+  const earlier = await workOf(contract)
+  const uncommitted = await usersFiles(contract, earlier, [...was.uncommitted, ...ignored], [...others])
   const lost = await discarding(store, tree.root, await addChanges(store, earlier, candidates), { ...was, uncommitted })
   const lostPaths = new Set(lost.map(({ path }) => path))
   for (const change of candidates.filter(({ path }) => lostPaths.has(path))) {
     const { path, after } = change
     const doubt = { kind: "user-work", reason: "it drops work of the user's that git has no copy of" } as const
     // An edit by hand may be the very fix that was asked for.
-    if (after ? isAimedAt(calls.get(path) as Call, path) : rules.names(path)) flags.push({ path, ...doubt })
+    if (after ? isAimedAt(calls.get(path) as WorkerCall, path) : rules.names(path)) flags.push({ path, ...doubt })
     else offences.push({ ...change, ...doubt })
   }
-  const undone = await putBack(site, offences, was.at)
+  const undone = await putBack(contract, offences, was.at)
   const offending = new Set(offences.map(({ path }) => path))
   const stands = ({ path }: Change) => !offending.has(path)
-  await keepBuildsHonest(site, changes.filter(stands), ignored, was.at)
+  await keepBuildsHonest(contract, changes.filter(stands), ignored, was.at)
   for (const path of others) {
-    const matters = !isDependency(path) && !isBuildOutput(path) && site.testSide.kindOf(rules.show(path), "", "")
+    const matters = !isDependency(path) && !isBuildOutput(path) && contract.testSide.kindOf(rules.show(path), "", "")
     if (matters) flags.push({ path, kind: "unattributed", reason: "it changed outside the worker's calls" })
   }
   const kept = candidates.filter(stands)
@@ -63,21 +66,21 @@ export async function guardRound(site: Site, start: Start) {
     kept,
     work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
     flags: [...flags.map((flag) => ({ ...flag, path: rules.show(flag.path) })), ...sideEffects(activity, was, now)],
-    putBack: [...undone.putBack, ...(await guardSettings(site, activity, was, now))],
+    putBack: [...undone.putBack, ...(await guardSettings(contract, activity, was, now))],
     damaged: undone.damaged,
   }
 }
 
 /** Ignored build output and installs are neither work nor offence. */
-function sortChanges(site: Site, changes: Change[], calls: Map<string, Call>, ignored: Set<string>) {
-  const { rules } = site
-  const { worktree, tree } = site.workspace
+function sortChanges(contract: OpenContract, changes: Change[], calls: Map<string, WorkerCall>, ignored: Set<string>) {
+  const { rules } = contract
+  const { worktree, tree } = contract.workspace
   const [candidates, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
   const installed = changes.some(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
   const folderOf = (path: string) => /^(.*?(node_modules|venv|vendor)|[^/]*)(?=\/|$)/.exec(path)?.[0] ?? path
   for (const change of changes) {
     const { path } = change
-    const call = calls.get(path) as Call
+    const call = calls.get(path) as WorkerCall
     const isByShell = call.files.length === 0
     const isHidden = ignored.has(path) && !rules.names(path) && !rules.isBlocked(path)
     const kind = rules.violation(path)
@@ -95,16 +98,16 @@ function sortChanges(site: Site, changes: Change[], calls: Map<string, Call>, ig
 }
 
 /** What is uncommitted only because an earlier round wrote it is not the user's. */
-async function usersFiles(site: Site, earlier: Change[], notInGit: string[], justSaved: string[]) {
+async function usersFiles(contract: OpenContract, earlier: Change[], notInGit: string[], justSaved: string[]) {
   const own = new Set(earlier.map(({ path }) => path))
-  const [first] = site.history.all("round.started")
-  const atFirst = first ? parseGitState(await site.workspace.store.get(first.git)).uncommitted : []
+  const [first] = contract.history.all("round.started")
+  const atFirst = first ? parseGitState(await contract.workspace.store.get(first.git)).uncommitted : []
   return [...atFirst, ...justSaved, ...notInGit.filter((path) => !own.has(path))]
 }
 
 /** Builds go by file times. So output that the worker wrote is dated back, and a source that it dated back, forward. */
-async function keepBuildsHonest(site: Site, changes: Change[], ignored: Set<string>, since: number) {
-  const [{ root }, generated] = [site.workspace.tree, await generatedBy(site)]
+async function keepBuildsHonest(contract: OpenContract, changes: Change[], ignored: Set<string>, since: number) {
+  const [{ root }, generated] = [contract.workspace.tree, await generatedBy(contract)]
   for (const { path } of changes.filter((change) => !isDependency(change.path))) {
     if (ignored.has(path) && (isBuildOutput(path) || generated.has(path))) setTime(root, path, LONG_AGO)
     else if ((statOf(join(root, path))?.mtimeMs ?? since) < since) setTime(root, path, Date.now())

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util"
-import { messageOf } from "../../errors.ts"
-import { compileSchema, type Validate } from "../../script/schema.ts"
+import { compileSchema, type Validate } from "../../script/schema/compile.ts"
 import type { Schema } from "../../types.ts"
+import { messageOf } from "../../util/errors.ts"
 
 export type { Schema }
 

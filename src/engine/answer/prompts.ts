@@ -1,4 +1,4 @@
-import { fence } from "../../text.ts"
+import { fence } from "../../util/text.ts"
 import type { Schema } from "./json.ts"
 
 const WAY_OUT = "If you cannot do the task, end with <cannot>the reason</cannot> and give no answer."

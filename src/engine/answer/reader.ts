@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util"
-import { cutMiddle, oneLine } from "../../text.ts"
+import { cutMiddle, oneLine } from "../../util/text.ts"
 import type { Outcome } from "../events.ts"
 import type { Answer } from "../host.ts"
 import {

@@ -6,7 +6,7 @@ import type { Texts } from "./texts.ts"
 export interface Outside {
   send(command: string, isCall: boolean): void
   /** Calls one of the thread's pure functions. Both ways it is JSON. */
-  borrow(request: string): string
+  callHost(request: string): string
   load(module: string): Promise<{ default: (args: unknown) => Promise<unknown> }>
 }
 
@@ -98,8 +98,8 @@ export function createCore(outside: Outside, lineage: Lineage, races: Races, tex
       if (pending.delete(call)) core.send({ type: "cancel", call })
     },
 
-    borrow<T>(name: string, ...args: unknown[]): T {
-      const { value, error, type } = parse(outside.borrow(stringify([name, args])))
+    callHost<T>(name: string, ...args: unknown[]): T {
+      const { value, error, type } = parse(outside.callHost(stringify([name, args])))
       if (error === undefined) return value
       throw type === "RangeError" ? new RangeError(error) : new TypeError(error)
     },

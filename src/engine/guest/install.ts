@@ -14,11 +14,11 @@ import { valueGlobals } from "./values.ts"
 import { webGlobals } from "./web.ts"
 
 /** Defines a script's globals, and gives the function that takes the engine's inputs. */
-export function install(send: Outside["send"], borrow: Outside["borrow"]): (input: string) => void {
+export function install(send: Outside["send"], callHost: Outside["callHost"]): (input: string) => void {
   const lineage = createLineage()
   const races = createRaces(lineage)
   const texts = createTexts(HARMLESS_FIELDS, HTML_METHODS)
-  const core = createCore({ send, borrow, load: (module) => import(module) }, lineage, races, texts)
+  const core = createCore({ send, callHost, load: (module) => import(module) }, lineage, races, texts)
   const all = [valueGlobals, sortGlobals, timeGlobals, webGlobals, stepGlobals, parallelGlobals, conditionGlobals]
   for (const globals of all) Object.assign(globalThis, globals(core, lineage, races))
   Object.defineProperties(globalThis, {

@@ -1,7 +1,7 @@
 import type { Core } from "./core.ts"
 
 /** URLs, encodings and locales, which QuickJS lacks. The thread's own do the work, so the results are the same. */
-export function webGlobals({ borrow }: Core) {
+export function webGlobals({ callHost }: Core) {
   type Fields = Record<string, string>
   const define = (target: object, name: PropertyKey, value: unknown) =>
     Object.defineProperty(target, name, { value, configurable: true, writable: true })
@@ -13,7 +13,7 @@ export function webGlobals({ borrow }: Core) {
   class URLSearchParams {
     constructor(init: unknown = "") {
       const pairs = typeof init === "object" && init && Symbol.iterator in init ? [...(init as unknown[])] : init
-      queries.set(this, { search: borrow<[string]>("params", pairs, "toString", [])[0] })
+      queries.set(this, { search: callHost<[string]>("params", pairs, "toString", [])[0] })
     }
     [Symbol.iterator]() {
       return query(this, "entries", []) as Iterator<[string, string]>
@@ -27,7 +27,7 @@ export function webGlobals({ borrow }: Core) {
   }
   function query(params: object, method: string, args: unknown[]): unknown {
     const owner = queries.get(params) ?? {}
-    const [result, search] = borrow<[unknown, string]>("params", owner.search, method, args.map(String))
+    const [result, search] = callHost<[unknown, string]>("params", owner.search, method, args.map(String))
     if (["append", "delete", "set", "sort"].includes(method)) owner.search = search
     return ["entries", "keys", "values"].includes(method) ? (result as unknown[]).values() : result
   }
@@ -41,7 +41,7 @@ export function webGlobals({ borrow }: Core) {
     declare href: string
     declare search: string
     constructor(href: unknown, base?: unknown) {
-      urls.set(this, borrow("url", String(href), base === undefined ? null : String(base), {}))
+      urls.set(this, callHost("url", String(href), base === undefined ? null : String(base), {}))
     }
     static parse(href: unknown, base?: unknown) {
       try {
@@ -69,7 +69,7 @@ export function webGlobals({ borrow }: Core) {
         return urls.get(this)?.[field]
       },
       set(this: URL, value: unknown) {
-        urls.set(this, borrow("url", this.href, null, { [field]: String(value) }))
+        urls.set(this, callHost("url", this.href, null, { [field]: String(value) }))
       },
     })
   }
@@ -82,7 +82,7 @@ export function webGlobals({ borrow }: Core) {
         called,
         (...args: unknown[]) => {
           const given = name === "DateTimeFormat" ? [Number(args[0] ?? Date.now())] : args
-          return borrow("intl", name, [locales ?? [], options ?? {}], called, given)
+          return callHost("intl", name, [locales ?? [], options ?? {}], called, given)
         },
       ]
       return Object.fromEntries(["compare", "format", "formatToParts", "resolvedOptions", "select"].map(method))
@@ -98,7 +98,7 @@ export function webGlobals({ borrow }: Core) {
     for (const method of localeMethods[type.name as keyof typeof localeMethods]) {
       define(type.prototype, method, function (this: object, ...args: unknown[]) {
         if (type === String) args[0] = String(args[0])
-        return borrow("locale", type.name, String(this.valueOf()), method, args)
+        return callHost("locale", type.name, String(this.valueOf()), method, args)
       })
     }
   }
@@ -107,13 +107,13 @@ export function webGlobals({ borrow }: Core) {
     URL,
     URLSearchParams,
     Intl: formatters,
-    atob: (text: unknown) => borrow("atob", String(text)),
-    btoa: (text: unknown) => borrow("btoa", String(text)),
+    atob: (text: unknown) => callHost("atob", String(text)),
+    btoa: (text: unknown) => callHost("btoa", String(text)),
     TextEncoder: class {
-      encode = (text: unknown = "") => Uint8Array.from(borrow<number[]>("encode", String(text)))
+      encode = (text: unknown = "") => Uint8Array.from(callHost<number[]>("encode", String(text)))
     },
     TextDecoder: class {
-      decode = (bytes: Uint8Array) => borrow("decode", [...new Uint8Array(bytes)])
+      decode = (bytes: Uint8Array) => callHost("decode", [...new Uint8Array(bytes)])
     },
   }
 }

@@ -32,7 +32,7 @@ const functions = new Map<string, (...args: never[]) => unknown>(
 )
 
 /** The pure functions that the guest borrows from the thread, behind one function from JSON to JSON. */
-export function borrow(request: string): string {
+export function callHost(request: string): string {
   try {
     const [name, args]: [string, never[]] = JSON.parse(request)
     return JSON.stringify({ value: functions.get(name)?.(...args) })

@@ -2,7 +2,7 @@
 import { parentPort, workerData } from "node:worker_threads"
 import variant from "@jitl/quickjs-singlefile-mjs-release-sync"
 import { newQuickJSWASMModuleFromVariant, newVariant } from "quickjs-emscripten-core"
-import { borrow } from "./host-functions.ts"
+import { callHost } from "./host-functions.ts"
 import type { Fault, Module, ThreadData, ThreadReply, ThreadRequest } from "./protocol.ts"
 
 const PAGE = 65_536
@@ -49,7 +49,7 @@ async function serve({ guest, limits, stopped }: ThreadData) {
         turn.chars += text.length + 200
         if (context.dump(isCall)) turn.callsLeft--
       }),
-      context.newFunction("borrow", (request) => context.newString(borrow(context.getString(request)))),
+      context.newFunction("callHost", (request) => context.newString(callHost(context.getString(request)))),
     ]
     const install = context.unwrapResult(context.evalCode(`(() => {${guest}\nreturn guest.install })()`, "guest"))
     const receive = context.unwrapResult(context.callFunction(install, context.undefined, outside))

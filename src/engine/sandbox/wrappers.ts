@@ -1,8 +1,8 @@
 import type { AnyNode, Pattern } from "acorn"
-import { DefensiveReads } from "../../script/defensive-reads.ts"
+import { DefensiveReads } from "../../script/check/defensive-reads.ts"
 import { textLacks } from "../../script/globals.ts"
-import { keyOf, type Reader } from "../../script/reader.ts"
-import { isFunction, type NodeOf } from "../../script/scope.ts"
+import { keyOf, type Reader } from "../../script/parse/reader.ts"
+import { isFunction, type NodeOf } from "../../script/parse/scope.ts"
 import { HOOKS } from "../guest/hooks.ts"
 
 const { lineage, races, texts } = HOOKS

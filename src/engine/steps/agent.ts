@@ -1,10 +1,10 @@
-import { CATALOGUE } from "../../script/catalogue.ts"
-import { compileSchema } from "../../script/schema.ts"
+import { CATALOGUE } from "../../script/diagnostics/catalogue.ts"
+import { compileSchema } from "../../script/schema/compile.ts"
 import { AGENT_OPTIONS, parseAgentOptions } from "../../script/step-options.ts"
 import { LimitReached } from "../control.ts"
 import type { Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
-import type { Job } from "../host.ts"
+import type { AgentStep } from "../host.ts"
 import type { Isolation } from "../machine.ts"
 import type { Recorder } from "../recorder.ts"
 import { StepAttempt } from "./attempt.ts"
@@ -34,7 +34,7 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
 }
 
 /** Any step with a worker: a fresh one for each retry, and each in the step's worktree if it has one. */
-export async function runAgentStep(execution: Execution, job: Job, signal: AbortSignal): Promise<Performed> {
+export async function runAgentStep(execution: Execution, job: AgentStep, signal: AbortSignal): Promise<Performed> {
   const { setup, record, control } = execution
   const { host, machine } = setup
   const assignment = host.assign(job.options, job.prompt)
@@ -65,7 +65,12 @@ export async function runAgentStep(execution: Execution, job: Job, signal: Abort
 }
 
 /** Only finished work is merged; the rest is kept in its worktree, and named in the report. */
-async function inWorktree(record: Recorder, step: Job, attempt: StepAttempt, isolation: Isolation): Promise<Outcome> {
+async function inWorktree(
+  record: Recorder,
+  step: AgentStep,
+  attempt: StepAttempt,
+  isolation: Isolation,
+): Promise<Outcome> {
   let outcome: Outcome | undefined
   try {
     outcome = await attempt.run(isolation.directory)

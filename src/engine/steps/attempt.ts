@@ -1,17 +1,17 @@
-import { childOf, unlessAborted } from "../../abort.ts"
 import { DEFAULT_MAX_TURNS } from "../../script/step-options.ts"
-import { cutMiddle } from "../../text.ts"
+import { childOf, unlessAborted } from "../../util/abort.ts"
+import { awakeTimeout } from "../../util/clock.ts"
+import { cutMiddle } from "../../util/text.ts"
 import { FOLLOW_UPS, firstPrompt, followUp } from "../answer/prompts.ts"
 import { AnswerReader } from "../answer/reader.ts"
 import { withoutReasoning } from "../answer/tags.ts"
-import { awakeTimeout } from "../clock.ts"
 import { LimitReached } from "../control.ts"
 import type { Activity, Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
-import type { Answer, Assignment, Job, Turn, Worker, WorkerWatch } from "../host.ts"
-import type { Pacer } from "../pacer.ts"
-import { Repeats } from "../repeats.ts"
-import { Silence } from "../silence.ts"
+import type { AgentStep, Answer, Assignment, Turn, Worker, WorkerWatch } from "../host.ts"
+import type { Pacer } from "../limits/pacer.ts"
+import { Repeats } from "../limits/repeats.ts"
+import { Silence } from "../limits/silence.ts"
 import { tokensOf } from "../usage.ts"
 
 /** Responses that may break off or stall with no tool call finished between them. */
@@ -39,7 +39,7 @@ export class StepAttempt {
   /** Set when trying again would be wrong. */
   final = false
   readonly #execution: Execution
-  readonly #step: Job
+  readonly #step: AgentStep
   readonly #assignment: Assignment
   readonly #signal: AbortSignal
   readonly #pacer: Pacer
@@ -59,7 +59,7 @@ export class StepAttempt {
   /** The turn that is under way. */
   #turn: { silence: Silence; cut(cause: Cut): void } | undefined
 
-  constructor(execution: Execution, step: Job, assignment: Assignment, signal: AbortSignal) {
+  constructor(execution: Execution, step: AgentStep, assignment: Assignment, signal: AbortSignal) {
     this.#execution = execution
     this.#step = step
     this.#assignment = assignment
@@ -69,7 +69,7 @@ export class StepAttempt {
   }
 
   async createWorker(): Promise<void> {
-    this.#worker = await this.#execution.setup.host.hire(this.#step, this.#watch, this.#signal)
+    this.#worker = await this.#execution.setup.host.createWorker(this.#step, this.#watch, this.#signal)
   }
 
   async close(outcome?: Outcome): Promise<void> {

@@ -1,4 +1,4 @@
-import { cutMiddle, fence } from "../../text.ts"
+import { cutMiddle, fence } from "../../util/text.ts"
 import type { Outcome } from "../events.ts"
 import type { Briefing, Sources } from "../sandbox/protocol.ts"
 import type { ResultOf } from "./step.ts"

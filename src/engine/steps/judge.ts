@@ -1,7 +1,7 @@
-import { UserError } from "../../errors.ts"
-import { fence, oneLine } from "../../text.ts"
+import { UserError } from "../../util/errors.ts"
+import { fence, oneLine } from "../../util/text.ts"
 import type { Execution } from "../execution.ts"
-import type { Job, StepOptions } from "../host.ts"
+import type { AgentStep, StepOptions } from "../host.ts"
 import { runAgentStep } from "./agent.ts"
 import { evidence } from "./evidence.ts"
 import type { Performed } from "./running.ts"
@@ -31,7 +31,7 @@ ${evidence(request, context.resultOf) || "(There are no results.)"}`
 }
 
 /** One call with no tools; if that is not enough, one more that can read the project. */
-async function judge(execution: Execution, step: Omit<Job, "options">, signal: AbortSignal): Promise<Performed> {
+async function judge(execution: Execution, step: Omit<AgentStep, "options">, signal: AbortSignal): Promise<Performed> {
   const ask = (text: string, options: StepOptions) =>
     runAgentStep(
       execution,

@@ -1,4 +1,4 @@
-import { UserError } from "../../errors.ts"
+import { UserError } from "../../util/errors.ts"
 
 const quote = (word: string) => (/^[\w./@:+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)
 

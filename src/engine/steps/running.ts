@@ -1,9 +1,9 @@
-import { childOf } from "../../abort.ts"
-import { messageOf, UserError } from "../../errors.ts"
+import { childOf } from "../../util/abort.ts"
+import { messageOf, UserError } from "../../util/errors.ts"
 import { LimitReached } from "../control.ts"
 import type { Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
-import type { Ending } from "../saved.ts"
+import type { Ending } from "../replay/saved.ts"
 
 export interface Performed {
   outcome: Outcome

@@ -1,8 +1,8 @@
-import { oneLine } from "../../text.ts"
+import { oneLine } from "../../util/text.ts"
 import type { Outcome, StepKind } from "../events.ts"
 import type { Execution } from "../execution.ts"
+import type { Saved } from "../replay/saved.ts"
 import type { Request } from "../sandbox/protocol.ts"
-import type { Saved } from "../saved.ts"
 import type { Performed, RunningSteps } from "./running.ts"
 
 /** A step that the script has asked for. */

@@ -1,5 +1,5 @@
-import { deferred, unlessAborted } from "../../abort.ts"
-import { logged } from "../../log.ts"
+import { deferred, unlessAborted } from "../../util/abort.ts"
+import { logged } from "../../util/log.ts"
 import type { Driver, Reply } from "../driver.ts"
 
 export interface Asking {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { listScriptFiles, stemOf, workflowFolders } from "../../script/files.ts"
+import { listScriptFiles, stemOf, workflowFolders } from "../../script/find/files.ts"
 
 export const WORKFLOW_COMMAND = "workflow"
 

@@ -1,32 +1,32 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { unlessAborted } from "../../abort.ts"
 import type { Host } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
-import { messageOf, UserError } from "../../errors.ts"
-import { logError, logged } from "../../log.ts"
 import { parseOptions } from "../../options.ts"
 import { reportText } from "../../report/text.ts"
 import { checkSteps, resumeRun, startRun } from "../../runs/launch.ts"
 import { RunStore } from "../../runs/store.ts"
-import { formatDiagnostic } from "../../script/diagnostic.ts"
-import { findScript } from "../../script/find.ts"
+import { formatDiagnostic } from "../../script/diagnostics/diagnostic.ts"
+import { findScript } from "../../script/find/find.ts"
 import { loadScript } from "../../script/load.ts"
-import { outline } from "../../script/outline.ts"
 import type { Script } from "../../script/script.ts"
-import { tree } from "../../script/tree.ts"
-import { cutMiddle } from "../../text.ts"
-import { WORKFLOW_AGENT } from "../agents.ts"
+import { outline } from "../../script/views/outline.ts"
+import { tree } from "../../script/views/tree.ts"
+import { unlessAborted } from "../../util/abort.ts"
+import { messageOf, UserError } from "../../util/errors.ts"
+import { logError, logged } from "../../util/log.ts"
+import { cutMiddle } from "../../util/text.ts"
+import { WORKFLOW_AGENT } from "../agents/names.ts"
 import type { Reply as Approval } from "../driver.ts"
 import { createHost } from "../host.ts"
-import type { Person } from "../person.ts"
-import { evaluate } from "../rules.ts"
+import { evaluate } from "../permissions/rules.ts"
+import type { User } from "../permissions/user.ts"
+import type { ChatAdapter, ListedCall } from "./adapter.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { manage } from "./manage.ts"
 import { failed, INTERRUPTED, neverOpened, notApproved, notShown, reportMessage, wentOn } from "./messages.ts"
 import { parseRequest, type Request, runOf } from "./request.ts"
-import type { Call, Surface } from "./surface.ts"
 import { toastProgress } from "./toasts.ts"
 import { Watchdog } from "./watchdog.ts"
 
@@ -36,7 +36,7 @@ export interface Reply {
   run?: string
   plan?: string
   error?: string
-  next: Call[]
+  next: ListedCall[]
 }
 
 export interface Sessions {
@@ -60,7 +60,7 @@ export class Conversation {
   hasCall: boolean
   /** The error that ended the agent's turn, on a host that tells of it before it has stored it. */
   error: string | undefined
-  readonly #surface: Surface
+  readonly #adapter: ChatAdapter
   readonly #command: Request | undefined
   readonly #watchdog: Watchdog
   readonly #unwatch: () => void
@@ -77,25 +77,25 @@ export class Conversation {
   #message: string | undefined
 
   /** `command`: what the user typed after a slash, which counts whatever the model makes of it. */
-  constructor(surface: Surface, { sessionId, chatId }: Sessions, command?: Request) {
-    this.dispatcher = new Dispatcher(surface)
+  constructor(adapter: ChatAdapter, { sessionId, chatId }: Sessions, command?: Request) {
+    this.dispatcher = new Dispatcher(adapter)
     this.sessionId = sessionId
     this.chatId = chatId
     this.isDetached = sessionId === chatId
     this.hasCall = this.isDetached || command !== undefined
-    this.#surface = surface
+    this.#adapter = adapter
     this.#command = command
     this.#watchdog = new Watchdog({
       need: () => (this.isOver ? "finished" : this.#run || command ? "spare" : "needed"),
       progress: () => this.dispatcher.progress,
       isWaiting: () => this.dispatcher.isWaitedFor,
-      silenceMs: silenceOf(surface),
+      silenceMs: silenceOf(adapter),
       giveUp: (cause) => {
         this.#wasGivenUp = true
         this.#takeover ??= this.#takeOver(cause)
       },
     })
-    this.#unwatch = surface.driver.watch(sessionId, (event) => {
+    this.#unwatch = adapter.driver.watch(sessionId, (event) => {
       this.#watchdog.see(event)
       if (event.type === "retry") this.dispatcher.requestFailed()
     })
@@ -108,12 +108,12 @@ export class Conversation {
 
   /** Whether neither a call nor the host will bring the report to the chat. */
   get needsPosting(): boolean {
-    const isAnnounced = this.#surface.announcesEnd && this.chatId !== this.sessionId && !this.#wasGivenUp
+    const isAnnounced = this.#adapter.announcesEnd && this.chatId !== this.sessionId && !this.#wasGivenUp
     return this.isDetached && !isAnnounced
   }
 
   /** `workflow-parse`. Once a run is open, a second call opens no other. */
-  async parse(given: unknown, approve: Person["approve"]): Promise<Reply> {
+  async parse(given: unknown, approve: User["approve"]): Promise<Reply> {
     if (this.#takeover) return { next: [] }
     return {
       ...(await this.#openOnce(this.#command ?? parseRequest(given), approve)),
@@ -122,7 +122,7 @@ export class Conversation {
   }
 
   /** `workflow-next`. */
-  async next(approve: Person["approve"]): Promise<Reply> {
+  async next(approve: User["approve"]): Promise<Reply> {
     await this.#opening
     if (this.#run || this.#message) return { next: await this.dispatcher.next() }
     if (this.#command) return this.parse(undefined, approve)
@@ -130,7 +130,7 @@ export class Conversation {
   }
 
   /** `workflow-run`. */
-  async runDirect(approve: Person["approve"]): Promise<Reply> {
+  async runDirect(approve: User["approve"]): Promise<Reply> {
     await this.#opening
     if (!this.#run) return this.next(approve)
     this.dispatcher.goDirect()
@@ -183,7 +183,7 @@ export class Conversation {
   /** Puts a report into the chat as a message. A chat that the user has just interrupted is never woken. */
   post(report: string, wake: boolean): Promise<void> {
     const isInterrupted = this.chatId === this.sessionId && this.#stopReason === INTERRUPTED
-    return this.#surface.post(this.chatId, reportMessage(report), wake && !isInterrupted)
+    return this.#adapter.post(this.chatId, reportMessage(report), wake && !isInterrupted)
   }
 
   async #makeReport(): Promise<string> {
@@ -194,7 +194,7 @@ export class Conversation {
 
   /** `given`: why the agent is given up, if it has not ended by itself. */
   async #takeOver(given?: string): Promise<void> {
-    const { driver } = this.#surface
+    const { driver } = this.#adapter
     this.#watchdog.stop()
     this.#unwatch()
     this.dispatcher.dismissAgent()
@@ -206,7 +206,7 @@ export class Conversation {
   }
 
   async #explainAndOpen(cause: string): Promise<void> {
-    if (this.#command) await this.#openOnce(this.#command, this.#surface.approveIn?.(this.sessionId))
+    if (this.#command) await this.#openOnce(this.#command, this.#adapter.approveIn?.(this.sessionId))
     if (this.#stopReason) return
     if (this.#run) this.#run.note(wentOn(cause))
     else this.#message ??= neverOpened(cause)
@@ -214,11 +214,11 @@ export class Conversation {
 
   async #causeOfEnd(): Promise<string> {
     if (this.error) return failed(this.error)
-    const turn = await this.#surface.driver.lastTurn(this.sessionId).catch((error) => ({ message: messageOf(error) }))
+    const turn = await this.#adapter.driver.lastTurn(this.sessionId).catch((error) => ({ message: messageOf(error) }))
     return "message" in turn ? failed(turn.message) : "stopped without making its calls"
   }
 
-  #openOnce(request: Request, approve: Person["approve"] | undefined): Promise<Omit<Reply, "next">> {
+  #openOnce(request: Request, approve: User["approve"] | undefined): Promise<Omit<Reply, "next">> {
     const opening = this.#opening.then(async (): Promise<Omit<Reply, "next">> => {
       try {
         if (this.#run) return { run: this.#run.id }
@@ -232,8 +232,8 @@ export class Conversation {
     return opening
   }
 
-  async #open(request: Request, approve: Person["approve"] | undefined): Promise<Omit<Reply, "next">> {
-    const { directory, options } = this.#surface
+  async #open(request: Request, approve: User["approve"] | undefined): Promise<Omit<Reply, "next">> {
+    const { directory, options } = this.#adapter
     const { script: name, args, resume, from, hint } = request
     if (request.status || request.stop || !(name || resume)) {
       this.#message = await manage(request, directory)
@@ -252,19 +252,19 @@ export class Conversation {
       ? await startRun(script, args, setting)
       : await resumeRun({ runId: runOf(resume ?? "last", name), args, hint, from: from ? [from] : [] }, setting)
     this.#run = run
-    toastProgress(run, this.#surface)
+    toastProgress(run, this.#adapter)
     if (this.#stopReason) run.stop(this.#stopReason)
     if (request.background) this.#sendToBackground(run)
     else this.dispatcher.begin(run)
     run.done
-      .then(() => this.dispatcher.isQuestionShown && this.#surface.withdrawQuestion(this.sessionId))
+      .then(() => this.dispatcher.isQuestionShown && this.#adapter.withdrawQuestion(this.sessionId))
       .catch(logged("A question could not be withdrawn"))
     return { run: run.id, plan: outline(run.script.plan) }
   }
 
   /** With no `approve`, workers are made children of the chat, where the host shows their requests itself. */
-  async #host(approve: Person["approve"] | undefined): Promise<Host> {
-    const { driver, directory, options, addedRules, showsRequests } = this.#surface
+  async #host(approve: User["approve"] | undefined): Promise<Host> {
+    const { driver, directory, options, addedRules, showsRequests } = this.#adapter
     const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.sessionId)])
     const chat = own.parentId ? await driver.session(own.parentId) : own
     const model = chat.model ?? own.model ?? catalog.defaultModel
@@ -284,11 +284,11 @@ export class Conversation {
       options,
       caller,
       parentId: approve ? this.sessionId : this.chatId,
-      person: {
+      user: {
         approve: showsRequests ? (approve ?? leaveToHost) : refuseUnseen,
         ask: async (question, signal) => (isAttended() ? this.dispatcher.ask(question, signal) : undefined),
       },
-      dispatch: (job, role, signal) => this.dispatcher.hire(job, role, signal),
+      dispatch: (step, role, signal) => this.dispatcher.createWorker(step, role, signal),
     })
   }
 
@@ -299,38 +299,38 @@ export class Conversation {
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
       "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it."
     run.done
-      .then((state) => this.#surface.post(this.chatId, reportMessage(this.#textOf(state)), true))
+      .then((state) => this.#adapter.post(this.chatId, reportMessage(this.#textOf(state)), true))
       .catch((error) => {
         logError(`The report of run ${run.id} could not be put into its chat`, error)
-        this.#surface.toast(`See the report with: opencode-workflow show ${run.id}`, "warning")
+        this.#adapter.toast(`See the report with: opencode-workflow show ${run.id}`, "warning")
       })
   }
 
   #textOf(state: RunState): string {
     const save = (text: string) => {
-      const folder = new RunStore(this.#surface.directory).folder(state.start.runId)
+      const folder = new RunStore(this.#adapter.directory).folder(state.start.runId)
       const path = join(folder, typeof state.result === "string" ? "result.txt" : "result.json")
       writeFileSync(path, text, { mode: 0o600 })
       return path
     }
-    return reportText(state, { ...this.#surface.outputLimits, save })
+    return reportText(state, { ...this.#adapter.outputLimits, save })
   }
 }
 
 /** A worker's request is on the screen already, and its answer aborts the signal. The plugin's own cannot be shown. */
-const leaveToHost: Person["approve"] = async ({ sessionId, permission, patterns, command }, signal) => {
+const leaveToHost: User["approve"] = async ({ sessionId, permission, patterns, command }, signal) => {
   if (sessionId) return unlessAborted(new Promise<Approval>(() => {}), signal)
   throw new UserError(notApproved(permission, command ?? patterns.join(", ")))
 }
 
-const refuseUnseen: Person["approve"] = async ({ permission, patterns, command }) => {
+const refuseUnseen: User["approve"] = async ({ permission, patterns, command }) => {
   throw new UserError(notShown(permission, command ?? patterns.join(", ")))
 }
 
 /** Options that are not valid are reported when the run is opened. */
-function silenceOf(surface: Surface): number {
+function silenceOf(adapter: ChatAdapter): number {
   try {
-    return surface.options.silenceMs
+    return adapter.options.silenceMs
   } catch {
     return parseOptions({}).silenceMs
   }

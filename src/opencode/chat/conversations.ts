@@ -1,11 +1,11 @@
-import { keepLatest } from "../../lists.ts"
+import { keepLatest } from "../../util/lists.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { WORKFLOW_AGENT } from "../agents.ts"
-import type { Person } from "../person.ts"
+import { WORKFLOW_AGENT } from "../agents/names.ts"
+import type { User } from "../permissions/user.ts"
+import type { ChatAdapter } from "./adapter.ts"
 import { Conversation, type Sessions } from "./conversation.ts"
 import { INTERRUPTED, REPORT_INTRO } from "./messages.ts"
 import { commandPrompt, type Request } from "./request.ts"
-import type { Surface } from "./surface.ts"
 import type { Ticket } from "./ticket.ts"
 
 const COMMAND = /workflow command [\da-f-]{36}/
@@ -60,14 +60,14 @@ export class Conversations {
   }
 
   /** A workflow agent has been given a prompt. Gives what its model should read. */
-  begin(surface: Surface, sessions: Sessions, prompt: string): string {
+  begin(adapter: ChatAdapter, sessions: Sessions, prompt: string): string {
     const { sessionId } = sessions
     if (this.#open.has(sessionId) || prompt.includes(REPORT_INTRO)) return prompt
     // Another plugin may have added to the prompt.
     const held = COMMAND.exec(prompt)?.[0] ?? ""
     const command = this.#commands.get(held)
     this.#commands.delete(held)
-    const conversation = new Conversation(surface, sessions, command)
+    const conversation = new Conversation(adapter, sessions, command)
     if (this.#detached.delete(sessionId)) conversation.isDetached = true
     this.#open.set(sessionId, conversation)
     this.#unreported.set(sessionId, conversation)
@@ -79,7 +79,7 @@ export class Conversations {
   async callTool(
     name: string,
     args: unknown,
-    { sessionId, signal, approve }: { sessionId: string; signal?: AbortSignal; approve: Person["approve"] },
+    { sessionId, signal, approve }: { sessionId: string; signal?: AbortSignal; approve: User["approve"] },
   ): Promise<string> {
     const conversation = this.#open.get(sessionId)
     const tool = WORKFLOW_TOOLS[name]

@@ -1,12 +1,12 @@
 import * as z from "zod/mini"
-import { deferred, unlessAborted } from "../../abort.ts"
-import type { Job, Question } from "../../engine/host.ts"
+import type { AgentStep, Question } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
-import { oneLine } from "../../text.ts"
-import type { Role } from "../roles.ts"
-import type { Opening } from "../worker.ts"
+import { deferred, unlessAborted } from "../../util/abort.ts"
+import { oneLine } from "../../util/text.ts"
+import type { Role } from "../agents/roles.ts"
+import type { Route } from "../worker.ts"
+import { type ChatAdapter, type ListedCall, questionCall } from "./adapter.ts"
 import { DISMISSED, INTERRUPTED, NOT_LISTED, notAsked } from "./messages.ts"
-import { type Call, questionCall, type Surface } from "./surface.ts"
 import { type CallEnd, Ticket } from "./ticket.ts"
 
 /** More calls than this in one response take longer to type than they are worth. */
@@ -18,7 +18,7 @@ const MAX_TURNS = 12
 const HEAD_START_MS = 150
 /** For the host to finish cancelling the workers of lost calls. A late cancel would hit their next turn. */
 const CANCEL_MS = 1000
-const RUN: Call = { tool: "workflow-run", args: {} }
+const RUN: ListedCall = { tool: "workflow-run", args: {} }
 const TICKET_ID = /wf-[a-z0-9]{6}/
 const Answers = z.object({ answers: z.array(z.array(z.string())) })
 
@@ -42,7 +42,7 @@ interface Offer {
 export class Dispatcher {
   /** Goes up whenever the agent does something that moves the run on. */
   progress = 0
-  readonly #surface: Surface
+  readonly #adapter: ChatAdapter
   /** Tickets that no call has claimed yet. */
   readonly #waiting = new Map<string, Offer>()
   /** Claimed tickets whose step is not over. */
@@ -65,13 +65,13 @@ export class Dispatcher {
   #unlabelled = 0
   #change = deferred()
 
-  constructor(surface: Surface) {
-    this.#surface = surface
+  constructor(adapter: ChatAdapter) {
+    this.#adapter = adapter
   }
 
   /** Which of the host's own tools the agent has a use for now. It would pay for the others' descriptions. */
   get hostTools(): { task: boolean; question: boolean } {
-    return { task: this.#surface.canNest, question: this.#questions.length > 0 }
+    return { task: this.#adapter.canNest, question: this.#questions.length > 0 }
   }
 
   get isQuestionShown(): boolean {
@@ -85,7 +85,7 @@ export class Dispatcher {
 
   begin(run: Run): void {
     const { needsDirect } = run.script.plan
-    const { canNest, options } = this.#surface
+    const { canNest, options } = this.#adapter
     this.#run = run
     if (!canNest || options.dispatch === "direct" || (options.dispatch === "auto" && needsDirect)) this.goDirect()
     void run.done.then(() => this.#changed())
@@ -140,19 +140,19 @@ export class Dispatcher {
     this.#byCall.clear()
   }
 
-  async hire(job: Job, role: Role, signal: AbortSignal): Promise<Opening | undefined> {
-    const ticket = await this.#route(job, role, signal)
+  async createWorker(step: AgentStep, role: Role, signal: AbortSignal): Promise<Route | undefined> {
+    const ticket = await this.#route(step, role, signal)
     if (!ticket && this.#hold) await unlessAborted(this.#hold.promise, signal)
     return ticket
   }
 
-  async #route(job: Job, role: Role, signal: AbortSignal): Promise<Ticket | undefined> {
+  async #route(step: AgentStep, role: Role, signal: AbortSignal): Promise<Ticket | undefined> {
     // A step that is made while calls are out would have to wait for the slowest of them.
-    const wouldWait = this.#working.size > 0 && this.#surface.options.dispatch === "auto"
-    if (this.#hold || !job.fromScript || job.options.isolation || wouldWait) return undefined
+    const wouldWait = this.#working.size > 0 && this.#adapter.options.dispatch === "auto"
+    if (this.#hold || !step.fromScript || step.options.isolation || wouldWait) return undefined
     // A step with no label goes by the start of its prompt, which may hold an answer: the agent must not see that.
-    const label = job.options.label ? job.label : `step ${++this.#unlabelled}`
-    const ticket = new Ticket(this.#surface.driver)
+    const label = step.options.label ? step.label : `step ${++this.#unlabelled}`
+    const ticket = new Ticket(this.#adapter.driver)
     const routed = deferred<boolean>()
     this.#waiting.set(ticket.id, { ticket, agent: role.agent, label, isListed: false, route: routed.resolve })
     this.#changed()
@@ -178,7 +178,7 @@ export class Dispatcher {
   }
 
   /** Before a call of any tool but the plugin's, in version 1's words. Holds it until it may go ahead, and gives its args as they should be. */
-  async beforeCall(tool: string, callId: string, given: unknown): Promise<Call["args"]> {
+  async beforeCall(tool: string, callId: string, given: unknown): Promise<ListedCall["args"]> {
     if (this.#agent !== "present" || (tool !== "task" && tool !== "question")) throw new Error(NOT_LISTED)
     return (tool === "question" ? this.#claimQuestion(callId) : await this.#claimTicket(callId, given)).args
   }
@@ -229,7 +229,7 @@ export class Dispatcher {
     return [...this.#working.values()].find((ticket) => prompt.includes(ticket.id))
   }
 
-  #claimQuestion(callId: string): Call {
+  #claimQuestion(callId: string): ListedCall {
     const [question] = this.#questions
     if (!question || this.#shown) throw new Error(NOT_LISTED)
     this.#shown = { callId, question }
@@ -259,7 +259,7 @@ export class Dispatcher {
     this.#changed()
   }
 
-  async #claimTicket(callId: string, given: unknown): Promise<Call> {
+  async #claimTicket(callId: string, given: unknown): Promise<ListedCall> {
     const offer = this.#waiting.get(TICKET_ID.exec(JSON.stringify(given ?? "").toLowerCase())?.[0] ?? "")
     if (!offer) throw new Error(NOT_LISTED)
     const { ticket, agent, label } = offer
@@ -273,17 +273,17 @@ export class Dispatcher {
     })
     offer.route(true)
     if (!(await ticket.released())) throw new Error("That step is over. Call workflow-next.")
-    return this.#surface.taskCall({ agent, description: oneLine(label, 200), prompt: ticket.id })
+    return this.#adapter.taskCall({ agent, description: oneLine(label, 200), prompt: ticket.id })
   }
 
   /** Waits until there is something to call, or the run has ended. `isRunCall`: it is `workflow-run` that waits. */
-  async next(isRunCall = false): Promise<Call[]> {
+  async next(isRunCall = false): Promise<ListedCall[]> {
     if (this.#hasUnmadeCalls()) this.#misses++
     this.#waiters++
     return this.#nextCalls(isRunCall).finally(() => this.#waiters--)
   }
 
-  async #nextCalls(isRunCall: boolean): Promise<Call[]> {
+  async #nextCalls(isRunCall: boolean): Promise<ListedCall[]> {
     const run = this.#run
     while (run?.state.status === "running") {
       const change = this.#change.promise
@@ -298,19 +298,19 @@ export class Dispatcher {
     return []
   }
 
-  #calls(isRunCall: boolean): Call[] {
+  #calls(isRunCall: boolean): ListedCall[] {
     const [question] = this.#questions
     // An agent that will not put the question is no reason to hang.
     if (question && question.timesListed++ > MAX_MISSES) this.#leaveUnasked(question)
     else if (question) return [questionCall(question)]
     const offers = [...this.#waiting.values()]
     const isTooDear = offers.length > MAX_BATCH || (offers.length > 0 && this.#turns >= MAX_TURNS)
-    if ((isTooDear && this.#surface.options.dispatch === "auto") || this.#misses >= MAX_MISSES) this.goDirect()
+    if ((isTooDear && this.#adapter.options.dispatch === "auto") || this.#misses >= MAX_MISSES) this.goDirect()
     // An agent that will not call `workflow-run` waits just as well in the call that it did make.
     if (this.#hold) return isRunCall || this.#timesRunListed++ >= MAX_MISSES ? [] : [RUN]
     for (const offer of offers) offer.isListed = true
     return offers.map(({ agent, label, ticket }) =>
-      this.#surface.taskCall({ agent, description: oneLine(label, 40), prompt: ticket.id }),
+      this.#adapter.taskCall({ agent, description: oneLine(label, 40), prompt: ticket.id }),
     )
   }
 

@@ -1,8 +1,8 @@
 import { runsText, statusText } from "../../report/text.ts"
 import { workflowsText } from "../../report/workflows.ts"
 import { RunStore } from "../../runs/store.ts"
-import { foldName, stemOf } from "../../script/files.ts"
-import { listScripts } from "../../script/find.ts"
+import { foldName, stemOf } from "../../script/find/files.ts"
+import { listScripts } from "../../script/find/find.ts"
 import { parseCommand, type Request, runOf } from "./request.ts"
 
 const RECENT_RUNS = 20

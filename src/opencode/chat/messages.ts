@@ -1,4 +1,4 @@
-import { cutMiddle, fence, oneLine } from "../../text.ts"
+import { cutMiddle, fence, oneLine } from "../../util/text.ts"
 
 export const INTERRUPTED = "Interrupted by the user."
 export const DISMISSED = "The user dismissed the question."

@@ -1,9 +1,9 @@
-import { deferred } from "../../abort.ts"
 import type { Outcome } from "../../engine/events.ts"
 import type { Turn } from "../../engine/host.ts"
+import { deferred } from "../../util/abort.ts"
 import type { Driver, Prompt, Rule, SessionSpec } from "../driver.ts"
 import { ABORTED } from "../wire/turn.ts"
-import type { Opening } from "../worker.ts"
+import type { Route } from "../worker.ts"
 
 /** `dropped`: the host lost the call, as when the workflow agent's response broke off. Nobody meant to stop the step. */
 export type CallEnd = "ended" | "interrupted" | "dropped"
@@ -28,7 +28,7 @@ type CallState =
  * Joins a step to the `task()` call that carries it. The model knows only the ticket's id. The call is held until the
  * step has a slot; then the child session is named to the engine, and gets the real prompt in place of the id.
  */
-export class Ticket implements Opening {
+export class Ticket implements Route {
   readonly id = `wf-${Math.random().toString(36).slice(2, 8).padEnd(6, "0")}`
   readonly #driver: TicketDriver
   #step: StepState = { is: "queued" }

@@ -1,13 +1,13 @@
 import type { Run } from "../../engine/run.ts"
 import { hasPanel } from "../../runs/panel.ts"
-import { oneLine } from "../../text.ts"
-import type { Surface } from "./surface.ts"
+import { oneLine } from "../../util/text.ts"
+import type { ChatAdapter } from "./adapter.ts"
 
 const MIN_GAP_MS = 3000
 const VARIANTS = { completed: "success", partial: "warning", stopped: "warning", failed: "error" } as const
 
 /** Where no panel shows the run: its start, its phases if they are not too close together, and its end. */
-export function toastProgress(run: Run, { toast, directory }: Surface): void {
+export function toastProgress(run: Run, { toast, directory }: ChatAdapter): void {
   if (hasPanel(directory)) return
   const name = oneLine(run.state.start.name, 40)
   let shownAt = Date.now()

@@ -1,6 +1,6 @@
 import stripJsonComments from "strip-json-comments"
-import { messageOf, UserError } from "../../errors.ts"
-import { LEAN_AGENT } from "../agents.ts"
+import { messageOf, UserError } from "../../util/errors.ts"
+import { LEAN_AGENT } from "../agents/names.ts"
 import { ORIGINALS } from "./user-environment.ts"
 
 /** The environment of a host that serves one run and has no undo to offer. */

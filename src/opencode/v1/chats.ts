@@ -1,14 +1,14 @@
 import type { Hooks, PluginInput, ToolContext } from "@opencode-ai/plugin"
 import type { Event, ToolPart } from "@opencode-ai/sdk/v2/types"
-import { messageOf } from "../../errors.ts"
-import { logged } from "../../log.ts"
 import { parseOptions } from "../../options.ts"
+import { messageOf } from "../../util/errors.ts"
+import { logged } from "../../util/log.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents.ts"
+import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
+import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { manage, readCommand, startsRun } from "../chat/manage.ts"
 import { reportMessage, spentReply } from "../chat/messages.ts"
-import type { Surface } from "../chat/surface.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
 import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
@@ -186,7 +186,7 @@ export class Chats {
     // After this hook, the host makes a prompt's `tools` the session's rules.
     if (parentId) for (const name of Object.keys(message.tools ?? {})) delete message.tools?.[name]
     const request = typed.map(({ text }) => text).join("\n\n")
-    part.text = this.#conversations.begin(this.#surface(), { sessionId, chatId: parentId ?? sessionId }, request)
+    part.text = this.#conversations.begin(this.#adapter(), { sessionId, chatId: parentId ?? sessionId }, request)
     parts.splice(0, parts.length, part)
   }
 
@@ -196,7 +196,7 @@ export class Chats {
     await this.#conversations.turnEnded(sessionId)
   }
 
-  #surface(): Surface {
+  #adapter(): ChatAdapter {
     const [driver, options] = [this.#driver, this.#options]
     return {
       driver,

@@ -3,9 +3,9 @@ import type { AgentConfig, Config, PermissionConfig } from "@opencode-ai/sdk/v2/
 import { packageRoot } from "../../package-root.ts"
 import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents.ts"
+import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents/names.ts"
+import { USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { type SlashCommand, slashCommands } from "../chat/commands.ts"
-import { USUAL_OUTPUT_LIMITS } from "../chat/surface.ts"
 
 /** Relayed requests are asked under permission names that start like this. */
 export const RELAY_PREFIX = "workflow step"

@@ -1,8 +1,8 @@
 import type { OpencodeClient } from "@opencode-ai/sdk/v2/client"
 import type { Part, ToolPart, ToolStateCompleted } from "@opencode-ai/sdk/v2/types"
-import { keepLatest } from "../../lists.ts"
-import { logged } from "../../log.ts"
-import { WORKFLOW_AGENT } from "../agents.ts"
+import { keepLatest } from "../../util/lists.ts"
+import { logged } from "../../util/log.ts"
+import { WORKFLOW_AGENT } from "../agents/names.ts"
 import { type Conversations, MAX_WAITING } from "../chat/conversations.ts"
 import { reportHead } from "../chat/messages.ts"
 

@@ -1,16 +1,16 @@
 import type { Event } from "@opencode-ai/sdk/v2/types"
 
-type Tools = typeof import("../worktree-tools.ts")
-type Call = { tool: string; sessionID: string; callID: string }
+type Tools = typeof import("../permissions/worktree-tools.ts")
+type HookCall = { tool: string; sessionID: string; callID: string }
 
 /** Version 1's side of `worktree-tools.ts`, which is loaded with the first tool call. */
 export function worktreeHooks(directory: string) {
   let tools: Tools | undefined
-  const load = async () => (tools ??= await import("../worktree-tools.ts"))
-  const idOf = ({ sessionID, callID }: Call) => `${sessionID} ${callID}`
+  const load = async () => (tools ??= await import("../permissions/worktree-tools.ts"))
+  const idOf = ({ sessionID, callID }: HookCall) => `${sessionID} ${callID}`
   return {
     setEnvironment: async (cwd: string, env: Record<string, string>) => (await load()).setEnvironment(cwd, env),
-    async beforeTool(call: Call, input: unknown) {
+    async beforeTool(call: HookCall, input: unknown) {
       await (await load()).beforeTool(directory, { id: idOf(call), tool: call.tool, input })
     },
     /** `tool.execute.after` is not called for a call that fails. */

@@ -3,25 +3,25 @@ import type { SessionInfo } from "@opencode/client"
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionPrompt } from "@opencode/plugin/promise/session"
 import type { ToolContext } from "@opencode/plugin/promise/tool"
-import { messageOf } from "../../errors.ts"
-import { keepLatest } from "../../lists.ts"
-import { logError, logged } from "../../log.ts"
 import { parseOptions } from "../../options.ts"
+import { messageOf } from "../../util/errors.ts"
+import { keepLatest } from "../../util/lists.ts"
+import { logError, logged } from "../../util/log.ts"
 import { WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents.ts"
+import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
+import { type ChatAdapter, USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { REPORT_INTRO, spentReply } from "../chat/messages.ts"
-import { type Surface, USUAL_OUTPUT_LIMITS } from "../chat/surface.ts"
 import type { Ticket } from "../chat/ticket.ts"
-import { ruleFor } from "../rules.ts"
+import { ruleFor } from "../permissions/rules.ts"
 import { Commands, post } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
-import { keepLastMessage, keepOwnPrompt, keepTools } from "./offer.ts"
-import { approveIn } from "./person.ts"
 import { pluginApi, subscribe } from "./plugin-api.ts"
-import { fromHostRules, fromHostWord, STEP_MARK, toHostRules, toHostWord } from "./words.ts"
+import { keepLastMessage, keepOwnPrompt, keepTools } from "./register.ts"
+import { fromHostRules, fromHostWord, STEP_MARK, toHostRules, toHostWord } from "./translate.ts"
+import { approveIn } from "./user.ts"
 
 declare const toolHook: Context["tool"]["hook"]
 type Call = Parameters<Parameters<typeof toolHook<"execute.before">>[1]>[0]
@@ -64,7 +64,7 @@ export class Chats {
       await this.#ctx.session.update({ sessionID: id, permissions: toHostRules([...own, ...AGENT_RULES]) })
     const canNest = await canStartSubagents(this.#ctx, id)
     const sessions = { sessionId: id, chatId: parentID ?? id }
-    prompt.text = this.#conversations.begin(this.#surface(canNest), sessions, prompt.text.replace(PREFACE, ""))
+    prompt.text = this.#conversations.begin(this.#adapter(canNest), sessions, prompt.text.replace(PREFACE, ""))
   }
 
   async meetTicket({ sessionID, prompt: given }: SessionPrompt): Promise<void> {
@@ -170,7 +170,7 @@ export class Chats {
     await Promise.all([conversations.turnEnded(sessionID), hasFailed && this.commands.chatFailed(sessionID)])
   }
 
-  #surface(canNest: boolean): Surface {
+  #adapter(canNest: boolean): ChatAdapter {
     const ctx = this.#ctx
     return {
       driver: this.#driver,

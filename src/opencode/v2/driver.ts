@@ -1,13 +1,13 @@
 import type { Turn } from "../../engine/host.ts"
-import { messageOf } from "../../errors.ts"
-import { logError, logged } from "../../log.ts"
+import { messageOf } from "../../util/errors.ts"
+import { logError, logged } from "../../util/log.ts"
 import type { Catalog, Driver, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { HOST_GONE } from "../wire/turn.ts"
 import { Watchers } from "../wire/watchers.ts"
 import type { Api } from "./api.ts"
 import { type HostEvent, Progress } from "./events.ts"
+import { fromHostModel, fromHostRules, STEP_MARK, toHostModel, toHostRules } from "./translate.ts"
 import { latestTurn, sincePrompt } from "./turn.ts"
-import { fromHostModel, fromHostRules, STEP_MARK, toHostModel, toHostRules } from "./words.ts"
 
 /** Agent, model and system prompt belong to the session on this host, not to a prompt. */
 type Settings = Partial<Omit<Prompt, "text">>

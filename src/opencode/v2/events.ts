@@ -3,8 +3,8 @@ import type { ToolCall } from "../../engine/host.ts"
 import type { SessionEvent } from "../driver.ts"
 import { MALFORMED, toolCall } from "../wire/tool-call.ts"
 import type { Response } from "../wire/turn.ts"
+import { fromHostWord } from "./translate.ts"
 import { callsOf, refusalOf } from "./turn.ts"
-import { fromHostWord } from "./words.ts"
 
 export const EVENT_TYPES = [
   "session.step.started",
@@ -30,13 +30,13 @@ export const EVENT_TYPES = [
 
 export type HostEvent = Extract<OpenCodeEvent, { type: (typeof EVENT_TYPES)[number] }>
 
-type Call = Pick<ToolCall, "tool"> & Partial<Pick<ToolCall, "input" | "status" | "startedAt">>
+type KnownCall = Pick<ToolCall, "tool"> & Partial<Pick<ToolCall, "input" | "status" | "startedAt">>
 
 /** Turns one session's events into the driver's. What a stored message has told, its events do not tell again. */
 export class Progress {
   /** What the model has written since the latest prompt, by message. A compaction takes it out of the host's reply. */
   readonly written = new Map<string, Response>()
-  readonly #calls = new Map<string, Call>()
+  readonly #calls = new Map<string, KnownCall>()
   readonly #counted = new Set<string>()
   readonly #stepsWithCalls = new Set<string>()
 
@@ -116,7 +116,7 @@ export class Progress {
   }
 
   /** Some providers number their calls afresh in each response. */
-  #call({ assistantMessageID, id }: CallAddress): Call {
+  #call({ assistantMessageID, id }: CallAddress): KnownCall {
     const call = this.#calls.get(`${assistantMessageID} ${id}`) ?? { tool: "unknown" }
     this.#calls.set(`${assistantMessageID} ${id}`, call)
     return call

@@ -1,6 +1,6 @@
 import { dirname } from "node:path"
 import type { ConfigEntry, SessionInfo } from "@opencode/client"
-import { messageOf } from "../../errors.ts"
+import { messageOf } from "../../util/errors.ts"
 import { readEvents } from "../wire/events.ts"
 import type { Endpoint } from "../wire/http.ts"
 import { isThisPlugin } from "../wire/plugin-entry.ts"

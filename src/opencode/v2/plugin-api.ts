@@ -1,5 +1,5 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
-import { logError } from "../../log.ts"
+import { logError } from "../../util/log.ts"
 import type { Api } from "./api.ts"
 import { EVENT_TYPES, type HostEvent } from "./events.ts"
 

@@ -1,6 +1,6 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext } from "@opencode/plugin/promise/session"
-import { STEP_MARK } from "./words.ts"
+import { STEP_MARK } from "./translate.ts"
 
 // What holds for every step's session, whether a chat or the CLI has made it.
 

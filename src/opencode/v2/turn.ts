@@ -2,7 +2,7 @@ import type { SessionMessageAssistant, SessionMessageInfo, SessionStructuredErro
 import type { Turn } from "../../engine/host.ts"
 import { type Refusal, sortRefusal } from "../wire/refusal.ts"
 import { type Ending, type Response, turnOf } from "../wire/turn.ts"
-import { fromHostWord } from "./words.ts"
+import { fromHostWord } from "./translate.ts"
 
 const ENDS: Record<string, Response["end"]> = { stop: "stop", length: "length", "content-filter": "filtered" }
 

@@ -1,9 +1,9 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
-import { fromHostWord } from "./words.ts"
+import { fromHostWord } from "./translate.ts"
 
 /** Version 2's side of `worktree-tools.ts`, which is loaded with the first tool call. */
 export async function addWorktreeHooks(ctx: Context): Promise<void> {
-  const load = () => import("../worktree-tools.ts")
+  const load = () => import("../permissions/worktree-tools.ts")
   await ctx.shell.hook("create.before", async ({ cwd, env }) => (await load()).setEnvironment(cwd, env))
   await ctx.tool.hook("execute.before", async ({ tool, sessionID, id, input }) => {
     await (await load()).beforeTool(ctx.location.directory, {

@@ -1,6 +1,6 @@
 import { forEachChild, parse, type SyntaxNode } from "unbash"
 import type { ToolCall } from "../../engine/host.ts"
-import { writes } from "../tool-names.ts"
+import { writes } from "../permissions/tool-names.ts"
 
 type Access = NonNullable<ToolCall["access"]>
 

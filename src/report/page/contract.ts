@@ -1,5 +1,5 @@
 import type { Check, ContractEvent, FileStat, Flag, PutBack } from "../../engine/contract-events.ts"
-import { dollars, joined, shortNumber } from "../words.ts"
+import { dollars, joined, shortNumber } from "../format.ts"
 import { block, bullets, type Content, html } from "./markup.ts"
 
 const STAGES = {

@@ -1,4 +1,4 @@
-import { plain } from "../../text.ts"
+import { plain } from "../../util/text.ts"
 
 /** HTML that this program wrote. Any other value that goes into `html` is text. */
 export class Markup {

@@ -1,11 +1,11 @@
 import type { Usage } from "../../engine/events.ts"
 import type { RunState } from "../../engine/state.ts"
 import { tokensOf } from "../../engine/usage.ts"
-import { messageOf } from "../../errors.ts"
 import { restoreScript } from "../../script/load.ts"
-import { tree } from "../../script/tree.ts"
+import { tree } from "../../script/views/tree.ts"
+import { messageOf } from "../../util/errors.ts"
+import { dollars, duration, elapsed, hasResult, joined, RUN_TONES, shortNumber, tally, valueText } from "../format.ts"
 import { toReport } from "../report.ts"
-import { dollars, duration, elapsed, hasResult, joined, RUN_TONES, shortNumber, tally, valueText } from "../words.ts"
 import { block, bullets, type Content, html, Markup } from "./markup.ts"
 import { STYLE } from "./style.ts"
 import { timeline } from "./timeline.ts"
@@ -42,7 +42,7 @@ ${section(
 
 function header(state: RunState, now: number): Markup {
   const { name, description, runId, at } = state.start
-  const isResumed = state.sittings > 1
+  const isResumed = state.executions > 1
   const inAll = (figure: string) => isResumed && `${figure} with earlier attempts`
   const figure = (title: string, value: Content, more: Content) =>
     html`<div><dt>${title}</dt><dd>${value}</dd><dd class="muted">${more}</dd></div>`

@@ -1,20 +1,20 @@
 import type { RunState, StepState } from "../../engine/state.ts"
 import { tokensOf } from "../../engine/usage.ts"
 import { criticalPath } from "../critical-path.ts"
-import { phasesOf } from "../phases.ts"
 import {
   dollars,
   duration,
   joined,
-  STANDINGS,
+  STATUS_LOOKS,
   shortNumber,
+  shownStatusOf,
   spending,
-  standingOf,
   stepRemark,
   stepTime,
   tally,
   valueText,
-} from "../words.ts"
+} from "../format.ts"
+import { phasesOf } from "../phases.ts"
 import { contractRecord } from "./contract.ts"
 import { block, html, type Markup } from "./markup.ts"
 
@@ -43,7 +43,7 @@ ${phases}`
 }
 
 function summary(step: StepState, whole: Span, isCritical: boolean): Markup {
-  const { mark, word, tone } = STANDINGS[standingOf(step)]
+  const { mark, word, tone } = STATUS_LOOKS[shownStatusOf(step)]
   const { queuedAt, endedAt = whole.to, startedAt = endedAt, usage } = step
   const style = joined([tone === "bad" ? "lost" : "worked", isCritical && "critical"], " ")
   const bars = [
@@ -65,7 +65,7 @@ function bar(style: string, { from, to }: Span, whole: Span): Markup {
 function body(step: StepState, state: RunState): Markup {
   const { kind, agent, model, sessionId, position, prompt, outcome } = step
   const before = step.after === undefined ? undefined : state.steps.get(step.after)
-  const facts = [STANDINGS[standingOf(step)].word, agent, model, spending(step.usage), sessionId]
+  const facts = [STATUS_LOOKS[shownStatusOf(step)].word, agent, model, spending(step.usage), sessionId]
   const remark = stepRemark(step)
   return html`<div class="body">${[
     html`<p class="muted">${joined([...facts, position && `line ${position.line}`, before && `after ${before.label}`])}</p>`,

@@ -1,0 +1,63 @@
+import { homedir } from "node:os"
+import { resolve } from "node:path"
+import type { ContractContext } from "../engine/machine.ts"
+import { isDependency } from "../git/files.ts"
+import { git } from "../git/git.ts"
+import { openRepository } from "../git/repository.ts"
+import type { Change } from "../git/snapshots/store.ts"
+import type { ContractSpec } from "../script/contracts/spec.ts"
+import { UserError } from "../util/errors.ts"
+import { PathRules } from "./guards/paths.ts"
+import { History, workIn } from "./history.ts"
+import { placeFor } from "./place.ts"
+import { TestSide } from "./test-side.ts"
+import { directoryOf, type Workspace, withWorkspace } from "./workspace.ts"
+
+/** A contract that is being carried out. */
+export interface OpenContract {
+  spec: ContractSpec
+  rules: PathRules
+  testSide: TestSide
+  context: ContractContext
+  history: History
+  workspace: Workspace
+}
+
+/** Opens a contract in its workspace, for as long as `use` takes. */
+export async function withContract<T>(
+  spec: ContractSpec,
+  context: ContractContext,
+  { directory, runFolder }: { directory: string; runFolder: string },
+  use: (contract: OpenContract, isNew: boolean) => Promise<T>,
+): Promise<T> {
+  const repo = resolve(directory, spec.repo.replace(/^~(?=\/|$)/, homedir()))
+  const home = await openRepository(repo)
+  if (home.prefix && (await git(["check-ignore", "."], { cwd: repo, accept: [1] }))) {
+    throw new UserError(`${repo} is ignored by the git repository around it, ${home.root}. Run "git init" in it.`)
+  }
+  await context.permitEdit(repo)
+  const history = new History(context)
+  const rules = new PathRules(spec, home, repo)
+  const wanted = {
+    home,
+    runFolder,
+    placeFor: (hasWorktree: boolean) => placeFor(history, !!spec.isolation || context.concurrent, hasWorktree),
+    isGuarded: (path: string) => isDependency(path) || rules.isBlocked(path) || rules.names(path),
+  }
+  return withWorkspace(context, wanted, (workspace, isNew) => {
+    const testSide = new TestSide(spec.test_command, directoryOf(workspace.tree))
+    return use({ spec, rules, testSide, context, history, workspace }, isNew)
+  })
+}
+
+/** The work of all rounds so far. */
+export async function workOf({ history, workspace: { store } }: OpenContract): Promise<Change[]> {
+  const saved = workIn(history.events)
+  return saved ? store.changes(saved) : []
+}
+
+/** The paths that the checks have been seen to write. */
+export async function generatedBy({ history, workspace: { store } }: OpenContract): Promise<Set<string>> {
+  const id = history.all("checked").findLast(({ generated }) => generated)?.generated
+  return new Set(id ? (await store.get(id)).toString().split("\0") : [])
+}

@@ -1,0 +1,96 @@
+import { createHash } from "node:crypto"
+import { append } from "../../util/lists.ts"
+import type { ContractEvent } from "../contract-events.ts"
+import type { RunEvent } from "../events.ts"
+
+/** How a call ended. The script is given these one at a time, in `order`. */
+export interface Ending {
+  /** The place of its event in the journal. */
+  order: number
+  at: number
+  outputTokens: number
+  changedFiles: boolean
+}
+
+export type SavedResult = Ending & { value: unknown }
+
+export const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16)
+
+/** What earlier executions of a run left that this one can use, and the ids by which it is found. */
+export class Saved {
+  readonly contracts = new Map<string, ContractEvent[]>()
+  /** The steps that were still in flight when their execution ended. */
+  readonly unfinished = new Set<string>()
+  readonly #results = new Map<string, SavedResult>()
+  /** The ids that identical steps had, latest first, by their digest and the step that they came after. */
+  readonly #twins = new Map<string, string[]>()
+  readonly #occurrences = new Map<string, number>()
+  readonly #taken = new Set<string>()
+
+  constructor(events: readonly RunEvent[]) {
+    const outputTokens = new Map<string, number>()
+    const afters = new Map<string, string | undefined>()
+    for (const [order, event] of events.entries()) {
+      if (!("id" in event)) continue
+      const { id, at } = event
+      switch (event.type) {
+        case "step.queued":
+          outputTokens.delete(id)
+          afters.set(id, event.after)
+          break
+        case "step.started":
+          this.#results.delete(id)
+          this.unfinished.add(id)
+          break
+        case "step.used":
+          outputTokens.set(id, (outputTokens.get(id) ?? 0) + event.usage.output)
+          break
+        case "step.finished": {
+          const { changedFiles, outcome } = event
+          this.unfinished.delete(id)
+          if (outcome.status !== "done") break
+          this.#results.set(id, {
+            order,
+            at,
+            outputTokens: outputTokens.get(id) ?? 0,
+            changedFiles,
+            value: outcome.value,
+          })
+          break
+        }
+        case "timer.fired":
+          this.#results.set(id, { order, at, outputTokens: 0, changedFiles: false, value: null })
+          break
+        case "contract":
+          append(this.contracts, id, event.event)
+      }
+    }
+    for (const [id, after] of [...afters].reverse()) append(this.#twins, `${id.split("-")[0]} ${after}`, id)
+  }
+
+  get size(): number {
+    return this.#results.size
+  }
+
+  /** Identical calls are numbered. Each gets back the number that it had in its lane, even if the lanes change order. */
+  idFor(identity: unknown, after: string | undefined): string {
+    const key = digest(identity)
+    const twins = this.#twins.get(`${key} ${after}`) ?? []
+    let id: string | undefined
+    while (!id || this.#taken.has(id)) id = twins.pop() ?? this.#nextId(key)
+    this.#taken.add(id)
+    return id
+  }
+
+  /** A result is stale if it is older than `changedAt`, when a step that led to the call last changed files. */
+  find(id: string, changedAt = -1): SavedResult | undefined {
+    const result = this.#results.get(id)
+    return result && result.order > changedAt ? result : undefined
+  }
+
+  #nextId(key: string): string {
+    const occurrence = this.#occurrences.get(key) ?? 0
+    this.#occurrences.set(key, occurrence + 1)
+    return `${key}-${occurrence}`
+  }
+}

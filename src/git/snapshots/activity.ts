@@ -1,0 +1,132 @@
+import { appendFileSync, existsSync, realpathSync, writeFile, writeFileSync } from "node:fs"
+import { basename, dirname, join, posix, relative, resolve } from "node:path"
+import type { SavedChanges } from "../../engine/contract-events.ts"
+import type { ToolCall } from "../../engine/host.ts"
+import { append } from "../../util/lists.ts"
+import { changedAt, foldersOf, statOf, textOf } from "../files.ts"
+import type { Repository } from "../repository.ts"
+import { type Save, watchSaves } from "./saves.ts"
+import { checkedOutSince, type GitState } from "./state.ts"
+import { type Change, isSame, type Store } from "./store.ts"
+
+/** Where a worker works. `folder` keeps the record, and nobody else writes in a `worktree`. */
+interface Place {
+  tree: Repository
+  store: Store
+  folder: string
+  worktree: object | undefined
+}
+
+/** A call of the worker's that can write: to `files`, or with none, as a shell can, to any file. */
+export interface WorkerCall {
+  id: string
+  from: number
+  to?: number
+  files: string[]
+  command: string
+}
+
+const BEAT_MS = 250
+/** A worker can outlive the run by a moment. */
+const GRACE_MS = 1000
+/** Files are stamped by a coarser clock than calls are: Linux's by default, and the coarsest. */
+const [TICK_MS, LONGEST_TICK_MS] = [4, 20]
+const ANY_CALL: WorkerCall = { id: "", from: 0, files: [], command: "" }
+
+/** Writes down the worker's calls and everyone's saves as they happen, so that even a crash leaves the record. */
+export async function recordActivity({ folder, tree, store }: Place) {
+  const [log, heartbeat] = [join(folder, "activity.jsonl"), join(folder, "heartbeat")]
+  const add = (entry: WorkerCall | Save) => appendFileSync(log, `${JSON.stringify(entry)}\n`)
+  writeFileSync(log, "", { mode: 0o600 })
+  writeFileSync(heartbeat, ".")
+  const unwatch = await watchSaves(tree.root, store, add)
+  const timer = setInterval(() => writeFile(heartbeat, ".", () => {}), BEAT_MS).unref()
+  return {
+    onCall({ id, writes, input, files, startedAt, endedAt }: ToolCall) {
+      if (writes === "no") return
+      const paths = files.map((file) => relative(tree.root, realPath(resolve(tree.root, tree.prefix, file))))
+      const command = String(input.command ?? "")
+      add({ id, from: startedAt, to: endedAt, files: paths.map((path) => path.replaceAll("\\", "/")), command })
+    },
+    stop() {
+      clearInterval(timer)
+      writeFileSync(heartbeat, ".")
+      unwatch()
+    },
+  }
+}
+
+function realPath(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : join(realPath(dirname(path)), basename(path))
+}
+
+/** Who did what in the last round. */
+export class Activity {
+  readonly calls: WorkerCall[]
+  readonly #saves = new Map<string, Save[]>()
+  readonly #place: Place
+  readonly #workerGoneAt: number
+
+  constructor(place: Place) {
+    const log = join(place.folder, "activity.jsonl")
+    const calls = new Map<string, WorkerCall>()
+    // A crash can leave half a last line.
+    for (const line of textOf(log).split("\n").slice(0, -1)) {
+      const entry: WorkerCall | Save = JSON.parse(line)
+      if ("path" in entry) append(this.#saves, entry.path, entry)
+      else calls.set(entry.id, entry)
+    }
+    this.calls = [...calls.values(), ...(place.worktree || !existsSync(log) ? [ANY_CALL] : [])]
+    this.#workerGoneAt = (statOf(join(place.folder, "heartbeat"))?.mtimeMs ?? Date.now()) + GRACE_MS
+    this.#place = place
+  }
+
+  /** The call that could have changed the file at that time, if any. `next`: when it changed again. */
+  callAt(path: string, time: number, next = Number.POSITIVE_INFINITY): WorkerCall | undefined {
+    // Some file systems keep whole seconds.
+    const latest = time % 1000 === 0 ? time + 999 : time
+    const open = this.calls.filter(({ files, from, to = this.#workerGoneAt }) => {
+      const isLastWrite = files.length > 0 && next > to + 1
+      return from <= latest + (isLastWrite ? LONGEST_TICK_MS : TICK_MS) && Math.floor(time) <= to
+    })
+    return open.find(({ files }) => files.includes(path)) ?? open.find(({ files }) => files.length === 0)
+  }
+
+  /** Splits the changes between two snapshots into the worker's, in order, and the paths that others changed. */
+  async split(snapshots: SavedChanges, was: GitState) {
+    const { tree, worktree, store } = this.#place
+    const changes = await store.changes(snapshots)
+    // A file that the user saves and the worker then resets is the same in both.
+    const undone = new Set(
+      [...this.#saves].flatMap(([path, saves]) => (saves.some((save) => save.version) ? path : [])),
+    )
+    for (const { path } of changes) undone.delete(path)
+    const atStart = await store.versionsIn(snapshots.before, undone)
+    for (const path of undone) changes.push({ path, before: atStart.get(path), after: atStart.get(path) })
+    const checkedOut = worktree ? new Set() : await checkedOutSince(tree, was)
+    const [own, others] = [[] as (Change & { call: WorkerCall })[], new Set<string>()]
+    for (const { path, before, after } of changes) {
+      const saves = this.#saves.get(path) ?? []
+      const folderGone = foldersOf(path).flatMap((folder) => this.#saves.get(folder) ?? [])[0]
+      const at = (!after && folderGone?.at) || changedAt(join(tree.root, path), was.at)
+      let last = before
+      const versions = [...saves, { version: after, at }].filter(
+        ({ version }, n, all) => !isSame(version, n > 0 ? all[n - 1]?.version : before),
+      )
+      for (const [n, { version, at: time }] of versions.entries()) {
+        const call = this.callAt(path, time, versions[n + 1]?.at)
+        const wasPulled = call?.files.length === 0 && checkedOut.has(`${version?.id ?? ""} ${path}`)
+        if (call && !wasPulled) own.push({ path, before: last, after: version, call })
+        else others.add(path)
+        last = version
+      }
+    }
+    return { own, others, all: changes }
+  }
+}
+
+/** Whether the call was meant for this very file, unlike a reset or a clean-up that took it along. */
+export function isAimedAt({ files, command }: WorkerCall, path: string): boolean {
+  const resets = /\bgit\b.*\b(checkout|restore|reset|stash|clean|show|cat-file)\b/.test(command)
+  return files.includes(path) || (!resets && command.includes(posix.basename(path)))
+}

@@ -1,0 +1,76 @@
+import { mkdirSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { filesBelow, foldersOf, statOf } from "../files.ts"
+import { git, gitBytes, gitList, ifRefused, nulSeparated } from "../git.ts"
+import { inTurn } from "../worktree/mutex.ts"
+import { applyChanges, fileAt } from "./apply.ts"
+import { type Change, isSame, isSaved, type Store, type Version } from "./store.ts"
+
+/**
+ * Carries changes over to `root`, whose files may have moved on: all of them or, on a conflict, none.
+ * `announce` hears what will be written before any of it is.
+ */
+export function mergeInto(store: Store, root: string, changes: Change[], announce = async (_planned: Change[]) => {}) {
+  return inTurn(async () => {
+    const current = await currentVersions(store, root, changes)
+    const deleted = new Set(changes.filter(({ after }) => !after).map(({ path }) => path))
+    const applied: Change[] = []
+    const conflicts: string[] = []
+    for (const change of changes) {
+      const { path } = change
+      const before = current.get(path)
+      const merged = isObstructed(root, path, deleted) ? undefined : await mergeFile(store, change, before)
+      if (!merged) conflicts.push(path)
+      else if (!isSame(before, merged.version)) applied.push({ path, before, after: merged.version })
+    }
+    if (conflicts.length > 0) return { applied: [], conflicts }
+    await announce(applied)
+    const latest = await currentVersions(store, root, applied)
+    const edited = applied.filter(({ path, before }) => !isSame(before, latest.get(path)))
+    if (edited.length > 0) return { applied: [], conflicts: edited.map(({ path }) => path) }
+    await applyChanges(store, root, applied)
+    return { applied, conflicts }
+  })
+}
+
+/** Saves the files that are at these paths now. */
+export function currentVersions(store: Store, root: string, files: { path: string }[]): Promise<Map<string, Version>> {
+  const paths = files.map(({ path }) => path).filter((path) => fileAt(root, path))
+  return store.scratch(async (index) => {
+    if (paths.length === 0) return new Map()
+    const on = store.on(root, index)
+    await git(["update-index", "-z", "--add", "--stdin"], { ...on, input: nulSeparated(paths) })
+    const entries = await gitList(["ls-files", "-z", "--stage"], on)
+    return new Map(
+      entries.map((entry) => {
+        const [mode = "", id = ""] = entry.split(" ")
+        return [entry.slice(entry.indexOf("\t") + 1), { mode, id }]
+      }),
+    )
+  })
+}
+
+/** What `current` becomes when the change is made to it too; nothing if the two conflict. */
+export async function mergeFile(store: Store, change: Change, current: Version | undefined) {
+  const { before, after } = change
+  if (!isSaved(change)) return undefined
+  if (isSame(current, before) || isSame(current, after)) return { version: after }
+  if (!before || !after || !current || ![before, after, current].every(({ mode }) => mode.startsWith("100"))) {
+    return undefined
+  }
+  const text = await store.scratch(async (folder) => {
+    const ids = [current.id, before.id, after.id]
+    mkdirSync(folder)
+    for (const [id, content] of await store.getAll(ids)) writeFileSync(join(folder, id), content)
+    return gitBytes(["merge-file", "--stdout", ...ids], store.on(folder)).catch(ifRefused)
+  })
+  return text && { version: { mode: after.mode === before.mode ? current.mode : after.mode, id: store.put(text) } }
+}
+
+/** A file is where the path needs a folder, or the other way round, and the changes do not delete it. */
+function isObstructed(root: string, path: string, deleted: Set<string>): boolean {
+  if (deleted.has(path)) return false
+  if (foldersOf(path).some((folder) => fileAt(root, folder) && !deleted.has(folder))) return true
+  const isFolder = statOf(join(root, path))?.isDirectory()
+  return !!isFolder && [...filesBelow(root, path)].some((file) => !deleted.has(file.path))
+}

@@ -1,0 +1,43 @@
+import type { Question } from "../../engine/host.ts"
+import { Gate } from "../../util/gate.ts"
+import type { PermissionRequest, Reply, Rule } from "../driver.ts"
+import { evaluate } from "./rules.ts"
+
+export interface ApprovalRequest extends Omit<PermissionRequest, "id"> {
+  /** The label of the step that asks. */
+  step: string
+  /** The worker's session, if it is the host that asks. Otherwise the plugin does: for `sh()`, or to start a worker. */
+  sessionId?: string
+}
+
+/** Whoever is watching the run. When the signal aborts, the request is taken off their screen. */
+export interface User {
+  approve(request: ApprovalRequest, signal: AbortSignal): Promise<Reply>
+  /** `undefined` if nobody is there. */
+  ask(question: Question, signal: AbortSignal): Promise<string | undefined>
+}
+
+/** Puts requests to the user one at a time, and does not ask again for what they have allowed "always". */
+export class Approvals {
+  readonly #user: User
+  readonly #granted: Rule[]
+  readonly #turn = new Gate(1)
+
+  /** `granted` is added to, and may be shared with other runs. */
+  constructor(user: User, granted: Rule[]) {
+    this.#user = user
+    this.#granted = granted
+  }
+
+  decide(request: ApprovalRequest, signal: AbortSignal): Promise<Reply> {
+    const { permission, patterns, always } = request
+    return this.#turn.through(signal, async () => {
+      const isGranted = (pattern: string) => evaluate(this.#granted, permission, pattern) === "allow"
+      if (patterns.length > 0 && patterns.every(isGranted)) return "once"
+      const reply = await this.#user.approve(request, signal)
+      if (reply === "always")
+        this.#granted.push(...always.map((pattern) => ({ permission, pattern, action: "allow" as const })))
+      return reply
+    })
+  }
+}

@@ -1,0 +1,18 @@
+import type { Context } from "@opencode/plugin/promise/plugin"
+import { unlessAborted } from "../../util/abort.ts"
+import { askInSession } from "../chat/asking.ts"
+import type { Driver, Reply } from "../driver.ts"
+import type { User } from "../permissions/user.ts"
+import { fromHostWord, toHostWord } from "./translate.ts"
+
+/** Puts the plugin's own requests in the workflow agent's session, whose rules say to ask. */
+export function approveIn(ctx: Context, driver: Driver, agentId: string): User["approve"] {
+  return ({ sessionId, permission, patterns, always }, signal) => {
+    // The TUI shows a worker's request itself, however deep the worker is. The answer aborts the signal.
+    if (sessionId) return unlessAborted(new Promise<Reply>(() => {}), signal)
+    // The session is allowed `subagent`, for its tickets.
+    const action = permission === "task" ? "start subagent" : toHostWord(permission)
+    const ask = () => ctx.permission.assert({ sessionID: agentId, action, resources: patterns, save: always })
+    return askInSession({ driver, sessionId: agentId, permission: fromHostWord(action), ask }, signal)
+  }
+}

@@ -1,0 +1,74 @@
+import type { AgentStep, Host, Turn } from "../engine/host.ts"
+import type { Machine } from "../engine/machine.ts"
+import { NO_USAGE } from "../engine/usage.ts"
+import { sampleFor } from "../script/schema/sample.ts"
+import type { SimulateOptions } from "../types.ts"
+import { unlessAborted } from "../util/abort.ts"
+import { messageOf } from "../util/errors.ts"
+
+export type Answers = Pick<SimulateOptions, "agent" | "judge" | "sh" | "ask" | "contract">
+
+const CHARS_PER_TOKEN = 4
+
+/** A host with no model. A step that `answers` leaves out is answered from its schema. */
+export function simulatedHost(answers: Answers): Host {
+  return {
+    assign: ({ agentType = "general", model = "simulated" }) => ({ agent: agentType, model, notes: [] }),
+    permit: async () => {},
+    ask: async ({ text, choices }, signal) => unlessAborted(Promise.resolve(answers.ask?.(text, choices)), signal),
+    async createWorker(step, watch) {
+      let first: string | undefined
+      return {
+        open: async () => undefined,
+        close: async () => {},
+        lastTurn: async () => ({ kind: "broken", message: "A simulated worker keeps no session." }),
+        async send(text = "", signal) {
+          first ??= text
+          watch.state("occupied")
+          const turn = await unlessAborted(answer(step, first, answers), signal)
+          const tokens = (of: string) => Math.ceil(of.length / CHARS_PER_TOKEN)
+          if (turn.kind === "answer") watch.used({ ...NO_USAGE, input: tokens(text), output: tokens(turn.text) }, false)
+          return turn
+        },
+      }
+    },
+  }
+}
+
+async function answer(step: AgentStep, sent: string, answers: Answers): Promise<Turn> {
+  try {
+    const value = await (step.kind === "judge" ? verdict(step, sent, answers) : work(step, step.prompt, answers))
+    if (value === null || value === undefined) return { kind: "failed", message: "The step was given no answer." }
+    return { kind: "answer", text: typeof value === "string" ? value : JSON.stringify(value), isMeant: true }
+  } catch (error) {
+    return { kind: "failed", message: messageOf(error) }
+  }
+}
+
+function work({ options, label }: AgentStep, prompt: string, { agent }: Answers): unknown {
+  if (agent) return agent(prompt, options)
+  return options.schema === undefined ? `(the answer of "${label}")` : JSON.stringify(sampleFor(options.schema))
+}
+
+async function verdict(step: AgentStep, sent: string, answers: Answers): Promise<unknown> {
+  const given = await (answers.judge ? answers.judge(step.prompt, sent) : work(step, sent, answers))
+  const word = given === true ? "yes" : given === false ? "no" : given
+  return word === "yes" || word === "no" || word === "unknown" ? { verdict: word, reason: "Simulated." } : given
+}
+
+/** A machine on which nothing is run and no file changes. */
+export function simulatedMachine(answers: Answers, directory: string): Machine {
+  return {
+    async shell(command, _options, signal) {
+      const given = (await unlessAborted(Promise.resolve(answers.sh?.(command)), signal)) ?? ""
+      const { exitCode = 0, stdout = "", stderr = "" } = typeof given === "string" ? { stdout: given } : given
+      return { exitCode, stdout, stderr, ok: exitCode === 0 }
+    },
+    watchFiles: async () => async () => false,
+    isolate: async () => ({ directory, finish: async ({ merge }) => ({ merged: merge }) }),
+    async contract(spec, { signal }) {
+      const given = await unlessAborted(Promise.resolve(answers.contract?.(spec)), signal)
+      return { value: given ?? { passed: true, status: "passed", evidence: "none" }, changedFiles: false }
+    },
+  }
+}

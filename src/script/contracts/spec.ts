@@ -1,0 +1,112 @@
+import * as z from "zod/mini"
+import { UserError } from "../../util/errors.ts"
+import "../../options.ts"
+import type { Contract } from "../../types.ts"
+import { closest } from "../../util/text.ts"
+
+const text = z.string().check(z.trim(), z.minLength(1, "Expected some text"))
+const count = z.int().check(z.positive())
+const oneOrMore = z.pipe(
+  z.transform((given) => (typeof given === "string" ? [given] : given)),
+  z.array(text),
+)
+const list = z._default(oneOrMore, [])
+
+/** The first is the cheap one, and the last the strong one. */
+const models = z.pipe(
+  z.transform((given) => {
+    const names = typeof given === "string" ? [given] : given
+    return Array.isArray(names) && names.length <= 2 ? { cheap: names[0], strong: names.at(-1) } : names
+  }),
+  z.strictObject(
+    { cheap: z.optional(text), strong: z.optional(text) },
+    "Expected a model, a list of two (cheap, strong), or the keys cheap and strong",
+  ),
+)
+
+const Spec = z.object({
+  mission: text,
+  repo: z._default(text, "."),
+  test_command: oneOrMore,
+  acceptance: list,
+  constraints: list,
+  read_first: list,
+  allowed_tools: z._default(oneOrMore, ["read", "edit", "grep", "run"]),
+  allow_paths: z.optional(oneOrMore),
+  block_paths: list,
+  max_rounds: z._default(count, 8),
+  token_budget: z._default(count, 500_000),
+  timeout_seconds: z._default(count, 600),
+  models: z._default(models, {}),
+  branch: z.optional(z.union([text, z.boolean()], "Expected a branch name, or true")),
+  lessons: z._default(z.boolean(), false),
+  only_if_failing: z._default(z.boolean(), false),
+  edit_tests: z._default(z.boolean(), false),
+  isolation: z.optional(z.literal("worktree")),
+  merge: z.optional(z.boolean()),
+  label: z.optional(text),
+  phase: z.optional(text),
+} satisfies Record<keyof Contract, unknown>)
+export type ContractSpec = z.infer<typeof Spec>
+
+const CONTRACT_KEYS = Object.keys(Spec.shape)
+
+/** From the words of a contract to the tools of OpenCode. Whoever may search may also list files. */
+const SEARCH = ["grep", "glob", "list"]
+const TOOLS = new Map<string, string[]>([
+  ...["read", "edit", "glob", "list", "bash", "lsp", "webfetch", "websearch"].map((name): [string, string[]] => [
+    name,
+    [name],
+  ]),
+  ...Object.entries({ grep: SEARCH, search: SEARCH, run: ["bash"], shell: ["bash"], write: ["edit"] }),
+])
+
+/** Other names, such as those of MCP tools, pass as they are. */
+export function toolsOf(spec: ContractSpec): string[] {
+  return [...new Set(spec.allowed_tools.flatMap((name) => TOOLS.get(name.toLowerCase()) ?? name))]
+}
+
+const NO_COMMAND =
+  "It has no command to run, and only a command can pass a contract. Add test_command, such as " +
+  '`test_command: "npm test"`; in Markdown it goes at the top, between two lines of "---". ' +
+  "If no command can tell whether the task is done, write a test first."
+const NO_MISSION = 'It has no mission. Say what is to be done in "mission", or in Markdown under a "Goal" heading.'
+
+/** Names every fault at once. An empty value counts as left out. */
+export function parseContract(given: unknown, title = "The contract"): ContractSpec {
+  if (typeof given !== "object" || given === null || Array.isArray(given)) {
+    throw new UserError(`${title} must be a set of keys, such as { mission: "...", test_command: "npm test" }.`)
+  }
+  const fields = Object.fromEntries(Object.entries(given).filter(([, value]) => (value ?? "") !== ""))
+  const faults = Object.keys(given).flatMap(unknownKey)
+  const parsed = Spec.safeParse(fields)
+  for (const { path, message } of parsed.error?.issues ?? []) {
+    const key = String(path[0])
+    if (key in fields) faults.push(`${path.join(".")}: ${message}.`)
+    else faults.push(key === "mission" ? NO_MISSION : NO_COMMAND)
+  }
+  if (parsed.data) faults.push(...faultsOf(parsed.data))
+  if (parsed.data && faults.length === 0) return parsed.data
+  throw new UserError(`${title} cannot be run.\n${faults.map((fault) => `- ${fault}`).join("\n")}`)
+}
+
+function unknownKey(key: string): string[] {
+  if (CONTRACT_KEYS.includes(key)) return []
+  const meant = closest(key, CONTRACT_KEYS) ?? (/command/i.test(key) ? "test_command" : undefined)
+  return [`Unknown key "${key}". ${meant ? `Did you mean "${meant}"?` : `The keys are: ${CONTRACT_KEYS.join(", ")}.`}`]
+}
+
+function faultsOf(spec: ContractSpec): string[] {
+  const faults = spec.test_command.length === 0 ? [NO_COMMAND] : []
+  if (spec.allow_paths?.length === 0) faults.push("allow_paths is empty, so nothing could be changed. List some paths.")
+  for (const tool of spec.allowed_tools.filter((name) => !TOOLS.has(name.toLowerCase()))) {
+    const meant = closest(tool, TOOLS.keys()) ?? [...TOOLS.keys()].find((name) => isShuffled(name, tool))
+    if (meant) faults.push(`allowed_tools: unknown tool "${tool}". Did you mean "${meant}"?`)
+  }
+  for (const path of [...(spec.allow_paths ?? []), ...spec.block_paths].filter((each) => each.startsWith("!"))) {
+    faults.push(`"${path}": a path cannot be negated. Use allow_paths with block_paths, which outranks it.`)
+  }
+  return faults
+}
+
+const isShuffled = (a: string, b: string) => [...a].sort().join() === [...b].sort().join()
