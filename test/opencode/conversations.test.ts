@@ -4,6 +4,7 @@ import type { ChatAdapter } from "../../src/opencode/chat/adapter.ts"
 import { Conversations, MAX_WAITING } from "../../src/opencode/chat/conversations.ts"
 import { Watchers } from "../../src/opencode/wire/watchers.ts"
 import { parseOptions } from "../../src/options.ts"
+import { realClock } from "../../src/util/clock.ts"
 
 /** Workflow agents that end without opening a run, which is all that these tests ask of a host. */
 function setUp(announcesEnd = false) {
@@ -17,7 +18,7 @@ function setUp(announcesEnd = false) {
     lastTurn: async () => ({ kind: "answer", text: "Hello." }),
   }
   const post: ChatAdapter["post"] = async (chatId, _, wake) => void posted.push(`${chatId} ${wake ? "woken" : "left"}`)
-  const adapter = { driver, options: parseOptions({}), announcesEnd, post } as ChatAdapter
+  const adapter = { driver, clock: realClock, options: parseOptions({}), announcesEnd, post } as ChatAdapter
   const conversations = new Conversations()
   const begin = (sessionId: string, chatId = "chat") => conversations.begin(adapter, { sessionId, chatId }, "Run it")
   return { conversations, begin, posted, forgotten }

@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest"
 import { type Need, Watchdog } from "../../src/opencode/chat/watchdog.ts"
+import { realClock } from "../../src/util/clock.ts"
 
 beforeEach(() => void vi.useFakeTimers())
 afterEach(() => void vi.useRealTimers())
@@ -11,6 +12,7 @@ function watched(need: Need) {
     need: () => need,
     progress: () => agent.progress,
     isWaiting: () => agent.isWaiting,
+    clock: realClock,
     silenceMs: 300_000,
     giveUp: (cause) => agent.causes.push(cause),
   })

@@ -1,5 +1,6 @@
 import type { Question } from "../../engine/host.ts"
 import type { Options } from "../../options.ts"
+import type { Clock } from "../../util/clock.ts"
 import type { Driver, Rule } from "../driver.ts"
 import type { User } from "../permissions/user.ts"
 import type { ReportMessage } from "./messages.ts"
@@ -22,6 +23,7 @@ export const USUAL_OUTPUT_LIMITS = { maxBytes: 51_200, maxLines: 2000 }
 /** What the chat layer needs of one OpenCode version, beyond its driver. */
 export interface ChatAdapter {
   driver: Driver
+  clock: Clock
   directory: string
   options: Options
   /** Whether the workflow agent may start subagents, with a tool that is the host's own. */

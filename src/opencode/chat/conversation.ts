@@ -89,6 +89,7 @@ export class Conversation {
       need: () => (this.isOver ? "finished" : this.#run || command ? "spare" : "needed"),
       progress: () => this.dispatcher.progress,
       isWaiting: () => this.dispatcher.isWaitedFor,
+      clock: adapter.clock,
       silenceMs: silenceOf(adapter),
       giveUp: (cause) => {
         this.#wasGivenUp = true

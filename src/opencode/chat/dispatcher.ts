@@ -104,7 +104,7 @@ export class Dispatcher {
    * if they filled the provider, the agent would be refused, and given up.
    */
   release(afterMs = 0): void {
-    if (this.#hold) setTimeout(this.#hold.resolve, afterMs)
+    if (this.#hold) this.#adapter.clock.setTimer(afterMs, this.#hold.resolve)
   }
 
   /** From now on, steps are opened through the SDK. */
@@ -125,7 +125,7 @@ export class Dispatcher {
     this.#agent = "gone"
     this.goDirect()
     this.release()
-    setTimeout(() => this.#dropCalls(), CANCEL_MS)
+    this.#adapter.clock.setTimer(CANCEL_MS, () => this.#dropCalls())
     this.#changed()
   }
 

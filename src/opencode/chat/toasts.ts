@@ -10,7 +10,7 @@ const VARIANTS = { completed: "success", partial: "warning", stopped: "warning",
 export function toastProgress(run: Run, { toast, directory }: ChatAdapter): void {
   if (hasPanel(directory)) return
   const name = oneLine(run.state.start.name, 40)
-  let shownAt = Date.now()
+  let shownAt = run.state.start.at
   toast(`Workflow ${name} started`, "info")
   run.subscribe((event) => {
     if (event.type === "run.ended") toast(`Workflow ${name}: ${event.status} (run ${run.id})`, VARIANTS[event.status])

@@ -1,3 +1,4 @@
+import type { Clock } from "../../util/clock.ts"
 import type { SessionEvent } from "../driver.ts"
 import { failed } from "./messages.ts"
 
@@ -20,6 +21,7 @@ export interface Watched {
   progress(): number
   /** Whether the agent is waiting for a reply to a call. */
   isWaiting(): boolean
+  clock: Clock
   silenceMs: number
   /** `cause` completes "The workflow agent". */
   giveUp(cause: string): void
@@ -28,7 +30,7 @@ export interface Watched {
 /** Decides when the workflow agent's model has had its chance. */
 export class Watchdog {
   readonly #watched: Watched
-  #timer: NodeJS.Timeout | undefined
+  #cancelTick: (() => void) | undefined
   #isStopped = false
   #sinceProgress = { progress: 0, turns: 0, failures: 0 }
   #request = { waitedMs: 0, chunks: 0 }
@@ -42,7 +44,7 @@ export class Watchdog {
     if (this.#isStopped) return false
     this.#request = { waitedMs: 0, chunks: 0 }
     // Ticks are counted, not time, so that a suspended process has not waited.
-    this.#timer ??= setInterval(() => this.#tick(), TICK_MS).unref()
+    this.#cancelTick ??= this.#nextTick()
     if (++this.#counts().turns > MAX_IDLE_TURNS[this.#watched.need()])
       this.#giveUp("went on and on without making the listed calls")
     return !this.#isStopped
@@ -58,16 +60,21 @@ export class Watchdog {
     if (event.type === "compacting" && !isNeeded) this.#giveUp("ran out of context")
     if (event.type !== "retry") return
     const isRepeated = ++this.#counts().failures > 1 && !isNeeded
-    const isLong = event.cause === "fatal" || (event.retryAt ?? 0) - Date.now() > this.#patienceMs()
+    const isLong = event.cause === "fatal" || (event.retryAt ?? 0) - this.#watched.clock.now() > this.#patienceMs()
     if (isRepeated || isLong) this.#giveUp(failed(event.message))
   }
 
   stop(): void {
     this.#isStopped = true
-    clearInterval(this.#timer)
+    this.#cancelTick?.()
+  }
+
+  #nextTick() {
+    return this.#watched.clock.setTimer(TICK_MS, () => this.#tick())
   }
 
   #tick() {
+    this.#cancelTick = this.#nextTick()
     this.#request.waitedMs = this.#watched.isWaiting() ? 0 : this.#request.waitedMs + TICK_MS
     const patienceMs = this.#patienceMs()
     if (this.#request.waitedMs > patienceMs) this.#giveUp(`made no listed call for ${patienceMs / 1000} s`)

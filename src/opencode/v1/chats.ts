@@ -1,6 +1,7 @@
 import type { Hooks, PluginInput, ToolContext } from "@opencode-ai/plugin"
 import type { Event, ToolPart } from "@opencode-ai/sdk/v2/types"
 import { parseOptions } from "../../options.ts"
+import { realClock } from "../../util/clock.ts"
 import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
@@ -207,6 +208,7 @@ export class Chats {
       },
       canNest: this.#configured.canNest && !this.#foreignTools,
       addedRules: [],
+      clock: realClock,
       outputLimits: this.#configured.outputLimits,
       // `opencode acp` passes on the requests of the editor's own sessions, and leaves any other unanswered.
       showsRequests: process.env.OPENCODE_CLIENT !== "acp",

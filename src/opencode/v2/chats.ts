@@ -4,6 +4,7 @@ import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionPrompt } from "@opencode/plugin/promise/session"
 import type { ToolContext } from "@opencode/plugin/promise/tool"
 import { parseOptions } from "../../options.ts"
+import { realClock } from "../../util/clock.ts"
 import { messageOf } from "../../util/errors.ts"
 import { keepLatest } from "../../util/lists.ts"
 import { logError, logged } from "../../util/log.ts"
@@ -180,6 +181,7 @@ export class Chats {
       },
       canNest,
       addedRules: AGENT_RULES,
+      clock: realClock,
       outputLimits: USUAL_OUTPUT_LIMITS,
       taskCall: (args) => ({ tool: "subagent", args }),
       // Only a TUI plugin can show one.
