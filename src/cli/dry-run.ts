@@ -42,7 +42,7 @@ function dryRunText(state: RunState, steps: StepState[], changedFiles: string[] 
   const reused = changedFiles && `${steps.length - toRun.length} would be reused`
   const counts = joined([`${counted(toRun.length, "step")} would run`, reused], ", ")
   const parts = [
-    `Dry run of ${oneLine(state.start.name, 80)}: ${counts}. Answers are made up, so a real run may take other turns.`,
+    `Dry run of ${oneLine(state.start.name, 80)}: ${counts}. Answers are made up, so a real run may take other branches.`,
     ...toRun.map(stepText),
     changedFiles && changedText(changedFiles),
     findings(state),

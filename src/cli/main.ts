@@ -12,7 +12,7 @@ const running = () => import("./run.ts")
 const dryRunning = () => import("./dry-run.ts")
 
 const SCRIPT = "a workflow's name, or a script's path"
-const RUN_ID = "by default, the project's latest run"
+const RUN_ID = "a run's id or a workflow's name; by default, the project's latest run"
 
 const program = new Command("opencode-workflow")
   .description("Check, run and inspect multi-agent workflows for OpenCode.")
@@ -31,7 +31,7 @@ const runCommand = (name: string, description: string) =>
     .option("--attach <url>", "use a running OpenCode server rather than start one")
     .option("--auto", "allow whatever the permission rules would ask about")
     .option("--model <provider/model>", "the model for steps that name none")
-    .option("--agent <name>", "the agent whose permissions bind the run")
+    .option("--agent <name>", "the agent whose permission rules the run is held to")
     .option("--concurrency <count>", "steps at once", count)
     .option("--max-steps <count>", "stop at this many steps", count)
     .option("--max-tokens <count>", "stop at this many tokens", count)
@@ -70,7 +70,7 @@ command("show", "show a run's steps and report")
   .action(async (runId, flags) => (await runs()).show(runId, flags))
 
 command("stop", "stop a run, wherever it was started")
-  .argument("[runId]", "by default, the latest that is running")
+  .argument("[runId]", "a run's id or a workflow's name; by default, the latest that is running")
   .action(async (runId, flags) => (await runs()).stop(runId, flags))
 
 command("prune", "delete old runs; with no flag, all but the latest 20")

@@ -60,7 +60,7 @@ async function prepare(script: Script, args: unknown, place: Place): Promise<Pre
 
 /** The script is read again, so that it can be edited before a resume. If it is gone, the journal's copy serves. */
 export async function prepareResume(events: RunEvent[], request: Resume, place: Place): Promise<Prepared> {
-  if (events.length === 0) throw new UserError("That run ended before it had begun. Start a new run.")
+  if (events.length === 0) throw new UserError("That run ended before anything was recorded. Start a new run.")
   const { sources, args, seed, directory } = RunState.from(events).start
   const labels = new Set(events.flatMap((event) => (event.type === "step.queued" ? event.label : [])))
   for (const label of request.from ?? []) {

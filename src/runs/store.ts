@@ -175,7 +175,7 @@ export class RunStore {
     // The owner is looked at first: a run that ends in between has then written its end.
     const isOwned = ownerOf(this.folder(runId))
     const events = new JournalReader(this.#journal(runId)).read()
-    if (events.length === 0) throw new UserError(`Run ${runId} ended before it had begun. Start a new run.`)
+    if (events.length === 0) throw new UserError(`Run ${runId} ended before anything was recorded. Start a new run.`)
     const state = RunState.from(events)
     if (!isOwned) markCrashed(state)
     return { events, state }

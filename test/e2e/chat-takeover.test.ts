@@ -56,10 +56,10 @@ const FAULTS: Record<string, { reply(right: Response): Reply; says?: RegExp; sta
     reply: () => ({ error: { status: 400, code: "context_length_exceeded", message: "prompt is too long" } }),
   },
   "gives no finish reason": { reply: () => ({ text: "Hm.", ends: "unfinished" }) },
-  "calls a tool that does not exist": { reply: () => call("nonesuch"), says: /listed calls/ },
+  "calls a tool that does not exist": { reply: () => call("nonesuch"), says: /requests with no progress/ },
   "makes malformed calls": { reply: ({ calls }) => ({ calls: calls?.map((made) => ({ ...made, raw: '{"a":' })) }) },
   "breaks off in mid-batch": { reply: ({ calls }) => ({ calls: calls?.slice(0, 2), breaksOff: sleep(300) }), at: 2 },
-  stalls: { reply: () => SILENCE, says: /no listed call for 3 s/, stalls: true },
+  stalls: { reply: () => SILENCE, says: /no progress for 3 s/, stalls: true },
   "stalls in mid-batch": { reply: ({ calls }) => ({ calls: calls?.slice(0, 2), silent: true }), stalls: true, at: 2 },
   babbles: { reply: () => ({ text: "la ".repeat(20_000), typingMs: 600_000 }), stalls: true },
 }

@@ -31,7 +31,7 @@ test.each([
   vi.advanceTimersByTime(seconds * 1000)
   expect(agent.causes).toEqual([])
   vi.advanceTimersByTime(600_000)
-  expect(agent.causes).toEqual([`made no listed call for ${seconds} s`])
+  expect(agent.causes).toEqual([`made no progress for ${seconds} s`])
   expect(watchdog.allowsTurn()).toBe(false)
 })
 

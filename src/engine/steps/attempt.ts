@@ -127,7 +127,7 @@ export class StepAttempt {
     if (turn.kind === "repeating") {
       const { tool } = this.#repeats
       if (!tool || this.#repeats.tell()) return { ask: FOLLOW_UPS.repeating }
-      return failed(`The worker kept making the same ${tool} call with the same result, even when told so.`)
+      return failed(`The worker kept making the same ${tool} call with the same result, even after a warning.`)
     }
     const why = "message" in turn ? turn.message : "The model went silent."
     this.#reader.sawEarlier(last?.earlier)

@@ -43,7 +43,7 @@ export function findModel(
   const model = newest ? { providerID: newest.providerID, modelID: newest.modelID } : session
   return {
     model,
-    note: `Steps that ask for "${name}" ran on ${modelName(model)}. The plugin option models can map it.`,
+    note: `Steps that ask for "${name}" ran on ${modelName(model)}. To choose another, set the plugin's models option.`,
   }
 }
 

@@ -71,7 +71,7 @@ export class Ticket implements Route {
     if (!hasBegun && !this.isAbortExpected) return driver.prompt(sessionId, prompt)
     const turn = await driver.lastTurn(sessionId)
     const wasCut = turn.kind === "failed" && turn.message === ABORTED
-    return wasCut ? { kind: "broken", message: "OpenCode dropped the call that it ran under." } : turn
+    return wasCut ? { kind: "broken", message: "OpenCode dropped the call that started the step." } : turn
   }
 
   expectAbort(): void {

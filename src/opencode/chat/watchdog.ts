@@ -46,7 +46,7 @@ export class Watchdog {
     // Ticks are counted, not time, so that a suspended process has not waited.
     this.#cancelTick ??= this.#nextTick()
     if (++this.#counts().turns > MAX_IDLE_TURNS[this.#watched.need()])
-      this.#giveUp("went on and on without making the listed calls")
+      this.#giveUp("kept making model requests with no progress")
     return !this.#isStopped
   }
 
@@ -77,7 +77,7 @@ export class Watchdog {
     this.#cancelTick = this.#nextTick()
     this.#request.waitedMs = this.#watched.isWaiting() ? 0 : this.#request.waitedMs + TICK_MS
     const patienceMs = this.#patienceMs()
-    if (this.#request.waitedMs > patienceMs) this.#giveUp(`made no listed call for ${patienceMs / 1000} s`)
+    if (this.#request.waitedMs > patienceMs) this.#giveUp(`made no progress for ${patienceMs / 1000} s`)
   }
 
   #patienceMs(): number {

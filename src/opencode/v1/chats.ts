@@ -96,7 +96,7 @@ export class Chats {
   async beforeRequest(...[{ sessionID, agent, message }]: Args<"chat.params">): Promise<void> {
     const conversation = agent === WORKFLOW_AGENT ? this.#conversations.get(sessionID) : undefined
     if (!conversation) return
-    if (!conversation.allowsTurn()) throw new Error("The workflow agent was given up.")
+    if (!conversation.allowsTurn()) throw new Error("The plugin has stopped the workflow agent.")
     const withheld = (this.#foreignTools ?? []).filter((name) => !isDispatchers(name)).map((name) => [name, false])
     // The host reads this after the hook.
     message.tools = { ...message.tools, ...Object.fromEntries(withheld), ...conversation.dispatcher.hostTools }

@@ -93,7 +93,7 @@ export class Chats {
     const conversation = this.#conversations.get(sessionID)
     if (!conversation && request.agent === WORKFLOW_AGENT) keepLastMessage(request, REPORT_INTRO)
     if (!conversation) return this.commands.beforeRequest(request)
-    if (!conversation.allowsTurn()) throw new Error("The workflow agent was given up.")
+    if (!conversation.allowsTurn()) throw new Error("The plugin has stopped the workflow agent.")
     const needed: Record<string, unknown> = { ...WORKFLOW_TOOLS, ...conversation.dispatcher.hostTools }
     keepTools(request, (name) => Boolean(needed[fromHostWord(name)]) && name === toHostWord(name))
     keepOwnPrompt(request, WORKFLOW_AGENT_PROMPT)
@@ -129,7 +129,7 @@ export class Chats {
       await this.#conversations.post(sessionID, false)
       await this.#ctx.session.interrupt({ sessionID })
     })
-    await Promise.all([...ending, stopped].map((each) => each.catch(logged("A run could not be ended in order"))))
+    await Promise.all([...ending, stopped].map((each) => each.catch(logged("A run could not be ended cleanly"))))
   }
 
   /** The main agent's call waits here for the run, and gets the report in place of the workflow agent's last words. */
