@@ -63,7 +63,8 @@ async function deliverable(contract: OpenContract): Promise<Change[]> {
 export async function unmerge({ history, context, workspace: { store, home } }: OpenContract): Promise<void> {
   const merge = history.openMerge
   if (!merge) return
-  const { conflicts } = await mergeInto(store, home.root, (await store.changes(merge.changes)).map(reversed))
+  const merged = await upToDate(store, home.root, await store.changes(merge.changes))
+  const { conflicts } = await mergeInto(store, home.root, merged.map(reversed))
   if (conflicts.length > 0) {
     context.problem(
       `The merge could not be taken back, as ${listed(conflicts)} changed meanwhile. It is still in your files.`,

@@ -105,7 +105,9 @@ async function askReviewer(contract: OpenContract, checked: string): Promise<End
     return { status: "unreviewed", message }
   }
   if ((await snapshots.take()) !== checked) await checkTree(contract, "again")
-  return isGreen(history.checks) ? { status: "passed", message: `Passed in round ${history.round}.` } : undefined
+  if (!isGreen(history.checks)) return undefined
+  if ((await workOf(contract)).length > 0) return { status: "passed", message: `Passed in round ${history.round}.` }
+  return { status: "unchanged", message: "The checks are green, but the work was undone while it was being reviewed." }
 }
 
 export function flaky(checks: Check[]): Ending {

@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from "vitest"
 import type { ContractEvent } from "../../src/engine/contract-events.ts"
 import { folderName } from "../../src/git/snapshots/store.ts"
 import { useRepo } from "../git/use.ts"
-import { carryOut } from "./harness.ts"
+import { carryOut, Turns } from "./harness.ts"
 import { BROKEN, FIXED, NODE } from "./projects.ts"
 
 const FIX = { "src/add.js": FIXED }
@@ -143,6 +143,16 @@ test("an install stands, and the reviewer hears of it", async () => {
   const { report, reviews } = await carryOut(repo, QUICK, { rounds: [install] })
   expect([report.passed, report.putBack, repo.read("node_modules/dep/index.js")]).toEqual([true, [], "1\n"])
   expect(reviews[0]?.prompt).toContain("node_modules: installed dependencies changed")
+})
+
+test("an install does not cover an edit that follows it", async () => {
+  const repo = useRepo({ ...NODE, "node_modules/dep/index.js": "real\n" })
+  const play = new Turns(async ({ run }) => {
+    await run("echo 1 | tee node_modules/{other.js,.package-lock.json}")
+    await run(`${MEND}; cd node_modules/dep; echo fake > index.js`)
+  })
+  await carryOut(repo, QUICK, { rounds: [play] })
+  expect(["node_modules/dep/index.js", "node_modules/other.js"].map(repo.read)).toEqual(["real\n", "1\n"])
 })
 
 describe("with a build that goes by file times", () => {

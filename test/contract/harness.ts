@@ -73,6 +73,8 @@ export interface Play {
   notes?: string[]
   /** Hears of each event once it is recorded. */
   onEvent?(event: ContractEvent): void
+  /** Called as each review starts. */
+  onReview?(): unknown
   /** Called as each check starts. */
   onCheck?(cwd: string): unknown
 }
@@ -88,6 +90,7 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
   const nth = <T>(list: T[], count: number) => list[Math.min(count, list.length) - 1] as T
 
   async function answer(step: Step): Promise<unknown> {
+    if (step.schema) await play.onReview?.()
     if (step.schema) return { verdict: nth(verdicts, reviews.push(step)), reason: "page 0 is accepted" }
     if (step.label?.endsWith("task list")) return plans.push(step) && "1. Find the fault\n2. Mend it"
     const move = nth(rounds, workers.push(step))

@@ -118,3 +118,16 @@ test("a merge that a crash left unchecked is made once, checked, and can be undo
   repo.sh(report.undo as string)
   expect(repo.read("shared.txt")).toBe(`${LINES.replace("c", "later")}mine\n`)
 })
+
+test("a merge that fails is taken back even from a file that the user has saved since", async () => {
+  const repo = project()
+  const spec = { test_command: "grep -q A shared.txt && test ! -e veto" }
+  const onCheck = (cwd: string) => cwd === repo.root && repo.write({ "new.txt": "new\nmine\n" })
+  const rounds = [`${edit("a", "A")}; echo new > new.txt; touch "${repo.root}/veto"`]
+  const { report } = await carryOut(repo, spec, { concurrent: true, rounds, onCheck })
+  expect([report.status, repo.read("shared.txt"), repo.read("new.txt")]).toEqual([
+    "failed-after-merge",
+    `${LINES}mine\n`,
+    "mine\n",
+  ])
+})

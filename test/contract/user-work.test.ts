@@ -103,6 +103,53 @@ test("a pull during the worker's shell call is the user's", async () => {
   expect([report.putBack, report.diffStat, repo.read("up.md")]).toEqual([[], ["src/app.txt +1 -6"], "up\nmine\n"])
 })
 
+test("so is what that pull brings to a file in which the user has a draft", async () => {
+  const repo = useRepo({ ...FILES, "src/b.txt": GAP })
+  repo.sh(`git clone -q -c user.name=Other -c user.email=other@example.com . ../up; printf 'mine\\n${GAP}' > src/b.txt
+    cd ../up; echo theirs >> src/b.txt; git commit -qam theirs`)
+  const pull = () => repo.sh("git pull -q --rebase --autostash ../up main")
+  const { report } = await carryOut(repo, SPEC, {
+    rounds: [new Turns(({ run }) => run("echo mended > src/app.txt", pull))],
+  })
+  repo.sh(report.undo as string)
+  expect([report.diffStat, repo.read("src/b.txt")]).toEqual([["src/app.txt +1 -6"], `mine\n${GAP}theirs\n`])
+})
+
+test.each([
+  ["adds a line", `broken\n${GAP}mine\n`],
+  ["adds one next to the worker's", `broken\nmine\n${GAP}`],
+  ["changes one", `broken\n${GAP.replace("4", "mine")}`],
+  ["removes one", `broken\n${GAP.replace("4\n", "")}`],
+])("a save that %s outlasts a worker that writes the file from what it read before", async (_, saved) => {
+  const repo = useRepo(FILES)
+  const play = new Turns(async ({ write }) => {
+    repo.write({ "src/app.txt": saved, "src/new.txt": "mine\n" })
+    await write({ "src/app.txt": `mended\n${GAP}`, "src/new.txt": "worker\n" })
+  })
+  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
+  const files = () => ["src/app.txt", "src/new.txt"].map(repo.read)
+  expect([report.passed, report.diffStat]).toEqual([true, ["src/app.txt +1 -1"]])
+  expect(files()).toEqual([saved.replace("broken", "mended"), "mine\n"])
+  repo.sh(report.undo as string)
+  expect(files()).toEqual([saved, "mine\n"])
+})
+
+test("a worker that has seen the save may format it", async () => {
+  const repo = useRepo(FILES)
+  const play = new Turns(async ({ write }) => {
+    repo.write({ "src/app.txt": `broken\n${GAP}say('mine')\n` })
+    await write({ "src/app.txt": `mended\n${GAP}say("mine");\n` })
+  })
+  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
+  expect([report.putBack, repo.read("src/app.txt")]).toEqual([[], `mended\n${GAP}say("mine");\n`])
+})
+
+test("work that the user stashes during the review has not passed", async () => {
+  const repo = useRepo(FILES)
+  const play = { rounds: [{ "src/app.txt": "mended" }], onReview: () => repo.sh("git stash -q") }
+  expect((await carryOut(repo, { test_command: "true" }, play)).report.status).toBe("unchanged")
+})
+
 /** Plays a contract in a process of its own, and writes its events beside the project. */
 const DOOMED = `
 import { appendFileSync } from "node:fs"

@@ -191,6 +191,8 @@ it.each([
     c,
     "deny",
   ]),
+  ...["timeout 5 git commit -m x", "nohup git pull", "find . -exec git checkout {} +"].map((c) => [c, "deny"]),
+  ...["timeout 60 npm test", "find . -not -path './.git/*'"].map((c) => [c, "allow"]),
   ...["git diff --check", "git status", "vitest run test/git -t x", "env A=1 ls digit 2"].map((c) => [c, "allow"]),
 ])("for a worker that only reads git, `%s` gets %s", (command, action) => {
   const caller = { agent: "build", rules: [], model: { providerID: "p", modelID: "main" } }

@@ -4,8 +4,9 @@ import { INSTALL_RECORD, isBuildOutput, isDependency, LOCK_FILE, statOf, TOOL_OU
 import { statusOf } from "../../git/repository.ts"
 import { Activity, isAimedAt, type WorkerCall } from "../../git/snapshots/activity.ts"
 import { dropBytecode, setTime } from "../../git/snapshots/apply.ts"
+import { restoreSaves } from "../../git/snapshots/overwritten.ts"
 import { type GitState, movesBetween, parseGitState, readGitState } from "../../git/snapshots/state.ts"
-import type { Change } from "../../git/snapshots/store.ts"
+import { type Change, reversed } from "../../git/snapshots/store.ts"
 import { discarding } from "../../git/snapshots/uncommitted.ts"
 import { addChanges, upToDate } from "../../git/snapshots/work.ts"
 import { isInstalled } from "../../git/worktree/copy.ts"
@@ -17,6 +18,7 @@ import { guardSettings, type Offence, PATH_REASONS, putBack } from "./put-back.t
 type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
 
 const IN_BACKGROUND = /(?<![&>|])&(?![&>\d])|\b(nohup|setsid)\b/
+const OVERWRITTEN = "the user saved it meanwhile, so only the lines that overwrote theirs went back"
 const LONG_AGO = Date.UTC(2000, 0)
 
 /** Saves what the guards will compare with. */
@@ -36,7 +38,7 @@ export async function guardRound(contract: OpenContract, start: Start) {
     snapshots.take(),
     contract.workspace.worktree ? was : readGitState(tree, store),
   ])
-  const { own, others, all } = await activity.split({ before: start.files, after: files }, was)
+  const { own, others, steps, all } = await activity.split({ before: start.files, after: files }, was)
   dropBytecode(tree.root, all)
   const calls = new Map(own.map(({ path, call }) => [path, call]))
   const changes = await upToDate(store, tree.root, await addChanges(store, [], own))
@@ -46,14 +48,24 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const uncommitted = await usersFiles(contract, earlier, [...was.uncommitted, ...ignored], [...others])
   const lost = await discarding(store, tree.root, await addChanges(store, earlier, candidates), { ...was, uncommitted })
   const lostPaths = new Set(lost.map(({ path }) => path))
-  for (const change of candidates.filter(({ path }) => lostPaths.has(path))) {
+  const restored: Change[] = []
+  for (const change of candidates) {
     const { path, after } = change
     const doubt = { kind: "user-work", reason: "it drops work of the user's that git has no copy of" } as const
     // An edit by hand may be the very fix that was asked for.
-    if (after ? isAimedAt(calls.get(path) as WorkerCall, path) : rules.names(path)) flags.push({ path, ...doubt })
-    else offences.push({ ...change, ...doubt })
+    const isMeant = after ? isAimedAt(calls.get(path) as WorkerCall, path) : rules.names(path)
+    if (lostPaths.has(path) && !isMeant) {
+      offences.push({ ...change, ...doubt })
+      continue
+    }
+    const withSaves = await restoreSaves(store, steps.get(path) ?? [])
+    if (withSaves) restored.push(withSaves)
+    else if (lostPaths.has(path)) flags.push({ path, ...doubt })
   }
-  const undone = await putBack(contract, offences, was.at)
+  const overwrites = restored.map(
+    (change): Offence => ({ ...reversed(change), kind: "user-work", reason: OVERWRITTEN }),
+  )
+  const undone = await putBack(contract, [...offences, ...overwrites], was.at)
   const offending = new Set(offences.map(({ path }) => path))
   const stands = ({ path }: Change) => !offending.has(path)
   await keepBuildsHonest(contract, changes.filter(stands), ignored, was.at)
@@ -61,7 +73,9 @@ export async function guardRound(contract: OpenContract, start: Start) {
     const matters = !isDependency(path) && !isBuildOutput(path) && contract.testSide.kindOf(rules.show(path), "", "")
     if (matters) flags.push({ path, kind: "unattributed", reason: "it changed outside the worker's calls" })
   }
-  const kept = candidates.filter(stands)
+  const mended = new Set(restored.map(({ path }) => path))
+  const rest = await addChanges(store, [], [...own.filter(({ path }) => mended.has(path)), ...restored])
+  const kept = [...candidates.filter((change) => stands(change) && !mended.has(change.path)), ...rest]
   return {
     kept,
     work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
@@ -76,7 +90,8 @@ function sortChanges(contract: OpenContract, changes: Change[], calls: Map<strin
   const { rules } = contract
   const { worktree, tree } = contract.workspace
   const [candidates, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
-  const installed = changes.some(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
+  const installs = changes.filter(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
+  const installedBy = installs.reduce((last, { path }) => Math.max(last, calls.get(path)?.to ?? Infinity), 0)
   const folderOf = (path: string) => /^(.*?(node_modules|venv|vendor)|[^/]*)(?=\/|$)/.exec(path)?.[0] ?? path
   for (const change of changes) {
     const { path } = change
@@ -84,13 +99,14 @@ function sortChanges(contract: OpenContract, changes: Change[], calls: Map<strin
     const isByShell = call.files.length === 0
     const isHidden = ignored.has(path) && !rules.names(path) && !rules.isBlocked(path)
     const kind = rules.violation(path)
+    const isPatch = change.before && (call.from > installedBy || call.command.includes(rules.show(path)))
     const isLibrary = isHidden && isInstalled(tree.root, path)
     if (isHidden && (isLibrary ? TOOL_OUTPUT.test(path) : isBuildOutput(path))) {
       if (isAimedAt(call, path)) flags.push({ path, kind: "ignored-file", reason: "build output was changed by hand" })
     } else if (kind) {
       offences.push({ ...change, kind, reason: PATH_REASONS[kind], mayBeYours: isByShell && !worktree })
     } else if (!isLibrary || TEST_FOLDER.test(rules.show(folderOf(path)))) candidates.push(change)
-    else if (installed && isByShell && !(change.before && call.command.includes(rules.show(path)))) {
+    else if (installs.length > 0 && isByShell && !isPatch) {
       flags.push({ path: folderOf(path), kind: "dependency", reason: "installed dependencies changed" })
     } else offences.push({ ...change, kind: "dependency", reason: "a fresh install would not have this edit" })
   }

@@ -29,6 +29,8 @@ export interface WorkerCall {
 const BEAT_MS = 250
 /** A worker can outlive the run by a moment. */
 const GRACE_MS = 1000
+/** Git's log keeps whole seconds. */
+const PULL_MS = 2000
 /** Files are stamped by a coarser clock than calls are: Linux's by default, and the coarsest. */
 const [TICK_MS, LONGEST_TICK_MS] = [4, 20]
 const ANY_CALL: WorkerCall = { id: "", from: 0, files: [], command: "" }
@@ -92,7 +94,10 @@ export class Activity {
     return open.find(({ files }) => files.includes(path)) ?? open.find(({ files }) => files.length === 0)
   }
 
-  /** Splits the changes between two snapshots into the worker's, in order, and the paths that others changed. */
+  /**
+   * Splits the changes between two snapshots into the worker's, in order, and the paths that others changed.
+   * `steps` has both kinds, by path.
+   */
   async split(snapshots: SavedChanges, was: GitState) {
     const { tree, worktree, store } = this.#place
     const changes = await store.changes(snapshots)
@@ -103,8 +108,9 @@ export class Activity {
     for (const { path } of changes) undone.delete(path)
     const atStart = await store.versionsIn(snapshots.before, undone)
     for (const path of undone) changes.push({ path, before: atStart.get(path), after: atStart.get(path) })
-    const checkedOut = worktree ? new Set() : await checkedOutSince(tree, was)
+    const checkedOut = worktree ? undefined : await checkedOutSince(tree, was)
     const [own, others] = [[] as (Change & { call: WorkerCall })[], new Set<string>()]
+    const steps = new Map<string, (Change & { call?: WorkerCall })[]>()
     for (const { path, before, after } of changes) {
       const saves = this.#saves.get(path) ?? []
       const folderGone = foldersOf(path).flatMap((folder) => this.#saves.get(folder) ?? [])[0]
@@ -115,13 +121,22 @@ export class Activity {
       )
       for (const [n, { version, at: time }] of versions.entries()) {
         const call = this.callAt(path, time, versions[n + 1]?.at)
-        const wasPulled = call?.files.length === 0 && checkedOut.has(`${version?.id ?? ""} ${path}`)
-        if (call && !wasPulled) own.push({ path, before: last, after: version, call })
+        // A pull also sets the user's draft aside, and merges it in again, in versions that no commit has.
+        const wasPulled =
+          call?.files.length === 0 &&
+          checkedOut
+            ?.get(path)
+            ?.some(
+              ({ id, at }) => id === (version?.id ?? "") || (Math.abs(time - at) < PULL_MS && !isAimedAt(call, path)),
+            )
+        const step = { path, before: last, after: version }
+        if (call && !wasPulled) own.push({ ...step, call })
         else others.add(path)
+        append(steps, path, { ...step, call: wasPulled ? undefined : call })
         last = version
       }
     }
-    return { own, others, all: changes }
+    return { own, others, steps, all: changes }
   }
 }
 

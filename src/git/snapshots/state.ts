@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import * as z from "zod/mini"
+import { append } from "../../util/lists.ts"
 import { filesBelow, statOf } from "../files.ts"
 import { git, gitList, ifRefused } from "../git.ts"
 import { commitOf, type Repository } from "../repository.ts"
@@ -45,16 +46,17 @@ export async function readGitState({ root, gitDir }: Repository, store: Store): 
 
 /**
  * What pulls, merges and switches have brought into the working tree since `was`.
- * Each is a file's id, a space and its path; the id is empty for a deletion.
+ * By path, each version's id and when it came. The id is empty for a deletion.
  */
-export async function checkedOutSince({ root, gitDir }: Repository, was: GitState): Promise<Set<string>> {
+export async function checkedOutSince({ root, gitDir }: Repository, was: GitState) {
   const log = join(gitDir, "logs/HEAD")
   const added = was.logged !== undefined && existsSync(log) ? readFileSync(log).subarray(was.logged).toString() : ""
-  const found = new Set<string>()
-  for (const [, from = "", to = ""] of added.matchAll(/^(\w+) (\w+) [^\t\n]*\t(?!commit|reset)/gm)) {
+  const found = new Map<string, { id: string; at: number }[]>()
+  for (const [, from = "", to = "", seconds] of added.matchAll(/^(\w+) (\w+) [^\t\n]* (\d+) \S+\t(?!commit|reset)/gm)) {
     const fields = (await gitList(["diff-tree", "-r", "-z", from, to], { cwd: root }).catch(ifRefused)) ?? []
     for (let at = 0; at < fields.length; at += 2) {
-      found.add(`${fields[at]?.split(" ")[3]?.replace(/^0+$/, "")} ${fields[at + 1]}`)
+      const id = fields[at]?.split(" ")[3]?.replace(/^0+$/, "") ?? ""
+      append(found, fields[at + 1] ?? "", { id, at: Number(seconds) * 1000 })
     }
   }
   return found

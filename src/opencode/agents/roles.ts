@@ -45,9 +45,10 @@ const NEVER = ["task", "question", "todowrite"].map((permission) => ruleFor(perm
 
 /** Allowed by name, since an alias can be anything. */
 const READING_GIT = "status diff log show blame grep ls-files ls-tree rev-parse describe check-ignore".split(" ")
+const RUNNERS = "env command xargs sudo timeout time nice nohup exec eval find".split(" ")
 const GIT_FORMS = [
   ...["git *", "*/bin/git *", "GIT_* git *"],
-  ...["env", "command", "xargs", "sudo"].flatMap((runner) => [`${runner} git *`, `${runner} * git *`]),
+  ...RUNNERS.flatMap((runner) => [`${runner} git *`, `${runner} * git *`]),
   ...["sh", "bash"].flatMap((shell) => [`${shell} -c ?git *`, `${shell} -c * git *`]),
 ]
 const ONLY_READING_GIT = [
