@@ -153,7 +153,7 @@ test("work that the user stashes during the review has not passed", async () => 
 /** Plays a contract in a process of its own, and writes its events beside the project. */
 const DOOMED = `
 import { appendFileSync } from "node:fs"
-import { carryOut } from ${JSON.stringify(join(import.meta.dirname, "execution.ts"))}
+import { carryOut } from ${JSON.stringify(join(import.meta.dirname, "harness.ts"))}
 const [repo, spec, move] = JSON.parse(process.argv[1])
 const onEvent = (event) => appendFileSync(repo.base + "/events", JSON.stringify(event) + "\\n")
 await carryOut(repo, spec, { rounds: [move], onEvent })`
