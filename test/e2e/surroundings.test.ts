@@ -10,8 +10,10 @@ import {
   CHECKOUT,
   HOSTS,
   inTurn,
+  outcomeOf,
   type Project,
   run,
+  runIn,
   stepsOf,
   until,
   write,
@@ -99,6 +101,15 @@ describe.each(HOSTS)("what is around the plugin, on OpenCode %i", (version) => {
     const offered = new Set(project.model.of("workflow").flatMap(({ tools }) => tools))
     expect([...offered].sort()).toEqual(["workflow-next", "workflow-parse", "workflow-run"])
     if (version === 2) expect(project.read("delegated.txt")).toBe("workflow\n")
+  })
+
+  test("if that plugin makes the workflow agent no child of the chat, only /workflow starts a run", async () => {
+    const project = await projectBeside(REPLACES_TASK[version].replace(/parentID: sessionID |(?<=\{ )parentID, /, ""))
+    const chat = await project.chat()
+    await runIn(chat, project, `return await agent("write")`)
+    expect(stepsOf(project)).toEqual([])
+    expect(project.model.of("workflow").at(-1)?.raw).toContain("Type /workflow NAME")
+    expect(outcomeOf(await chat.command("workflow", "sample"))).toMatchObject({ status: "completed" })
   })
 
   test("beside a plugin that puts something at the front of each message, a workflow runs by task()", async () => {

@@ -44,6 +44,8 @@ export interface Sessions {
   sessionId: string
   /** The one that gets the report. An agent with no parent is its own chat. */
   chatId: string
+  /** A chat's call has started the agent, but not as that chat's child. */
+  hasLostChat?: boolean
 }
 
 /**
@@ -62,6 +64,7 @@ export class Conversation {
   error: string | undefined
   readonly #adapter: ChatAdapter
   readonly #command: Request | undefined
+  readonly #hasLostChat: boolean
   readonly #watchdog: Watchdog
   readonly #unwatch: () => void
   #opening: Promise<unknown> = Promise.resolve()
@@ -77,7 +80,7 @@ export class Conversation {
   #message: string | undefined
 
   /** `command`: what the user typed after a slash, which counts whatever the model makes of it. */
-  constructor(adapter: ChatAdapter, { sessionId, chatId }: Sessions, command?: Request) {
+  constructor(adapter: ChatAdapter, { sessionId, chatId, hasLostChat = false }: Sessions, command?: Request) {
     this.dispatcher = new Dispatcher(adapter)
     this.sessionId = sessionId
     this.chatId = chatId
@@ -85,6 +88,7 @@ export class Conversation {
     this.hasCall = this.isDetached || command !== undefined
     this.#adapter = adapter
     this.#command = command
+    this.#hasLostChat = hasLostChat
     this.#watchdog = new Watchdog({
       need: () => (this.isOver ? "finished" : this.#run || command ? "spare" : "needed"),
       progress: () => this.dispatcher.progress,
@@ -265,6 +269,12 @@ export class Conversation {
 
   /** With no `approve`, workers are made children of the chat, where the host shows their requests itself. */
   async #host(approve: User["approve"] | undefined): Promise<Host> {
+    if (this.#hasLostChat) {
+      throw new UserError(
+        "Another plugin's task tool started the workflow agent outside the chat, so the chat's permission rules " +
+          "cannot be applied. Type /workflow NAME instead.",
+      )
+    }
     const { driver, directory, options, addedRules, showsRequests } = this.#adapter
     const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.sessionId)])
     const chat = own.parentId ? await driver.session(own.parentId) : own

@@ -12,6 +12,9 @@ const COMMAND = /workflow command [\da-f-]{36}/
 /** Of what waits for a chat that may have been closed or deleted, and so may wait for good. A report is in the journal too. */
 export const MAX_WAITING = 20
 
+/** How long after a chat's call its workflow agent is expected. */
+const EXPECTED_MS = 30_000
+
 /** The workflow agents at work in one folder, by their sessions, and the way of each report to its chat. */
 export class Conversations {
   /** Until the agent's turn is over. */
@@ -26,6 +29,14 @@ export class Conversations {
   readonly #detached = new Set<string>()
   /** What was typed after a slash, by the prompt that stands for it. */
   readonly #commands = new Map<string, Request>()
+
+  /** The calls for a workflow agent that has yet to begin. */
+  #expected: { chatId: string; until: number }[] = []
+
+  /** A chat is about to call for a workflow agent. */
+  expect(chatId: string, now: number): void {
+    this.#expected = [...this.#expected.filter(({ until }) => until > now), { chatId, until: now + EXPECTED_MS }]
+  }
 
   /** While the agent's turn lasts. */
   get(sessionId: string): Conversation | undefined {
@@ -67,7 +78,12 @@ export class Conversations {
     const held = COMMAND.exec(prompt)?.[0] ?? ""
     const command = this.#commands.get(held)
     this.#commands.delete(held)
-    const conversation = new Conversation(adapter, sessions, command)
+    const called = this.#expected.findIndex(({ chatId, until }) =>
+      sessions.chatId === sessionId ? until > adapter.clock.now() : chatId === sessions.chatId,
+    )
+    if (called >= 0) this.#expected.splice(called, 1)
+    const hasLostChat = called >= 0 && sessions.chatId === sessionId
+    const conversation = new Conversation(adapter, { ...sessions, hasLostChat }, command)
     if (this.#detached.delete(sessionId)) conversation.isDetached = true
     this.#open.set(sessionId, conversation)
     this.#unreported.set(sessionId, conversation)

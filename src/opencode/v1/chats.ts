@@ -111,6 +111,7 @@ export class Chats {
 
   async beforeTool(...[{ tool, sessionID, callID }, { args }]: Args<"tool.execute.before">): Promise<void> {
     const dispatcher = this.#conversations.get(sessionID)?.dispatcher
+    if (!dispatcher && namesWorkflowAgent(args)) this.#conversations.expect(sessionID, realClock.now())
     if (!dispatcher || isDispatchers(tool)) return
     const listed = await dispatcher.beforeCall(tool, callID, args)
     for (const name of Object.keys(args)) delete args[name]

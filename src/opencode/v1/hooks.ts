@@ -54,14 +54,11 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     async "tool.execute.before"(call, output) {
       if (call.tool === "task" && configured.raisedDepth && !chats?.has(call.sessionID))
         await refuseNesting(call.sessionID)
+      if (namesWorkflowAgent(output.args)) await loadChats()
       await chats?.beforeTool(call, output)
       await worktree.beforeTool(call, output.args)
     },
-    async "tool.execute.after"(call, result) {
-      // A call in the background returns before its subagent is prompted.
-      if (call.tool === "task" && namesWorkflowAgent(call.args)) await loadChats()
-      await chats?.afterTool(call, result)
-    },
+    "tool.execute.after": async (...args) => chats?.afterTool(...args),
     "chat.params": async (...args) => chats?.beforeRequest(...args),
     "experimental.chat.system.transform": async (...args) => chats?.trimSystem(...args),
     "experimental.chat.messages.transform": async (...args) => chats?.editMessages(...args),

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext } from "@opencode/plugin/promise/session"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents/names.ts"
+import { LEAN_AGENT, namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
 import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
@@ -46,6 +46,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   await ctx.session.hook("experimental.idle", ({ sessionID }) => chats?.beforeIdle(sessionID))
   await ctx.tool.hook("execute.before", async (call) => {
     if (call.tool === "shell") await refuseBackground(ctx, call)
+    if (namesWorkflowAgent(call.input)) await loadChats()
     await chats?.beforeTool(call)
   })
   await ctx.tool.hook("execute.after", (call) => chats?.afterTool(call))
