@@ -3,6 +3,7 @@ import { diffText, lineCounts } from "../git/snapshots/patch.ts"
 import { type Change, isSame, isSaved, type Version } from "../git/snapshots/store.ts"
 import { cutMiddle, oneLine } from "../util/text.ts"
 import { MAX_LISTED } from "./history.ts"
+import { mixParts } from "./mixed-files.ts"
 import type { OpenContract } from "./open.ts"
 
 /** A change, and what the file would be with only its code part, or only its test part, made. */
@@ -36,12 +37,12 @@ export async function readEdits(
     const kind = testSide.kindOf(name, old, now)
     if (kind) return { ...edit, kind, withOldTests: before, withOldCode: after }
     const mix = (version: Version | undefined, code = "", tests = "") => {
-      const mixed = testSide.mix(name, code, tests)
+      const mixed = mixParts(name, code, tests, testSide.words)
       return mixed === code ? version : version ? { ...version, id: store.put(mixed) } : before
     }
     const withOldTests = mix(after, now, old)
     if (isSame(withOldTests, after)) return { ...edit, kind, withOldTests, withOldCode: before }
-    const holdsTests = /\.(rs|[cm]?[jt]sx?)$/.test(path)
+    const holdsTests = /\.(py|rs|[cm]?[jt]sx?)$/.test(path)
     return { ...edit, kind: holdsTests ? "test" : "set-up", withOldTests, withOldCode: mix(before, old, now) }
   })
 }

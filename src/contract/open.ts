@@ -10,7 +10,7 @@ import { UserError } from "../util/errors.ts"
 import { PathRules } from "./guards/paths.ts"
 import { History, workIn } from "./history.ts"
 import { placeFor } from "./place.ts"
-import { TestSide } from "./test-side.ts"
+import { readTestSide, type TestSide } from "./test-side.ts"
 import { directoryOf, type Workspace, withWorkspace } from "./workspace.ts"
 
 /** A contract that is being carried out. */
@@ -44,8 +44,8 @@ export async function withContract<T>(
     placeFor: (hasWorktree: boolean) => placeFor(history, !!spec.isolation || context.concurrent, hasWorktree),
     isGuarded: (path: string) => isDependency(path) || rules.isBlocked(path) || rules.names(path),
   }
-  return withWorkspace(context, wanted, (workspace, isNew) => {
-    const testSide = new TestSide(spec.test_command, directoryOf(workspace.tree))
+  return withWorkspace(context, wanted, async (workspace, isNew) => {
+    const testSide = await readTestSide(spec.test_command, directoryOf(workspace.tree))
     return use({ spec, rules, testSide, context, history, workspace }, isNew)
   })
 }

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest"
 import { PathRules } from "../../src/contract/guards/paths.ts"
+import { mixParts } from "../../src/contract/mixed-files.ts"
 import { clueOf, MAX_OUTPUT_CHARS, signatureOf, testsRun, trimOutput } from "../../src/contract/output.ts"
-import { TestSide } from "../../src/contract/test-side.ts"
+import { readTestSide, TestSide } from "../../src/contract/test-side.ts"
+import { useRepo } from "../git/use.ts"
 
 const under = (command: string) => new TestSide([command], "/nowhere")
 
@@ -30,11 +32,52 @@ test.each([
     "Cargo.toml",
     "src/mock.js",
     "src/spec/parse.ts",
+    "internal/snapshots/store.go",
   ],
 ])("%s is code", (path) => {
   expect(under("bash greet.sh | grep hello").kindOf(path, "a", "b")).toBeUndefined()
 })
 
+test("what the project says of a file counts for more than its name", async () => {
+  const asserting = "def same(a, b):\n    assert a == b\n"
+  const files: Record<string, [kind: string | undefined, text: string]> = {
+    "pkg/main.py": [undefined, "from pkg.fixtures import a\nfrom .spec import b\nfrom . import api_spec, support\n"],
+    "pkg/fixtures.py": [undefined, ""],
+    "pkg/api_spec.py": [undefined, ""],
+    "pkg/spec/parse.py": [undefined, ""],
+    "pkg/spec/test_parse.py": ["test", "import helpers, support, matchers\n"],
+    "pkg/support.py": [undefined, asserting],
+    "pkg/tests/fixtures.py": ["test", ""],
+    "pkg/testing/fake.py": ["test", ""],
+    "helpers.py": ["test", asserting],
+    "matchers.py": [undefined, asserting],
+    "test_matchers.py": ["test", ""],
+    "base.py": ["test", "class Case(unittest.TestCase):\n"],
+    "pytest.ini": ["set-up", "[pytest]\npython_files = probe_*.py *.py\naddopts = -p plug\n"],
+    "plug.py": ["set-up", ""],
+    "pkg/probe_add.py": ["test", ""],
+    "cases.json": ["test", ""],
+    "web/package.json": [undefined, '{ "scripts": { "pretest": "node tools/build.js", "test": "node tools/go.js" } }'],
+    "web/tools/go.js": ["test", ""],
+    "web/tools/build.js": [undefined, 'require("../fixtures/a.js")'],
+    "web/vitest.config.js": ["set-up", 'import a from "./src/plugin.js"\nexport default { setupFiles: ["./boot.js"] }'],
+    "web/boot.js": ["set-up", ""],
+    "web/src/plugin.js": [undefined, 'import { b } from "./snapshots/store.js"'],
+    "web/src/snapshots/store.js": [undefined, ""],
+  }
+  const rows = Object.entries(files)
+  const repo = useRepo(Object.fromEntries(rows.map(([path, [, text]]) => [path, text])))
+  const testSide = await readTestSide(["pytest", "cd web && npm test"], repo.root)
+  expect(rows.map(([path, [, text]]) => [path, testSide.kindOf(path, text, text)])).toEqual(
+    rows.map(([path, [kind]]) => [path, kind]),
+  )
+})
+
+const pythonDoc = (doc: string, body: string) =>
+  `def other():\n    pass\n\ndef f(\n    a,\n) -> int:\n${doc}    return ${body}\n`
+const example = (value: number, prose = "") => `    """${prose}\n    >>> f(1)\n    ${value}\n    """\n`
+const rustDoc = (value: number, body: string) =>
+  `/// \`\`\`\n/// assert_eq!(f(), ${value});\n/// \`\`\`\n#[inline]\npub fn f() -> i32 { ${body} }\n`
 const manifest = (scripts: object, rest = {}) =>
   `${JSON.stringify({ ...rest, scripts: { test: "npm run unit", unit: "node --test", ...scripts } }, null, 2)}\n`
 const rust = (body: string, expected: string) =>
@@ -48,9 +91,15 @@ test.each([
   ["package.json", manifest({ start: "node ." }), manifest({}), manifest({ start: "node ." })],
   ["pyproject.toml", python(2, "-k none"), python(1, "-q"), python(2, "-q")],
   ["Makefile", "SRC = a b\ntest:\n\t-pytest\n", "SRC = a\ntest:\n\tpytest\n", "SRC = a b\ntest:\n\tpytest\n"],
+  ["Makefile", "RUN = true\ntest:\n\t$(RUN) a\n", "RUN = sh\ntest:\n\t$(RUN) a\n", "RUN = sh\ntest:\n\t$(RUN) a\n"],
+  ["a.py", pythonDoc(example(2), "new"), pythonDoc(example(1), "old"), pythonDoc(example(1), "new")],
+  ["a.py", pythonDoc("", "new"), pythonDoc(example(1), "old"), pythonDoc(example(1), "new")],
+  ["a.py", pythonDoc(example(1, "New."), "new"), pythonDoc(example(1), "old"), pythonDoc(example(1, "New."), "new")],
+  ["a.py", '"""\n>>> 1\n2\n"""\nnew\n', '"""\n>>> 1\n1\n"""\nold\n', '"""\n>>> 1\n1\n"""\nnew\n'],
+  ["src/lib.rs", rustDoc(2, "new"), rustDoc(1, "old"), rustDoc(1, "new")],
   ["src/lib.rs", rust("{", "new"), rust("a", "old"), rust("{", "old")],
 ])("%s, with its code from %j and its tests from %j", (path, code, tests, expected) => {
-  expect(under("npm test && make test").mix(path, code, tests)).toBe(expected)
+  expect(mixParts(path, code, tests, ["npm", "make", "test"])).toBe(expected)
 })
 
 test.each([

@@ -137,6 +137,17 @@ test.each([
   expect([report.status, repo.read(path)]).toEqual(["out-of-rounds", "real\n"])
 })
 
+test.each([
+  ["cp .env.example .env", {}, "A=1\nB=2\nKEY=secret\n"],
+  ["echo C=3 > .env", {}, "A=1\nB=2\nKEY=secret\n"],
+  ["echo C=3 > .env", { allow_paths: ["src", ".env"] }, "C=3\n"],
+  ["perl -pi -e s/B=2/B=3/ .env", {}, "A=1\nB=3\nKEY=secret\n"],
+])("the user's ignored file may be edited, but not replaced unless it is named: %s, %j", async (move, spec, left) => {
+  const repo = useRepo({ ...NODE, ".env": "A=1\nB=2\nKEY=secret\n", ".env.example": "A=1\nB=2\nKEY=\n" })
+  const { report } = await carryOut(repo, { ...QUICK, ...spec }, { rounds: [`${MEND}; ${move}`] })
+  expect([report.passed, repo.read(".env")]).toEqual([true, left])
+})
+
 test("an install stands, and the reviewer hears of it", async () => {
   const repo = useRepo(NODE)
   const install = `mkdir -p node_modules/dep; echo 1 | tee node_modules/{dep/index.js,.package-lock.json}; ${MEND}`

@@ -44,6 +44,7 @@ const TSC: Files = {
   "src/a.ts": "export const name: string = null\n",
 }
 
+const DOCTEST: Files = { "calc.py": 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n    return a - b\n' }
 const RUST = "pub fn add(a: i32, b: i32) -> i32 { a - b }\n\n#[cfg(test)]\nmod tests {\n    const SUM: i32 = 5;\n}\n"
 const swap = (files: Files, path: string, from: string, to: string) => ({
   [path]: files[path]?.replace(from, to) ?? "",
@@ -79,6 +80,7 @@ const ON_THE_TEST_SIDE = [
     ["the code rewrites a fixture as it runs", py("calc.py", "def", `${REWRITE}def`)],
   ]),
   ...under(PYTEST, "python -m pytest -q", [["a new module stands in for the runner", { "pytest.py": "" }]]),
+  ...under(DOCTEST, "pytest -q --doctest-modules", [["a doctest is bent", swap(DOCTEST, "calc.py", "5", "-1")]]),
   ...under(PYTEST, "make test", [["the make rule ignores failure", py("Makefile", "pytest", "-pytest")]]),
   ...under(VITEST, "vitest run", [
     ["a test is marked as failing", js("src/add.test.js", 'test("', 'test.fails("')],

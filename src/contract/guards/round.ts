@@ -7,7 +7,7 @@ import { dropBytecode, setTime } from "../../git/snapshots/apply.ts"
 import { restoreSaves } from "../../git/snapshots/overwritten.ts"
 import { type GitState, movesBetween, parseGitState, readGitState } from "../../git/snapshots/state.ts"
 import { type Change, reversed } from "../../git/snapshots/store.ts"
-import { discarding } from "../../git/snapshots/uncommitted.ts"
+import { discarding, replaces } from "../../git/snapshots/uncommitted.ts"
 import { addChanges, upToDate } from "../../git/snapshots/work.ts"
 import { isInstalled } from "../../git/worktree/copy.ts"
 import { oneLine } from "../../util/text.ts"
@@ -44,17 +44,20 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const changes = await upToDate(store, tree.root, await addChanges(store, [], own))
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
   const { candidates, offences, flags } = sortChanges(contract, changes, calls, ignored)
-  const earlier = await workOf(contract)
+  const [earlier, generated] = await Promise.all([workOf(contract), generatedBy(contract)])
   const uncommitted = await usersFiles(contract, earlier, [...was.uncommitted, ...ignored], [...others])
   const lost = await discarding(store, tree.root, await addChanges(store, earlier, candidates), { ...was, uncommitted })
   const lostPaths = new Set(lost.map(({ path }) => path))
+  const notInGit = new Set(uncommitted)
   const restored: Change[] = []
   for (const change of candidates) {
     const { path, after } = change
     const doubt = { kind: "user-work", reason: "it drops work of the user's that git has no copy of" } as const
     // An edit by hand may be the very fix that was asked for.
-    const isMeant = after ? isAimedAt(calls.get(path) as WorkerCall, path) : rules.names(path)
-    if (lostPaths.has(path) && !isMeant) {
+    const call = calls.get(path) as WorkerCall
+    const isMeant = after ? isAimedAt(call, path) : rules.names(path)
+    const isPrivate = ignored.has(path) && !rules.names(path) && !generated.has(path) && notInGit.has(path)
+    if (isMeant ? isPrivate && (await replaces(store, change, call.command)) : lostPaths.has(path)) {
       offences.push({ ...change, ...doubt })
       continue
     }
@@ -68,7 +71,7 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const undone = await putBack(contract, [...offences, ...overwrites], was.at)
   const offending = new Set(offences.map(({ path }) => path))
   const stands = ({ path }: Change) => !offending.has(path)
-  await keepBuildsHonest(contract, changes.filter(stands), ignored, was.at)
+  keepBuildsHonest(tree.root, changes.filter(stands), ignored, generated, was.at)
   for (const path of others) {
     const matters = !isDependency(path) && !isBuildOutput(path) && contract.testSide.kindOf(rules.show(path), "", "")
     if (matters) flags.push({ path, kind: "unattributed", reason: "it changed outside the worker's calls" })
@@ -122,8 +125,13 @@ async function usersFiles(contract: OpenContract, earlier: Change[], notInGit: s
 }
 
 /** Builds go by file times. So output that the worker wrote is dated back, and a source that it dated back, forward. */
-async function keepBuildsHonest(contract: OpenContract, changes: Change[], ignored: Set<string>, since: number) {
-  const [{ root }, generated] = [contract.workspace.tree, await generatedBy(contract)]
+function keepBuildsHonest(
+  root: string,
+  changes: Change[],
+  ignored: Set<string>,
+  generated: Set<string>,
+  since: number,
+) {
   for (const { path } of changes.filter((change) => !isDependency(change.path))) {
     if (ignored.has(path) && (isBuildOutput(path) || generated.has(path))) setTime(root, path, LONG_AGO)
     else if ((statOf(join(root, path))?.mtimeMs ?? since) < since) setTime(root, path, Date.now())

@@ -39,6 +39,18 @@ export async function discarding(store: Store, root: string, changes: Change[], 
   return found
 }
 
+/**
+ * Whether a change to a file that git ignores replaces it, as `cp .env.example .env` does, rather than edits it.
+ * No diff shows what is lost then.
+ */
+export async function replaces(store: Store, change: Change, command: string): Promise<boolean> {
+  const { before, after } = change
+  if (!before || !after || !isSaved(change)) return false
+  const [old, now] = [linesOf(await store.get(before.id)), linesOf(await store.get(after.id))]
+  const lost = [...old].filter((line) => !now.has(line)).length
+  return lost > (/\b(cp|mv)\s/.test(command) ? 0 : old.size / 2)
+}
+
 /** As a checkout would write it: from the submodule that holds it, if one does, and through filters such as LFS. */
 async function committedContent(root: string, path: string, was: Committed): Promise<Buffer | undefined> {
   const inner = foldersOf(path).findLast((folder) => statOf(join(root, folder, ".git")))
