@@ -134,6 +134,37 @@ test.each([
   expect(files()).toEqual([saved, "mine\n"])
 })
 
+test("however the user's saves fall between a worker's reads and writes of one file, each is there once", async () => {
+  const act = fc.tuple(fc.constantFrom("save", "save", "read", "write", "write"), fc.nat(20))
+  const holds = fc.asyncProperty(fc.array(act, { minLength: 10, maxLength: 10 }), async (acts) => {
+    const repo = useRepo(FILES)
+    const lines = () => repo.read("src/app.txt")?.split("\n").slice(0, -1) ?? []
+    const withLine = (all: string[], at: number, line: string) => all.toSpliced(1 + (at % all.length), 0, line)
+    const mine: string[] = []
+    const play = new Turns(async ({ write, run }) => {
+      let known = lines()
+      for (const [number, [act, at]] of acts.entries()) {
+        if (act === "read") known = lines()
+        else if (act === "write") {
+          known = withLine(known, at, `worker-${number}`)
+          await write({ "src/app.txt": `${known.join("\n")}\n` })
+        } else {
+          mine.push(`mine-${number}`)
+          repo.write({ "src/app.txt": `${withLine(lines(), at, `mine-${number}`).join("\n")}\n` })
+          await run("true")
+        }
+      }
+      await write({ "src/other.txt": "work" })
+    })
+    const { report } = await carryOut(repo, { test_command: "true" }, { rounds: [play] })
+    const having = (pattern: RegExp) => lines().filter((line) => pattern.test(line))
+    expect(having(/mine/).sort()).toEqual(mine)
+    repo.sh(report.undo as string)
+    expect([having(/mine|worker/).sort(), having(/^\d/).join("")]).toEqual([mine, "12345"])
+  })
+  await fc.assert(holds, { seed: 12, numRuns: Number(process.env.RUNS ?? 4), endOnFailure: true })
+}, 900_000)
+
 test("a worker that has seen the save may format it", async () => {
   const repo = useRepo(FILES)
   const play = new Turns(async ({ write }) => {

@@ -15,21 +15,22 @@ export async function restoreSaves(store: Store, steps: (Change & { call?: objec
   const only = (one: Version | undefined, other: Version | undefined) =>
     [...((one && lines.get(one.id)) ?? [])].filter((line) => !has(other, line))
 
+  let after: Version | undefined = last.after
   for (const [at, step] of steps.entries()) {
     if (!step.call) continue
     const dropped = steps.slice(0, at).find((save) => {
       if (save.call) return false
       const added = only(save.after, save.before).filter((line) => has(step.before, line))
-      if (added.length > 0) return !added.some((line) => has(step.after, line) || has(last.after, line))
+      if (added.length > 0) return !added.some((line) => has(step.after, line) || has(after, line))
       const removed = only(save.before, save.after).filter((line) => !has(step.before, line))
-      return removed.length > 0 && removed.every((line) => has(step.after, line) && has(last.after, line))
+      return removed.length > 0 && removed.every((line) => has(step.after, line) && has(after, line))
     })
     if (!dropped) continue
     // The worker built on `dropped.before`. Where there was no file, the two have nothing in common to merge on.
-    const after = dropped.before ? await withoutChange(store, [last.after, dropped.before, step.before]) : step.before
-    return isSame(after, last.after) ? undefined : { path: last.path, before: last.after, after }
+    after = dropped.before ? await withoutChange(store, [after, dropped.before, step.before]) : step.before
+    if (after) lines.set(after.id, linesOf(await store.get(after.id)))
   }
-  return undefined
+  return isSame(after, last.after) ? undefined : { path: last.path, before: last.after, after }
 }
 
 /** Without what a formatter changes. */
