@@ -82,7 +82,7 @@ describe("a command", () => {
   })
 
   it("ends when the process that ran it is killed", async () => {
-    const code = `import { runShell } from "./src/engine/shell.ts"
+    const code = `import { runShell } from "./src/runs/shell.ts"
       await runShell("sleep 60 & echo $$ $! > orphan; wait", { cwd: process.argv[1] }, new AbortController().signal)`
     const runner = spawn(process.execPath, ["--import", "tsx", "--input-type=module", "-e", code, cwd])
     await vi.waitFor(() => expect(existsSync(join(cwd, "orphan"))).toBe(true), 30_000)

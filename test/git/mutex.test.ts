@@ -12,7 +12,7 @@ const never = new AbortController().signal
 function inProcess(directory: string, body: string) {
   const code = `import * as fs from "node:fs"
     import { openRepository } from "./src/git/repository.ts"
-    import { inCheckTurn } from "./src/git/turns.ts"
+    import { inCheckTurn } from "./src/git/worktree/mutex.ts"
     import { tryLock } from "./src/git/lock.ts"
     const [home, never] = [await openRepository(process.argv[1]), new AbortController().signal]
     ${body}`
