@@ -302,6 +302,7 @@ describe("an answer with a schema", () => {
     [[excuse, '{"findings":[]}'], excuse],
     [[`${excuse}\n{"findings":[]}`], excuse],
     [["Which folder do you mean?"], "Which folder"],
+    [['{"findings":[],"cannot":"no files"}'], "no files"],
   ])("is no all-clear from a worker that says %j", (messages, words) => {
     expect(converse(messages, FINDINGS)).toMatchObject({ status: "failed", cannot: expect.stringContaining(words) })
   })

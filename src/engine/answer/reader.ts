@@ -19,7 +19,7 @@ import {
 } from "./doubts.ts"
 import { readJson, type Schema } from "./json.ts"
 import { FOLLOW_UPS, mismatch } from "./prompts.ts"
-import { cannotIn, confirmedIn, withoutReasoning, withoutUnusedCannot } from "./tags.ts"
+import { cannotField, cannotIn, confirmedIn, withoutReasoning, withoutUnusedCannot } from "./tags.ts"
 
 const MAX_REPAIRS = 3
 const MAX_QUOTED_CHARS = 1500
@@ -139,6 +139,8 @@ export class AnswerReader {
       if (!chosen) return "value" in read ? done(value) : read
       return "value" in chosen ? done(chosen.value) : this.#repair(chosen.errors, message)
     }
+    const reason = JSON.stringify(schema).includes('"cannot"') ? undefined : cannotField(value)
+    if (reason) return cannot(reason)
     // An empty list from a worker that has not looked would read as "all clear".
     const admission = this.#admission ?? (/^[^{["]/.test(message.trim()) && refuses(message) ? message : undefined)
     if (admission && findsNothing(value)) return cannot(admission)

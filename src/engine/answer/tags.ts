@@ -83,6 +83,12 @@ export function withoutUnusedCannot(message: string): string {
   return message.replace(UNUSED_CANNOT, "")
 }
 
+/** A model that has to write JSON may make a field of the tag. */
+export function cannotField(value: unknown): string | undefined {
+  const { cannot } = Object(value)
+  return typeof cannot === "string" && withoutUnusedCannot(`<cannot>${cannot}</cannot>`) ? cannot.trim() : undefined
+}
+
 /** The worker's reason, if the message says that it cannot do the task. */
 export function cannotIn(message: string): string | undefined {
   if (!/<cannot/i.test(message)) return undefined
