@@ -65,7 +65,7 @@ async function carryOn(contract: OpenContract): Promise<Ending | undefined> {
 
 function damage({ history }: OpenContract): Ending | undefined {
   const paths = history.last("round.finished")?.damaged ?? []
-  const message = `${listed(paths)} must not change, but did, and no copy could be kept. Restore it yourself, then resume.`
+  const message = `${listed(paths)} must not change, but did, and there is no copy to put back. Restore it yourself, then resume.`
   return paths.length > 0 ? { status: "damaged", message } : undefined
 }
 
@@ -89,7 +89,7 @@ async function settle(contract: OpenContract, checked: string): Promise<Ending |
   if (openRejection(contract) || !(await verify(contract))) return undefined
   const foreign = await testsChangedByOthers(contract, checked)
   if (foreign.length === 0) return askReviewer(contract, checked)
-  const message = `The checks pass only since ${listed(foreign)} changed, outside the worker's calls. If that was you, resume.`
+  const message = `The checks pass only because ${listed(foreign)} changed, and the worker's tools did not change it. If that was you, resume.`
   return { status: "blocked", message }
 }
 
@@ -112,7 +112,7 @@ async function askReviewer(contract: OpenContract, checked: string): Promise<End
 
 export function flaky(checks: Check[]): Ending {
   const named = checks.filter(({ result }) => result === "flaky").map(({ command }) => `\`${command}\``)
-  const message = `${listed(named)} is flaky: it both passed and failed on the same files, which is not the worker's doing. Make it steady, then resume.`
+  const message = `${listed(named)} is flaky: it both passed and failed on the same files, which is not the worker's doing. Fix that, then resume.`
   return { status: "flaky", message }
 }
 
@@ -140,17 +140,17 @@ function limitReached(contract: OpenContract): Ending | undefined {
     return checks.flatMap(({ result, signature }) => (result === "failed" ? signature : [])).join() || work?.after
   })
   if (recent.length === STUCK_ROUNDS && new Set(recent).size === 1) {
-    const message = `The same failure ${STUCK_ROUNDS} rounds running. ${obstacle(contract)} Resume with a hint (--hint) to go on.`
+    const message = `The same failure ${STUCK_ROUNDS} rounds in a row. ${obstacle(contract)} Resume with a hint (--hint) to go on.`
     return { status: "stuck", message }
   }
   if (tokensLeft(contract) <= 0) return outOfTokens(contract)
   if (rounds.length < spec.max_rounds) return undefined
-  const message = `max_rounds (${spec.max_rounds}) is used up. ${obstacle(contract)} Resume for as many again.`
+  const message = `max_rounds (${spec.max_rounds}) is used up. ${obstacle(contract)} Resume to allow that many more rounds.`
   return { status: "out-of-rounds", message }
 }
 
 function outOfTokens(contract: OpenContract): Ending {
-  const message = `token_budget (${contract.spec.token_budget}) is used up. ${obstacle(contract)} Resume for as much again.`
+  const message = `token_budget (${contract.spec.token_budget}) is used up. ${obstacle(contract)} Resume to allow that many more tokens.`
   return { status: "out-of-tokens", message }
 }
 

@@ -68,7 +68,10 @@ export function movesBetween(was: GitState, now: GitState): { path: string; reas
     ...Object.entries(was.refs).filter(([ref]) => !now.refs[ref] && !ref.startsWith("refs/remotes/")),
     ...was.stash.filter((entry) => !now.stash.includes(entry)).map((entry) => ["a stash", entry.split(" ")[0]]),
   ]
-  const moves = gone.map(([path = "", commit]) => ({ path, reason: `it went during the round, and was at ${commit}` }))
+  const moves = gone.map(([path = "", commit]) => ({
+    path,
+    reason: `it was deleted during the round, and was at ${commit}`,
+  }))
   if (now.commit !== was.commit)
     moves.push({ path: "HEAD", reason: `it moved during the round, from ${was.commit ?? "no commit"}` })
   if (now.stash.some((entry) => !was.stash.includes(entry)))
