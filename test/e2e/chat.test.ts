@@ -12,12 +12,15 @@ import {
   stepsOf,
   task,
 } from "../bed/index.ts"
-import { sharedProject, useProtocols } from "../bed/use.ts"
+import { routesFor, sharedProject, useProtocols } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
 
 const ECHO = `return JSON.stringify([args ?? null, await agent("echo " + JSON.stringify(args))])`
 
-describe.each(useProtocols())("the ways in, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
+/** To save time, a protocol other than `chat` meets one host, unless `PROTOCOL` names it. */
+const PAIRS = useProtocols().filter(({ version, protocol }) => routesFor(version, protocol).includes("task"))
+
+describe.each(PAIRS)("the ways in, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
   const shared = sharedProject(bed, {
     protocol,
     files: { ...SAMPLE_FILES, ".env": "KEY=swordfish" },
