@@ -135,7 +135,7 @@ export class Chats {
   }
 
   async afterCompaction(...[{ sessionID }, output]: Args<"experimental.compaction.autocontinue">): Promise<void> {
-    if (await this.#driver.settledTurn(sessionID)) output.enabled = false
+    if (await this.#driver.isSettled(sessionID)) output.enabled = false
   }
 
   /** Before a session's request is put together. */

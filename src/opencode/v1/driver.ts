@@ -126,7 +126,7 @@ export class V1Driver implements Driver {
   }
 
   /** Whether a step's turn had ended before its session was compacted. */
-  async settledTurn(sessionId: string): Promise<boolean> {
+  async isSettled(sessionId: string): Promise<boolean> {
     return this.#watchers.progress(sessionId) !== undefined && isSettled(await this.#messages(sessionId))
   }
 

@@ -1,7 +1,7 @@
 import type { AssistantMessage, Message, Part, TextPart } from "@opencode-ai/sdk/v2/types"
 import type { Turn } from "../../engine/host.ts"
 import { type Refusal, sortRefusal } from "../wire/refusal.ts"
-import { type Ending, type Response, turnOf } from "../wire/turn.ts"
+import { type Ending, endFor, type Response, turnOf } from "../wire/turn.ts"
 
 export interface StoredMessage {
   info: Message
@@ -11,8 +11,6 @@ export interface StoredMessage {
 type Reply = StoredMessage & { info: AssistantMessage }
 type HostError = NonNullable<AssistantMessage["error"]>
 
-const ENDS: Record<string, Response["end"]> = { stop: "stop", length: "length", "content-filter": "filtered" }
-
 const isReply = (message: StoredMessage): message is Reply => message.info.role === "assistant"
 export const isCompaction = ({ parts }: StoredMessage) => parts.some((part) => part.type === "compaction")
 
@@ -20,7 +18,7 @@ export const isCompaction = ({ parts }: StoredMessage) => parts.some((part) => p
 export function latestTurn(messages: StoredMessage[]): Turn {
   const since = sincePrompt(messages)
   const replies = (beforeCompaction(since) ?? since).filter(isReply)
-  const responses = replies.filter(({ info }) => !info.summary).flatMap(responsesIn)
+  const responses = replies.filter(({ info }) => !info.summary).map(responseOf)
   return turnOf(responses, endingOf(replies.at(-1)))
 }
 
@@ -40,27 +38,25 @@ function beforeCompaction(messages: StoredMessage[]): StoredMessage[] | undefine
   const at = messages.findIndex((message, index) => {
     const before = messages[index - 1]
     if (!isCompaction(message) || !before || !isReply(before) || before.info.summary) return false
-    const end = responsesIn(before).at(-1)?.end
+    const { end } = responseOf(before)
     return end === "stop" || end === "length"
   })
   return at < 0 ? undefined : messages.slice(0, at)
 }
 
 /** The host's own retries add to one message, and each starts from nothing. Only the last is a response. */
-function responsesIn({ info, parts }: Reply): Response[] {
+function responseOf({ info, parts }: Reply): Response {
   const own = parts.slice(parts.findLastIndex((part) => part.type === "step-start") + 1)
   const texts = own.filter((part) => part.type === "text").filter((part) => !part.ignored)
   const joined = (some: TextPart[]) => some.map((part) => part.text).join("")
   const hasCalls = callsIn(own).some(({ state }) => state.status !== "error" || !state.metadata?.interrupted)
-  const end = info.error?.name === "MessageOutputLengthError" ? "length" : (ENDS[info.finish ?? ""] ?? "broken")
-  return [
-    {
-      text: joined(texts.filter((part) => !isCommentary(part))),
-      commentary: joined(texts.filter(isCommentary)),
-      hasContent: parts.some((part) => part.type === "text" || part.type === "reasoning" || part.type === "tool"),
-      end: hasCalls && info.finish && end !== "filtered" ? "calls" : end,
-    },
-  ]
+  const end = info.error?.name === "MessageOutputLengthError" ? "length" : endFor(info.finish)
+  return {
+    text: joined(texts.filter((part) => !isCommentary(part))),
+    commentary: joined(texts.filter(isCommentary)),
+    hasContent: parts.some((part) => part.type === "text" || part.type === "reasoning" || part.type === "tool"),
+    end: hasCalls && info.finish && end !== "filtered" ? "calls" : end,
+  }
 }
 
 /** The metadata is kept under the provider's name. */

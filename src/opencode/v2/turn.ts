@@ -1,10 +1,8 @@
 import type { SessionMessageAssistant, SessionMessageInfo, SessionStructuredError } from "@opencode/client"
 import type { Turn } from "../../engine/host.ts"
 import { type Refusal, sortRefusal } from "../wire/refusal.ts"
-import { type Ending, type Response, turnOf } from "../wire/turn.ts"
+import { type Ending, endFor, type Response, turnOf } from "../wire/turn.ts"
 import { fromHostWord } from "./translate.ts"
-
-const ENDS: Record<string, Response["end"]> = { stop: "stop", length: "length", "content-filter": "filtered" }
 
 /** The messages since the latest prompt. An empty one only lets the session go on. */
 export function sincePrompt(messages: SessionMessageInfo[]): SessionMessageInfo[] {
@@ -21,7 +19,7 @@ function responseOf(step: SessionMessageAssistant): Response {
   const texts = step.content.filter((part) => part.type === "text")
   const joined = (isCommentary: boolean) =>
     texts.flatMap((part) => (isCommentary === (part.native?.phase === "commentary") ? part.text : [])).join("")
-  const end = ENDS[step.finish ?? ""] ?? "broken"
+  const end = endFor(step.finish)
   const goesOn = callsOf(step).length > 0 && !step.error && step.finish && end !== "filtered"
   return {
     text: joined(false),

@@ -13,6 +13,11 @@ export interface Response {
   end: "stop" | "calls" | "length" | "filtered" | "broken"
 }
 
+const ENDS: Record<string, Response["end"]> = { stop: "stop", length: "length", "content-filter": "filtered" }
+
+/** Both hosts have the same words for a finish reason. */
+export const endFor = (finish: string | undefined): Response["end"] => ENDS[finish ?? ""] ?? "broken"
+
 /** Why the host ended a turn before the model did. */
 export type Ending = Refusal | { kind: "aborted" } | { kind: "refused"; tool: string }
 
