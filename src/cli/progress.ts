@@ -1,7 +1,7 @@
 import type { RunEvent } from "../engine/events.ts"
 import type { Run } from "../engine/run.ts"
 import type { RunState } from "../engine/state.ts"
-import { joined, STATUS_LOOKS, shownStatusOf, spending, stepRemark, stepTime } from "../report/format.ts"
+import { holdText, joined, STATUS_LOOKS, shownStatusOf, spending, stepRemark, stepTime } from "../report/format.ts"
 import { widthOf } from "../report/row.ts"
 import { treeRows } from "../report/tree.ts"
 import { oneLine, plain } from "../util/text.ts"
@@ -85,6 +85,10 @@ function lineFor(event: RunEvent, state: RunState): string | undefined {
       return `log: ${event.text.replaceAll("\n", "\n  ")}`
     case "loop.round":
       return `loop: ${oneLine(event.label, 200)} (round ${event.round}/${event.max})`
+    case "run.held":
+      return holdText(event.hold, event.at)
+    case "run.released":
+      return state.holds.size === 0 ? "going on" : undefined
     case "step.started":
     case "step.reused":
     case "step.finished":

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events"
 import type { Limits } from "../options.ts"
-import { unlessAborted } from "../util/abort.ts"
+import { deferred, unlessAborted } from "../util/abort.ts"
 import { Gate } from "../util/gate.ts"
-import type { Usage } from "./events.ts"
+import type { Hold, NewEvent, Usage } from "./events.ts"
 import { limitMessage, spentLimit } from "./limits/spending.ts"
 
 /** It only moves down this list. */
@@ -17,20 +17,26 @@ export type ControlState =
 /** Thrown when a limit of the run keeps a step from going on. */
 export class LimitReached extends Error {}
 
-/** Whether a run may go on: its limits, its slots and its stop. */
+/** Whether a run may go on: its limits, its slots, its holds and its stop. */
 export class Control {
   /** A step holds one of these while it works. */
   readonly slots: Gate
   readonly #limits: Limits
   readonly #spent: () => Usage
+  readonly #concurrency: number
+  readonly #emit: (event: NewEvent) => void
+  readonly #holds = new Set<Hold["kind"]>()
+  #change = deferred()
   readonly #abort = new AbortController()
   #state: ControlState = { is: "going" }
   #steps = 0
 
-  constructor(limits: Limits, concurrency: number, spent: () => Usage) {
+  constructor(limits: Limits, concurrency: number, spent: () => Usage, emit: (event: NewEvent) => void = () => {}) {
     this.slots = new Gate(concurrency)
     this.#limits = limits
     this.#spent = spent
+    this.#concurrency = concurrency
+    this.#emit = emit
     setMaxListeners(0, this.#abort.signal)
   }
 
@@ -45,6 +51,36 @@ export class Control {
 
   stop(reason: string): void {
     this.#finish({ is: "stopped", reason })
+  }
+
+  get isHeld(): boolean {
+    return this.#holds.size > 0
+  }
+
+  /** Until it is released, no new step starts. Those that have started go on. A stop ends every hold. */
+  hold(hold: Hold): void {
+    if (this.signal.aborted) return
+    this.#holds.add(hold.kind)
+    this.slots.limit = 0
+    this.#emit({ type: "run.held", hold })
+  }
+
+  /** Does nothing if there is no hold of that kind. */
+  release(kind: Hold["kind"]): void {
+    if (this.signal.aborted || !this.#holds.delete(kind)) return
+    this.#emit({ type: "run.released", kind })
+    if (this.isHeld) return
+    this.slots.limit = this.#concurrency
+    this.slots.admit()
+    this.#changed()
+  }
+
+  /** For a step that has not started. Throws `LimitReached` if the run winds down meanwhile. */
+  async untilReleased(signal: AbortSignal): Promise<void> {
+    while (this.isHeld) {
+      if (this.#state.is === "winding-down") throw new LimitReached()
+      await unlessAborted(this.#change.promise, signal)
+    }
   }
 
   /** Ends all work, with no blame on it. */
@@ -83,7 +119,14 @@ export class Control {
   }
 
   #windDown(reason: string | undefined) {
-    if (reason && this.#state.is === "going") this.#state = { is: "winding-down", reason }
+    if (!reason || this.#state.is !== "going") return
+    this.#state = { is: "winding-down", reason }
+    this.#changed()
+  }
+
+  #changed() {
+    this.#change.resolve()
+    this.#change = deferred()
   }
 
   #finish(state: ControlState) {

@@ -45,6 +45,15 @@ export type EndStatus = z.infer<typeof EndStatus>
 const Activity = z.enum(["running", "waiting", "retrying"])
 export type Activity = z.infer<typeof Activity>
 
+/** Why no new step starts: the user's `pause`, a wait for a `provider`, or a `question` about the cost. */
+const Hold = z.object({
+  kind: z.enum(["pause", "provider", "question"]),
+  reason: z.string(),
+  /** When it ends by itself, if it does. */
+  until: z.optional(z.number()),
+})
+export type Hold = z.infer<typeof Hold>
+
 function event<const Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
   return z.object({ type: z.literal(type), at: z.number(), ...shape })
 }
@@ -109,6 +118,9 @@ export const RunEvent = z.discriminatedUnion("type", [
   event("problem", { problem: Problem }),
   /** Worth telling the user, but no fault. */
   event("note", { text: z.string() }),
+  /** Takes the place of an earlier hold of the same kind. */
+  event("run.held", { hold: Hold }),
+  event("run.released", { kind: Hold.shape.kind }),
   event("run.ended", { status: EndStatus, result: z.unknown() }),
 ])
 export type RunEvent = z.infer<typeof RunEvent>

@@ -45,7 +45,12 @@ export function startExecution(setup: RunSetup): Execution {
     sources: [script.entry, ...script.modules].map(({ path, text }) => ({ path, text })),
   }
   const record = new Recorder(resume?.events ?? [], start, journal, clock)
-  const control = new Control(start.limits, options.concurrency, () => record.state.usage)
+  const control = new Control(
+    start.limits,
+    options.concurrency,
+    () => record.state.usage,
+    (event) => record.emit(event),
+  )
   record.open((error) =>
     control.stop(`The run's journal could not be written (${messageOf(error)}). Make room on the disk, then resume.`),
   )

@@ -1,7 +1,7 @@
 import type { Script } from "../script/script.ts"
 import { messageOf } from "../util/errors.ts"
 import { Evaluation, ScriptFailure } from "./evaluate.ts"
-import type { EndStatus, RunEvent } from "./events.ts"
+import type { EndStatus, Hold, RunEvent } from "./events.ts"
 import { type Execution, type RunSetup, startExecution } from "./execution.ts"
 import { limitMessage } from "./limits/spending.ts"
 import type { RunState } from "./state.ts"
@@ -37,6 +37,15 @@ export class Run {
 
   stop(reason: string): void {
     this.#execution.control.stop(reason)
+  }
+
+  /** No new step starts until `release` is called with the hold's kind. */
+  hold(hold: Hold): void {
+    this.#execution.control.hold(hold)
+  }
+
+  release(kind: Hold["kind"]): void {
+    this.#execution.control.release(kind)
   }
 
   /** Adds a line to the report's notes, unless the run is over. */

@@ -1,5 +1,5 @@
 import type { ContractEvent } from "./contract-events.ts"
-import type { Activity, EndStatus, EventOf, Outcome, Problem, RunEvent, Usage } from "./events.ts"
+import type { Activity, EndStatus, EventOf, Hold, Outcome, Problem, RunEvent, Usage } from "./events.ts"
 import { addUsage, NO_USAGE } from "./usage.ts"
 
 export type StepStatus = "queued" | Activity | Outcome["status"] | "stopped"
@@ -39,6 +39,8 @@ export class RunState {
   logs: EventOf<"log">[] = []
   problems: Problem[] = []
   notes = new Set<string>()
+  /** While there is one, no new step starts. The status stays `running`. */
+  readonly holds = new Map<Hold["kind"], Hold>()
   /** Spent in this execution. */
   usage = NO_USAGE
   /** Spent in all executions. */
@@ -79,6 +81,12 @@ export class RunState {
         break
       case "note":
         this.notes.add(event.text)
+        break
+      case "run.held":
+        this.holds.set(event.hold.kind, event.hold)
+        break
+      case "run.released":
+        this.holds.delete(event.kind)
         break
       case "run.ended":
         this.#end(event)
@@ -147,12 +155,14 @@ export class RunState {
   #resume(start: EventOf<"run.started">) {
     Object.assign(this, { start, status: "running", result: null, phase: undefined, usage: NO_USAGE })
     Object.assign(this, { steps: new Map(), loops: new Map(), logs: [], problems: [], notes: new Set() })
+    this.holds.clear()
     this.executions++
   }
 
   #end({ status, result, at }: EventOf<"run.ended">) {
     this.status = status
     this.result = result
+    this.holds.clear()
     for (const step of this.steps.values()) {
       if (!step.outcome) Object.assign(step, { status: "stopped", detail: undefined, endedAt: at })
     }

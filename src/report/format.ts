@@ -1,6 +1,8 @@
-import type { Usage } from "../engine/events.ts"
+import type { Hold, Usage } from "../engine/events.ts"
 import type { RunState, StepState, StepStatus } from "../engine/state.ts"
 import { tokensOf } from "../engine/usage.ts"
+import { timeOfDay } from "../util/clock.ts"
+import { oneLine } from "../util/text.ts"
 
 /** A step's status as people read it. */
 export type ShownStatus = StepStatus | "reused"
@@ -90,6 +92,23 @@ export function stepRemark(step: StepState): string | undefined {
   const { outcome, detail } = step
   return outcome && outcome.status !== "done" ? outcome.error : (contractFailure(step) ?? detail)
 }
+
+const HOLD_WORDS: Record<Hold["kind"], string> = { pause: "paused", provider: "waiting", question: "waiting on you" }
+
+/** A run's status as people read it. */
+export function runWord({ status, holds }: RunState): string {
+  const [hold] = holds.values()
+  return hold && status === "running" ? HOLD_WORDS[hold.kind] : status
+}
+
+/** Such as "waiting until 16:05 (in 1h10m): the reason". */
+export function holdText({ kind, reason, until }: Hold, now: number): string {
+  const end = until !== undefined && `until ${timeOfDay(until, now)} (in ${duration(until - now)})`
+  return `${joined([HOLD_WORDS[kind], end], " ")}: ${oneLine(reason, 400)}`
+}
+
+export const holdTexts = ({ status, holds }: RunState, now: number) =>
+  status === "running" ? [...holds.values()].map((hold) => holdText(hold, now)) : []
 
 /** A string as it is, anything else as JSON. */
 export const valueText = (value: unknown) =>

@@ -7,8 +7,10 @@ import {
   duration,
   elapsed,
   hasResult,
+  holdTexts,
   isActive,
   joined,
+  runWord,
   STATUS_LOOKS,
   spending,
   stepTime,
@@ -52,7 +54,14 @@ export function statusText(state: RunState, now = Date.now()): string {
   })
   const isRunning = state.status === "running"
   const phase = isRunning && state.phase !== undefined && `Phase: ${oneLine(state.phase, 80)}`
-  const parts = [headline(state, now), phase, list("Now", active, state), findings(state), resumeAdvice(state)]
+  const parts = [
+    headline(state, now),
+    list("Held", holdTexts(state, now), state),
+    phase,
+    list("Now", active, state),
+    findings(state),
+    resumeAdvice(state),
+  ]
   return joined(parts, "\n")
 }
 
@@ -67,7 +76,7 @@ export function runsText(states: RunState[], now = Date.now()): string {
       joined([spending(state.totalUsage), resumed], " "),
       `started ${duration(now - at)} ago`,
     ]
-    return `${runId}  ${state.status.padEnd(9)}  ${oneLine(name, 60)}  (${joined(facts)})`
+    return `${runId}  ${runWord(state).padEnd(9)}  ${oneLine(name, 60)}  (${joined(facts)})`
   })
   return lines.join("\n")
 }
@@ -76,7 +85,7 @@ function headline(state: RunState, now = Date.now()): string {
   const { name, runId } = state.start
   const steps = joined([counted(state.steps.size, "step"), tally(state.steps.values())], ": ")
   const facts = joined([`run ${runId}`, steps, elapsed(state, now), spending(state.usage)])
-  return `Workflow ${oneLine(name, 80)}: ${state.status} (${facts})`
+  return `Workflow ${oneLine(name, 80)}: ${runWord(state)} (${facts})`
 }
 
 /** The problems and the notes. */

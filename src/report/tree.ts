@@ -3,9 +3,11 @@ import { tokensOf } from "../engine/usage.ts"
 import {
   dollars,
   elapsed,
+  holdTexts,
   isActive,
   joined,
   RUN_TONES,
+  runWord,
   type ShownStatus,
   STATUS_LOOKS,
   shortNumber,
@@ -24,6 +26,7 @@ export interface Room {
 }
 
 const LOOPS_SHOWN = 2
+const HOLD_ROWS = 5
 /** From this width on, each step shows what it spent. */
 const WIDE = 60
 /** With fewer rows than this for steps, phases are left out. */
@@ -55,14 +58,25 @@ export function treeRows(state: RunState, { columns, rows }: Room, now: number):
 
 function headRows(state: RunState, columns: number, now: number): Row[] {
   const steps = [...state.steps.values()]
-  const title = [span(state.start.name, "strong"), gap(1), span(state.status, RUN_TONES[state.status])]
+  const held = holdTexts(state, now).flatMap((text) => inLines(text, columns).slice(0, HOLD_ROWS))
+  const title = [
+    span(state.start.name, "strong"),
+    gap(1),
+    span(runWord(state), held.length > 0 ? "warning" : RUN_TONES[state.status]),
+  ]
   const [counts, spent] = [tally(steps), spending(state.usage)]
   const together = joined([counts, spent])
   const facts = together.length <= columns ? [together] : [...wrapped(counts, columns), spent]
   return [
     { spans: layOut(title, elapsed(state, now), columns) },
     ...facts.filter(Boolean).map((text) => ({ spans: layOut([span(text, "muted")], "", columns) })),
+    ...held.map((text) => ({ spans: layOut([span(text, "warning")], "", columns) })),
   ]
+}
+
+function inLines(text: string, columns: number): string[] {
+  const space = text.length > columns ? text.lastIndexOf(" ", columns) : -1
+  return space <= 0 ? [text] : [text.slice(0, space), ...inLines(text.slice(space + 1), columns)]
 }
 
 function wrapped(list: string, columns: number): string[] {

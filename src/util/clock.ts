@@ -31,6 +31,14 @@ export function awakeTimeout(clock: Clock, ms: number, fire: () => void, isAlive
   return () => cancel()
 }
 
+/** In local time, with the date unless it is today's. */
+export function timeOfDay(at: number, now: number): string {
+  const date = new Date(at)
+  const time = date.toTimeString().slice(0, 5)
+  if (date.toDateString() === new Date(now).toDateString()) return time
+  return `${time} on ${date.toDateString().slice(0, 10)}`
+}
+
 /** Real time, but a wait during which nothing else could happen is skipped. */
 export function hurriedClock(): Clock {
   const timers = new Set<{ due: number; fire(): void }>()

@@ -62,9 +62,11 @@ export class RunningSteps {
     perform: (signal: AbortSignal) => Promise<Performed>,
     signal: AbortSignal,
   ): Promise<Performed | undefined> {
+    const { control } = this.#execution
     try {
-      return await perform(signal).catch((error) => {
-        if (error instanceof LimitReached) return this.#execution.control.untilStopped(signal)
+      const performed = control.isHeld ? control.untilReleased(signal).then(() => perform(signal)) : perform(signal)
+      return await performed.catch((error) => {
+        if (error instanceof LimitReached) return control.untilStopped(signal)
         throw error
       })
     } catch (error) {
