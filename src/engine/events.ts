@@ -76,6 +76,10 @@ export const RunEvent = z.discriminatedUnion("type", [
     directory: z.string(),
     /** The chat that asked for the run. */
     chatId: z.optional(z.string()),
+    /** For a script or a contract that has no file: its text, as it was given. */
+    oneOff: z.optional(z.string()),
+    /** The model that the user named for the run, in their words. */
+    model: z.optional(z.string()),
   }),
   event("phase", { title: z.string() }),
   event("log", { text: z.string() }),
@@ -109,6 +113,8 @@ export const RunEvent = z.discriminatedUnion("type", [
     detail: z.optional(z.string()),
     turnedDown: z.optional(z.string()),
   }),
+  /** A tool call of its worker has ended. `input` is a line that sums it up. */
+  event("step.called", { id, tool: z.string(), input: z.string(), failed: z.optional(z.boolean()) }),
   event("step.used", { id, usage: Usage }),
   event("step.finished", { id, outcome: Outcome, changedFiles: z.boolean() }),
   /** The script got this step's result from an earlier execution. */

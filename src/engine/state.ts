@@ -20,6 +20,7 @@ export interface StepState extends Omit<EventOf<"step.queued">, "type" | "at"> {
   outcome?: Outcome
   /** The answers that were turned down, after each of which the worker was asked again. */
   repairs: { answer: string; why: string }[]
+  calls: EventOf<"step.called">[]
   /** A contract's record, over all executions. */
   contract: ContractEvent[]
 }
@@ -95,7 +96,7 @@ export class RunState {
         const { type: _, at, ...step } = event
         const contract = this.#ran.get(step.id)?.contract ?? []
         const fresh = { status: "queued", reused: false, queuedAt: at, usage: NO_USAGE } as const
-        this.steps.set(step.id, { ...step, ...fresh, repairs: [], contract })
+        this.steps.set(step.id, { ...step, ...fresh, repairs: [], calls: [], contract })
         break
       }
       case "timer.fired":
@@ -106,7 +107,9 @@ export class RunState {
   }
 
   #update(
-    event: EventOf<"step.started" | "step.activity" | "step.used" | "step.finished" | "step.reused" | "contract">,
+    event: EventOf<
+      "step.started" | "step.activity" | "step.called" | "step.used" | "step.finished" | "step.reused" | "contract"
+    >,
   ) {
     const step = this.steps.get(event.id)
     if (!step) return
@@ -118,6 +121,9 @@ export class RunState {
       case "step.activity":
         Object.assign(step, { status: event.activity, detail: event.detail })
         if (event.turnedDown !== undefined) step.repairs.push({ answer: event.turnedDown, why: event.detail ?? "" })
+        break
+      case "step.called":
+        step.calls.push(event)
         break
       case "step.used":
         step.usage = addUsage(step.usage, event.usage)
@@ -141,8 +147,9 @@ export class RunState {
           outcome,
           usage = NO_USAGE,
           repairs = [],
+          calls = [],
         } = this.#ran.get(step.id) ?? {}
-        Object.assign(step, { prompt, sessionId, agent, model, outcome, usage, repairs })
+        Object.assign(step, { prompt, sessionId, agent, model, outcome, usage, repairs, calls })
         Object.assign(step, { status: "done", reused: true, startedAt: event.at, endedAt: event.at })
         break
       }

@@ -13,6 +13,7 @@ import type { Pacer } from "../limits/pacer.ts"
 import { Repeats } from "../limits/repeats.ts"
 import { Silence } from "../limits/silence.ts"
 import { tokensOf } from "../usage.ts"
+import { calledEvent } from "./called.ts"
 
 /** Responses that may break off or stall with no tool call finished between them. */
 const MAX_BREAKS = 3
@@ -223,6 +224,7 @@ export class StepAttempt {
       this.#step.onCall?.(call)
       if (call.writes !== "no" && this.wrote !== "yes") this.wrote = call.status === "done" ? call.writes : "maybe"
       if (call.status === "running") return
+      this.#execution.record.emit(calledEvent(this.#step.id, call))
       this.#repeats.see(call)
       if (call.status === "failed") return
       this.#execution.overwrites.see(this.#step.id, this.#directory, call)
