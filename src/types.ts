@@ -69,6 +69,16 @@ export interface AgentOptions {
   /** The most model requests that the step may make: 200 by default. */
   maxTurns?: number
   retries?: number
+  /** Put before the prompt, marked as data. Steps with the same context pay for it once. A value is given as JSON. */
+  context?: string | object
+  /** Attached before the prompt, under the worker's rules for reading. */
+  files?: string[]
+  /** The label of a finished step, whose conversation this one starts from. */
+  from?: string
+  /** Reuses the answer of an earlier run if the step and all that it read are unchanged. The default is `meta.cache`. */
+  cache?: boolean
+  /** The folder that the worker starts in. */
+  cwd?: string
 }
 
 export interface ShellResult {

@@ -19,6 +19,8 @@ declare namespace Workflow {
     args?: Record<string, unknown>
     /** These can lower the user's limits, never raise them. */
     limits?: { steps?: number; tokens?: number; outputTokens?: number; cost?: number; minutes?: number }
+    /** The default of each step's `cache` option. */
+    cache?: boolean
   }
 
   type AgentOptions = import("../src/types.js").AgentOptions

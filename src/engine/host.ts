@@ -14,6 +14,8 @@ export interface AgentStep {
   prompt: string
   /** The prompt with what the script's conditions add to it. */
   text: string
+  /** Blocks of text, already marked as data, that go before the prompt. The most widely shared come first. */
+  attached?: string[]
   options: StepOptions
   /** Whether the script itself made the step, rather than a condition or a contract. */
   fromScript: boolean

@@ -23,6 +23,8 @@ export interface Meta {
   /** A JSON Schema. */
   args?: Record<string, unknown>
   limits?: Limits
+  /** The default of each step's `cache`. */
+  cache?: boolean
 }
 
 /** A script with no errors. */

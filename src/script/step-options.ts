@@ -28,6 +28,11 @@ const AgentFields = z.partial(
     timeoutMs: milliseconds,
     maxTurns: z.int().check(z.positive()),
     retries: z.int().check(z.minimum(0), z.maximum(10)),
+    context: z.union([z.string(), z.array(z.unknown()), z.record(z.string(), z.unknown())]),
+    files: z.array(z.string()),
+    from: z.string(),
+    cache: z.boolean(),
+    cwd: z.string(),
   } satisfies Record<keyof AgentOptions, unknown>),
 )
 export const AGENT_OPTIONS = Object.keys(AgentFields.shape)
@@ -36,6 +41,7 @@ const AskOptions = z.partial(z.object({ label: text, choices: z.array(text), def
 
 /** Scripts leave an option out by giving `null`, `""`, `false`, a time-out of 0 or an isolation of "none". */
 function isSet([name, value]: [string, unknown]): boolean {
+  if (name === "cache" && value === false) return true
   if (name === "default" || value === 0) return name !== "timeoutMs"
   return Boolean(value) && !(name === "isolation" && value === "none")
 }

@@ -81,7 +81,7 @@ export class StepAttempt {
   async run(directory: string | undefined): Promise<Outcome> {
     this.#directory = directory ?? this.#execution.record.state.start.directory
     const { schema } = this.#step.options
-    let text: string | undefined = firstPrompt(this.#step.text, schema)
+    let text: string | undefined = firstPrompt([...(this.#step.attached ?? []), this.#step.text].join("\n\n"), schema)
     for (;;) {
       const next = await this.#after(await this.#pacedTurn(text))
       if ("status" in next) return next

@@ -41,6 +41,7 @@ const FIELDS = {
   phases: z.array(Phase),
   args: z.record(z.string(), z.unknown()).check(z.refine(isSchema, "expected a JSON Schema")),
   limits: z.object(Limits.shape),
+  cache: z.boolean(),
 }
 
 /** These are only shown, so a script runs even if they cannot be read. */
