@@ -4,6 +4,7 @@ export default defineConfig({
   test: {
     // One more than two cores, since many tests wait on a model or a time-out.
     maxWorkers: 3,
+    globalSetup: "test/temp-root.ts",
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 60_000 } },
       { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], testTimeout: 120_000, hookTimeout: 120_000 } },

@@ -44,14 +44,18 @@ export class Bed {
   #host: { process: Process; url: Promise<string> } | undefined
   #made = 0
 
-  constructor(readonly version: Version) {}
+  /** For `isEconomical`, see `ECONOMY`. */
+  constructor(
+    readonly version: Version,
+    private readonly isEconomical = false,
+  ) {}
 
   async open(): Promise<this> {
     await once(this.#proxy.listen(0, "127.0.0.1"), "listening")
     const proxy = `http://127.0.0.1:${(this.#proxy.address() as AddressInfo).port}`
     const offline = { HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: "127.0.0.1,localhost" }
     this.root = realpathSync(mkdtempSync(join(tmpdir(), "bed-")))
-    this.env = { ...makeHome(this.root, this.version), ...offline }
+    this.env = { ...makeHome(this.root, this.version, this.isEconomical), ...offline }
     return this
   }
 

@@ -7,7 +7,7 @@ import { ROUTES } from "./runs.ts"
 
 /** One bed for the enclosing `describe`. Apart from index.ts, so that the demo and the benchmark need no vitest. */
 export function useBed(version: Version): Bed {
-  const bed = new Bed(version)
+  const bed = new Bed(version, true)
   beforeAll(async () => void (await bed.open()))
   afterAll(() => bed.close())
   return bed

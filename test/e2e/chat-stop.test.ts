@@ -185,7 +185,7 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
   })
 
   test("60 steps get through a provider that takes 4 at a time, with at most 40 refusals", async () => {
-    const project = await bed.project({ config: { snapshot: false } })
+    const project = await bed.project()
     const source = `const all = await mapParallel([...Array(60).keys()], (n) => agent("n" + n, { tools: [] }))
       return new Set(all.filter(Boolean)).size`
     expect(await run(project, source, { maxConcurrent: 4, latencyMs: 200 })).toMatchObject({

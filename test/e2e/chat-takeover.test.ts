@@ -88,7 +88,7 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
       made ??= bed.project({
         ...byRoute("task", version, {
           options: { dispatch: "auto", ...spec.options },
-          config: { snapshot: false, permission: { bash: "ask" } },
+          config: { permission: { bash: "ask" } },
         }),
         workflows: WORKFLOWS,
         model: { main: play, workflow: play, worker: play },

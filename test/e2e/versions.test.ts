@@ -235,7 +235,7 @@ describe("what only OpenCode 2 does", () => {
   })
 
   test("reloading the plugin in mid-run stops the run, tells the chat, and leaves it able to resume", async () => {
-    const project = await beds[2].project({ config: { snapshot: false } })
+    const project = await beds[2].project()
     const source = `return String(await mapParallel([1, 2, 3], async (lane) => {
       for (let n = 0; ; n++) if (await agent(lane + " " + n, { tools: [] }) === "enough") return lane
     }))`

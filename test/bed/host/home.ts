@@ -2,6 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs"
 import { delimiter, dirname, join } from "node:path"
 import { fileURLToPath } from "node:url"
 import type { Version } from "./api.ts"
+import { ECONOMY, shareBundles } from "./economy.ts"
 
 export const CHECKOUT = join(dirname(fileURLToPath(import.meta.url)), "../../..")
 export const PASSWORD = "test-bed"
@@ -39,15 +40,17 @@ export function seemInstalled(folder: string): Files {
 }
 
 /** Makes a fresh home under `root`, and gives an environment that has nothing else of the user's but PATH. */
-export function makeHome(root: string, version: Version): Record<string, string> {
+export function makeHome(root: string, version: Version, isEconomical = false): Record<string, string> {
   const home = join(root, "home")
   const bin = join(root, "bin")
   writeFiles(home, {
     ...seemInstalled(".config/opencode"),
-    ".config/opencode/opencode.json": JSON.stringify(CONFIG[version]),
+    ".config/opencode/opencode.json": JSON.stringify({ ...CONFIG[version], ...(isEconomical && ECONOMY.config) }),
     ".gitconfig": "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n",
   })
+  if (isEconomical) shareBundles(join(home, ".cache"))
   mkdirSync(bin)
+  mkdirSync(join(root, "tmp"))
   symlinkSync(join(CHECKOUT, "node_modules", PACKAGES[version], "bin/opencode.exe"), join(bin, "opencode"))
   return {
     PATH: [bin, process.env.PATH].join(delimiter),
@@ -56,10 +59,12 @@ export function makeHome(root: string, version: Version): Record<string, string>
     XDG_DATA_HOME: join(home, ".local/share"),
     XDG_STATE_HOME: join(home, ".local/state"),
     XDG_CACHE_HOME: join(home, ".cache"),
+    TMPDIR: join(root, "tmp"),
     SHELL: "/bin/bash",
     LANG: "C.UTF-8",
     OPENCODE_SERVER_PASSWORD: PASSWORD,
     npm_config_offline: "true",
     ...Object.fromEntries(DISABLED.map((feature) => [`OPENCODE_DISABLE_${feature}`, "1"])),
+    ...(isEconomical && ECONOMY.env),
   }
 }
