@@ -1,8 +1,10 @@
 /** What the main agent reads on every request, so every byte counts. */
 export const WORKFLOW_AGENT_DESCRIPTION =
-  'Runs a saved workflow ("run X workflow", "运行 X workflow"); also resumes, checks, lists or stops one, or gives its status. ' +
-  "Prompt: `Run NAME`, then `with args: INPUT` if the user gave input, and `in the background` only if asked. " +
-  "It finds the script itself. One workflow a call. Give the user its report's status, problems and result, in full."
+  'Runs workflows ("run X workflow", "运行 X workflow"). Prompt, one of: `Run NAME with args: INPUT`; ' +
+  "`Run goal with args: TASK`, self-contained, when told not to stop until it works; " +
+  "a one-off script in a ```js block (load the workflow skill first); `Check NAME` for plan and cost; `List`; " +
+  "`Status`, `Pause`, `Resume`, `Stop`; `Show` the steps, `Show step LABEL`; `Redo step LABEL: FEEDBACK`; `Save as NAME`. " +
+  "Add only if asked: `in the background`, `on MODEL`, `at most $N`. Give the user its report's status, problems and result, in full."
 
 export const WORKFLOW_AGENT_PROMPT = `You dispatch one workflow. Code runs the script and decides everything; you only make the tool calls that it lists.
 

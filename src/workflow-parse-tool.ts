@@ -12,8 +12,8 @@ interface WorkflowTool {
 export const WORKFLOW_TOOLS: Record<string, WorkflowTool> = {
   "workflow-parse": {
     description: `Plans a workflow and opens its run. Give only what was asked for; with nothing, it lists the workflows.
-script: its name or path. args: its input, verbatim; JSON as a value. background: don't wait for it. check: only show the plan and errors.
-resume, status, stop: a run id or "last", in place of script. With resume, from: a step's label to redo; hint: advice for a stuck contract.`,
+script: its name or path, or a mark such as <block-1>. args: its input, verbatim; JSON as a value. background: don't wait for it. check: only show the plan, errors and cost. model, max…: as asked, and not in args; maxCost in dollars.
+resume, status, pause, stop, show, save: a run id or "last", in place of script. With resume, from: a step to redo; hint: feedback, verbatim. With show, step: which. With save, name.`,
     args: REQUEST_FIELDS,
     call: (conversation, args, approve) => conversation.parse(args, approve),
   },

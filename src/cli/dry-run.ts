@@ -4,11 +4,10 @@ import { counted, hasResult, joined, valueText } from "../report/format.ts"
 import { toReport } from "../report/report.ts"
 import { findings } from "../report/text.ts"
 import { dryResume, dryRun } from "../runs/simulate.ts"
-import { findScript } from "../script/find/find.ts"
-import { loadScript } from "../script/load.ts"
 import { oneLine, plain } from "../util/text.ts"
 import { limitsOf, type RunFlags } from "./flags.ts"
 import { exitCodeOf, print, printJson } from "./output.ts"
+import { scriptLoader } from "./script-argument.ts"
 
 const FILES_LISTED = 50
 
@@ -16,7 +15,7 @@ const placeFor = (flags: RunFlags) => ({ directory: process.cwd(), options: pars
 
 export async function run(name: string, flags: RunFlags): Promise<void> {
   const place = placeFor(flags)
-  const script = await loadScript(findScript(name, place.directory), place.directory)
+  const script = await (await scriptLoader(name, place.directory))()
   show(await dryRun(script, flags.args?.value, place), undefined, flags)
 }
 

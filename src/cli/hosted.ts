@@ -1,5 +1,5 @@
 import type { Run } from "../engine/run.ts"
-import { findModel } from "../opencode/agents/models.ts"
+import { chooseModel } from "../opencode/agents/models.ts"
 import type { Catalog, Driver, ModelRef } from "../opencode/driver.ts"
 import { createHost } from "../opencode/host.ts"
 import { type Options, parseOptions } from "../options.ts"
@@ -32,12 +32,12 @@ export class HostedRun {
     const configured = parseOptions(catalog.pluginOptions)
     const options = { ...configured, concurrency: flags.concurrency ?? configured.concurrency }
     const agent = flags.agent ?? catalog.defaultAgent
-    const caller = { agent, rules: [], model: chooseModel(flags.model, agent, catalog, options) }
+    const caller = { agent, rules: [], model: modelFor(flags.model, agent, catalog, options) }
     const user = terminalUser(this.#progress, flags)
     const hostUnder = (parentId: string) => createHost({ driver, catalog, directory, options, caller, parentId, user })
     checkSteps(script, hostUnder(""))
     const chatId = await driver.createSession({ title: `Workflow ${oneLine(script.meta.name, 80)}`, ...caller })
-    return { directory, options, limits: limitsOf(flags), chatId, host: hostUnder(chatId) }
+    return { directory, options, limits: limitsOf(flags), chatId, model: flags.model, host: hostUnder(chatId) }
   }
 
   /** Shows the run until it ends, then prints its report. */
@@ -53,11 +53,11 @@ export class HostedRun {
   }
 }
 
-function chooseModel(asked: string | undefined, agent: string, catalog: Catalog, options: Options): ModelRef {
+function modelFor(asked: string | undefined, agent: string, catalog: Catalog, options: Options): ModelRef {
   const { models, agents, defaultModel } = catalog
   const usual = agents.find(({ name }) => name === agent)?.model ?? defaultModel
   const session = usual ?? models[0]
-  if (asked !== undefined && session) return findModel(asked, { models, aliases: options.models, session }).model
+  if (asked !== undefined && session) return chooseModel(asked, { models, aliases: options.models, session })
   if (usual) return usual
   throw new UserError(
     "OpenCode has no model to use. Connect a provider with `opencode auth login`, " +

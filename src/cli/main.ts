@@ -13,6 +13,7 @@ const dryRunning = () => import("./dry-run.ts")
 
 const SCRIPT = "a workflow's name, or a script's path"
 const RUN_ID = "a run's id or a workflow's name; by default, the project's latest run"
+const RUNNING = "a run's id or a workflow's name; by default, the latest that is running"
 
 const program = new Command("opencode-workflow")
   .description("Check, run and inspect multi-agent workflows for OpenCode.")
@@ -51,7 +52,7 @@ command("plan", "show a script's plan")
   .action(async (name, flags) => (await scripts()).plan(name, flags))
 
 runCommand("run", "run a workflow")
-  .argument("<script>", SCRIPT)
+  .argument("<script>", `${SCRIPT}; or - for a one-off script or contract on stdin`)
   .action(async (name, flags) => (await (flags.dryRun ? dryRunning() : running())).run(name, flags))
 
 runCommand("resume", "go on with a run, reusing its finished steps")
@@ -66,11 +67,21 @@ command("runs", "list the project's runs, newest first")
 
 command("show", "show a run's steps and report")
   .argument("[runId]", RUN_ID)
+  .option("--step <label>", "show one step's prompt, tool calls, answer and cost; by label, part of it, or number")
   .option("--html <file>", "write a page with the plan, the timeline, and each prompt and answer")
   .action(async (runId, flags) => (await runs()).show(runId, flags))
 
+command("save", "keep a one-off script as a workflow of the project")
+  .argument("<name>", "its name")
+  .argument("[runId]", "a run's id; by default, the latest one-off run")
+  .action(async (name, runId, flags) => (await runs()).save(name, runId, flags))
+
+command("pause", "have a run start no more steps until it is resumed")
+  .argument("[runId]", RUNNING)
+  .action(async (runId, flags) => (await runs()).pause(runId, flags))
+
 command("stop", "stop a run, wherever it was started")
-  .argument("[runId]", "a run's id or a workflow's name; by default, the latest that is running")
+  .argument("[runId]", RUNNING)
   .action(async (runId, flags) => (await runs()).stop(runId, flags))
 
 command("prune", "delete old runs; with no flag, all but the latest 20")

@@ -1,12 +1,12 @@
 import type { Run } from "../engine/run.ts"
 import { connect } from "../opencode/connect.ts"
 import type { Setting } from "../runs/launch.ts"
-import { findScript } from "../script/find/find.ts"
 import type { Script } from "../script/script.ts"
 import { unlessAborted } from "../util/abort.ts"
 import { UserError } from "../util/errors.ts"
 import { limitsOf, type RunFlags } from "./flags.ts"
 import { EXIT, printJson, say } from "./output.ts"
+import { scriptLoader } from "./script-argument.ts"
 
 interface Launch {
   directory: string
@@ -23,16 +23,12 @@ const hosting = () => import("./hosted.ts")
 
 export async function run(name: string, flags: RunFlags): Promise<void> {
   const directory = process.cwd()
-  const path = findScript(name, directory)
+  const load = await scriptLoader(name, directory)
   const args = flags.args?.value
   await launch(flags, {
     directory,
     async prepare() {
-      const [{ loadScript }, { prepareArgs }] = await Promise.all([
-        import("../script/load.ts"),
-        import("../script/args.ts"),
-      ])
-      const script = await loadScript(path, directory)
+      const [script, { prepareArgs }] = await Promise.all([load(), import("../script/args.ts")])
       await prepareArgs(script, args)
       return script
     },
@@ -42,7 +38,11 @@ export async function run(name: string, flags: RunFlags): Promise<void> {
 
 export async function resume(runId: string | undefined, flags: RunFlags): Promise<void> {
   const { RunStore } = await import("../runs/store.ts")
-  const { events, state } = new RunStore(process.cwd()).read(runId)
+  const store = new RunStore(process.cwd())
+  const { findHeld } = await import("../runs/pause.ts")
+  const held = Object.keys(flags).every((name) => name === "json") && (await findHeld(store, runId))
+  if (held) return (await import("./runs.ts")).goOnWith(held, flags)
+  const { events, state } = store.read(runId)
   const { directory } = state.start
   const request = { runId: state.start.runId, from: flags.from, hint: flags.hint, args: flags.args?.value }
   if (state.status === "running") {

@@ -1,14 +1,18 @@
 import { open } from "node:fs/promises"
 import { resolve } from "node:path"
-import type { RunState } from "../engine/state.ts"
+import { setTimeout as sleep } from "node:timers/promises"
+import type { RunState, StepState } from "../engine/state.ts"
 import { counted } from "../report/format.ts"
-import { toReport } from "../report/report.ts"
+import { stepDetails, toReport } from "../report/report.ts"
+import { findSteps, stepsText } from "../report/step.ts"
 import { reportText, runsText } from "../report/text.ts"
 import { treeRows } from "../report/tree.ts"
+import { ownerOf } from "../runs/owner.ts"
+import { POLL_MS } from "../runs/requests.ts"
 import { RunStore } from "../runs/store.ts"
 import { messageOf, UserError } from "../util/errors.ts"
 import type { Flags } from "./flags.ts"
-import { print, printJson } from "./output.ts"
+import { exitCodeOf, print, printJson, say } from "./output.ts"
 import { columnsOf, paint } from "./paint.ts"
 
 const KEPT_BY_DEFAULT = 20
@@ -26,14 +30,21 @@ function summary({ start: { runId, name, at }, status, updatedAt, steps, totalUs
   return { runId, name, status, ...times, steps: steps.size, usage: totalUsage }
 }
 
-export async function show(runId: string | undefined, { json, html }: Flags & { html?: string }): Promise<void> {
+export async function show(runId: string | undefined, flags: Flags & { html?: string; step?: string }): Promise<void> {
+  const { json, html, step } = flags
   const { state } = store().read(runId)
+  if (step !== undefined) return showSteps(state, findSteps(state, step), flags)
   if (html !== undefined) await writePage(state, resolve(html))
   if (json) return printJson(toReport(state))
   if (html !== undefined) return print(`Wrote ${resolve(html)}`)
   const { stdout } = process
   stdout.write(`${paint(treeRows(state, { columns: columnsOf(stdout), rows: Infinity }, Date.now()), stdout)}\n`)
   print(reportText(state))
+}
+
+function showSteps(state: RunState, steps: StepState[], { json }: Flags): void {
+  if (json) printJson(steps.map(stepDetails))
+  else print(stepsText(state, steps))
 }
 
 async function writePage(state: RunState, path: string): Promise<void> {
@@ -55,9 +66,36 @@ async function writePrivately(path: string, text: string): Promise<void> {
 }
 
 export async function stop(runId: string | undefined, { json }: Flags): Promise<void> {
-  const { state } = store().read(await store().stop(runId))
+  printReport(store().read(await store().stop(runId)).state, json)
+}
+
+function printReport(state: RunState, json = false): void {
   if (json) printJson(toReport(state))
   else print(reportText(state))
+}
+
+export async function save(name: string, runId: string | undefined, { json }: Flags): Promise<void> {
+  const { path, text } = await (await import("../runs/save.ts")).saveRun({ name, runId }, process.cwd())
+  if (json) printJson({ path })
+  else print(text)
+}
+
+export async function pause(runId: string | undefined, { json }: Flags): Promise<void> {
+  const message = await (await import("../runs/pause.ts")).pause(store(), runId)
+  if (json) printJson({ message })
+  else print(message)
+}
+
+/** The run belongs to another process, so this one can only wait for its report. */
+export async function goOnWith(held: RunState, { json }: Flags): Promise<void> {
+  const { runId } = held.start
+  say(
+    `${await (await import("../runs/pause.ts")).goOn(store(), held)} Waiting for its report; Ctrl-C leaves it running.`,
+  )
+  while (ownerOf(store().folder(runId))) await sleep(POLL_MS)
+  const { state } = store().read(runId)
+  process.exitCode = exitCodeOf(state)
+  printReport(state, json)
 }
 
 export function prune({ json, keep, olderThan }: Flags & { keep?: number; olderThan?: number }): void {

@@ -23,6 +23,13 @@ export function toReport(state: RunState): Report {
   }
 }
 
+/** A step with all that the report leaves out. */
+export function stepDetails(step: StepState) {
+  const { prompt, outcome } = step
+  const calls = step.calls.map(({ tool, input, failed = false }) => ({ tool, input, failed }))
+  return { ...stepReport(step), prompt, calls, answer: outcome?.status === "done" ? outcome.value : null }
+}
+
 function stepReport(step: StepState): StepReport {
   const { label, phase = null, kind, status, reused, sessionId, model, startedAt, endedAt, outcome, usage } = step
   return {

@@ -4,6 +4,7 @@ import { listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
 import {
   counted,
+  dollars,
   duration,
   elapsed,
   hasResult,
@@ -12,6 +13,7 @@ import {
   joined,
   runWord,
   STATUS_LOOKS,
+  shortNumber,
   spending,
   stepTime,
   tally,
@@ -19,27 +21,56 @@ import {
 } from "./format.ts"
 
 const LIST = { items: 20, bytes: 8000, lines: 200 }
+const START = { characters: 6000, lines: 100 }
 const LABELS_NAMED = 8
 
 export interface Bounds {
   maxBytes?: number
   maxLines?: number
-  /** Writes a result that does not fit, and gives the file's path. */
-  save?(text: string): string
+  /** Writes a text that does not fit to a file of that name, and gives the file's path. */
+  save?(text: string, name: string): string
 }
 
 /** What the main agent and stdout get. The result comes last, unaltered. */
-export function reportText(state: RunState, { maxBytes = Infinity, maxLines = Infinity, save }: Bounds = {}): string {
-  const head = joined(
-    [headline(state), findings(state), list("Contracts", contractLines(state), state), resumeAdvice(state)],
-    "\n\n",
-  )
+export function reportText(state: RunState, bounds: Bounds = {}): string {
+  const parts = [findings(state), list("Contracts", contractLines(state), state), resumeAdvice(state)]
+  const head = joined([`${headline(state)}\n${termsText(state)}`, ...parts], "\n\n")
   if (!hasResult(state)) return head
   const result = valueText(state.result)
   const whole = `${head}\n\nResult:\n${result}`
-  if (!save || (Buffer.byteLength(whole) <= maxBytes && lineCount(whole) <= maxLines)) return whole
-  const size = `${Buffer.byteLength(result)} bytes, ${counted(lineCount(result), "line")}`
-  return `${head}\n\nThe result is too long to show here (${size}). All of it is in this file:\n${save(result)}`
+  const name = typeof state.result === "string" ? "result.txt" : "result.json"
+  return fits(whole, bounds) ? whole : `${head}\n\nThe result ${inFile(result, name, bounds)}`
+}
+
+/** The text or, if it does not fit, its start and the file that has all of it. */
+export function withinBounds(text: string, name: string, bounds: Bounds): string {
+  if (fits(text, bounds)) return text
+  const start = text.slice(0, START.characters).split("\n", START.lines).join("\n")
+  return `${start.toWellFormed()}\n…\n\nThe rest ${inFile(text, name, bounds)}`
+}
+
+function fits(text: string, { maxBytes = Infinity, maxLines = Infinity, save }: Bounds): boolean {
+  return !save || (Buffer.byteLength(text) <= maxBytes && lineCount(text) <= maxLines)
+}
+
+function inFile(text: string, name: string, { save }: Bounds): string {
+  const size = `${Buffer.byteLength(text)} bytes, ${counted(lineCount(text), "line")}`
+  return `is too long to show here (${size}). All of it is in this file:\n${save?.(text, name)}`
+}
+
+/** What was run, and with what: a run that did something unexpected was often given something unexpected. */
+function termsText({ start: { sources, oneOff, runId, args, model, limits } }: RunState): string {
+  const kept = `a one-off, kept with the run. To keep it in the project: /workflow save NAME ${runId}`
+  const { cost, tokens, minutes } = limits
+  const most = [cost && dollars(cost), tokens && `${shortNumber(tokens)} tokens`, minutes && `${minutes} min`]
+  const terms = {
+    Script: oneOff === undefined ? sources[0]?.path : kept,
+    Args: JSON.stringify(args),
+    Model: model,
+    Limit: most.filter(Boolean).join(", "),
+  }
+  const lines = Object.entries(terms).map(([name, text]) => text && `${name}: ${oneLine(text, 500)}`)
+  return joined(lines, "\n")
 }
 
 /** The answer to "what is the run doing?". */

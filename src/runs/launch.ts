@@ -11,7 +11,7 @@ import type { Script } from "../script/script.ts"
 import { realClock } from "../util/clock.ts"
 import { UserError } from "../util/errors.ts"
 import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
-import { serveRequests } from "./requests.ts"
+import { type RunRequest, serveRequests } from "./requests.ts"
 import { runShell } from "./shell.ts"
 import { type OwnedRun, RunStore } from "./store.ts"
 import { trimOldRuns, unmarkTrimmed } from "./trim.ts"
@@ -66,9 +66,7 @@ export function checkSteps(script: Script, host: Host): void {
 }
 
 function launch(prepared: Prepared, { runId, folder, journal }: OwnedRun, host: Host): Run {
-  const stopServing = serveRequests(folder, (request) =>
-    request.type === "stop" ? run.stop("Stopped by the user.") : run.skip(request.stepId),
-  )
+  const stopServing = serveRequests(folder, (request) => serve(run, request))
   const run: Run = new Run({
     ...prepared,
     start: { ...prepared.start, runId },
@@ -84,6 +82,13 @@ function launch(prepared: Prepared, { runId, folder, journal }: OwnedRun, host: 
   })
   void run.done.then(stopServing)
   return run
+}
+
+function serve(run: Run, request: RunRequest): void {
+  if (request.type === "skip") run.skip(request.stepId)
+  if (request.type === "stop") run.stop("Stopped by the user.")
+  if (request.type === "pause") run.hold({ kind: "pause", reason: "by you. /workflow resume goes on." })
+  if (request.type === "go") run.release("pause")
 }
 
 function realMachine(directory: string, runFolder: string): Machine {

@@ -5,12 +5,12 @@ import type { RunSetup } from "../engine/execution.ts"
 import { combineLimits } from "../engine/limits/spending.ts"
 import { RunState } from "../engine/state.ts"
 import type { Limits, Options } from "../options.ts"
+import { findSteps, listOf } from "../report/step.ts"
 import { prepareArgs, readArgs } from "../script/args.ts"
 import { findScript } from "../script/find/find.ts"
 import { loadScript, restoreScript } from "../script/load.ts"
 import type { Script } from "../script/script.ts"
 import { UserError } from "../util/errors.ts"
-import { closest } from "../util/text.ts"
 
 export interface Place {
   directory: string
@@ -18,6 +18,8 @@ export interface Place {
   /** From flags: unlike a script's, these can raise the limits in the options. */
   limits?: Limits
   chatId?: string
+  /** The model that the user named for the run. */
+  model?: string
 }
 
 export interface Resume {
@@ -27,8 +29,10 @@ export interface Resume {
   from?: string[]
   /** In place of those that the run had. */
   args?: unknown
-  /** For a contract that is stuck. */
+  /** Feedback for the steps that run again, or advice for a contract that is stuck. */
   hint?: string
+  /** A one-off script, mended, in place of the run's. */
+  script?: Script
 }
 
 /** The part of a run's setup that is the same whether it is real or only simulated. */
@@ -41,13 +45,13 @@ export function prepareRun(script: Script, given: unknown, place: Place): Promis
 }
 
 async function prepare(script: Script, args: unknown, place: Place): Promise<Prepared> {
-  const { directory, options, chatId } = place
+  const { directory, options, chatId, model } = place
   const limits = combineLimits(options.limits, place.limits, script.meta.limits)
   const seed = Math.floor(Math.random() * 2 ** 31)
   return {
     script,
     options,
-    start: { args: await prepareArgs(script, args), seed, limits, directory, chatId },
+    start: { args: await prepareArgs(script, args), seed, limits, directory, chatId, model, oneOff: script.oneOff },
     async load(target, from) {
       const beside = resolve(dirname(from), target)
       return loadScript(
@@ -61,16 +65,26 @@ async function prepare(script: Script, args: unknown, place: Place): Promise<Pre
 /** The script is read again, so that it can be edited before a resume. If it is gone, the journal's copy serves. */
 export async function prepareResume(events: RunEvent[], request: Resume, place: Place): Promise<Prepared> {
   if (events.length === 0) throw new UserError("That run ended before anything was recorded. Start a new run.")
-  const { sources, args, seed, directory } = RunState.from(events).start
-  const labels = new Set(events.flatMap((event) => (event.type === "step.queued" ? event.label : [])))
-  for (const label of request.from ?? []) {
-    if (labels.has(label)) continue
-    const meant = closest(label, labels)
-    const advice = meant ? `Did you mean "${meant}"?` : `Its steps include: ${[...labels].slice(0, 20).join(", ")}.`
-    throw new UserError(`The run has no step labelled "${label}". ${advice}`)
-  }
-  const path = sources[0]?.path ?? ""
-  const script = await (existsSync(path) ? loadScript(path, directory) : restoreScript(sources))
+  const state = RunState.from(events)
+  const { args, seed, directory } = state.start
+  const from = request.from?.map((wanted) => labelOf(wanted, state, events))
+  const script = await scriptOf(state.start, request.script)
   const prepared = await prepare(script, readArgs(script, request.args) ?? args, { ...place, directory })
-  return { ...prepared, start: { ...prepared.start, seed }, resume: { events, from: request.from, hint: request.hint } }
+  return { ...prepared, start: { ...prepared.start, seed }, resume: { events, from, hint: request.hint } }
+}
+
+async function scriptOf({ sources, oneOff, directory, runId }: RunState["start"], mended?: Script): Promise<Script> {
+  if (oneOff !== undefined) return mended ?? { ...(await restoreScript(sources)), oneOff }
+  const path = sources[0]?.path ?? ""
+  if (mended) throw new UserError(`Run ${runId} is of ${path}. Edit that file, and resume with no script.`)
+  return existsSync(path) ? loadScript(path, directory) : restoreScript(sources)
+}
+
+/** The label of the step to run again. Words that fit several labels are refused, since each would be paid for. */
+function labelOf(wanted: string, state: RunState, events: RunEvent[]): string {
+  if (events.some((event) => event.type === "step.queued" && event.label === wanted)) return wanted
+  const steps = findSteps(state, wanted)
+  const [label = "", another] = new Set(steps.map((step) => step.label))
+  if (another === undefined) return label
+  throw new UserError(`"${wanted}" fits several steps. Name one by its label:\n${listOf(state, steps.slice(0, 40))}`)
 }

@@ -3,12 +3,13 @@ import { join } from "node:path"
 
 export const POLL_MS = 200
 const PREFIX = "please-"
+const WORDS = ["stop", "pause", "go"] as const
 
 /** What another process asks of a run's owner. Each is an empty file in the run's folder. */
-export type RunRequest = { type: "stop" } | { type: "skip"; stepId: string }
+export type RunRequest = { type: (typeof WORDS)[number] } | { type: "skip"; stepId: string }
 
 export function sendRequest(folder: string, request: RunRequest): void {
-  const name = request.type === "stop" ? "stop" : encodeURIComponent(request.stepId)
+  const name = request.type === "skip" ? encodeURIComponent(request.stepId) : request.type
   writeFileSync(join(folder, PREFIX + name), "", { mode: 0o600 })
 }
 
@@ -19,7 +20,8 @@ export function serveRequests(folder: string, serve: (request: RunRequest) => vo
     return names.map((name) => {
       rmSync(join(folder, name), { force: true })
       const stepId = decodeURIComponent(name.slice(PREFIX.length))
-      return stepId === "stop" ? { type: "stop" } : { type: "skip", stepId }
+      const type = WORDS.find((word) => word === stepId)
+      return type ? { type } : { type: "skip", stepId }
     })
   }
   take()

@@ -33,10 +33,10 @@ export async function loadScript(given: string, directory: string): Promise<Scri
 }
 
 /** The same for source text. Without a `path`, its imports start from the current folder. */
-export async function parseScript(source: string, path = "script.js"): Promise<Script> {
+export async function parseScript(source: string, path = "script.js", directory = dirname(path)): Promise<Script> {
   if (Buffer.byteLength(source) > MAX_BYTES) throw tooLarge(path)
   const text = isContractFile(path) ? await contractSource(cleanText(source), path) : cleanText(source)
-  return assemble({ path, text }, diskModules(path, dirname(path)))
+  return assemble({ path, text }, diskModules(path, directory))
 }
 
 /** The same for the files that a run saved, entry first. The disk is not read. */

@@ -6,7 +6,8 @@ import type { StepOptions } from "../../src/engine/host.ts"
 import { parseClaudeAgent } from "../../src/opencode/agents/claude-agents.ts"
 import { modelName } from "../../src/opencode/agents/models.ts"
 import { Roles } from "../../src/opencode/agents/roles.ts"
-import { parseCommand, parseRequest } from "../../src/opencode/chat/request.ts"
+import { parseCommand } from "../../src/opencode/chat/command-line.ts"
+import { parseRequest } from "../../src/opencode/chat/request.ts"
 import type { AgentInfo, Catalog, Rule } from "../../src/opencode/driver.ts"
 import { evaluate, ruleFor } from "../../src/opencode/permissions/rules.ts"
 
@@ -176,7 +177,10 @@ describe("a request", () => {
     ],
     ["stop", { stop: "last" }],
   ])("is read from /workflow %s", (line, request) =>
-    expect(parseCommand(line, undefined, (name) => name === "audit")).toEqual(request),
+    expect(parseCommand(line, undefined, { isWorkflow: (name) => name === "audit", wasRun: () => false })).toEqual({
+      ...request,
+      isTyped: true,
+    }),
   )
 
   it("ignores the blanks that models fill in", () => {

@@ -9,7 +9,7 @@ const lost = (label: string, error: string) => stepEvents({ label, end: { status
 test("a completed run gives its status line and its result unaltered, and no step's answer", () => {
   const result = "  line one\r\n\x1b[31m<b>二</b>\n"
   expect(reportText(stateOf(started(), stepEvents({ label: "a" }), ended("completed", result)))).toBe(
-    `Workflow demo: completed (run r1 · 1 step: 1 done · 5.0s · 1.2k tokens · $0.25)\n\nResult:\n${result}`,
+    `Workflow demo: completed (run r1 · 1 step: 1 done · 5.0s · 1.2k tokens · $0.25)\nScript: /project/demo.js\n\nResult:\n${result}`,
   )
 })
 

@@ -61,7 +61,10 @@ describe("a stored run", () => {
   it("is looked for among many without holding up the host", async () => {
     const id = await stored()
     for (let copy = 0; copy < 300; copy++) cpSync(journalOf(id), journalOf(`copy-${copy}`))
-    const told = manage({ status: "typo" }, directory).catch(String)
+    const told = manage(
+      { status: "typo" },
+      { directory: directory, outputLimits: { maxBytes: 1e5, maxLines: 1e3 } },
+    ).catch(String)
     let turns = 0
     while (!(await Promise.race([told, setImmediate()]))) turns++
     expect(await told).toContain('has no run "typo"')

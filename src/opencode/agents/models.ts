@@ -47,6 +47,14 @@ export function findModel(
   }
 }
 
+/** The model that a user names for a run. Unlike a script's, it is never swapped for the session's, which may cost more. */
+export function chooseModel(name: string, choices: ModelChoices): ModelRef {
+  const { model, note } = findModel(name, choices)
+  const family = FAMILY.exec(name)?.[1]?.toLowerCase() ?? ""
+  if (note && !model.modelID.toLowerCase().includes(family)) throw unknownModel(name, choices.models)
+  return model
+}
+
 /** The newest plain model of the family, or the version that was `asked` for. Never one in another region than the session's. */
 function bestOfFamily(family: string, asked: string, siblings: ModelInfo[], session: ModelRef): ModelInfo | undefined {
   const own = session.modelID.toLowerCase()

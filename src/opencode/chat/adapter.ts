@@ -4,6 +4,7 @@ import type { Clock } from "../../util/clock.ts"
 import type { Driver, Rule } from "../driver.ts"
 import type { User } from "../permissions/user.ts"
 import type { ReportMessage } from "./messages.ts"
+import type { OutputLimits } from "./output.ts"
 
 /** A tool call that the workflow agent is to make. */
 export interface ListedCall {
@@ -30,8 +31,7 @@ export interface ChatAdapter {
   canNest: boolean
   /** What the plugin has put at the end of the rules of the workflow agent's session. */
   addedRules: Rule[]
-  /** The most that a tool's output may be before the host cuts it. */
-  outputLimits: { maxBytes: number; maxLines: number }
+  outputLimits: OutputLimits
   /** The call that starts a subagent. */
   taskCall(task: { agent: string; description: string; prompt: string }): ListedCall
   toast(message: string, variant: "info" | "success" | "warning" | "error"): void

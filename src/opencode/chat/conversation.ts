@@ -1,36 +1,29 @@
-import { writeFileSync } from "node:fs"
-import { join } from "node:path"
 import type { Host } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
 import { parseOptions } from "../../options.ts"
 import { reportText } from "../../report/text.ts"
-import { checkSteps, resumeRun, startRun } from "../../runs/launch.ts"
 import { RunStore } from "../../runs/store.ts"
-import { formatDiagnostic } from "../../script/diagnostics/diagnostic.ts"
-import { findScript } from "../../script/find/find.ts"
-import { loadScript } from "../../script/load.ts"
-import type { Script } from "../../script/script.ts"
 import { outline } from "../../script/views/outline.ts"
-import { tree } from "../../script/views/tree.ts"
 import { unlessAborted } from "../../util/abort.ts"
 import { messageOf, UserError } from "../../util/errors.ts"
 import { logError, logged } from "../../util/log.ts"
-import { cutMiddle } from "../../util/text.ts"
+import { chooseModel } from "../agents/models.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
 import type { Reply as Approval } from "../driver.ts"
 import { createHost } from "../host.ts"
 import { evaluate } from "../permissions/rules.ts"
 import type { User } from "../permissions/user.ts"
 import type { ChatAdapter, ListedCall } from "./adapter.ts"
+import { type Block, placeBlocks } from "./blocks.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { manage } from "./manage.ts"
-import { failed, INTERRUPTED, neverOpened, notApproved, notShown, reportMessage, wentOn } from "./messages.ts"
-import { parseRequest, type Request, runOf } from "./request.ts"
+import { failed, INTERRUPTED, neverOpened, notApproved, notRun, notShown, reportMessage, wentOn } from "./messages.ts"
+import { boundsFor } from "./output.ts"
+import { parseRequest, type Request } from "./request.ts"
+import { start } from "./start.ts"
 import { toastProgress } from "./toasts.ts"
 import { Watchdog } from "./watchdog.ts"
-
-const MAX_PLAN_CHARS = 12_000
 
 export interface Reply {
   run?: string
@@ -64,6 +57,7 @@ export class Conversation {
   error: string | undefined
   readonly #adapter: ChatAdapter
   readonly #command: Request | undefined
+  readonly #blocks: Block[]
   readonly #hasLostChat: boolean
   readonly #watchdog: Watchdog
   readonly #unwatch: () => void
@@ -79,8 +73,9 @@ export class Conversation {
   /** What the main agent is told if no run is waited for. */
   #message: string | undefined
 
-  /** `command`: what the user typed after a slash, which counts whatever the model makes of it. */
-  constructor(adapter: ChatAdapter, { sessionId, chatId, hasLostChat = false }: Sessions, command?: Request) {
+  /** `command`: what the user typed after a slash, which counts whatever the model makes of it. `blocks`: of the prompt. */
+  constructor(adapter: ChatAdapter, sessions: Sessions, command?: Request, blocks: Block[] = []) {
+    const { sessionId, chatId, hasLostChat = false } = sessions
     this.dispatcher = new Dispatcher(adapter)
     this.sessionId = sessionId
     this.chatId = chatId
@@ -88,6 +83,7 @@ export class Conversation {
     this.hasCall = this.isDetached || command !== undefined
     this.#adapter = adapter
     this.#command = command
+    this.#blocks = blocks
     this.#hasLostChat = hasLostChat
     this.#watchdog = new Watchdog({
       need: () => (this.isOver ? "finished" : this.#run || command ? "spare" : "needed"),
@@ -121,7 +117,7 @@ export class Conversation {
   async parse(given: unknown, approve: User["approve"]): Promise<Reply> {
     if (this.#takeover) return { next: [] }
     return {
-      ...(await this.#openOnce(this.#command ?? parseRequest(given), approve)),
+      ...(await this.#openOnce(given, approve)),
       next: await this.dispatcher.next(),
     }
   }
@@ -211,7 +207,7 @@ export class Conversation {
   }
 
   async #explainAndOpen(cause: string): Promise<void> {
-    if (this.#command) await this.#openOnce(this.#command, this.#adapter.approveIn?.(this.sessionId))
+    if (this.#command) await this.#openOnce(undefined, this.#adapter.approveIn?.(this.sessionId))
     if (this.#stopReason) return
     if (this.#run) this.#run.note(wentOn(cause))
     else this.#message ??= neverOpened(cause)
@@ -223,13 +219,14 @@ export class Conversation {
     return "message" in turn ? failed(turn.message) : "stopped without making its calls"
   }
 
-  #openOnce(request: Request, approve: User["approve"] | undefined): Promise<Omit<Reply, "next">> {
+  #openOnce(given: unknown, approve: User["approve"] | undefined): Promise<Omit<Reply, "next">> {
     const opening = this.#opening.then(async (): Promise<Omit<Reply, "next">> => {
       try {
         if (this.#run) return { run: this.#run.id }
-        return this.#stopReason ? { error: this.#stopReason } : await this.#open(request, approve)
+        if (this.#stopReason) return { error: this.#stopReason }
+        return await this.#open(this.#command ?? placeBlocks(parseRequest(given), this.#blocks), approve)
       } catch (error) {
-        this.#message = `Nothing was run.\n${messageOf(error)}`
+        this.#message = notRun(messageOf(error), this.#blocks.length > 0)
         return { error: messageOf(error) }
       }
     })
@@ -238,24 +235,18 @@ export class Conversation {
   }
 
   async #open(request: Request, approve: User["approve"] | undefined): Promise<Omit<Reply, "next">> {
-    const { directory, options } = this.#adapter
-    const { script: name, args, resume, from, hint } = request
-    if (request.status || request.stop || !(name || resume)) {
-      this.#message = await manage(request, directory)
+    const hostFor = (model?: string) => this.#host(approve, model)
+    const permit = async (edits: string) => {
+      const saving = { label: "save", command: "", cwd: this.#adapter.directory, edits }
+      await (await hostFor()).permit(saving, () => {}, new AbortController().signal)
+    }
+    const run =
+      (await manage(request, this.#adapter, permit)) ??
+      (await start(request, { adapter: this.#adapter, chatId: this.chatId, hostFor }))
+    if (typeof run === "string") {
+      this.#message = run
       return {}
     }
-    const script = resume || !name ? undefined : await loadScript(findScript(name, directory), directory)
-    const host = await this.#host(approve)
-    if (request.check) {
-      if (!script)
-        throw new UserError("Only a script can be checked. `opencode-workflow resume --dry-run` previews a resume.")
-      this.#message = checked(script, host)
-      return { plan: outline(script.plan) }
-    }
-    const setting = { directory, options, host, chatId: this.chatId }
-    const run = script
-      ? await startRun(script, args, setting)
-      : await resumeRun({ runId: runOf(resume ?? "last", name), args, hint, from: from ? [from] : [] }, setting)
     this.#run = run
     toastProgress(run, this.#adapter)
     if (this.#stopReason) run.stop(this.#stopReason)
@@ -268,7 +259,7 @@ export class Conversation {
   }
 
   /** With no `approve`, workers are made children of the chat, where the host shows their requests itself. */
-  async #host(approve: User["approve"] | undefined): Promise<Host> {
+  async #host(approve: User["approve"] | undefined, asked: string | undefined): Promise<Host> {
     if (this.#hasLostChat) {
       throw new UserError(
         "Another plugin's task tool started the workflow agent outside the chat, so the chat's permission rules " +
@@ -278,8 +269,9 @@ export class Conversation {
     const { driver, directory, options, addedRules, showsRequests } = this.#adapter
     const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.sessionId)])
     const chat = own.parentId ? await driver.session(own.parentId) : own
-    const model = chat.model ?? own.model ?? catalog.defaultModel
-    if (!model) throw new UserError("This chat has no model. Choose one with /models.")
+    const session = chat.model ?? own.model ?? catalog.defaultModel
+    if (!session) throw new UserError("This chat has no model. Choose one with /models.")
+    const model = asked ? chooseModel(asked, { models: catalog.models, aliases: options.models, session }) : session
     // A chat with the workflow agent itself has no caller, so the default agent's rules hold.
     const agent = chat.agent && chat.agent !== WORKFLOW_AGENT ? chat.agent : catalog.defaultAgent
     const rules = chat === own ? own.rules.slice(0, own.rules.length - addedRules.length) : chat.rules
@@ -318,13 +310,8 @@ export class Conversation {
   }
 
   #textOf(state: RunState): string {
-    const save = (text: string) => {
-      const folder = new RunStore(this.#adapter.directory).folder(state.start.runId)
-      const path = join(folder, typeof state.result === "string" ? "result.txt" : "result.json")
-      writeFileSync(path, text, { mode: 0o600 })
-      return path
-    }
-    return reportText(state, { ...this.#adapter.outputLimits, save })
+    const { directory, outputLimits } = this.#adapter
+    return reportText(state, boundsFor(state, new RunStore(directory), outputLimits))
   }
 }
 
@@ -345,11 +332,4 @@ function silenceOf(adapter: ChatAdapter): number {
   } catch {
     return parseOptions({}).silenceMs
   }
-}
-
-function checked(script: Script, host: Host): string {
-  checkSteps(script, host)
-  const warnings = script.warnings.map((warning) => formatDiagnostic(warning, [script.entry, ...script.modules]))
-  const head = `${script.meta.name} (${script.entry.path}) has no errors. Nothing was run. Its plan:`
-  return [`${head}\n${cutMiddle(tree(script.plan, script.entry.path), MAX_PLAN_CHARS)}`, ...warnings].join("\n\n")
 }

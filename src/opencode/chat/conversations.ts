@@ -3,6 +3,7 @@ import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
 import type { User } from "../permissions/user.ts"
 import type { ChatAdapter } from "./adapter.ts"
+import { takeBlocks } from "./blocks.ts"
 import { Conversation, type Sessions } from "./conversation.ts"
 import { INTERRUPTED, REPORT_INTRO } from "./messages.ts"
 import { commandPrompt, type Request } from "./request.ts"
@@ -83,12 +84,13 @@ export class Conversations {
     )
     if (called >= 0) this.#expected.splice(called, 1)
     const hasLostChat = called >= 0 && sessions.chatId === sessionId
-    const conversation = new Conversation(adapter, { ...sessions, hasLostChat }, command)
+    const { prompt: short, blocks } = takeBlocks(prompt)
+    const conversation = new Conversation(adapter, { ...sessions, hasLostChat }, command, blocks)
     if (this.#detached.delete(sessionId)) conversation.isDetached = true
     this.#open.set(sessionId, conversation)
     this.#unreported.set(sessionId, conversation)
     this.#running.add(conversation)
-    return command ? commandPrompt(command) : prompt
+    return command ? commandPrompt(command) : short
   }
 
   /** `signal`: aborts only if the agent is interrupted. */

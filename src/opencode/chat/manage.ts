@@ -1,37 +1,87 @@
-import { runsText, statusText } from "../../report/text.ts"
+import type { RunState } from "../../engine/state.ts"
+import { findSteps, listOf, stepsText } from "../../report/step.ts"
+import { type Bounds, reportText, runsText, statusText, withinBounds } from "../../report/text.ts"
 import { workflowsText } from "../../report/workflows.ts"
+import { findHeld, goOn, pause } from "../../runs/pause.ts"
+import { saveRun } from "../../runs/save.ts"
 import { RunStore } from "../../runs/store.ts"
 import { foldName, stemOf } from "../../script/find/files.ts"
 import { listScripts } from "../../script/find/find.ts"
-import { parseCommand, type Request, runOf } from "./request.ts"
+import { messageOf } from "../../util/errors.ts"
+import { fence } from "../../util/text.ts"
+import { parseCommand } from "./command-line.ts"
+import { boundsFor, type OutputLimits } from "./output.ts"
+import { type Request, runOf } from "./request.ts"
 
 const RECENT_RUNS = 20
+/** A prompt often holds a whole diff, which the chat would pay for on every later turn. */
+const MAX_PROMPT_CHARS = 4000
 
-/** Reads a slash command, knowing the project's workflows and those of its recent runs. */
-export function readCommand(line: string, script: string | undefined, directory: string): Request {
-  return parseCommand(line, script, (word) => {
-    const saved = listScripts(directory).flatMap(({ name, path }) => [name, stemOf(path)])
-    const store = new RunStore(directory)
-    const run = store
+const USAGE = `/workflow NAME [args] [--background | --check] [--model MODEL] [--max-cost DOLLARS] starts one.
+Also: /workflow status | pause | stop | resume [run], show [run] [step], resume --from STEP feedback, save NAME [run]`
+
+export interface ChatPlace {
+  directory: string
+  outputLimits: OutputLimits
+}
+
+/** Reads a slash command. Gives the request if it needs the workflow agent, or else the plugin's own answer. */
+export async function readCommand(
+  line: string,
+  script: string | undefined,
+  place: ChatPlace,
+): Promise<Request | string> {
+  const store = new RunStore(place.directory)
+  const isAmong = (names: string[], word: string) => names.map(foldName).includes(foldName(word))
+  const saved = () => listScripts(place.directory).flatMap(({ name, path }) => [name, stemOf(path)])
+  const recent = () =>
+    store
       .recent()
       .slice(0, RECENT_RUNS)
       .flatMap(({ runId }) => store.namesOf(runId))
-    return [...saved, ...run].map(foldName).includes(foldName(word))
-  })
+  try {
+    const known = {
+      isWorkflow: (word: string) => isAmong(saved(), word),
+      wasRun: (word: string) => isAmong(recent(), word),
+    }
+    const request = parseCommand(line, script, known)
+    return (await manage(request, place)) ?? request
+  } catch (error) {
+    return messageOf(error)
+  }
 }
 
-/** Whether a command needs the workflow agent. The plugin answers any other by itself. */
-export const startsRun = ({ script, resume }: Request) => Boolean(script || resume)
-
-/** Answers a request that starts nothing: for a run's status, to stop one, or for what there is. */
-export async function manage({ script, status, stop }: Request, directory: string): Promise<string> {
+/** Answers a request that starts nothing. Gives nothing for any other. `permit` throws if a file may not be written. */
+export async function manage(
+  request: Request,
+  { directory, outputLimits }: ChatPlace,
+  permit?: (path: string) => Promise<void>,
+): Promise<string | undefined> {
+  const { script, oneOff, resume, show, step } = request
   const store = new RunStore(directory)
-  if (stop) return statusText(store.read(await store.stop(runOf(stop, script))).state)
-  if (status) return statusText(store.read(await store.find(runOf(status, script))).state)
+  const read = async (run: string) => store.read(await store.find(runOf(run, script))).state
+  if (request.stop) return statusText(store.read(await store.stop(runOf(request.stop, script))).state)
+  if (request.pause) return pause(store, runOf(request.pause, script))
+  if (request.status) return statusText(await read(request.status))
+  if (request.save)
+    return (await saveRun({ runId: runOf(request.save), name: request.name, oneOff }, directory, permit)).text
+  if (show) {
+    const state = await read(show)
+    return shown(state, step, boundsFor(state, store, outputLimits))
+  }
+  const held = resume && !changesRun(request) && (await findHeld(store, runOf(resume, script)))
+  if (held) return `${await goOn(store, held)} Its report will arrive where it was started.`
+  if (script || oneOff || resume) return undefined
   const runs = store.list(5)
-  return [
-    `Workflows:\n${workflowsText(listScripts(directory))}`,
-    ...(runs.length > 0 ? [`Recent runs:\n${runsText(runs)}`] : []),
-    "/workflow <name> [args] [--background | --check] starts one. Also: /workflow resume | status | stop [run id or name]",
-  ].join("\n\n")
+  const recent = runs.length > 0 ? [`Recent runs:\n${runsText(runs)}`] : []
+  return [`Workflows:\n${workflowsText(listScripts(directory))}`, ...recent, USAGE].join("\n\n")
+}
+
+/** Whether a resume asks for more than to go on. A run that is under way cannot take that. */
+const changesRun = ({ resume, script, background, isTyped, ...rest }: Request) => Object.values(rest).some(Boolean)
+
+function shown(state: RunState, step: string | undefined, bounds: Bounds): string {
+  if (step) return withinBounds(stepsText(state, findSteps(state, step), MAX_PROMPT_CHARS), "step.txt", bounds)
+  const head = state.status === "running" ? statusText(state) : reportText(state, bounds)
+  return withinBounds(`Steps:\n${listOf(state)}\n\n${fence("report", head)}`, "steps.txt", bounds)
 }

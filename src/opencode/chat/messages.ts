@@ -29,6 +29,10 @@ export function failed(error: string): string {
   return /FreeTierError|OpenCode's free tier/i.test(error) ? `${cause}. ${FREE_TIER}` : cause
 }
 
+/** `isOneOff`: the chat's model wrote the script, so it is the one to mend it. */
+export const notRun = (error: string, isOneOff: boolean) =>
+  `Nothing was run.\n${error}${isOneOff ? "\nNothing was spent. Mend the script, and hand all of it over again." : ""}`
+
 export const wentOn = (cause: string) => `The workflow agent ${cause}. The run went on without it.`
 
 export const neverOpened = (cause: string) =>

@@ -1,12 +1,18 @@
+import type { Limits } from "../../options.ts"
+import type { OneOff } from "../../script/one-off.ts"
+import { UserError } from "../../util/errors.ts"
+import { oneLine } from "../../util/text.ts"
+
 const text = { type: "string" } as const
 const flag = { type: "boolean" } as const
+const number = { type: "number" } as const
 /** Some providers refuse a list of types, a list with no `items` and an object with no `properties`. */
 const anything = {
   anyOf: [
     text,
     { type: "object", properties: {}, additionalProperties: {} },
     { type: "array", items: {} },
-    { type: "number" },
+    number,
     flag,
   ],
 }
@@ -15,77 +21,78 @@ const anything = {
 export const REQUEST_FIELDS = {
   script: text,
   args: anything,
+  check: flag,
+  background: flag,
+  model: text,
+  maxCost: number,
+  maxTokens: number,
+  maxSteps: number,
+  maxMinutes: number,
   resume: text,
   from: text,
   hint: text,
-  check: flag,
-  background: flag,
   status: text,
+  pause: text,
   stop: text,
+  show: text,
+  step: text,
+  save: text,
+  name: text,
 }
 type Fields = typeof REQUEST_FIELDS
-export type Request = {
-  [Name in keyof Fields]?: Fields[Name] extends typeof text
-    ? string
-    : Fields[Name] extends typeof flag
-      ? boolean
+type ValueOf<Schema> = Schema extends typeof text
+  ? string
+  : Schema extends typeof flag
+    ? boolean
+    : Schema extends typeof number
+      ? number
       : unknown
+
+/** What a chat asks of the plugin. `resume`, `status`, `pause`, `stop`, `show` and `save` each name a run. */
+export type Request = { [Name in keyof Fields]?: ValueOf<Fields[Name]> } & {
+  oneOff?: OneOff
+  budget?: number
+  /** The user typed it after a slash, so no model has had a part in it. */
+  isTyped?: boolean
 }
 
-/** Models fill optional arguments with `null`, `""` and `"false"`, and say `true` for "the last one". */
+/** Models fill optional arguments with `null`, `""`, `0` and `"false"`, and say `true` for "the last one". */
 export function parseRequest(given: unknown): Request {
   const entries = Object.entries(REQUEST_FIELDS).flatMap(([name, schema]) => {
     const value: unknown = Object(given)[name]
-    if (schema === anything) return value === null || value === "" ? [] : [[name, value]]
-    if (!value || value === "false") return []
+    if (schema === anything) return value === null || value === "" || value === undefined ? [] : [[name, value]]
+    if (!value || value === "false" || (schema === number && Number(value) === 0)) return []
+    if (schema === number) return [[name, amountOf(name, String(value))]]
     return [[name, schema === flag ? true : value === true ? "last" : String(value)]]
   })
-  return Object.fromEntries(entries)
+  const request: Request = Object.fromEntries(entries)
+  // A redo must never become a whole new run.
+  if (request.from || request.resume) return { resume: "last", from: request.step, ...request, step: undefined }
+  if (request.step) return { show: request.status ?? "last", ...request, status: undefined }
+  return request
+}
+
+/** A limit that cannot be read is refused, since leaving it out would let the run spend what it was meant to forbid. */
+export function amountOf(name: string, given: string): number {
+  const amount = Number(given.replace(/^\$/, ""))
+  const isCount = !/cost|minutes/i.test(name)
+  if (amount > 0 && (isCount ? Number.isSafeInteger(amount) : Number.isFinite(amount))) return amount
+  throw new UserError(`${name} is "${oneLine(given, 40)}". Give a ${isCount ? "whole " : ""}number above 0.`)
+}
+
+/** What the user typed may raise the limits in the options, as a flag does. What a model passes on can only lower them. */
+export function limitsOf(request: Request, configured: Limits): Limits {
+  const { maxSteps: steps, maxTokens: tokens, maxCost: cost, maxMinutes: minutes, budget: outputTokens } = request
+  const given = Object.entries({ steps, tokens, cost, minutes, outputTokens }).flatMap(([name, limit]) => {
+    const most = request.isTyped ? undefined : configured[name as keyof Limits]
+    return limit === undefined ? [] : [[name, Math.min(limit, most ?? limit)]]
+  })
+  return Object.fromEntries(given)
 }
 
 /** A run's id or a workflow's name, as `RunStore` takes it. "The last" run is of the script that was named, if any. */
-export const runOf = (given: string, script?: string) => (/^(last|latest|true)$/i.test(given) ? script : given)
-
-const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|(\S+))\s*/
-const FLAG_AT_START = /^--(background|check)(?:\s+|$)/
-const FLAG_AT_END = /(?:^|\s)--(background|check)$/
-
-/**
- * Reads what follows `/workflow`; or, given a script, what follows that script's own command.
- * The args are the rest of the line, untouched.
- */
-export function parseCommand(line: string, script: string | undefined, isWorkflow: (name: string) => boolean): Request {
-  const request: Request = {}
-  let rest = line.trim()
-  function takeFlags() {
-    for (;;) {
-      const found = FLAG_AT_START.exec(rest) ?? FLAG_AT_END.exec(rest)
-      if (!found) return
-      request[found[1] as "background" | "check"] = true
-      rest = (rest.slice(0, found.index) + rest.slice(found.index + found[0].length)).trim()
-    }
-  }
-  function takeWord(): string | undefined {
-    const found = FIRST_WORD.exec(rest)
-    rest = rest.slice(found?.[0].length)
-    return found?.slice(1).find((group) => group !== undefined)
-  }
-
-  takeFlags()
-  const first = script ?? takeWord()
-  takeFlags()
-  if (!script && (first === "status" || first === "stop")) return { [first]: takeWord() ?? "last" }
-  if (!script && first === "resume") {
-    const whole = rest
-    const word = takeWord() ?? ""
-    const namesRun = /^(last$|\d{8}-)/.test(word) || isWorkflow(word)
-    request.resume = namesRun ? word : "last"
-    if (!namesRun) rest = whole
-    if (rest.startsWith("--from") && takeWord()) request.from = takeWord()
-    return { ...request, hint: rest.replace(/^--hint\s+/, "") || undefined }
-  }
-  return { ...request, script: first, args: rest || undefined }
-}
+export const runOf = (given: string, script?: string) =>
+  /^(the )?((last|latest|current)( run)?|true)$/i.test(given) ? script : given
 
 /** The workflow agent's first message for a slash command. The args stay with the plugin, so no model retypes them. */
 export function commandPrompt({ script, resume }: Request): string {

@@ -2,13 +2,12 @@ import type { Hooks, PluginInput, ToolContext } from "@opencode-ai/plugin"
 import type { Event, ToolPart } from "@opencode-ai/sdk/v2/types"
 import { parseOptions } from "../../options.ts"
 import { realClock } from "../../util/clock.ts"
-import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
-import { manage, readCommand, startsRun } from "../chat/manage.ts"
+import { readCommand } from "../chat/manage.ts"
 import { reportMessage, spentReply } from "../chat/messages.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
 import type { Configured } from "./config.ts"
@@ -57,21 +56,21 @@ export class Chats {
   }
 
   async command(script: string | undefined, ...[input, { parts }]: Args<"command.execute.before">): Promise<void> {
-    const request = readCommand(input.arguments, script, this.#directory)
     const subtask = parts.find((part) => part.type === "subtask")
     if (!subtask) return
-    if (startsRun(request)) {
+    const place = { directory: this.#directory, outputLimits: this.#configured.outputLimits }
+    const request = await readCommand(input.arguments, script, place)
+    if (typeof request !== "string") {
       subtask.prompt = this.#conversations.hold(request)
       subtask.description = `/${input.command} ${input.arguments}`.trim().slice(0, 80)
       return
     }
-    const text = await manage(request, this.#directory).catch(messageOf)
     const aside = "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words."
     parts.splice(
       parts.indexOf(subtask),
       1,
       ...([
-        { type: "text", text },
+        { type: "text", text: request },
         { type: "text", text: aside, synthetic: true },
       ] as typeof parts),
     )

@@ -6,9 +6,10 @@ import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
 import { oneLine } from "../../util/text.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
+import { USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import type { SlashCommand } from "../chat/commands.ts"
 import type { Conversations } from "../chat/conversations.ts"
-import { manage, readCommand, startsRun } from "../chat/manage.ts"
+import { readCommand } from "../chat/manage.ts"
 import { INTERRUPTED, type ReportMessage, reportMessage } from "../chat/messages.ts"
 import type { Request } from "../chat/request.ts"
 import { CLOSING_MS } from "../chat/watchdog.ts"
@@ -63,11 +64,11 @@ export class Commands {
   }
 
   async run({ name, script }: SlashCommand, { sessionID, prompt }: CommandInvocation): Promise<void> {
-    const request = readCommand(prompt.text, script, this.#ctx.location.directory)
+    const place = { directory: this.#ctx.location.directory, outputLimits: USUAL_OUTPUT_LIMITS }
+    const request = await readCommand(prompt.text, script, place)
     const typed = `/${name} ${prompt.text}`.trim()
-    const mark = startsRun(request) ? crypto.randomUUID() : "shown"
-    if (mark !== "shown") this.#queued.set(mark, { request, title: oneLine(typed, 80) })
-    const text = startsRun(request) ? typed : await manage(request, this.#ctx.location.directory).catch(messageOf)
+    const [text, mark] = typeof request === "string" ? [request, "shown"] : [typed, crypto.randomUUID()]
+    if (typeof request !== "string") this.#queued.set(mark, { request, title: oneLine(typed, 80) })
     await this.#ctx.session.prompt({ sessionID, text, metadata: { [MARK]: mark }, delivery: "queue" })
   }
 
