@@ -1,5 +1,6 @@
 import { cpus } from "node:os"
 import { HOSTS, type Version } from "../bed/index.ts"
+import { benchBill } from "./bill/bill.ts"
 import { benchHost } from "./host.ts"
 import { benchLocal } from "./local.ts"
 import { benchBytes, benchPace, benchRuns } from "./runs.ts"
@@ -11,6 +12,7 @@ const onEachHost = (bench: (version: Version) => Promise<void>) => async () => {
 }
 const PARTS: Record<string, () => Promise<void>> = {
   local: benchLocal,
+  bill: onEachHost(benchBill),
   bytes: onEachHost(benchBytes),
   host: onEachHost(benchHost),
   pace: onEachHost(benchPace),

@@ -29,3 +29,13 @@ export function table(title: string, ...heads: string[]): (...cells: string[]) =
   row(...heads.map(() => "---"))
   return row
 }
+
+/** The choices that an environment variable lists, with commas, or `all`. */
+export function chosen<Name extends string>(variable: string, all: readonly Name[], usual = all): readonly Name[] {
+  const asked = process.env[variable]?.split(",")
+  if (!asked) return usual
+  if (asked.includes("all")) return all
+  const unknown = asked.find((name) => !all.some((known) => known === name))
+  if (unknown !== undefined) throw new Error(`${variable} cannot be "${unknown}". It takes: all, ${all.join(", ")}.`)
+  return all.filter((name) => asked.includes(name))
+}

@@ -1,14 +1,20 @@
 import { randomUUID } from "node:crypto"
 import type { Version } from "../host/api.ts"
-import type { Answer, Block } from "./protocols/protocol.ts"
+import { BYTES_PER_TOKEN } from "./billing/prompt.ts"
+import type { Answer, Block, Usage } from "./protocols/protocol.ts"
 import { inHostWords, type Response } from "./reply.ts"
 import type { ModelRequest } from "./request.ts"
 
-export const BYTES_PER_TOKEN = 4
 const PIECE_MS = 100
 
 /** What a response streams. `paced` cuts long text into pieces, to be sent at a rate. */
-export function answerOf(request: ModelRequest, response: Response, version: Version, paced: boolean): Answer {
+export function answerOf(
+  request: ModelRequest,
+  response: Response,
+  version: Version,
+  paced: boolean,
+  billed?: Omit<Usage, "output">,
+): Answer {
   const { calls = [], typingMs } = response
   const id = () => randomUUID().slice(-12)
   const whole: Block[] = [
@@ -32,14 +38,10 @@ export function answerOf(request: ModelRequest, response: Response, version: Ver
   }))
   const bytesOut = Buffer.byteLength(whole.map((block) => (block.kind === "call" ? block.name : "")).join("") + typed)
   const tokens = (bytes: number) => Math.ceil(bytes / BYTES_PER_TOKEN)
-  const usage = { input: tokens(request.bytesIn), output: tokens(bytesOut), ...response.usage }
+  const input = billed ?? { input: tokens(request.bytesIn), cacheRead: 0, cacheWrite: 0 }
   request.bytesOut = bytesOut
-  return {
-    model: request.model,
-    blocks,
-    ending,
-    usage: { ...usage, cacheRead: usage.cacheRead ?? 0 },
-  }
+  request.usage = { ...input, output: tokens(bytesOut), ...response.usage }
+  return { model: request.model, blocks, ending, usage: request.usage }
 }
 
 function endingOf({ silent, breaksOff, lastEvent, ends, finish, calls }: Response): Answer["ending"] {

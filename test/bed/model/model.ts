@@ -5,7 +5,10 @@ import { text as readText } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Version } from "../host/api.ts"
 import { until } from "../wait.ts"
-import { answerOf, BYTES_PER_TOKEN } from "./answer.ts"
+import { answerOf } from "./answer.ts"
+import { type Charge, PromptCache } from "./billing/cache.ts"
+import { BYTES_PER_TOKEN } from "./billing/prompt.ts"
+import { PROVIDERS, type Provider, type ProviderName } from "./billing/providers.ts"
 import { DEFAULT_PROTOCOL, PROTOCOL_BY_NAME } from "./protocols/index.ts"
 import type { Protocol } from "./protocols/protocol.ts"
 import { failure, type Player, type Response } from "./reply.ts"
@@ -32,6 +35,7 @@ export class Model {
   /** Why the API refused each request that it did, since the last `play`. */
   refused: string[] = []
   #script: ModelScript = {}
+  #cache?: PromptCache
   #serving = 0
   /** Each lets a waiting request in. */
   readonly #queue = new Set<() => void>()
@@ -42,24 +46,33 @@ export class Model {
   private constructor(
     private readonly version: Version,
     readonly protocol: Protocol,
-  ) {}
+    readonly provider?: Provider,
+  ) {
+    this.play()
+  }
 
-  static async start(version: Version, protocol = DEFAULT_PROTOCOL): Promise<Model> {
-    const model = new Model(version, PROTOCOL_BY_NAME[protocol])
+  static async start(version: Version, protocol = DEFAULT_PROTOCOL, provider?: Provider): Promise<Model> {
+    const model = new Model(version, PROTOCOL_BY_NAME[protocol], provider)
     await once(model.#server.listen(0, "127.0.0.1"), "listening")
     return model
+  }
+
+  /** A model with that provider's API, model id, prices and prompt cache. */
+  static billing(version: Version, name: ProviderName): Promise<Model> {
+    return Model.start(version, PROVIDERS[name].protocol, PROVIDERS[name])
   }
 
   get url(): string {
     return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}/v1`
   }
 
-  /** Replaces the script, and forgets the requests so far. */
+  /** Replaces the script, and forgets the requests so far and what they cached. */
   play(script: ModelScript = {}): void {
     this.#script = script
     this.requests = []
     this.refused = []
     this.peak = 0
+    this.#cache = this.provider && new PromptCache(this.provider)
   }
 
   of(role: Role): ModelRequest[] {
@@ -92,9 +105,10 @@ export class Model {
     })
     const [fault] = this.protocol.faults(sent)
     if (fault) this.refused.push(`${request.role}: ${fault}`)
+    const charge = this.#cache?.charge(this.protocol.prompt(sent), model)
     const response = fault ? failure(400, fault) : await this.#admit(request, outgoing)
     request.response = response
-    if (!response.error) return this.#stream(request, response, outgoing)
+    if (!response.error) return this.#stream(request, response, outgoing, charge)
     const { status, headers, body = this.protocol.errorBody(response.error) } = response.error
     outgoing.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body))
   }
@@ -135,9 +149,11 @@ export class Model {
     })
   }
 
-  async #stream(request: ModelRequest, response: Response, outgoing: ServerResponse): Promise<void> {
+  async #stream(request: ModelRequest, response: Response, outgoing: ServerResponse, charge?: Charge): Promise<void> {
     const { tokensPerSecond } = this.#script
-    const events = [...this.protocol.stream(answerOf(request, response, this.version, tokensPerSecond !== undefined))]
+    charge?.store()
+    const answer = answerOf(request, response, this.version, tokensPerSecond !== undefined, charge?.tokens)
+    const events = [...this.protocol.stream(answer)]
     if (response.lastEvent) events.push({ data: response.lastEvent })
     const pieceMs = (response.typingMs ?? 0) / events.filter(({ typed }) => typed).length
     outgoing.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders()

@@ -1,7 +1,8 @@
+import { pricesOf } from "./billing/providers.ts"
 import type { Model } from "./model.ts"
 
-/** The `provider` block of a config. Every model costs $1 for a million tokens in and $2 for a million out. */
-export function providerConfig({ url, protocol }: Model): object {
+/** The `provider` block of a config. Unless it bills as a provider, a model costs $1 a million tokens in and $2 out. */
+export function providerConfig({ url, protocol, provider }: Model): object {
   const model = (name: string, released: string, more?: object) => [
     name,
     {
@@ -14,7 +15,7 @@ export function providerConfig({ url, protocol }: Model): object {
     },
   ]
   const models = Object.fromEntries([
-    model("default", "2025-01-01"),
+    model("default", "2025-01-01", provider && { id: provider.model, cost: pricesOf(provider) }),
     model("other", "2025-01-01"),
     model("thinker", "2025-01-01", { variants: { low: protocol.variant("low"), high: protocol.variant("high") } }),
     model("haiku-1", "2024-01-01"),

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http"
-import type { Conversation, Said } from "./protocols/protocol.ts"
+import type { Conversation, Said, Usage } from "./protocols/protocol.ts"
 import { type Call, neutralWord, type Response } from "./reply.ts"
 
 export type Role = "main" | "workflow" | "worker" | "judge" | "title"
@@ -15,6 +15,7 @@ export interface ModelRequest {
   parentId?: string
   model: string
   effort?: string
+  maxOutput?: number
   system: string
   /** The session's first user message, without the plugin's `<workflow-note>`. */
   prompt: string
@@ -35,6 +36,8 @@ export interface ModelRequest {
   bytesIn: number
   /** Of the text, and the calls' names and arguments. */
   bytesOut: number
+  /** What the reply said it had used. Set once the reply has begun. */
+  usage?: Usage
   startedAt: number
   /** Set once the connection has closed, by either side. */
   endedAt?: number

@@ -1,3 +1,4 @@
+import { piecesOf } from "../billing/prompt.ts"
 import { type Block, event, type Protocol, type Said, textOf } from "./protocol.ts"
 import type { Schema } from "./schema.ts"
 
@@ -15,6 +16,8 @@ interface Message {
 
 interface Body {
   model: string
+  max_tokens?: number
+  cache_control?: object
   output_config?: { effort?: string }
   system?: string | (Part & { type: "text" })[]
   messages: Message[]
@@ -39,12 +42,23 @@ export const anthropic: Protocol<Body> = {
   family: "claude-",
   variant: (effort) => ({ effort }),
 
-  read: ({ model, output_config, system, messages, tools = [] }) => ({
+  read: ({ model, max_tokens, output_config, system, messages, tools = [] }) => ({
     model,
     effort: output_config?.effort,
+    maxOutput: max_tokens,
     system: textOf(system),
     tools: tools.map(({ name }) => name),
     messages: messages.flatMap(saidIn),
+  }),
+
+  prompt: ({ tools = [], system = [], messages, cache_control }) => ({
+    pieces: [
+      ...piecesOf("tools", tools),
+      ...piecesOf("system", partsOf(system)),
+      // The API joins neighbours of one role, so where a message ends makes no difference.
+      ...messages.flatMap(({ role, content }) => partsOf(content).flatMap((part) => piecesOf(role, [part]))),
+    ],
+    marksEnd: cache_control !== undefined,
   }),
 
   *faults({ system = [], messages, tools = [] }) {
@@ -81,7 +95,7 @@ export const anthropic: Protocol<Body> = {
     const counts = {
       input_tokens: usage.input,
       cache_read_input_tokens: usage.cacheRead,
-      cache_creation_input_tokens: 0,
+      cache_creation_input_tokens: usage.cacheWrite,
     }
     const message = { id: "msg_scripted", type: "message", role: "assistant", model, content: [], stop_reason: null }
     yield event("message_start", { message: { ...message, usage: { ...counts, output_tokens: 1 } } })

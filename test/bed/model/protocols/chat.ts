@@ -1,5 +1,6 @@
+import { piecesOf } from "../billing/prompt.ts"
 import { errorBody, type FunctionTool, toolFaults } from "./openai.ts"
-import { objectIn, type Protocol, textOf } from "./protocol.ts"
+import { allInput, objectIn, type Protocol, textOf } from "./protocol.ts"
 
 interface Message {
   role: "system" | "user" | "assistant" | "tool"
@@ -10,6 +11,7 @@ interface Message {
 
 interface Body {
   model: string
+  max_tokens?: number
   reasoning_effort?: string
   messages: Message[]
   tools?: { function: FunctionTool }[]
@@ -23,15 +25,20 @@ export const chat: Protocol<Body> = {
   family: "",
   variant: (reasoningEffort) => ({ reasoningEffort }),
 
-  read: ({ model, reasoning_effort, messages, tools = [] }) => ({
+  read: ({ model, max_tokens, reasoning_effort, messages, tools = [] }) => ({
     model,
     effort: reasoning_effort,
+    maxOutput: max_tokens,
     system: messages.flatMap(({ role, content }) => (role === "system" ? textOf(content) : [])).join("\n"),
     tools: tools.map((tool) => tool.function.name),
     messages: messages.flatMap(({ role, content, tool_calls = [], tool_call_id }) => {
       const calls = tool_calls.map(({ id, function: f }) => ({ id, name: f.name, args: objectIn(f.arguments) ?? {} }))
       return role === "system" ? [] : { role, text: textOf(content), calls, answers: tool_call_id }
     }),
+  }),
+
+  prompt: ({ tools = [], messages }) => ({
+    pieces: [...piecesOf("tools", tools), ...messages.flatMap(({ role, ...message }) => piecesOf(role, [message]))],
   }),
 
   *faults({ messages, tools = [] }) {
@@ -70,9 +77,9 @@ export const chat: Protocol<Body> = {
       return
     }
     const counts = {
-      prompt_tokens: usage.input + usage.cacheRead,
+      prompt_tokens: allInput(usage),
       completion_tokens: usage.output,
-      total_tokens: usage.input + usage.cacheRead + usage.output,
+      total_tokens: allInput(usage) + usage.output,
       prompt_tokens_details: { cached_tokens: usage.cacheRead },
     }
     const finish_reason = ending === "unfinished" ? null : ending === "calls" ? "tool_calls" : ending

@@ -1,4 +1,5 @@
-import { objectIn, type Protocol, type Said, textOf } from "./protocol.ts"
+import { piecesOf } from "../billing/prompt.ts"
+import { allInput, objectIn, type Protocol, type Said, textOf } from "./protocol.ts"
 import { nodesOf, type Schema } from "./schema.ts"
 
 interface Part {
@@ -15,7 +16,7 @@ interface Content {
 }
 
 interface Body {
-  generationConfig?: { thinkingConfig?: { thinkingLevel?: string } }
+  generationConfig?: { maxOutputTokens?: number; thinkingConfig?: { thinkingLevel?: string } }
   systemInstruction?: { parts: Part[] }
   contents: Content[]
   /** `parameters` takes a part of OpenAPI's schemas. `parametersJsonSchema` takes any. */
@@ -46,9 +47,18 @@ export const gemini: Protocol<Body> = {
   read: (body, path) => ({
     model: /models\/(.*):/.exec(path)?.[1] ?? "",
     effort: body.generationConfig?.thinkingConfig?.thinkingLevel,
+    maxOutput: body.generationConfig?.maxOutputTokens,
     system: textOf(body.systemInstruction?.parts),
     tools: functionsOf(body).map(({ name }) => name),
     messages: body.contents.flatMap(saidIn),
+  }),
+
+  prompt: (body) => ({
+    pieces: [
+      ...piecesOf("tools", functionsOf(body)),
+      ...piecesOf("system", body.systemInstruction?.parts ?? []),
+      ...body.contents.flatMap(({ role, parts }) => piecesOf(role, parts)),
+    ],
   }),
 
   *faults(body) {
@@ -89,10 +99,10 @@ export const gemini: Protocol<Body> = {
     }
     if (ending === "overloaded" || ending === "cut") return
     const usageMetadata = {
-      promptTokenCount: usage.input + usage.cacheRead,
+      promptTokenCount: allInput(usage),
       cachedContentTokenCount: usage.cacheRead,
       candidatesTokenCount: usage.output,
-      totalTokenCount: usage.input + usage.cacheRead + usage.output,
+      totalTokenCount: allInput(usage) + usage.output,
     }
     yield { data: { ...chunk({ text: "" }, malformed ? "MALFORMED_FUNCTION_CALL" : FINISHES[ending]), usageMetadata } }
   },

@@ -1,3 +1,4 @@
+import type { Prompt } from "../billing/prompt.ts"
 import type { HttpError, Response } from "../reply.ts"
 
 /** A message in no protocol's form. Each tool reply is a message of its own. */
@@ -12,6 +13,8 @@ export interface Said {
 export interface Conversation {
   model: string
   effort?: string
+  /** The most tokens that the reply may have. */
+  maxOutput?: number
   system: string
   tools: string[]
   messages: Said[]
@@ -31,9 +34,18 @@ export interface Answer {
   blocks: Block[]
   /** `cut` gives no closing events at all. */
   ending: NonNullable<Response["finish"]> | "calls" | "unfinished" | "overloaded" | "cut"
-  /** `input` leaves out `cacheRead`. */
-  usage: { input: number; output: number; cacheRead: number }
+  usage: Usage
 }
+
+/** In tokens. `input` leaves out what was read from the cache or written to it. */
+export interface Usage {
+  input: number
+  output: number
+  cacheRead: number
+  cacheWrite: number
+}
+
+export const allInput = ({ input, cacheRead, cacheWrite }: Usage) => input + cacheRead + cacheWrite
 
 /** A server-sent event. `typed` is the piece of a block that must be written first. With no `data`, nothing is sent. */
 export interface Event<Data = object | string> {
@@ -53,6 +65,8 @@ export interface Protocol<Body = unknown> {
   /** The model options that ask for this effort. */
   variant(effort: string): object
   read(body: Body, path: string): Conversation
+  /** The request as a prompt cache sees it. */
+  prompt(body: Body): Prompt
   /** Why the API would answer this request with a 400. */
   faults(body: Body): Iterable<string>
   errorBody(error: HttpError): object

@@ -1,5 +1,16 @@
+import { piecesOf } from "../billing/prompt.ts"
 import { errorBody, type FunctionTool, toolFaults } from "./openai.ts"
-import { type Answer, type Block, type Event, event, objectIn, type Protocol, type Said, textOf } from "./protocol.ts"
+import {
+  type Answer,
+  allInput,
+  type Block,
+  type Event,
+  event,
+  objectIn,
+  type Protocol,
+  type Said,
+  textOf,
+} from "./protocol.ts"
 
 type Content = string | { text?: string }[]
 
@@ -11,6 +22,9 @@ type Item =
 
 interface Body {
   model: string
+  max_output_tokens?: number
+  prompt_cache_key?: string
+  prompt_cache_options?: { mode?: "implicit" | "explicit" }
   reasoning?: { effort?: string }
   instructions?: string
   input: Item[]
@@ -25,14 +39,25 @@ export const responses: Protocol<Body> = {
   family: "",
   variant: (reasoningEffort) => ({ reasoningEffort, forceReasoning: true }),
 
-  read: ({ model, reasoning, instructions, input, tools = [] }) => ({
+  read: ({ model, max_output_tokens, reasoning, instructions, input, tools = [] }) => ({
     model,
     effort: reasoning?.effort,
+    maxOutput: max_output_tokens,
     system: [instructions ?? [], ...input.map((item) => (isSystem(item) ? textOf(item.content) : []))]
       .flat()
       .join("\n"),
     tools: tools.map(({ name }) => name),
     messages: saidIn(input),
+  }),
+
+  prompt: ({ tools = [], instructions, input, prompt_cache_key, prompt_cache_options }) => ({
+    pieces: [
+      ...piecesOf("tools", tools),
+      ...piecesOf("system", instructions ? [instructions] : []),
+      ...input.flatMap((item) => ("role" in item ? piecesOf(item.role, [item.content].flat()) : piecesOf("", [item]))),
+    ],
+    key: prompt_cache_key,
+    marksEnd: prompt_cache_options?.mode !== "explicit",
   }),
 
   *faults({ input, tools = [] }) {
@@ -101,11 +126,11 @@ function* eventsOf({ model, blocks, ending, usage }: Answer): Generator<Event<ob
   const reason = INCOMPLETE[ending]
   const status = reason || ending === "unfinished" ? "incomplete" : "completed"
   const counts = {
-    input_tokens: usage.input + usage.cacheRead,
-    input_tokens_details: { cached_tokens: usage.cacheRead },
+    input_tokens: allInput(usage),
+    input_tokens_details: { cached_tokens: usage.cacheRead, cache_write_tokens: usage.cacheWrite },
     output_tokens: usage.output,
     output_tokens_details: { reasoning_tokens: 0 },
-    total_tokens: usage.input + usage.cacheRead + usage.output,
+    total_tokens: allInput(usage) + usage.output,
   }
   const output = blocks.map((block) => itemOf(block, block.pieces.join("")))
   yield event(`response.${status}`, {
