@@ -99,12 +99,14 @@ export const RunEvent = z.discriminatedUnion("type", [
     /** The contract that this step works for. */
     parent: z.optional(id),
   }),
-  /** Written before the session gets its first prompt; again if a retry opens another. */
+  /** Written before the session gets its first prompt; again if a retry opens another, or a resume goes on in it. */
   event("step.started", {
     id,
     sessionId: z.optional(z.string()),
     agent: z.optional(z.string()),
     model: z.optional(z.string()),
+    /** All that the user has said about its earlier answers. */
+    feedback: z.optional(z.array(z.string())),
   }),
   /** `turnedDown`: an answer that was not taken, for the reason in `detail`. The worker is asked again. */
   event("step.activity", {

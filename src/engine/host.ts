@@ -4,6 +4,17 @@ import type { Outcome, Usage } from "./events.ts"
 /** `onlyReadsGit`: its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
 export type StepOptions = AgentOptions & { onlyReadsGit?: boolean }
 
+/** What an earlier execution of the run left of a step. */
+export interface EarlierWork {
+  /** The session that the worker goes on in, if the host still has it. */
+  sessionId?: string
+  /** All that the user has said about the step's answers, and the part that this session has yet to get. */
+  feedback: string[]
+  unseen: string[]
+  /** The latest answer. */
+  answer?: unknown
+}
+
 /** A step that a worker does: for `agent()`, for a condition or for a contract. */
 export interface AgentStep {
   /** The step's id. */
@@ -21,6 +32,7 @@ export interface AgentStep {
   fromScript: boolean
   /** Where the worker works, if not in the run's folder. */
   directory?: string
+  earlier?: EarlierWork
   maxTokens?: number
   /** The value of the schema that a message stands for, as "No." does for a verdict. */
   shorthand?(message: string): unknown
@@ -113,6 +125,8 @@ export interface WorkerWatch {
 export interface Worker {
   /** Makes the session and gives its id. No model is called yet. */
   open(directory: string): Promise<string | undefined>
+  /** In place of `open`: takes up an idle session, and tells how its latest turn stands. Gives nothing if it is gone. */
+  reopen?(sessionId: string, directory: string): Promise<Turn | undefined>
   /**
    * One turn. With no text, the worker goes on from where `busy` left it.
    * When the signal aborts, the session is stopped first and then the promise rejects.
@@ -144,6 +158,8 @@ export interface Host {
   assign(options: StepOptions, prompt?: string): Assignment
   /** Called as soon as a step exists. Resolves once the step could start; the engine then waits for a slot. */
   createWorker(step: AgentStep, watch: WorkerWatch, signal: AbortSignal): Promise<Worker>
+  /** Stops workers that an earlier execution may have left at work. Never rejects. */
+  stopWorkers?(sessionIds: string[]): Promise<void>
   /** Resolves if the user's rules or the user allow the command, else throws a `UserError`. Calls `waiting` before it asks. */
   permit(command: Command, waiting: () => void, signal: AbortSignal): Promise<void>
   /** A person's answer, or `undefined` if nobody is there. */

@@ -16,6 +16,8 @@ export interface ShellOptions {
 export interface Isolation {
   /** The counterpart of the run's folder. */
   directory: string
+  /** It holds nothing that an earlier execution did. */
+  isNew?: boolean
   /** Removes, keeps or merges it, and never throws. `note` is for the report; `problem` says why a merge failed. */
   finish(options: { merge: boolean }): Promise<{ merged: boolean; note?: string; problem?: string }>
 }

@@ -109,6 +109,8 @@ export interface Driver {
   catalog(): Promise<Catalog>
   session(id: string): Promise<SessionInfo>
   createSession(spec: SessionSpec): Promise<string>
+  /** Takes up a session of an earlier process, under the spec's rules alone. Gives false if it is gone, or never got a prompt. */
+  reopenSession(id: string, spec: SessionSpec): Promise<boolean>
   /** Resolves when the turn has ended, in whatever way, with what `lastTurn` would give. */
   prompt(sessionId: string, prompt: Prompt): Promise<Turn>
   /** What the model wrote in the session's latest turn, or why it did not get to the end. */

@@ -1,6 +1,7 @@
 import type { AgentStep, Host } from "../engine/host.ts"
 import type { Options } from "../options.ts"
 import { UserError } from "../util/errors.ts"
+import { logged } from "../util/log.ts"
 import { oneLine } from "../util/text.ts"
 import { modelName } from "./agents/models.ts"
 import { type Caller, type Role, Roles } from "./agents/roles.ts"
@@ -57,6 +58,10 @@ export function createHost(setup: HostSetup): Host {
       }
       const route = (await setup.dispatch?.(step, role, signal)) ?? directRoute(driver)
       return new SessionWorker({ driver, approvals, route, parentId, step, role, watch, signal })
+    },
+
+    async stopWorkers(sessionIds) {
+      await Promise.all(sessionIds.map((id) => driver.abort(id).catch(logged("A worker could not be stopped"))))
     },
 
     async permit(command, waiting, signal) {

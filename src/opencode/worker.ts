@@ -50,6 +50,7 @@ export class SessionWorker implements Worker {
   readonly #asking = new Map<string, { controller: AbortController; detail: string }>()
   #sessionId = ""
   #isFirstTurn = true
+  #isReopened = false
   /** Which model request of the turn is under way. */
   #request = 1
   #hasResponded = false
@@ -63,13 +64,24 @@ export class SessionWorker implements Worker {
   }
 
   async open(directory: string): Promise<string> {
-    const { driver, route, parentId, step, role, signal } = this.#setup
-    const { agent, model } = role
-    const rules = [...role.rules, ...worktreeRules(directory)]
-    const spec = { parentId, title: oneLine(step.label, 200), agent, model, rules, directory }
-    this.#sessionId = await unlessAborted(route.open(spec), signal)
+    const { driver, route, signal } = this.#setup
+    this.#sessionId = await unlessAborted(route.open(this.#specFor(directory)), signal)
     this.#unwatch = driver.watch(this.#sessionId, (event) => this.#see(event))
     return this.#sessionId
+  }
+
+  async reopen(sessionId: string, directory: string): Promise<Turn | undefined> {
+    const { driver, signal } = this.#setup
+    if (!(await unlessAborted(driver.reopenSession(sessionId, this.#specFor(directory)), signal))) return undefined
+    this.#sessionId = sessionId
+    this.#isReopened = true
+    this.#hasResponded = true
+    // Reading a turn may tell its calls and its usage, which an earlier execution has recorded.
+    let isRead = false
+    this.#unwatch = driver.watch(sessionId, (event) => isRead && this.#see(event))
+    const last = await unlessAborted(driver.lastTurn(sessionId), signal)
+    isRead = true
+    return last
   }
 
   async send(text: string | undefined, signal: AbortSignal): Promise<Turn> {
@@ -112,6 +124,12 @@ export class SessionWorker implements Worker {
   async close(outcome?: Outcome): Promise<void> {
     this.#unwatch()
     this.#setup.route.close(outcome)
+  }
+
+  #specFor(directory: string): SessionSpec {
+    const { parentId, step, role } = this.#setup
+    const rules = [...role.rules, ...worktreeRules(directory)]
+    return { parentId, title: oneLine(step.label, 200), agent: role.agent, model: role.model, rules, directory }
   }
 
   #see(event: SessionEvent) {
@@ -173,7 +191,10 @@ export class SessionWorker implements Worker {
     try {
       const reply = isHarmless(request, role.rulesForReading)
         ? "once"
-        : await approvals.decide({ ...request, step: step.label, sessionId: this.#sessionId }, controller.signal)
+        : await approvals.decide(
+            { ...request, step: step.label, sessionId: this.#sessionId, isReopened: this.#isReopened },
+            controller.signal,
+          )
       if (!controller.signal.aborted) await driver.answerPermission(this.#sessionId, id, reply)
     } catch (error) {
       const final = error instanceof UserError

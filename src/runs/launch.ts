@@ -2,6 +2,7 @@ import { runContract } from "../contract/run.ts"
 import type { Host } from "../engine/host.ts"
 import { Pacer } from "../engine/limits/pacer.ts"
 import type { Machine } from "../engine/machine.ts"
+import { Sessions } from "../engine/replay/sessions.ts"
 import { Run } from "../engine/run.ts"
 import { fileWatcher } from "../git/watch.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
@@ -41,6 +42,7 @@ export async function resumeRun(request: Resume, setting: Setting): Promise<Run>
   try {
     const prepared = await prepareResume(owned.events, request, setting)
     checkSteps(prepared.script, setting.host)
+    await setting.host.stopWorkers?.(new Sessions(owned.events).unfinished)
     unmarkTrimmed(owned.folder)
     return launch(prepared, owned, setting.host)
   } catch (error) {

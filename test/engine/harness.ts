@@ -27,6 +27,9 @@ export interface Trial extends Answers {
   /** The events of earlier executions. */
   after?: readonly RunEvent[]
   from?: string[]
+  hint?: string
+  /** How the session of an earlier execution stands. By default it is gone. */
+  reopen?(sessionId: string): Turn | undefined
   setup?: Partial<RunSetup>
 }
 
@@ -38,7 +41,7 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
   const setup = simulation(await prepareRun(await parseScript(source), trial.args, place), "test", trial)
   const [first] = trial.after ?? []
   if (trial.after && first?.type === "run.started") {
-    setup.resume = { events: trial.after, from: trial.from }
+    setup.resume = { events: trial.after, from: trial.from, hint: trial.hint }
     setup.start.seed = first.seed
   }
   const { turn } = trial
@@ -49,6 +52,7 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
       let last: Turn
       return {
         open: async () => `session-${worker}`,
+        reopen: async (sessionId) => trial.reopen?.(sessionId),
         close: async () => {},
         lastTurn: async () => last,
         async send(text, signal) {

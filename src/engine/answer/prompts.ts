@@ -1,4 +1,5 @@
 import { fence } from "../../util/text.ts"
+import type { EarlierWork } from "../host.ts"
 import type { Schema } from "./json.ts"
 
 const WAY_OUT = "If you cannot do the task, end with <cannot>the reason</cannot> and give no answer."
@@ -24,6 +25,23 @@ export const FOLLOW_UPS = {
 export function mismatch(errors: string[]): string {
   return `Your answer was not taken:\n${errors.map((error) => `- ${error}`).join("\n")}
 Finish any work that is left, then reply with the whole JSON and nothing else. Report only what you have really done.`
+}
+
+/** For the session whose answer the user has commented on. */
+export function revision(feedback: string[]): string {
+  return `The user has feedback on your work.\n${fence("feedback", feedback.join("\n\n"))}
+Act on it, without repeating work that still stands. Your earlier answer is dropped. ${WHOLE}`
+}
+
+/** The same for a new session, after its task. */
+export function earlierFeedback({ feedback, answer }: EarlierWork): string[] {
+  if (feedback.length === 0) return []
+  const text = typeof answer === "string" ? answer : JSON.stringify(answer)
+  return [
+    "This task has been tried before. Do it as the user's feedback on that attempt asks, and give a whole new answer.",
+    ...(answer === undefined ? [] : [fence("earlier-answer", text)]),
+    fence("feedback", feedback.join("\n\n")),
+  ]
 }
 
 export function firstPrompt(text: string, schema: Schema | undefined): string {

@@ -4,6 +4,7 @@ import { deferred, unlessAborted } from "../../util/abort.ts"
 import { messageOf, UserError } from "../../util/errors.ts"
 import type { Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
+import type { EarlierWork } from "../host.ts"
 import type { Program } from "../sandbox/program.ts"
 import type { Answer, Call, Loaded, Request } from "../sandbox/protocol.ts"
 import { makeStep } from "../steps/index.ts"
@@ -27,7 +28,8 @@ interface Asked {
   from: Call
   step: Step
   id: string
-  saved: SavedResult | undefined
+  saved?: SavedResult
+  earlier?: EarlierWork
 }
 
 /**
@@ -51,7 +53,7 @@ export class Calls {
   #isWaiting = false
 
   constructor(execution: Execution, steps: RunningSteps, program: Program) {
-    this.saved = new Saved(execution.setup.resume?.events ?? [])
+    this.saved = new Saved(execution.setup)
     this.#execution = execution
     this.#program = program
     this.#context = { ...execution, running: steps, saved: this.saved, resultOf: (call) => this.#results.get(call) }
@@ -123,15 +125,19 @@ export class Calls {
     try {
       const step = makeStep(request, this.#context)
       const id = this.saved.idFor([step.kind, step.identity], after)
-      const isForced = step.kind === "contract" || this.#execution.setup.resume?.from?.includes(step.label)
-      return { from, step, id, saved: isForced ? undefined : this.saved.find(id, changedAt) }
+      const { from: labels, hint } = this.#execution.setup.resume ?? {}
+      const { sessions } = this.saved
+      if (step.kind === "contract") return { from, step, id }
+      if (labels?.includes(step.label))
+        return { from, step, id, earlier: hint ? sessions.find(id, changedAt, hint) : undefined }
+      return { from, step, id, saved: this.saved.find(id, changedAt), earlier: sessions.find(id, changedAt) }
     } catch (error) {
       if (!(error instanceof UserError)) throw error
       return void this.#instant.push(Promise.resolve({ call, answer: { error: error.message, mistake: true } }))
     }
   }
 
-  #startStep({ from, step, id, saved }: Asked, after: string | undefined) {
+  #startStep({ from, step, id, saved, earlier }: Asked, after: string | undefined) {
     const { call, stack } = from
     const { kind, label, phase = from.phase } = step
     const prompt = saved ? undefined : step.prompt
@@ -149,7 +155,7 @@ export class Calls {
       this.#results.set(call, { label, outcome: { status: "done", value: saved.value } })
       return this.#replay({ call, id, answer: { value: saved.value }, ending: saved, reused: true })
     }
-    const perform = (signal: AbortSignal) => step.perform(id, signal)
+    const perform = (signal: AbortSignal) => step.perform(id, signal, earlier)
     void this.#context.running.run(id, perform, ({ outcome, ...ending }) => {
       this.#results.set(call, { label, outcome })
       const throws = outcome.status === "failed" && outcome.throws

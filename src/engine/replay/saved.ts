@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto"
 import { append } from "../../util/lists.ts"
 import type { ContractEvent } from "../contract-events.ts"
-import type { RunEvent } from "../events.ts"
+import type { RunSetup } from "../execution.ts"
+import { Sessions } from "./sessions.ts"
 
 /** How a call ended. The script is given these one at a time, in `order`. */
 export interface Ending {
@@ -18,6 +19,9 @@ export const digest = (value: unknown) => createHash("sha256").update(JSON.strin
 
 /** What earlier executions of a run left that this one can use, and the ids by which it is found. */
 export class Saved {
+  readonly sessions: Sessions
+  /** The user's hint is about the `agent()` steps that they named, and so not for contracts. */
+  readonly isHintFeedback: boolean
   readonly contracts = new Map<string, ContractEvent[]>()
   /** The steps that were still in flight when their execution ended. */
   readonly unfinished = new Set<string>()
@@ -27,7 +31,11 @@ export class Saved {
   readonly #occurrences = new Map<string, number>()
   readonly #taken = new Set<string>()
 
-  constructor(events: readonly RunEvent[]) {
+  constructor({ resume, start }: Pick<RunSetup, "resume" | "start">) {
+    const { events = [], from = [] } = resume ?? {}
+    this.sessions = new Sessions(events, start.directory)
+    const named = events.filter((event) => event.type === "step.queued").filter(({ label }) => from.includes(label))
+    this.isHintFeedback = named.length > 0 && named.every(({ kind, parent }) => kind === "agent" && !parent)
     const outputTokens = new Map<string, number>()
     const afters = new Map<string, string | undefined>()
     for (const [order, event] of events.entries()) {

@@ -33,8 +33,8 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
     phase: options.phase,
     prompt: text,
     identity: [text, options.label, schema, agentType, model, effort, isolation, merge, tools, ...used],
-    perform: (id, signal) =>
-      runAgentStep(context, { id, kind, label, prompt, text, attached, options, fromScript: true }, signal),
+    perform: (id, signal, earlier) =>
+      runAgentStep(context, { id, kind, label, prompt, text, attached, options, earlier, fromScript: true }, signal),
   }
 }
 
@@ -52,6 +52,7 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
   const step = { ...job, options }
   for (const note of assignment.notes) record.note(note)
   let changedFiles = false
+  let sessionId = step.earlier?.sessionId
   for (let retries = options.retries ?? 0; ; retries--) {
     const attempt = new StepAttempt(execution, step, assignment, signal)
     let outcome: Outcome | undefined
@@ -61,13 +62,18 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
         if (!control.admitRequest()) throw new LimitReached()
         const haveFilesChanged = await machine.watchFiles()
         const isolation = options.isolation && (await machine.isolate(step.id, step.label, signal))
-        const result = await (isolation ? inWorktree(record, step, attempt, isolation) : attempt.run(step.directory))
+        const result = await (isolation
+          ? inWorktree(record, step, isolation, () =>
+              attempt.run(isolation.directory, isolation.isNew ? undefined : sessionId),
+            )
+          : attempt.run(step.directory, sessionId))
         const { wrote } = attempt
         changedFiles ||= (wrote === "yes" && !isolation) || (wrote !== "no" && (await haveFilesChanged()))
         return result
       })
       if (outcome.status === "done" || retries <= 0 || attempt.final) return { outcome, changedFiles }
       outcome = undefined
+      sessionId = undefined
     } finally {
       await attempt.close(outcome)
     }
@@ -78,12 +84,12 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
 async function inWorktree(
   record: Recorder,
   step: AgentStep,
-  attempt: StepAttempt,
   isolation: Isolation,
+  work: () => Promise<Outcome>,
 ): Promise<Outcome> {
   let outcome: Outcome | undefined
   try {
-    outcome = await attempt.run(isolation.directory)
+    outcome = await work()
     return outcome
   } finally {
     const { note, problem } = await isolation.finish({ merge: outcome?.status === "done" && !!step.options.merge })

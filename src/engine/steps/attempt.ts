@@ -2,7 +2,7 @@ import { DEFAULT_MAX_TURNS } from "../../script/step-options.ts"
 import { childOf, unlessAborted } from "../../util/abort.ts"
 import { awakeTimeout } from "../../util/clock.ts"
 import { cutMiddle } from "../../util/text.ts"
-import { FOLLOW_UPS, firstPrompt, followUp } from "../answer/prompts.ts"
+import { earlierFeedback, FOLLOW_UPS, firstPrompt, followUp, revision } from "../answer/prompts.ts"
 import { AnswerReader } from "../answer/reader.ts"
 import { withoutReasoning } from "../answer/tags.ts"
 import { LimitReached } from "../control.ts"
@@ -78,15 +78,32 @@ export class StepAttempt {
     await this.#worker?.close(outcome)
   }
 
-  async run(directory: string | undefined): Promise<Outcome> {
+  /** `sessionId`: one from an earlier execution, to go on in. */
+  async run(directory: string | undefined, sessionId?: string): Promise<Outcome> {
     this.#directory = directory ?? this.#execution.record.state.start.directory
-    const { schema } = this.#step.options
-    let text: string | undefined = firstPrompt([...(this.#step.attached ?? []), this.#step.text].join("\n\n"), schema)
-    for (;;) {
-      const next = await this.#after(await this.#pacedTurn(text))
-      if ("status" in next) return next
-      text = next.ask && followUp(next.ask, schema)
-    }
+    const { attached = [], text: task, earlier, options } = this.#step
+    const prompt = [...attached, task, ...(earlier ? earlierFeedback(earlier) : [])].join("\n\n")
+    let next = sessionId ? await this.#reopen(sessionId) : undefined
+    next ??= await this.#after(await this.#pacedTurn(firstPrompt(prompt, options.schema)))
+    while (!("status" in next))
+      next = await this.#after(await this.#pacedTurn(next.ask && followUp(next.ask, options.schema)))
+    return next
+  }
+
+  /** Gives nothing if the session is gone. */
+  async #reopen(sessionId: string): Promise<Outcome | Next | undefined> {
+    const last = await this.#worker?.reopen?.(sessionId, this.#directory)
+    if (!last) return undefined
+    this.#begin(sessionId)
+    // What its tools did before is not seen again.
+    this.wrote = "yes"
+    const unseen = this.#step.earlier?.unseen ?? []
+    if (unseen.length > 0) return { ask: revision(unseen) }
+    if (last.kind === "answer") return this.#read(last)
+    this.#reader.sawEarlier(last.earlier)
+    if (last.partial) this.#reader.sawDraft(last.partial)
+    const endsInResponse = last.partial !== undefined || (last.kind === "failed" && !last.final)
+    return { ask: endsInResponse ? FOLLOW_UPS.interrupted : undefined }
   }
 
   async #after(turn: Turn | Cut): Promise<Outcome | Next> {
@@ -164,7 +181,7 @@ export class StepAttempt {
   }
 
   async #send(text: string | undefined): Promise<Turn | Cut | undefined> {
-    if (!this.#opened) await this.#open()
+    if (!this.#opened) this.#begin(await this.#worker?.open(this.#directory))
     const { clock, options } = this.#execution.setup
     const turn = childOf(this.#signal)
     const cut = (cause: Cut) => turn.abort(cause)
@@ -184,12 +201,12 @@ export class StepAttempt {
     }
   }
 
-  async #open(): Promise<void> {
-    const { id, options } = this.#step
+  #begin(sessionId: string | undefined) {
+    const { id, options, earlier } = this.#step
     const { agent, model } = this.#assignment
-    const sessionId = await this.#worker?.open(this.#directory)
+    const feedback = earlier?.feedback.length ? earlier.feedback : undefined
     this.#opened = true
-    this.#execution.record.emit({ type: "step.started", id, sessionId, agent, model })
+    this.#execution.record.emit({ type: "step.started", id, sessionId, agent, model, feedback })
     if (!options.timeoutMs) return
     this.#cancelTimeout = awakeTimeout(this.#execution.setup.clock, options.timeoutMs, () => {
       this.#isOverdue = true

@@ -36,7 +36,7 @@ function contractContext(context: StepContext, id: string, label: string, signal
     id,
     signal,
     past: saved.contracts.get(id) ?? [],
-    hint: setup.resume?.hint,
+    hint: saved.isHintFeedback ? undefined : setup.resume?.hint,
     concurrent: setup.script.plan.concurrent || running.count > 1,
     async record(event) {
       await record.flush(record.emit({ type: "contract", id, event }).order)

@@ -1,6 +1,7 @@
 import { oneLine } from "../../util/text.ts"
 import type { Outcome, StepKind } from "../events.ts"
 import type { Execution } from "../execution.ts"
+import type { EarlierWork } from "../host.ts"
 import type { Saved } from "../replay/saved.ts"
 import type { Request } from "../sandbox/protocol.ts"
 import type { Performed, RunningSteps } from "./running.ts"
@@ -13,7 +14,7 @@ export interface Step {
   prompt: string
   /** All that its result depends on. A saved result is reused while this is unchanged. */
   identity: unknown
-  perform(id: string, signal: AbortSignal): Promise<Performed>
+  perform(id: string, signal: AbortSignal, earlier?: EarlierWork): Promise<Performed>
 }
 
 /** Finds the result that a call of the script gave. */

@@ -183,6 +183,7 @@ export async function isolate(step: {
   mkdirSync(directory, { recursive: true })
   return {
     directory,
+    isNew,
     async finish({ merge }) {
       let ending: Ending = { merged: false }
       try {

@@ -316,8 +316,8 @@ export class Conversation {
 }
 
 /** A worker's request is on the screen already, and its answer aborts the signal. The plugin's own cannot be shown. */
-const leaveToHost: User["approve"] = async ({ sessionId, permission, patterns, command }, signal) => {
-  if (sessionId) return unlessAborted(new Promise<Approval>(() => {}), signal)
+const leaveToHost: User["approve"] = async ({ sessionId, isReopened, permission, patterns, command }, signal) => {
+  if (sessionId && !isReopened) return unlessAborted(new Promise<Approval>(() => {}), signal)
   throw new UserError(notApproved(permission, command ?? patterns.join(", ")))
 }
 

@@ -8,6 +8,8 @@ export interface ApprovalRequest extends Omit<PermissionRequest, "id"> {
   step: string
   /** The worker's session, if it is the host that asks. Otherwise the plugin does: for `sh()`, or to start a worker. */
   sessionId?: string
+  /** The session is from an earlier execution, and so may belong to another chat. */
+  isReopened?: boolean
 }
 
 /** Whoever is watching the run. When the signal aborts, the request is taken off their screen. */

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises"
+import { isDeepStrictEqual } from "node:util"
 import type { PluginInput } from "@opencode-ai/plugin"
 import { createOpencodeClient, type OpencodeClient, type OpencodeClientConfig } from "@opencode-ai/sdk/v2/client"
 import type { Event } from "@opencode-ai/sdk/v2/types"
@@ -6,6 +7,7 @@ import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
 import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import { ruleFor } from "../permissions/rules.ts"
 import { readEvents } from "../wire/events.ts"
 import type { Endpoint } from "../wire/http.ts"
 import { HOST_GONE, turnOf } from "../wire/turn.ts"
@@ -70,6 +72,22 @@ export class V1Driver implements Driver {
     )
     if (elsewhere) this.#directories.set(data.id, elsewhere)
     return data.id
+  }
+
+  async reopenSession(id: string, { agent, rules, directory }: SessionSpec): Promise<boolean> {
+    const { data: session, response } = await this.client.session.get({ sessionID: id })
+    if (response?.status === 404) return false
+    if (!session) throw new Error(`OpenCode could not read the step's session ${id}.`)
+    const { data: latest } = await this.client.session.messages({ sessionID: id, limit: 1 }, STRICT)
+    if (latest.length === 0) return false
+    const elsewhere = directory === this.#connection.directory ? undefined : directory
+    if (elsewhere || !this.#connection.fed) await this.#listen()
+    if (elsewhere) this.#directories.set(id, elsewhere)
+    if (isDeepStrictEqual(session.permission ?? [], rules)) return true
+    // Rules can only be appended. The first two parts undo all that come before them.
+    const own = (await this.client.app.agents({ directory }, STRICT)).data.find(({ name }) => name === agent)
+    await this.addRules(id, [ruleFor("*", "ask"), ...(own?.permission ?? []), ...rules])
+    return true
   }
 
   prompt(sessionId: string, prompt: Prompt): Promise<Turn> {

@@ -8,7 +8,7 @@ export interface Api {
   directory: string
   session: Pick<
     Sessions,
-    "create" | "get" | "move" | "switchAgent" | "switchModel" | "prompt" | "wait" | "interrupt" | "context"
+    "create" | "get" | "update" | "move" | "switchAgent" | "switchModel" | "prompt" | "wait" | "interrupt" | "context"
   >
   instruct: Sessions["instructions"]["entry"]["put"]
   /** Resolves too if the request has been answered already. */

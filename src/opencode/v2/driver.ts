@@ -12,6 +12,9 @@ import { latestTurn, sincePrompt } from "./turn.ts"
 /** Agent, model and system prompt belong to the session on this host, not to a prompt. */
 type Settings = Partial<Omit<Prompt, "text">>
 
+/** The plugin's API throws the host's own error, and the HTTP API gives it as JSON. */
+const isNotFound = (error: unknown) => /NotFound/.test(`${Object(error)._tag} ${messageOf(error)}`)
+
 export class V2Driver implements Driver {
   readonly #api: Api
   readonly #watchers = new Watchers(
@@ -96,6 +99,17 @@ export class V2Driver implements Driver {
     }
     this.#settings.set(sessionID, { agent, model })
     return sessionID
+  }
+
+  async reopenSession(sessionID: string, { rules }: SessionSpec): Promise<boolean> {
+    await this.#listen()
+    const messages = await this.#api.session.context({ sessionID }).catch((error) => {
+      if (isNotFound(error)) return []
+      throw error
+    })
+    if (!messages.some(({ type }) => type === "user" || type === "compaction")) return false
+    await this.#api.session.update({ sessionID, permissions: toHostRules(rules) })
+    return true
   }
 
   async prompt(sessionID: string, prompt: Prompt): Promise<Turn> {

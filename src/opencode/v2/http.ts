@@ -24,15 +24,23 @@ export function httpDriver(endpoint: Endpoint, environment?: NodeJS.ProcessEnv):
     async <Result>({ sessionID, ...body }: { sessionID: string }) =>
       (await call<{ data: Result } | undefined>(endpoint, method, route.replace(":id", sessionID), body))
         ?.data as Result
+  const setEnvironment = async (id: string) =>
+    environment && call(endpoint, "PUT", `/api/session/${id}/environment`, { variables: environment })
   const create: Api["session"]["create"] = async (input) => {
     const { data } = await call<{ data: SessionInfo }>(endpoint, "POST", "/api/session", input)
-    if (environment) await call(endpoint, "PUT", `/api/session/${data.id}/environment`, { variables: environment })
+    await setEnvironment(data.id)
     return data
+  }
+  const update: Api["session"]["update"] = async (input) => {
+    await ofSession("PATCH", "/api/session/:id")(input)
+    // The host that had it may have ended since.
+    await setEnvironment(input.sessionID)
   }
   return new V2Driver({
     directory: endpoint.directory,
     session: {
       create,
+      update,
       get: ofSession("GET", "/api/session/:id"),
       context: ofSession("GET", "/api/session/:id/context"),
       move: ofSession("POST", "/api/session/:id/move"),

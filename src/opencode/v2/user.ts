@@ -7,9 +7,14 @@ import { fromHostWord, toHostWord } from "./translate.ts"
 
 /** Puts the plugin's own requests in the workflow agent's session, whose rules say to ask. */
 export function approveIn(ctx: Context, driver: Driver, agentId: string): User["approve"] {
-  return ({ sessionId, permission, patterns, always }, signal) => {
-    // The TUI shows a worker's request itself, however deep the worker is. The answer aborts the signal.
-    if (sessionId) return unlessAborted(new Promise<Reply>(() => {}), signal)
+  const chatOf = async (id: string): Promise<string> => {
+    const { parentId } = await driver.session(id)
+    return parentId ? chatOf(parentId) : id
+  }
+  return async ({ sessionId, isReopened, permission, patterns, always }, signal) => {
+    // The TUI shows the request of a chat's worker itself, however deep the worker is. The answer aborts the signal.
+    const isShown = sessionId && (!isReopened || (await chatOf(sessionId)) === (await chatOf(agentId)))
+    if (isShown) return unlessAborted(new Promise<Reply>(() => {}), signal)
     // The session is allowed `subagent`, for its tickets.
     const action = permission === "task" ? "start subagent" : toHostWord(permission)
     const ask = () => ctx.permission.assert({ sessionID: agentId, action, resources: patterns, save: always })

@@ -1,0 +1,59 @@
+import type { RunEvent } from "../events.ts"
+import type { EarlierWork } from "../host.ts"
+
+interface Session {
+  id: string | undefined
+  /** The place in the journal where it was opened. */
+  order: number
+  /** The run's folder at that time. */
+  directory: string
+  isOver: boolean
+  feedback: string[]
+  /** How much of the feedback its model has responded to. */
+  seen: number
+  answer?: unknown
+}
+
+/** The latest session of each step, in the earlier executions of a run. */
+export class Sessions {
+  readonly #latest = new Map<string, Session>()
+
+  /** `directory`: the run's folder now. A session cannot follow a project that has been moved. */
+  constructor(events: readonly RunEvent[], directory?: string) {
+    let then = ""
+    for (const [order, event] of events.entries()) {
+      if (event.type === "run.started") then = event.directory
+      if (!("id" in event)) continue
+      const known = this.#latest.get(event.id)
+      if (event.type === "step.started") {
+        const { sessionId: id, feedback = [] } = event
+        const opened = id && known?.id === id ? known : { id, order, directory: then, seen: 0, answer: known?.answer }
+        this.#latest.set(event.id, { ...opened, feedback, isOver: false })
+      } else if (known && event.type === "step.used") known.seen = known.feedback.length
+      else if (known && event.type === "step.finished") {
+        known.isOver = true
+        if (event.outcome.status === "done") known.answer = event.outcome.value
+      }
+    }
+    for (const session of this.#latest.values())
+      if (directory && session.directory !== directory) session.id = undefined
+  }
+
+  /** Those whose worker may still be at work, as nothing has seen it end. */
+  get unfinished(): string[] {
+    return [...this.#latest.values()].flatMap(({ id, isOver }) => (id && !isOver ? id : []))
+  }
+
+  /**
+   * What a step that is about to run again can go on from. `hint`: new feedback on it.
+   * A session is of no use if it is older than `changedAt`, when a step that led to this one last changed files.
+   */
+  find(stepId: string, changedAt: number, hint?: string): EarlierWork | undefined {
+    const session = this.#latest.get(stepId)
+    const feedback = [...(session?.feedback ?? []), ...(hint ? [hint] : [])]
+    const goesOn = session?.id && session.order > changedAt && (hint || !session.isOver)
+    if (!goesOn && feedback.length === 0) return undefined
+    const unseen = feedback.slice(session?.seen)
+    return { sessionId: goesOn ? session.id : undefined, feedback, unseen, answer: session?.answer }
+  }
+}
