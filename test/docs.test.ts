@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { parseOptions } from "../src/options.ts"
-import { dryRun } from "../src/runs/simulate.ts"
+import { dryRun } from "../src/runs/preview.ts"
 import { contractSource } from "../src/script/contracts/file.ts"
 import { parseScript } from "../src/script/load.ts"
 import { sampleFor } from "../src/script/schema/sample.ts"
@@ -24,7 +24,7 @@ describe.each(PAGES.filter((page) => page.endsWith(".md")))("%s", (page) => {
     for (const source of [...blocks("js"), ...contracts]) {
       const script = await parseScript(source)
       const args = script.meta.args && sampleFor(script.meta.args)
-      const state = await dryRun(script, args, { directory: process.cwd(), options: parseOptions({}) })
+      const { state } = await dryRun(script, args, { directory: process.cwd(), options: parseOptions({}) })
       expect([script.warnings, state.problems.filter(({ kind }) => kind === "script")], source).toEqual([[], []])
     }
     for (const config of blocks("json").map((json) => JSON.parse(json))) {

@@ -15,6 +15,7 @@ export interface Row {
 }
 
 const graphemes = new Intl.Segmenter()
+const words = new Intl.Segmenter(undefined, { granularity: "word" })
 
 export const widthOf = (spans: Span[]) => spans.reduce((sum, { text }) => sum + stringWidth(text), 0)
 
@@ -30,6 +31,17 @@ export function layOut(left: Span[], right: string, columns: number): Span[] {
   if (!right || room < columns / 3) return cut(left, columns)
   const start = cut(left, room)
   return [...start, gap(room + 1 - widthOf(start)), end]
+}
+
+/** Breaks a line of text at spaces or, as for Chinese, wherever it is full. */
+export function inLines(text: string, columns: number): string[] {
+  const lines = [""]
+  for (const { segment } of words.segment(oneLine(text, 1000))) {
+    const line = lines.at(-1) ?? ""
+    if (line && stringWidth(line + segment.trim()) > columns) lines.push(segment.trimStart())
+    else lines[lines.length - 1] = line + segment
+  }
+  return lines.map((line) => line.trimEnd())
 }
 
 function cut(spans: Span[], columns: number): Span[] {

@@ -18,7 +18,7 @@ import {
   tally,
 } from "./format.ts"
 import { type Phase, phasesOf } from "./phases.ts"
-import { gap, layOut, type Row, type Span, span, widthOf } from "./row.ts"
+import { gap, inLines, layOut, type Row, type Span, span, widthOf } from "./row.ts"
 
 export interface Room {
   columns: number
@@ -72,11 +72,6 @@ function headRows(state: RunState, columns: number, now: number): Row[] {
     ...facts.filter(Boolean).map((text) => ({ spans: layOut([span(text, "muted")], "", columns) })),
     ...held.map((text) => ({ spans: layOut([span(text, "warning")], "", columns) })),
   ]
-}
-
-function inLines(text: string, columns: number): string[] {
-  const space = text.length > columns ? text.lastIndexOf(" ", columns) : -1
-  return space <= 0 ? [text] : [text.slice(0, space), ...inLines(text.slice(space + 1), columns)]
 }
 
 function wrapped(list: string, columns: number): string[] {

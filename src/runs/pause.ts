@@ -9,7 +9,7 @@ import type { RunStore } from "./store.ts"
 
 const ANSWER_MS = 30_000
 
-const waitsForUser = ({ holds }: RunState) => holds.has("pause") || holds.has("question")
+export const waitsForUser = ({ holds }: RunState) => holds.has("pause") || holds.has("question")
 const nameOf = ({ start }: RunState) => `Workflow ${oneLine(start.name, 80)} (run ${start.runId})`
 
 /** Newest first. */

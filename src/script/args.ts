@@ -76,10 +76,22 @@ function textField(schema: SchemaObject): string | undefined {
 }
 
 function usage(schema: SchemaObject): string {
-  const fields = Object.entries(isRecord(schema.properties) ? schema.properties : {}).map(([name, field]) => {
-    const { type = "any", description } = isRecord(field) ? field : {}
-    const need = Array.isArray(schema.required) && schema.required.includes(name) ? ", required" : ""
-    return `\n  ${name} (${type}${need})${description ? `: ${oneLine(String(description), 120)}` : ""}`
-  })
-  return `${oneLine(JSON.stringify(sampleFor(schema)), 300)}${fields.join("")}`
+  return [oneLine(JSON.stringify(sampleFor(schema)), 300), ...describeArgs(schema)].join("\n  ")
+}
+
+/** A line for each field that a script takes, after one for the whole if that has a description or no fields. */
+export function describeArgs(schema: SchemaObject): string[] {
+  function line(name: string, field: unknown): string {
+    const { type = "any", description, enum: choices, default: usual } = isRecord(field) ? field : {}
+    const facts = [
+      Array.isArray(choices) ? choices.join(" | ") : [type].flat().join(" or "),
+      Array.isArray(schema.required) && schema.required.includes(name) && "required",
+      usual !== undefined && `default ${JSON.stringify(usual)}`,
+      name === textField(schema) && "plain words go here",
+    ]
+    return oneLine(`${name} (${facts.filter(Boolean).join(", ")})${description ? `: ${description}` : ""}`, 240)
+  }
+  const fields = Object.entries(isRecord(schema.properties) ? schema.properties : {})
+  const whole = fields.length === 0 || schema.description ? [line("args", schema)] : []
+  return [...whole, ...fields.map(([name, field]) => line(name, field))]
 }

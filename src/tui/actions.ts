@@ -1,6 +1,8 @@
 import type { RunState, StepState } from "../engine/state.ts"
 import { STATUS_LOOKS, shownStatusOf } from "../report/format.ts"
 import { phasesOf } from "../report/phases.ts"
+import { waitsForUser } from "../runs/pause.ts"
+import { sendRequest } from "../runs/requests.ts"
 import type { RunStore } from "../runs/store.ts"
 import { oneLine } from "../util/text.ts"
 import type { Screen } from "./screen.ts"
@@ -10,15 +12,17 @@ export interface Action {
   name: string
   /** Its entry in the command palette. */
   title: string
-  needsRunning: boolean
+  isFor(state: RunState): boolean
   perform(state: RunState, screen: Screen, store: RunStore): Promise<void>
 }
+
+const isRunning = ({ status }: RunState) => status === "running"
 
 export const ACTIONS: Action[] = [
   {
     name: "open",
     title: "Workflow: open a step's session",
-    needsRunning: false,
+    isFor: () => true,
     async perform(state, screen) {
       const step = await chooseStep(state, screen, "Open a step's session", (step) => step.sessionId !== undefined)
       if (step?.sessionId) screen.open(step.sessionId)
@@ -27,16 +31,28 @@ export const ACTIONS: Action[] = [
   {
     name: "skip",
     title: "Workflow: skip a step",
-    needsRunning: true,
+    isFor: isRunning,
     async perform(state, screen, store) {
       const step = await chooseStep(state, screen, "Skip a step (the script gets null)", (step) => !step.outcome)
       if (step) store.skip(state.start.runId, step.id)
     },
   },
   {
+    name: "pause",
+    title: "Workflow: pause the run",
+    isFor: (state) => isRunning(state) && !waitsForUser(state),
+    perform: async ({ start }, _screen, store) => sendRequest(store.folder(start.runId), { type: "pause" }),
+  },
+  {
+    name: "resume",
+    title: "Workflow: resume the paused run",
+    isFor: (state) => isRunning(state) && waitsForUser(state),
+    perform: async ({ start }, _screen, store) => sendRequest(store.folder(start.runId), { type: "go" }),
+  },
+  {
     name: "stop",
     title: "Workflow: stop the run",
-    needsRunning: true,
+    isFor: isRunning,
     async perform({ start: { name, runId } }, screen, store) {
       const message = `Finished steps are kept. To go on later: /workflow resume ${runId}`
       if (await screen.confirm(`Stop ${oneLine(name, 40)}?`, message)) await store.stop(runId)

@@ -1,7 +1,7 @@
 import type { Element } from "opentui:runtime-module:%40opentui%2Fsolid"
 import { createMemo, createSignal, onCleanup } from "opentui:runtime-module:solid-js"
 import type { RunState } from "../engine/state.ts"
-import { layOut, span } from "../report/row.ts"
+import { inLines, layOut, span } from "../report/row.ts"
 import { type Room, treeRows } from "../report/tree.ts"
 import { messageOf } from "../util/errors.ts"
 import { oneLine } from "../util/text.ts"
@@ -15,6 +15,7 @@ const FRAME_MS = 500
 const SIDEBAR_COLUMNS = 36
 /** What the host's title, context and footer take of the sidebar. */
 const SIDEBAR_ROWS_TAKEN = 18
+const LOG_ROWS = 16
 const STRIP = { maxColumns: 100, rows: 5 }
 
 /** The chat's runs: in the sidebar, or in a strip by the prompt while the sidebar is hidden. */
@@ -51,13 +52,13 @@ export class Panel {
   /** On the run with that id, or on the one that the person picks of the chat's. */
   async perform(action: Action, runId?: string): Promise<void> {
     const screen = this.#screen
-    const states = this.#states().filter((state) => offers(state, action))
+    const states = this.#states().filter((state) => action.isFor(state))
     const choices = states.map(({ start }) => ({
       title: oneLine(start.name, 40),
       value: start.runId,
       footer: start.runId,
     }))
-    if (states.length === 0) return screen.toast("No workflow is running in this chat.")
+    if (states.length === 0) return screen.toast(`This chat has no workflow to ${action.name}.`)
     const chosen = runId ?? (states.length > 1 ? await screen.choose("Which run?", choices) : choices[0]?.value)
     const state = states.find(({ start }) => start.runId === chosen)
     if (!state || !this.#runs?.store) return
@@ -93,10 +94,14 @@ export class Panel {
 
   #drawing(state: RunState, room: Room): Drawing {
     const rows = treeRows(state, room, Date.now())
-    const log = room.rows > STRIP.rows && state.status === "running" && state.logs.at(-1)
-    if (log) rows.push({ spans: layOut([span(log.text, "muted")], "", room.columns) })
+    const log = (state.status === "running" && state.logs.at(-1)?.text) || ""
+    // One line is progress, and is left to the sidebar. More are meant to be read, as a goal's terms are.
+    const lines = log.includes("\n") ? log.split("\n", LOG_ROWS).flatMap((line) => inLines(line, room.columns)) : []
+    const shown = lines.length === 0 && log && room.rows > STRIP.rows ? [log] : lines
+    for (const line of shown.slice(0, Math.min(LOG_ROWS, room.rows)))
+      rows.push({ spans: layOut([span(line, "muted")], "", room.columns) })
     const { runId } = state.start
-    const actions = ACTIONS.filter((action) => offers(state, action))
+    const actions = ACTIONS.filter((action) => action.isFor(state))
     return {
       runId,
       rows,
@@ -114,5 +119,3 @@ export class Panel {
     return runsElement(drawings, style, this.#screen)
   }
 }
-
-const offers = (state: RunState, action: Action) => !action.needsRunning || state.status === "running"
