@@ -8,6 +8,7 @@ import type { Host } from "./host.ts"
 import type { Pacer } from "./limits/pacer.ts"
 import type { Machine } from "./machine.ts"
 import { type Journal, Recorder } from "./recorder.ts"
+import { FileOrder } from "./steps/file-order.ts"
 import { Overwrites } from "./steps/overwrites.ts"
 
 export interface RunSetup {
@@ -31,6 +32,7 @@ export interface Execution {
   readonly record: Recorder
   readonly control: Control
   readonly overwrites: Overwrites
+  readonly fileOrder: FileOrder
 }
 
 export function startExecution(setup: RunSetup): Execution {
@@ -54,5 +56,11 @@ export function startExecution(setup: RunSetup): Execution {
   record.open((error) =>
     control.stop(`The run's journal could not be written (${messageOf(error)}). Make room on the disk, then resume.`),
   )
-  return { setup, record, control, overwrites: new Overwrites(record.state, (problem) => record.problem(problem)) }
+  return {
+    setup,
+    record,
+    control,
+    fileOrder: new FileOrder(),
+    overwrites: new Overwrites(record.state, (problem) => record.problem(problem)),
+  }
 }

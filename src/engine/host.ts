@@ -50,6 +50,17 @@ export interface Assignment {
   notes: string[]
 }
 
+/** What a step's `cwd` and `files` come to. */
+export interface Inputs {
+  /** Where its worker starts. */
+  directory: string
+  /** Blocks for `AgentStep.attached`. */
+  attached: string[]
+  /** The files that they hold. */
+  read: string[]
+  notes: string[]
+}
+
 /** A turn that the model ended by itself. Whether it holds an answer is for `AnswerReader` to say. */
 export interface Answer {
   kind: "answer"
@@ -156,6 +167,8 @@ export interface Question {
 export interface Host {
   /** Throws a `UserError` for an agent or model that is unknown or not allowed. */
   assign(options: StepOptions, prompt?: string): Assignment
+  /** `folder` is the run's, or the step's worktree. Throws why the worker may not start there, or get one of the files. */
+  inputs(options: StepOptions, folder: string): Promise<Inputs>
   /** Called as soon as a step exists. Resolves once the step could start; the engine then waits for a slot. */
   createWorker(step: AgentStep, watch: WorkerWatch, signal: AbortSignal): Promise<Worker>
   /** Stops workers that an earlier execution may have left at work. Never rejects. */

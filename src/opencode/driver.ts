@@ -106,6 +106,7 @@ export type SessionEvent =
 
 /** One OpenCode version, seen from inside the plugin or over HTTP. It translates and decides nothing. */
 export interface Driver {
+  readonly version: 1 | 2
   catalog(): Promise<Catalog>
   session(id: string): Promise<SessionInfo>
   createSession(spec: SessionSpec): Promise<string>

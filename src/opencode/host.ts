@@ -6,6 +6,7 @@ import { oneLine } from "../util/text.ts"
 import { modelName } from "./agents/models.ts"
 import { type Caller, type Role, Roles } from "./agents/roles.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
+import { inputsOf, readerOf, rulesAt } from "./files/inputs.ts"
 import { requestsFor } from "./permissions/permit.ts"
 import { Approvals, type User } from "./permissions/user.ts"
 import { directRoute, type Route, SessionWorker } from "./worker.ts"
@@ -48,6 +49,8 @@ export function createHost(setup: HostSetup): Host {
       return { agent, model: modelName(model), defaults, notes: lacksSearch ? [...notes, search] : notes }
     },
 
+    inputs: (options, folder) => inputsOf(readerOf(setup, roles.of(options), folder), options),
+
     async createWorker(step, watch, signal) {
       const role = roles.of(step.options)
       if (role.askToStart) {
@@ -57,7 +60,8 @@ export function createHost(setup: HostSetup): Host {
           throw new Error("Permission to start it was refused.")
       }
       const route = (await setup.dispatch?.(step, role, signal)) ?? directRoute(driver)
-      return new SessionWorker({ driver, approvals, route, parentId, step, role, watch, signal })
+      const rulesIn = (folder: string) => (step.options.cwd ? rulesAt(setup, role, folder) : role.rules)
+      return new SessionWorker({ rulesIn, driver, approvals, route, parentId, step, role, watch, signal })
     },
 
     async stopWorkers(sessionIds) {

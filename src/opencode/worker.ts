@@ -5,7 +5,7 @@ import { UserError } from "../util/errors.ts"
 import { logged } from "../util/log.ts"
 import { oneLine } from "../util/text.ts"
 import type { Role } from "./agents/roles.ts"
-import type { Driver, PermissionRequest, Prompt, SessionEvent, SessionSpec } from "./driver.ts"
+import type { Driver, PermissionRequest, Prompt, Rule, SessionEvent, SessionSpec } from "./driver.ts"
 import { isHarmless } from "./permissions/permit.ts"
 import type { Approvals } from "./permissions/user.ts"
 import { worktreeRules } from "./permissions/worktree-rules.ts"
@@ -36,6 +36,8 @@ export interface WorkerSetup {
   parentId: string
   step: AgentStep
   role: Role
+  /** The role's rules, for a session in this folder. */
+  rulesIn(directory: string): Rule[]
   watch: WorkerWatch
   signal: AbortSignal
 }
@@ -127,8 +129,8 @@ export class SessionWorker implements Worker {
   }
 
   #specFor(directory: string): SessionSpec {
-    const { parentId, step, role } = this.#setup
-    const rules = [...role.rules, ...worktreeRules(directory)]
+    const { parentId, step, role, rulesIn } = this.#setup
+    const rules = [...rulesIn(directory), ...worktreeRules(directory)]
     return { parentId, title: oneLine(step.label, 200), agent: role.agent, model: role.model, rules, directory }
   }
 

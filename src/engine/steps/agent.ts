@@ -10,6 +10,7 @@ import type { Isolation } from "../machine.ts"
 import type { Recorder } from "../recorder.ts"
 import { StepAttempt } from "./attempt.ts"
 import { briefingText } from "./evidence.ts"
+import { StepInputs } from "./inputs.ts"
 import type { Performed } from "./running.ts"
 import { labelFor, type MakeStep } from "./step.ts"
 
@@ -51,10 +52,11 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
   const options = { ...assignment.defaults, ...job.options }
   const step = { ...job, options }
   for (const note of assignment.notes) record.note(note)
+  const inputs = new StepInputs(execution, options)
   let changedFiles = false
   let sessionId = step.earlier?.sessionId
   for (let retries = options.retries ?? 0; ; retries--) {
-    const attempt = new StepAttempt(execution, step, assignment, signal)
+    const attempt = new StepAttempt(execution, step, assignment, inputs, signal)
     let outcome: Outcome | undefined
     try {
       await attempt.createWorker()

@@ -14,6 +14,7 @@ import { Repeats } from "../limits/repeats.ts"
 import { Silence } from "../limits/silence.ts"
 import { tokensOf } from "../usage.ts"
 import { calledEvent } from "./called.ts"
+import type { StepInputs } from "./inputs.ts"
 
 /** Responses that may break off or stall with no tool call finished between them. */
 const MAX_BREAKS = 3
@@ -42,6 +43,7 @@ export class StepAttempt {
   readonly #execution: Execution
   readonly #step: AgentStep
   readonly #assignment: Assignment
+  readonly #inputs: StepInputs
   readonly #signal: AbortSignal
   readonly #pacer: Pacer
   readonly #reader: AnswerReader
@@ -60,7 +62,8 @@ export class StepAttempt {
   /** The turn that is under way. */
   #turn: { silence: Silence; cut(cause: Cut): void } | undefined
 
-  constructor(execution: Execution, step: AgentStep, assignment: Assignment, signal: AbortSignal) {
+  constructor(execution: Execution, step: AgentStep, assignment: Assignment, inputs: StepInputs, signal: AbortSignal) {
+    this.#inputs = inputs
     this.#execution = execution
     this.#step = step
     this.#assignment = assignment
@@ -80,11 +83,15 @@ export class StepAttempt {
 
   /** `sessionId`: one from an earlier execution, to go on in. */
   async run(directory: string | undefined, sessionId?: string): Promise<Outcome> {
-    this.#directory = directory ?? this.#execution.record.state.start.directory
+    const folder = directory ?? this.#execution.record.state.start.directory
+    this.#directory = await this.#inputs.directory(folder)
     const { attached = [], text: task, earlier, options } = this.#step
-    const prompt = [...attached, task, ...(earlier ? earlierFeedback(earlier) : [])].join("\n\n")
     let next = sessionId ? await this.#reopen(sessionId) : undefined
-    next ??= await this.#after(await this.#pacedTurn(firstPrompt(prompt, options.schema)))
+    if (!next) {
+      const files = await this.#inputs.files(folder)
+      const prompt = [...attached, ...files, task, ...(earlier ? earlierFeedback(earlier) : [])].join("\n\n")
+      next = await this.#after(await this.#pacedTurn(firstPrompt(prompt, options.schema)))
+    }
     while (!("status" in next))
       next = await this.#after(await this.#pacedTurn(next.ask && followUp(next.ask, options.schema)))
     return next

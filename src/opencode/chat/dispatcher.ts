@@ -149,7 +149,14 @@ export class Dispatcher {
   async #route(step: AgentStep, role: Role, signal: AbortSignal): Promise<Ticket | undefined> {
     // A step that is made while calls are out would have to wait for the slowest of them.
     const wouldWait = this.#working.size > 0 && this.#adapter.options.dispatch === "auto"
-    if (this.#hold || !step.fromScript || step.options.isolation || step.earlier?.sessionId || wouldWait)
+    if (
+      this.#hold ||
+      !step.fromScript ||
+      step.options.isolation ||
+      step.options.cwd ||
+      step.earlier?.sessionId ||
+      wouldWait
+    )
       return undefined
     // A step with no label goes by the start of its prompt, which may hold an answer: the agent must not see that.
     const label = step.options.label ? step.label : `step ${++this.#unlabelled}`

@@ -34,6 +34,7 @@ export function pluginDriver({ client, directory }: PluginInput): V1Driver {
 }
 
 export class V1Driver implements Driver {
+  readonly version = 1
   readonly client: OpencodeClient
   readonly #connection: Connection
   readonly #watchers = new Watchers(

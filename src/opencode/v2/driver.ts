@@ -16,6 +16,7 @@ type Settings = Partial<Omit<Prompt, "text">>
 const isNotFound = (error: unknown) => /NotFound/.test(`${Object(error)._tag} ${messageOf(error)}`)
 
 export class V2Driver implements Driver {
+  readonly version = 2
   readonly #api: Api
   readonly #watchers = new Watchers(
     () => new Progress(),

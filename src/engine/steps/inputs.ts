@@ -1,0 +1,33 @@
+import type { Execution } from "../execution.ts"
+import type { StepOptions } from "../host.ts"
+
+/** A step's `cwd` and `files`. They are looked at only when it starts, and their text is not kept. */
+export class StepInputs {
+  /** The files that its latest worker was given. */
+  read: string[] = []
+  readonly #execution: Execution
+  readonly #options: StepOptions
+
+  constructor(execution: Execution, options: StepOptions) {
+    this.#execution = execution
+    this.#options = options
+    execution.fileOrder.add(options)
+  }
+
+  /** `folder` is the run's, or the step's worktree. */
+  async directory(folder: string): Promise<string> {
+    if (!this.#options.cwd) return folder
+    return (await this.#execution.setup.host.inputs({ ...this.#options, files: [] }, folder)).directory
+  }
+
+  /** The blocks that go before the prompt. */
+  async files(folder: string): Promise<string[]> {
+    const { setup, record, fileOrder } = this.#execution
+    const files = fileOrder.of(this.#options)
+    if (files.length === 0) return []
+    const { attached, read, notes } = await setup.host.inputs({ ...this.#options, files }, folder)
+    for (const note of notes) record.note(note)
+    this.read = read
+    return attached
+  }
+}

@@ -1,0 +1,38 @@
+import { resolve } from "node:path"
+import type { Inputs, StepOptions } from "../../engine/host.ts"
+import { environmentOf } from "../../git/worktree/environment.ts"
+import { movedPath } from "../../git/worktree/moves.ts"
+import type { Role } from "../agents/roles.ts"
+import type { Catalog, Driver, Rule } from "../driver.ts"
+import { worktreeRules } from "../permissions/worktree-rules.ts"
+import { attach } from "./attach.ts"
+import { rulesIn, startingFolder } from "./cwd.ts"
+import type { Reader } from "./reader.ts"
+
+export interface Project {
+  driver: Pick<Driver, "version">
+  catalog: Pick<Catalog, "agents">
+  /** The run's folder. */
+  directory: string
+}
+
+/** In a worktree, a path into the user's project stands for its copy. */
+const within = (folder: string, path: string) => movedPath(environmentOf(folder)?.moves ?? [], resolve(folder, path))
+
+export function readerOf({ driver, catalog }: Project, role: Role, home: string): Reader {
+  const own = catalog.agents.find(({ name }) => name === role.agent)?.rules ?? []
+  return { version: driver.version, home, rules: [...own, ...role.rules, ...worktreeRules(home)] }
+}
+
+/** What a step's `cwd` and `files` come to. */
+export async function inputsOf(reader: Reader, { cwd, files = [] }: StepOptions): Promise<Inputs> {
+  const { home } = reader
+  const directory = cwd ? startingFolder(within(home, cwd), home) : home
+  const paths = files.map((file) => within(directory, file))
+  return attach(paths, directory, reader)
+}
+
+/** For the session of a step that has a `cwd`, in place of its role's. */
+export function rulesAt(project: Project, role: Role, directory: string): Rule[] {
+  return rulesIn(directory, readerOf(project, role, within(directory, project.directory)))
+}
