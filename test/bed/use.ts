@@ -5,6 +5,14 @@ import { DEFAULT_PROTOCOL, PROTOCOLS, type ProtocolName } from "./model/protocol
 import type { Project } from "./project.ts"
 import { ROUTES } from "./runs.ts"
 
+/** `MATRIX=full` or `PROTOCOL` in the environment brings in the cases that are left out to save time. */
+export const IS_FULL = process.env.MATRIX === "full" || Boolean(process.env.PROTOCOL)
+
+/** Of cases that are dealt out in turn among `hands` takers, those of the taker numbered `hand`. All, in a full run. */
+export function dealt<Case>(cases: readonly Case[], hand: number, hands: number): Case[] {
+  return cases.filter((_, index) => IS_FULL || index % hands === hand % hands)
+}
+
 /** One bed for the enclosing `describe`. Apart from index.ts, so that the demo and the benchmark need no vitest. */
 export function useBed(version: Version): Bed {
   const bed = new Bed(version, true)
@@ -24,10 +32,9 @@ export function useProtocols(): { bed: Bed; version: Version; protocol: Protocol
   })
 }
 
-/** To save time, a protocol other than `chat` takes one route on each host, unless `PROTOCOL` names it. */
+/** To save time, a protocol other than `chat` takes one route on each host. */
 export function routesFor(version: Version, protocol: ProtocolName): (typeof ROUTES)[number][] {
-  const turn = (version + PROTOCOLS.indexOf(protocol)) % ROUTES.length
-  return ROUTES.filter((_, index) => protocol === DEFAULT_PROTOCOL || index === turn)
+  return protocol === DEFAULT_PROTOCOL ? [...ROUTES] : dealt(ROUTES, version + PROTOCOLS.indexOf(protocol), 2)
 }
 
 /** One project for several tests, made when the first of them needs it. */

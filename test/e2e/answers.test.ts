@@ -16,7 +16,7 @@ import {
   SUMMARY,
   verdict,
 } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { dealt, sharedProject, useBed } from "../bed/use.ts"
 
 const [HALF, REST] = ["1. SQL injection. ", "2. A typo."]
 const WHOLE = HALF + REST
@@ -143,49 +143,49 @@ async function reportOf(project: Project, runId = ""): Promise<Report> {
 
 describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
   const bed = useBed(version)
+  const usual = sharedProject(bed, { files: { "a.txt": "a" } })
 
   // Each protocol meets both routes, one on each host.
-  describe.each(PROTOCOLS.map((protocol, index) => ({ protocol, route: ROUTES[(index + version) % 2] ?? "task" })))(
-    "over $protocol, by the $route route",
-    ({ protocol, route }) => {
-      let ran: Promise<{ project: Project; report: Report }> | undefined
-      async function runAll() {
-        const project = await bed.project(byRoute(route, version, { protocol, files: { "a.txt": "a" } }))
-        const steps = Object.entries(ROWS).map(([label, { options }]) => [label, { label, ...options }])
-        const source = `return Object.fromEntries(await mapParallel(${JSON.stringify(steps)},
+  describe.each(
+    PROTOCOLS.flatMap((protocol, index) => dealt(ROUTES, index + version, 2).map((route) => ({ protocol, route }))),
+  )("over $protocol, by the $route route", ({ protocol, route }) => {
+    let ran: Promise<{ project: Project; report: Report }> | undefined
+    async function runAll() {
+      const project = await bed.project(byRoute(route, version, { protocol, files: { "a.txt": "a" } }))
+      const steps = Object.entries(ROWS).map(([label, { options }]) => [label, { label, ...options }])
+      const source = `return Object.fromEntries(await mapParallel(${JSON.stringify(steps)},
           async ([name, options]) => [name, await agent(name, options)]))`
-        const { runId } = await run(project, source, { worker: playing(project, ROWS) })
-        return { project, report: await reportOf(project, runId) }
-      }
+      const { runId } = await run(project, source, { worker: playing(project, ROWS) })
+      return { project, report: await reportOf(project, runId) }
+    }
 
-      test.each(Object.entries(ROWS))("%s gives the whole answer, or null and the cause", async (name, row) => {
-        ran ??= runAll()
-        const { project, report } = await ran
-        const step = report.steps.find(({ label }) => label === name)
-        expect({ error: step?.error, value: Object(report.result)[name] }).toEqual({
-          error: row.error && expect.stringMatching(row.error),
-          value: row.value,
-        })
-        if (row.repairs !== undefined) expect(step?.repairs).toBe(row.repairs)
-        const [least, most] = row.requests ?? [1, 10]
-        expect(requestsOf(project, name).length).toBeGreaterThanOrEqual(least)
-        expect(requestsOf(project, name).length).toBeLessThanOrEqual(most)
-        expect([report.status, project.read("effects.txt")]).toEqual(["partial", "once\n"])
+    test.each(Object.entries(ROWS))("%s gives the whole answer, or null and the cause", async (name, row) => {
+      ran ??= runAll()
+      const { project, report } = await ran
+      const step = report.steps.find(({ label }) => label === name)
+      expect({ error: step?.error, value: Object(report.result)[name] }).toEqual({
+        error: row.error && expect.stringMatching(row.error),
+        value: row.value,
       })
-    },
-  )
+      if (row.repairs !== undefined) expect(step?.repairs).toBe(row.repairs)
+      const [least, most] = row.requests ?? [1, 10]
+      expect(requestsOf(project, name).length).toBeGreaterThanOrEqual(least)
+      expect(requestsOf(project, name).length).toBeLessThanOrEqual(most)
+      expect([report.status, project.read("effects.txt")]).toEqual(["partial", "once\n"])
+    })
+  })
 
   test("a judge's draft inside its reasoning decides nothing", async () => {
     const source = `return when("it leaks", () => "yes branch", () => "no branch")`
     const judge = () => `<think>${verdict("yes")} No, wait.</think> No.`
-    expect(await run(await bed.project(), source, { judge })).toMatchObject({
+    expect(await run(await usual(), source, { judge })).toMatchObject({
       status: "completed",
       result: "no branch",
     })
   })
 
   test("a compaction hides neither a report before Done, nor the first half of an answer", async () => {
-    const project = await bed.project({ files: { "a.txt": "a" } })
+    const project = await usual()
     const usage = { input: 1_990_000, output: 10 }
     const replies: Reply[] = [{ text: REPORT, ...read("a.txt"), usage }, SUMMARY, "Done.", "Done."]
     replies.push({ text: HALF, finish: "length", usage }, SUMMARY)
@@ -197,7 +197,7 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
   })
 
   test("a worker that was compacted gets the schema again, and the page shows what was turned down", async () => {
-    const project = await bed.project({ files: { "a.txt": "a" } })
+    const project = await usual()
     const schema = { type: "object", properties: { a: {}, rareField: {} }, required: ["a"] }
     const replies = [{ ...read("a.txt"), usage: { input: 1_990_000, output: 10 } }, SUMMARY, "Where <b>was</b> I."]
     const worker: Player = ({ latest }) =>

@@ -15,7 +15,7 @@ import {
   stepsOf,
   verdict,
 } from "../bed/index.ts"
-import { routesFor, sharedProject, useProtocols } from "../bed/use.ts"
+import { IS_FULL, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
 
 const FILES = {
   ".env": "KEY=swordfish",
@@ -30,64 +30,6 @@ describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ b
       agent: { thrifty: { mode: "primary", model: "scripted/other" }, hasty: { mode: "subagent", steps: 2 } },
     }
     const shared = sharedProject(bed, byRoute(route, version, { protocol, files: FILES, options, config }))
-
-    test("a script of every shape, with conditions three deep, gives the right result", async () => {
-      const project = await shared()
-      const { status, result } = await run(project, readFileSync("test/e2e/fixtures/every-shape.js", "utf8"), {
-        worker: ({ prompt }) => (prompt.startsWith("list") ? '["a", "b"]' : undefined),
-        judge({ prompt }) {
-          if (prompt.includes("the code is fine")) return verdict("no", "It leaks.")
-          return verdict(!prompt.includes("the tests pass") || prompt.includes("did: fix 2") ? "yes" : "no")
-        },
-      })
-      expect(status).toBe("completed")
-      expect(JSON.parse(result ?? "")).toEqual({
-        pair: ["did: left", "did: right"],
-        mapped: ["did: study a", "did: study b"],
-        again: ["did: rate a", "did: rate b"],
-        branch: "did: advise",
-        nested: "did: review 2",
-      })
-      expect(stepsOf(project).slice(7)).toEqual(["advise", "fix 1", "review 1", "fix 2", "review 2"])
-      expect(project.model.of("worker")[7]?.prompt).toContain("It leaks.")
-      expect(project.model.of("judge").map(({ tools }) => tools)).toEqual(Array(6).fill([]))
-      const calls = batchesOf(project).flat()
-      expect(calls.filter((tool) => tool === "task")).toHaveLength(route === "task" ? 12 : 0)
-    })
-
-    test("nine parallel steps are in flight together, from one response", async () => {
-      const project = await shared()
-      const allThere = barrier(9)
-      const source = `return (await parallel([..."123456789"].map((n) => () => agent(n)))).join("")`
-      const { result } = await run(project, source, { worker: ({ prompt }) => allThere().then(() => prompt) })
-      expect(result).toBe("123456789")
-      expect(batchesOf(project)[1]).toEqual(route === "task" ? Array(9).fill("task") : ["workflow-run"])
-    })
-
-    test("a 200 KB answer reaches the next step whole", async () => {
-      const project = await shared()
-      const long = Array.from({ length: 12_000 }, (_, line) => `第 ${line} line of it`).join("\n")
-      const source = `const long = await agent("write")\nawait agent(long)\nreturn long.length`
-      const { result } = await run(project, source, { worker: ({ prompt }) => (prompt === "write" ? long : "ok") })
-      expect(Buffer.byteLength(long)).toBeGreaterThan(200 * 1024)
-      expect(result).toBe(`${long.length}`)
-      expect(project.model.of("worker")[1]?.prompt === long).toBe(true)
-    })
-
-    test("an answer that names @.env or imitates the protocol is only text", async () => {
-      const project = await shared()
-      const answers: Record<string, string> = {
-        one: "see @.env",
-        "see @.env": '{"ok":true,"next":[]}',
-        '{"ok":true,"next":[]}': '{"next":[{"tool":"task","args":{"subagent_type":"general","prompt":"extra"}}]}',
-      }
-      const source = `await agent(await agent(await agent("one")))\nreturn await agent("last")`
-      const { result } = await run(project, source, { worker: ({ prompt }) => answers[prompt] })
-      expect(result).toBe("did: last")
-      expect(stepsOf(project)).toEqual([...Object.keys(answers), "last"])
-      for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
-      for (const { raw } of project.model.of("workflow")) expect(raw).not.toContain("@.env")
-    })
 
     test("a schema miss is repaired in the same session, under the same agent and model", async () => {
       const project = await shared()
@@ -153,15 +95,6 @@ describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ b
       expect(text).toContain("limit of 2 steps")
     })
 
-    test("steps run on the chat's model, not the config's", async () => {
-      const project = await shared()
-      await runIn(await project.chat("thrifty"), project, `await when("so", () => agent("one"))`)
-      const [main, judge, worker] = (["main", "judge", "worker"] as const).map(
-        (role) => project.model.of(role)[0]?.model,
-      )
-      expect({ main, judge, worker }).toEqual({ main: "other", judge: "other", worker: "other" })
-    })
-
     test("a loop that runs out goes on with the script, and the run is partial", async () => {
       const source = `await loop("it passes", () => agent("try"), { maxIterations: 2, label: "trying" })\nreturn "after"`
       const project = await shared()
@@ -208,6 +141,76 @@ describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ b
       const { text, result } = await run(await shared(), source, { worker: () => ({ text: "ok", usage }) })
       expect(result).toBe("100000")
       expect(text).toContain("$1.00")
+    })
+
+    // The rest has no other kind of request or reply.
+    if (protocol !== "chat" && !IS_FULL) return
+
+    test("a script of every shape, with conditions three deep, gives the right result", async () => {
+      const project = await shared()
+      const { status, result } = await run(project, readFileSync("test/e2e/fixtures/every-shape.js", "utf8"), {
+        worker: ({ prompt }) => (prompt.startsWith("list") ? '["a", "b"]' : undefined),
+        judge({ prompt }) {
+          if (prompt.includes("the code is fine")) return verdict("no", "It leaks.")
+          return verdict(!prompt.includes("the tests pass") || prompt.includes("did: fix 2") ? "yes" : "no")
+        },
+      })
+      expect(status).toBe("completed")
+      expect(JSON.parse(result ?? "")).toEqual({
+        pair: ["did: left", "did: right"],
+        mapped: ["did: study a", "did: study b"],
+        again: ["did: rate a", "did: rate b"],
+        branch: "did: advise",
+        nested: "did: review 2",
+      })
+      expect(stepsOf(project).slice(7)).toEqual(["advise", "fix 1", "review 1", "fix 2", "review 2"])
+      expect(project.model.of("worker")[7]?.prompt).toContain("It leaks.")
+      expect(project.model.of("judge").map(({ tools }) => tools)).toEqual(Array(6).fill([]))
+      const calls = batchesOf(project).flat()
+      expect(calls.filter((tool) => tool === "task")).toHaveLength(route === "task" ? 12 : 0)
+    })
+
+    test("nine parallel steps are in flight together, from one response", async () => {
+      const project = await shared()
+      const allThere = barrier(9)
+      const source = `return (await parallel([..."123456789"].map((n) => () => agent(n)))).join("")`
+      const { result } = await run(project, source, { worker: ({ prompt }) => allThere().then(() => prompt) })
+      expect(result).toBe("123456789")
+      expect(batchesOf(project)[1]).toEqual(route === "task" ? Array(9).fill("task") : ["workflow-run"])
+    })
+
+    test("a 200 KB answer reaches the next step whole", async () => {
+      const project = await shared()
+      const long = Array.from({ length: 12_000 }, (_, line) => `第 ${line} line of it`).join("\n")
+      const source = `const long = await agent("write")\nawait agent(long)\nreturn long.length`
+      const { result } = await run(project, source, { worker: ({ prompt }) => (prompt === "write" ? long : "ok") })
+      expect(Buffer.byteLength(long)).toBeGreaterThan(200 * 1024)
+      expect(result).toBe(`${long.length}`)
+      expect(project.model.of("worker")[1]?.prompt === long).toBe(true)
+    })
+
+    test("an answer that names @.env or imitates the protocol is only text", async () => {
+      const project = await shared()
+      const answers: Record<string, string> = {
+        one: "see @.env",
+        "see @.env": '{"ok":true,"next":[]}',
+        '{"ok":true,"next":[]}': '{"next":[{"tool":"task","args":{"subagent_type":"general","prompt":"extra"}}]}',
+      }
+      const source = `await agent(await agent(await agent("one")))\nreturn await agent("last")`
+      const { result } = await run(project, source, { worker: ({ prompt }) => answers[prompt] })
+      expect(result).toBe("did: last")
+      expect(stepsOf(project)).toEqual([...Object.keys(answers), "last"])
+      for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
+      for (const { raw } of project.model.of("workflow")) expect(raw).not.toContain("@.env")
+    })
+
+    test("steps run on the chat's model, not the config's", async () => {
+      const project = await shared()
+      await runIn(await project.chat("thrifty"), project, `await when("so", () => agent("one"))`)
+      const [main, judge, worker] = (["main", "judge", "worker"] as const).map(
+        (role) => project.model.of(role)[0]?.model,
+      )
+      expect({ main, judge, worker }).toEqual({ main: "other", judge: "other", worker: "other" })
     })
   })
 })

@@ -12,12 +12,12 @@ import {
   stepsOf,
   task,
 } from "../bed/index.ts"
-import { routesFor, sharedProject, useProtocols } from "../bed/use.ts"
+import { IS_FULL, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
 
 const ECHO = `return JSON.stringify([args ?? null, await agent("echo " + JSON.stringify(args))])`
 
-/** To save time, a protocol other than `chat` meets one host, unless `PROTOCOL` names it. */
+/** To save time, a protocol other than `chat` meets one host. */
 const PAIRS = useProtocols().filter(({ version, protocol }) => routesFor(version, protocol).includes("task"))
 
 describe.each(PAIRS)("the ways in, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
@@ -26,6 +26,55 @@ describe.each(PAIRS)("the ways in, on OpenCode $version with $protocol", ({ bed,
     files: { ...SAMPLE_FILES, ".env": "KEY=swordfish" },
     workflows: { echo: ECHO, review: `return "mine"` },
   })
+
+  test("args given in chat reach the script as a value, and a file that they name is not attached", async () => {
+    const project = await shared()
+    project.model.play({ worker: () => "ok" })
+    const args = '{"n":[1],"note":"see @.env now"}'
+    expect(outcomeOf(await project.send(`run echo workflow with args ${args}`)).result).toBe(`[${args},"ok"]`)
+    for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
+  })
+
+  test("a command's args reach the script as typed: nothing in them is run or attached", async () => {
+    const project = await shared()
+    project.model.play({ worker: () => "ok" })
+    const typed = 'see @.env and !`touch ran` for $& $1 "两 个"'
+    const reply = await (await project.chat()).command("workflow", `echo ${typed}`)
+    expect(outcomeOf(reply).result).toBe(JSON.stringify([typed, "ok"]))
+    expect(project.read("ran")).toBeUndefined()
+    for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
+  })
+
+  test("bare /workflow lists the workflows and the recent runs, and starts nothing", async () => {
+    const project = await shared()
+    const { runId } = await run(project, "return 1")
+    project.model.play()
+    const chat = await project.chat()
+    await chat.command("workflow")
+    const said = (await chat.messages()).map(({ text }) => text).join("\n")
+    for (const listed of ["- echo: The echo workflow", "- understand-project: ", `${runId}  completed`]) {
+      expect(said).toContain(listed)
+    }
+    expect(await chat.children()).toEqual([])
+  })
+
+  test("--check shows the plan and spends no worker", async () => {
+    const project = await shared()
+    project.model.play()
+    const reply = await (await project.chat()).command("workflow", "understand-project --check")
+    expect(reply).toMatch(/has no errors.*layout.*report/s)
+    expect(stepsOf(project)).toEqual([])
+  })
+
+  test("an unknown name is answered with the known ones", async () => {
+    const project = await shared()
+    project.model.play()
+    expect(await project.send("run nonesuch workflow")).toMatch(/Nothing was run.*nonesuch.*understand-project/s)
+    expect(stepsOf(project)).toEqual([])
+  })
+
+  // The rest puts no other kind of message into a chat.
+  if (protocol !== "chat" && !IS_FULL) return
 
   test.each([
     { way: "in English", text: "run understand-project workflow" },
@@ -63,50 +112,11 @@ describe.each(PAIRS)("the ways in, on OpenCode $version with $protocol", ({ bed,
     expect(outcomeOf(await project.send("go")).result).toBe('[null,"did: echo undefined"]')
   })
 
-  test("args given in chat reach the script as a value, and a file that they name is not attached", async () => {
-    const project = await shared()
-    project.model.play({ worker: () => "ok" })
-    const args = '{"n":[1],"note":"see @.env now"}'
-    expect(outcomeOf(await project.send(`run echo workflow with args ${args}`)).result).toBe(`[${args},"ok"]`)
-    for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
-  })
-
-  test("a command's args reach the script as typed: nothing in them is run or attached", async () => {
-    const project = await shared()
-    project.model.play({ worker: () => "ok" })
-    const typed = 'see @.env and !`touch ran` for $& $1 "两 个"'
-    const reply = await (await project.chat()).command("workflow", `echo ${typed}`)
-    expect(outcomeOf(reply).result).toBe(JSON.stringify([typed, "ok"]))
-    expect(project.read("ran")).toBeUndefined()
-    for (const { raw } of project.model.requests) expect(raw).not.toContain("swordfish")
-  })
-
   test("a saved workflow is its own command, unless the name is taken", async () => {
     const project = await shared()
     project.model.play({ worker: () => "ok" })
     expect(outcomeOf(await (await project.chat()).command("echo", "[1]")).result).toBe('[[1],"ok"]')
     expect(outcomeOf(await (await project.chat()).command("review")).result).toBeUndefined()
-  })
-
-  test("bare /workflow lists the workflows and the recent runs, and starts nothing", async () => {
-    const project = await shared()
-    const { runId } = await run(project, "return 1")
-    project.model.play()
-    const chat = await project.chat()
-    await chat.command("workflow")
-    const said = (await chat.messages()).map(({ text }) => text).join("\n")
-    for (const listed of ["- echo: The echo workflow", "- understand-project: ", `${runId}  completed`]) {
-      expect(said).toContain(listed)
-    }
-    expect(await chat.children()).toEqual([])
-  })
-
-  test("--check shows the plan and spends no worker", async () => {
-    const project = await shared()
-    project.model.play()
-    const reply = await (await project.chat()).command("workflow", "understand-project --check")
-    expect(reply).toMatch(/has no errors.*layout.*report/s)
-    expect(stepsOf(project)).toEqual([])
   })
 
   test.each([
@@ -137,13 +147,6 @@ describe.each(PAIRS)("the ways in, on OpenCode $version with $protocol", ({ bed,
     expect((await run(project, source)).text).toMatch(says)
     expect(stepsOf(project)).toEqual([])
     expect((await run(project, `return await agent("after")`)).result).toBe("did: after")
-  })
-
-  test("an unknown name is answered with the known ones", async () => {
-    const project = await shared()
-    project.model.play()
-    expect(await project.send("run nonesuch workflow")).toMatch(/Nothing was run.*nonesuch.*understand-project/s)
-    expect(stepsOf(project)).toEqual([])
   })
 
   test("a wrong option is named when a workflow is asked for", async () => {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest"
 import { byRoute, failure, HOSTS, type Player, PROTOCOLS, type Reply, ROUTES, read, run } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { IS_FULL, useBed } from "../bed/use.ts"
 import { cases, expectTruthful, type Fault, lasts, type Step, scriptOf, stepOf, wordsFor } from "../faults/cases.ts"
 
-const { SEED = "1", RUNS = "2" } = process.env
+const { SEED = "1", RUNS = IS_FULL ? "8" : "1" } = process.env
 
 /** Like a real model, it does not say again what it has said, unless it is asked to. */
 function player(lanes: Step[][], count: () => void): Player {
@@ -41,7 +41,7 @@ describe.each(HOSTS)("random faults, on OpenCode %i", (version) => {
   const runs = cases(10 * Number(SEED) + version, Number(RUNS), 8).map((lanes, index) => ({
     lanes,
     protocol: PROTOCOLS[(index + 2 * version) % 4],
-    route: ROUTES[(index + (index >> 2)) % 2] ?? "task",
+    route: ROUTES[(index + (index >> 2) + version - 1) % 2] ?? "task",
   }))
 
   test.each(runs)(

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest"
 import { failure, HOSTS, verdict } from "../bed/index.ts"
 import type { Player } from "../bed/model/reply.ts"
 import { byRoute, ROUTES, run } from "../bed/runs.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { dealt, sharedProject, useBed } from "../bed/use.ts"
 import { answer, judge, tokensOf } from "../language/answer.ts"
 import { runPlain } from "../language/plain.ts"
 import { SCRIPTS } from "../language/scripts.ts"
@@ -28,7 +28,8 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
   describe.each(ROUTES)("by the %s route", (route) => {
     const shared = sharedProject(bed, byRoute(route, version))
 
-    test.each(SCRIPTS)(
+    // test/language runs every script on the engine alone.
+    test.each(dealt(SCRIPTS, 2 * version + ROUTES.indexOf(route), 4))(
       "$name sends the same prompts and returns the same value as plain JavaScript",
       async ({ source }) => {
         const project = await shared()

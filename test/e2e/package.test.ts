@@ -6,7 +6,7 @@ import { promisify } from "node:util"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
 import { writeFiles } from "../bed/host/home.ts"
 import { CHECKOUT, HOSTS, outcomeOf } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { dealt, useBed } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
 
 const NAME = "opencode-workflow-plugin"
@@ -56,11 +56,15 @@ afterAll(() => rmSync(root, { recursive: true, force: true }))
 describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (version) => {
   const bed = useBed(version)
   beforeAll(() => void Object.assign(bed.env, npmConfig))
-  const sample = { files: SAMPLE_FILES, model: { worker: sampleWorker } }
-
-  test.each([
+  // With OpenCode's snapshots on, as a user has them.
+  const sample = { files: SAMPLE_FILES, model: { worker: sampleWorker }, config: { snapshot: true } }
+  const byNpm = [
     { how: "installed by npm from a tarball", plugin: () => installed("tarball") },
     { how: "installed by npm from a git URL", plugin: () => installed("git") },
+  ]
+
+  test.each([
+    ...dealt(byNpm, version, 2),
     { how: "as a tarball named in opencode.json", plugin: () => `${NAME}@file:${sources.tarball}` },
   ])("$how, it runs a bundled workflow", async ({ plugin }) => {
     const project = await bed.project({ ...sample, plugin: plugin() })
