@@ -4,6 +4,7 @@ import type { Position } from "../script/script.ts"
 import type { Execution } from "./execution.ts"
 import { Calls } from "./replay/calls.ts"
 import { digest } from "./replay/saved.ts"
+import { LateWork } from "./sandbox/late-work.ts"
 import { Program } from "./sandbox/program.ts"
 import type { Call, Command, Fault, Input, Moment, Thrown } from "./sandbox/protocol.ts"
 import { SANDBOX_LIMITS, Sandbox } from "./sandbox/sandbox.ts"
@@ -28,6 +29,11 @@ const FAULTS: Record<Exclude<Fault, "calls">, [message: string, fix: string]> = 
   ],
 }
 
+const UNENDING: [string, string] = [
+  "The script has returned, and code that nothing waits for keeps starting steps on a timer. Its later steps were not run.",
+  "Put `await` before that code, or end its loop or clear its interval before the script returns.",
+]
+
 /** The script cannot go on. The message has its position, a code frame and a fix. */
 export class ScriptFailure extends Error {}
 
@@ -37,6 +43,7 @@ export class Evaluation {
   readonly #steps: RunningSteps
   readonly #program = new Program()
   readonly #calls: Calls
+  readonly #late: LateWork
   #returned: Extract<Command, { type: "return" }> | undefined
   #notices = 0
 
@@ -44,6 +51,7 @@ export class Evaluation {
     this.#execution = execution
     this.#steps = steps
     this.#calls = new Calls(execution, steps, this.#program)
+    this.#late = new LateWork(execution.setup.script.warnings.some(({ code }) => code === "endless-loop"))
   }
 
   get quiet(): Promise<void> {
@@ -81,8 +89,10 @@ export class Evaluation {
     }
     let after: string | undefined
     for (let idleTimers = 0; ; ) {
-      const { commands, fault } = await sandbox.send(input, { modules: this.#program.takeUnsent(), maxCalls })
+      const modules = this.#program.takeUnsent()
+      const { commands, fault } = await sandbox.send(input, { modules, maxCalls })
       signal.throwIfAborted()
+      this.#late.saw(input, modules, commands)
       this.#carryOut(commands, fault, after)
       signal.throwIfAborted()
       if (await this.#isOver(sandbox, input)) return this.#returned?.value
@@ -104,15 +114,20 @@ export class Evaluation {
     }
   }
 
-  /** Steps that the script left behind are waited for, as JavaScript would, unless they lost a race. */
+  /** Steps that the script left behind, and timers that lead to more, are waited for unless they lost a race. */
   async #isOver(sandbox: Sandbox, { now, spent }: Moment): Promise<boolean> {
     const { open } = this.#calls
     if (this.#returned) {
-      if (open.size === 0) return true
+      const { control, record } = this.#execution
+      if (open.size === 0 && !this.#late.hasTimers) return true
       const { commands } = await sandbox.send({ type: "losers", now, spent }, { modules: [], maxCalls: 0 })
-      this.#execution.control.signal.throwIfAborted()
+      control.signal.throwIfAborted()
       const losers = new Set(commands.flatMap((command) => (command.type === "losers" ? command.calls : [])))
-      return [...open].every((call) => losers.has(call))
+      if ([...open].some((call) => !losers.has(call))) return false
+      const { waits, givenUp } = await this.#late.decide(losers, control.signal)
+      if (givenUp)
+        record.problem({ kind: "script", message: this.#failure(UNENDING, this.#program.locate(givenUp)).message })
+      return !waits
     }
     if (open.size > 0 || this.#calls.hasDelivery || this.#calls.hasTimers) return false
     throw this.#failure(["The script waits for a promise that nothing will settle.", "Check each `new Promise`."])

@@ -1,6 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the strings are scripts
 import { describe, expect, it } from "vitest"
 import { simulate } from "../../src/testing.ts"
+import { verdictOn } from "../script/helpers.ts"
 
 const ANSWER = "Yes, it is vulnerable."
 // With `args` as its options, the checker cannot tell that a step has no schema, and leaves it to the run.
@@ -56,6 +57,79 @@ describe("a step's text, used as an object, is an error", () => {
     expect(problems.map(({ message }) => message)).toEqual([
       expect.stringMatching(/script\.js:2:\d+: error: `\.vulnerable`/),
     ])
+  })
+})
+
+describe("a step's text, used as a list, is an error before a step starts for a character", () => {
+  const MISTAKES = [
+    "for (const file of r) await agent(file)",
+    "for (const c of r) await agent(c)",
+    "for await (const file of r) await agent(file)",
+    "for (const file of r) if (file !== '.') await agent(file)",
+    "for (const file of r) if (/\\.js$/.test(file)) await agent(file)",
+    "for (const file in r) await agent(file)",
+    "for (let i = 0; i < r.length; i++) await agent(`Review ${r[i]}`)",
+    "const all = []; for (const file of r) all.push(file); return all",
+    "const all = []; all.push(...r); return all",
+    "return parallel([...r].map((file) => () => agent(file)))",
+    "return mapParallel([...new Set(r)], (file) => agent(file))",
+    "return mapParallel([...r, 'b'], (file) => agent(file))",
+    "return Promise.all(Array.from(r, (file) => agent(file)))",
+    "const queue = [...r]; while (queue.length) await agent(queue.shift())",
+    "return [...r].filter((bug) => bug.high).length",
+    "return [...r].map((file) => `<li>${file}</li>`).join('')",
+    "return [...r].join(', ')",
+    "const [first, second] = r; return agent(first + second)",
+  ]
+  const SEEN_ONLY_AS_IT_RUNS = [
+    "for (const file of r ?? []) await agent(file)",
+    "for (const file of r.slice(0, 3)) await agent(file)",
+    "const some = r?.slice(0, 3); for (const file of some) await agent(file)",
+    "for (const line of r.concat('!')) await agent(line)",
+    "return Promise.all(r)",
+    "return (([first]) => agent(first))(r)",
+    "function* each() { yield* r } return [...each()]",
+    "return [r].flatMap((list) => [...list])",
+    "try { for (const file of r) await agent(file) } catch {}",
+  ]
+
+  it.each([...MISTAKES, ...SEEN_ONLY_AS_IT_RUNS])("as it runs, in %s", async (body) => {
+    const { status, problems, steps } = await run(`const r = await agent('a', args)\n${body}`)
+    expect([status, steps.length]).toEqual([expect.stringMatching(/failed|partial/), 1])
+    expect(problems[0]?.message).toMatch(/script\.js:2:.*\[text-answer].*\.split\('\\n'\)/s)
+  })
+
+  it.each(MISTAKES)("and before anything is spent, in %s", async (body) => {
+    expect(await verdictOn(`const r = await agent('a'); ${body}`)).toEqual(["error text-answer"])
+  })
+
+  it.each([
+    "return [...r].length",
+    "return Array.from(r).length",
+    "return [...r].slice(0, 3).join('')",
+    "return [...r.slice(0, 3)].reverse().join('')",
+    "const all = Array.from(r); return all.length > 3 ? all.slice(0, 3).join('') : r",
+    "return [...new Set(r)].sort().join('')",
+    "return [...r].map((x, at) => (at % 2 ? x : x.toUpperCase())).join('')",
+    "return [...r].filter((x) => x === 'e').length",
+    "return [...r].reduce((sum, x) => sum + x.charCodeAt(0), 0)",
+    "return Array.from(r, (x) => x.codePointAt(0))",
+    "let n = 0; for (const c of r) if (c === ',') n++; return n",
+    "let n = 0; for (const c of r) switch (c) { case ' ': n++ } return n",
+    "let n = 0; for (const c of r) if (/[A-Z]/.test(c)) n++; return n",
+    "let n = 0; for (const c of r) if ('aeiou'.includes(c)) n++; return n",
+    "const seen = {}; for (const char of r) seen[char] = true; return seen",
+    "let n = 0; for (let i = 0; i < r.length; i++) if (r[i] > r[0]) n++; return n",
+    "const [head, ...rest] = r; return head.toLowerCase() + rest.join('')",
+    "const width = (text) => [...text].length; return width(r)",
+    "const all = []; for (const line of r.split(' ')) all.push(line); return [...all, ...r.split('')]",
+    "return [...r.matchAll(/e/g)].length",
+    "const word = 'Yes, it is vulnerable.'; return [...word]",
+    "return typeof r === 'string' ? [r] : [...r]",
+    "const head = r.slice(0, 3); return Array.isArray(head) ? [...head] : head",
+  ])("but not in %s", async (body) => {
+    const expected = new Function("r", body)(ANSWER)
+    expect(await run(`const r = await agent('a'); ${body}`)).toMatchObject({ status: "completed", result: expected })
   })
 })
 

@@ -1,5 +1,6 @@
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
+import type { Run } from "../../src/engine/run.ts"
 import { parseOptions } from "../../src/options.ts"
 import { prepareResume } from "../../src/runs/prepare.ts"
 import { parseScript } from "../../src/script/load.ts"
@@ -158,6 +159,72 @@ describe("after a race", () => {
     "const box = { twice }; await Promise.race([box?.twice('slow'), box.none?.().x ?? twice('fast').then(() => twice('fast'))])",
   ])("the loser is stopped in %s", async (source) => {
     expect(await statusesOf(source)).toMatchObject({ slow: "stopped" })
+  })
+})
+
+describe("a timer that is left when the script returns", () => {
+  const SLEEP = "const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));"
+  const promptsOf = (run: Run) => [...run.state.steps.values()].map(({ prompt }) => prompt).join(" ")
+
+  it.each([
+    ["void (async () => { await agent('a'); await sleep(50); await agent('b') })()", "a b"],
+    ["sleep(50).then(() => sleep(50)).then(() => agent('a')).then(() => sleep(50)).then(() => agent('b'))", "a b"],
+    ["setTimeout(() => agent('a'), 50)", "a"],
+    ["['a', 'b', 'c'].forEach(async (x, at) => { await sleep(50 * at); await agent(x) })", "a b c"],
+    ["const kept = pipeline(['a'], (x) => sleep(50).then(() => x), (x) => agent(x))", "a"],
+    ["void Promise.all([sleep(50), sleep(90)]).then(() => agent('a'))", "a"],
+    ["void Promise.race([sleep(50), new Promise(() => {})]).then(() => agent('a'))", "a"],
+    [
+      "void sleep(50).then(() => agent('b')); await Promise.race([agent('a'), sleep(9e6).then(() => agent('late'))])",
+      "a b",
+    ],
+    ["const nap = sleep(50); void nap.then(() => agent('b')); await Promise.race([nap, agent('a')])", "a b"],
+    [
+      "let n = 0; const id = setInterval(() => { void agent('n' + n); if (++n === 3) clearInterval(id) }, 50)",
+      "n0 n1 n2",
+    ],
+    ["await Promise.race([agent('a'), (async () => { setTimeout(() => agent('b'), 50); await sleep(9e6) })()])", "a b"],
+    ["setInterval(() => log('tick'), 10); void sleep(500).then(() => agent('a'))", "a"],
+    [
+      "let go = false; setTimeout(() => { go = true }, 500); void (async () => { while (!go) await sleep(10); await agent('a') })()",
+      "a",
+    ],
+  ])("is waited for, with its steps, in %s", async (source, prompts) => {
+    const run = await finish(`${SLEEP} ${source}; return 1`)
+    expect([run.state.status, run.state.result, promptsOf(run)]).toEqual(["completed", 1, prompts])
+  })
+
+  it.each([
+    "await Promise.race([agent('a'), sleep(9e6)])",
+    "await Promise.race([agent('a'), sleep(9e6).then(() => agent('late'))])",
+    "await Promise.any([agent('a'), (async () => { await sleep(9e6); return agent('late') })()])",
+    "await Promise.race([agent('a'), new Promise((end) => setTimeout(() => end(agent('late')), 9e6))])",
+    "await Promise.race([agent('a'), new Promise((_, fail) => setTimeout(fail, 9e6, new Error('late')))])",
+    "await new Promise((end, fail) => { setTimeout(() => fail(new Error('late')), 9e6); agent('a').then(end) })",
+    "setTimeout(() => { throw new Error('late') }, 9e6); await agent('a')",
+    "let done = false; setTimeout(() => done || agent('late'), 9e6); await agent('a'); done = true",
+    "setInterval(() => log('tick'), 9e6); await agent('a')",
+    "void (async () => { for (;;) { await sleep(9e6); log('tick') } })(); await agent('a')",
+  ])("does not hold the run in %s", async (source) => {
+    const run = await finish(`${SLEEP} ${source}; return 1`)
+    const fired = run.events.filter(({ type }) => type === "timer.fired" || type === "log")
+    expect([run.state.status, promptsOf(run), fired]).toEqual(["completed", "a", []])
+  })
+
+  it.each([
+    ["setInterval(() => agent('poll'), 50)", 0],
+    ["void (async () => { while (true) { await sleep(50); await agent('poll') } })()", 0],
+    ["void (async () => { do await sleep(50); while (await agent('poll') !== 'never') })()", 25],
+  ])("is given up and reported if it starts steps without end, in %s", async (source, steps) => {
+    const run = await finish(`${SLEEP} ${source}; return 1`)
+    expect([run.state.status, run.state.result, run.state.steps.size]).toEqual(["partial", 1, steps])
+    expect(problemsOf(run)).toMatch(/:1:\d+: .*keeps starting steps on a timer/)
+  })
+
+  it("leads to the same steps on a resume, which reuses them", async () => {
+    const source = `${SLEEP} void sleep(50).then(() => agent('at ' + Date.now())); return 1`
+    const again = await finish(source, { after: (await finish(source)).events })
+    expect([...again.state.steps.values()]).toMatchObject([{ status: "done", reused: true }])
   })
 })
 

@@ -1,6 +1,6 @@
 export type Texts = ReturnType<typeof createTexts>
 
-/** Makes it an error to use a step's text as an object. JavaScript would give `undefined`, and the script go on. */
+/** Makes it an error to use a step's text as an object or a list. JavaScript would give `undefined` or characters, and go on. */
 export function createTexts(harmlessFields: string[], htmlMethods: string[]) {
   const INDEX = /^(-?[\d.]+|NaN|undefined)$/
   const textOf = String.prototype.valueOf
@@ -15,7 +15,7 @@ export function createTexts(harmlessFields: string[], htmlMethods: string[]) {
 
     watch: (text: string, reason: string) => void reasons.set(fingerprint(text), reason),
 
-    /** Wraps a value of which the script expects an object. */
+    /** Wraps a value of which the script expects an object or a list. */
     data<T>(value: T, use: string): T {
       const reason = typeof value === "string" && reasons.get(fingerprint(value))
       if (!reason) return value
@@ -24,12 +24,25 @@ export function createTexts(harmlessFields: string[], htmlMethods: string[]) {
       throw error
     },
 
-    /** Wraps a value from which the script reads a field, though it knows that it may be text. */
+    /** Wraps a value whose fields or items the script takes, though it knows that it may be text. */
     lenient(value: unknown): unknown {
       if (typeof value !== "string" || !reasons.has(fingerprint(value))) return value
       const wrapper = Object(value)
       excused.add(wrapper)
       return wrapper
+    },
+
+    /** Wraps the `list` of `list.slice(…)`, whose result the script goes through. A part of an answer is text too. */
+    whole(value: unknown, method: "slice"): unknown {
+      const reason = typeof value === "string" && reasons.get(fingerprint(value))
+      if (!reason) return value
+      return {
+        [method](...args: number[]) {
+          const part = value[method](...args)
+          texts.watch(part, reason)
+          return part
+        },
+      }
     },
   }
 
@@ -50,6 +63,12 @@ export function createTexts(harmlessFields: string[], htmlMethods: string[]) {
     },
   })
   Object.setPrototypeOf(String.prototype, lacking)
+
+  // For what the source does not show, such as `Promise.all(answer)`.
+  const characters = String.prototype[Symbol.iterator]
+  String.prototype[Symbol.iterator] = function (this: string) {
+    return characters.call(texts.data(this, "[Symbol.iterator]"))
+  }
 
   for (const name of ["keys", "values", "entries", "assign"] as const) {
     const native: (...values: never[]) => unknown = Object[name]

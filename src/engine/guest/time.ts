@@ -26,14 +26,16 @@ export function timeGlobals(core: Core, lineage: Lineage) {
   }
 
   function schedule(id: number, repeat: boolean, callback: () => unknown, ms: unknown): number {
-    core
-      .call({ kind: "timer", ms: Math.min(Math.max(Number(ms) || 0, 1), 2 ** 31 - 1) })
+    const fired = core.call({ kind: "timer", ms: Math.min(Math.max(Number(ms) || 0, 1), 2 ** 31 - 1) })
+    fired
       .then(() => {
         if (repeat) schedule(id, repeat, callback, ms)
         else timers.delete(id)
         return callback()
       })
       .catch(core.fail)
+    // Outside `new Promise(…)`, the code that sets a timer does not wait for it.
+    lineage.onDrop(fired)
     timers.set(id, core.lastCall())
     return id
   }

@@ -1,5 +1,6 @@
 import type { AnyNode, Pattern } from "acorn"
 import { DefensiveReads } from "../../script/check/defensive-reads.ts"
+import { Iterations } from "../../script/check/iterations.ts"
 import { textLacks } from "../../script/globals.ts"
 import { keyOf, type Reader } from "../../script/parse/reader.ts"
 import { isFunction, type NodeOf } from "../../script/parse/scope.ts"
@@ -18,12 +19,17 @@ export interface Wrapper {
 /** Methods of text whose names, when nothing calls them, are meant as fields. */
 const FIELD_LIKE = /^(match|search)$/
 const PLAIN_METHODS = /^(push|pop|shift|get|set|has|add|join|sort|filter|find|some|every|test|exec)$/
-const NEVER_WAITS = /^(Math|JSON|String|Number|Boolean|Object|console|log)\b/
+/** Methods of text whose result is no more a list than the text was. */
+const GIVES_TEXT = /^(slice|concat|trim)$/
+const NEVER_WAITS = /^(Math|JSON|String|Number|Boolean|Object|console|log|setTimeout)\b/
 
 /** Decides what the guest must see of a script's code as it runs. */
 export class Wrappers {
   readonly #reader: Reader
   readonly #reads: DefensiveReads
+  readonly #iterations: Iterations
+  /** From the `list` of `list.slice(…)` to the method, where the script goes through the result. */
+  readonly #wholes = new Map<AnyNode, string>()
   readonly #hasRace: boolean
   readonly #ownMethods: Set<string>
   /** The nodes that pause their function somewhere inside. */
@@ -32,6 +38,8 @@ export class Wrappers {
   constructor(reader: Reader) {
     this.#reader = reader
     this.#reads = new DefensiveReads(reader)
+    this.#iterations = new Iterations(reader)
+    for (const node of reader.all("Identifier", "CallExpression")) this.#noteWhole(node)
     this.#hasRace = reader.all("CallExpression").some((call) => /^Promise\.(race|any)$/.test(this.#globalOf(call)))
     const methods = reader.all("Property", "MethodDefinition").filter(({ value }) => isFunction(reader.resolve(value)))
     this.#ownMethods = new Set(methods.flatMap(({ key }) => ("name" in key ? key.name : [])))
@@ -49,6 +57,7 @@ export class Wrappers {
       this.#forRace(node, parent),
       this.#forPromise(node, parent, isEntry),
       this.#forText(node, parent),
+      this.#forItems(node),
     ].filter((wrapper) => wrapper !== undefined)
   }
 
@@ -122,6 +131,24 @@ export class Wrappers {
     if (!isFieldLike && !textLacks(key) && !(parent.computed && key === undefined && !isCalled)) return undefined
     const wrapper = this.#reads.allowsText(parent) ? lenient : isFieldLike ? data(`.${key}`) : undefined
     return wrapper && isAfterOptional(node) && !parent.optional ? this.#inChain(wrapper, parent) : wrapper
+  }
+
+  #forItems(node: AnyNode): Wrapper | undefined {
+    const method = this.#wholes.get(node)
+    if (method) return { before: `${texts}.whole((`, after: `), "${method}")` }
+    const iteration = node.type === "ArrayExpression" || isAfterOptional(node) ? undefined : this.#iterations.over(node)
+    if (!iteration) return undefined
+    if (iteration.wantsCharacters) return { before: `${texts}.lenient((`, after: "))" }
+    return { before: `${texts}.data((`, after: `), ${JSON.stringify(iteration.use)})` }
+  }
+
+  #noteWhole(list: AnyNode) {
+    if (this.#iterations.over(list)?.wantsCharacters !== false) return
+    const call = this.#reader.resolve(list)
+    if (call.type !== "CallExpression" || call.callee.type !== "MemberExpression") return
+    const { object } = call.callee
+    const method = keyOf(call.callee) ?? ""
+    if (GIVES_TEXT.test(method) && object.type !== "Super" && !isAfterOptional(object)) this.#wholes.set(object, method)
   }
 
   /** Wrapping the `a?.b` of `a?.b.c` ends its chain, so the rest must begin another. */

@@ -6,6 +6,7 @@ import { keyOf, type Reader } from "../parse/reader.ts"
 import { isFunction } from "../parse/scope.ts"
 import { usesOf } from "./awaits.ts"
 import { DefensiveReads } from "./defensive-reads.ts"
+import { Iterations } from "./iterations.ts"
 import type { Reach } from "./reach.ts"
 
 const VISITS_ITEMS = /^(map|flatMap|filter|forEach|some|every|find|findIndex)$/
@@ -16,6 +17,7 @@ const VISITS_ITEMS = /^(map|flatMap|filter|forEach|some|every|find|findIndex)$/
  */
 export function* checkAnswers(reader: Reader, reach: Reach): Iterable<Diagnostic> {
   let reads: DefensiveReads | undefined
+  let iterations: Iterations | undefined
   const answers = [
     ...reader
       .all("AwaitExpression")
@@ -34,6 +36,13 @@ export function* checkAnswers(reader: Reader, reach: Reach): Iterable<Diagnostic
       return parent && !(parent.type === "MemberExpression" && parent.property === use) ? parent : []
     })
     if (users.some((user) => asksForType(reader, user))) continue
+    for (const use of uses) {
+      iterations ??= new Iterations(reader)
+      const iteration = iterations.over(use)
+      if (!iteration || iteration.wantsCharacters) continue
+      yield reach.grade(use, diagnose("text-answer", reader.positionOf(use), iteration.use))
+      break
+    }
     const member = users.find((user) => user.type === "MemberExpression" && textLacks(keyOf(user)))
     if (member?.type !== "MemberExpression") continue
     const key = keyOf(member) ?? ""

@@ -58,7 +58,10 @@ export const CATALOGUE = {
   ],
   "text-answer": (use: string) => [
     `\`${use}\` is used on text: without a schema, agent() gives the worker's answer as a string.`,
-    "Give the step a `schema`, as in agent(prompt, { schema: { type: 'array', items: { type: 'string' } } }).",
+    "Give the step a `schema`, as in agent(prompt, { schema: { type: 'array', items: { type: 'string' } } })." +
+      (/^(\.[^.]|Object)/.test(use)
+        ? ""
+        : " For the text's lines, use .split('\\n'), and for its characters .split('')."),
   ],
   "bad-schema": (problem: string) => [
     `The schema is not valid: ${problem}.`,
