@@ -5,6 +5,7 @@ import { UserError } from "./util/errors.ts"
 z.config(en())
 
 const count = z.int().check(z.positive())
+const modelName = z.string().check(z.regex(/^[^/]+\/./, "Expected provider/model"))
 const amount = z.number().check(z.positive())
 
 /** What one execution of a run may spend. A resume starts from nothing spent. */
@@ -27,7 +28,13 @@ const Options = z.strictObject({
   dispatch: z._default(z.enum(["auto", "task", "direct"]), "auto"),
   concurrency: z._default(count, 16),
   /** From a name that scripts use, such as `haiku`, to `provider/model`. */
-  models: z._default(z.record(z.string(), z.string().check(z.regex(/^[^/]+\/./, "Expected provider/model"))), {}),
+  models: z._default(z.record(z.string(), modelName), {}),
+  /** What steps go on with when their model is unavailable, in order. */
+  fallback: z._default(z.array(modelName), []),
+  /** How long a run may wait for a model to come back. The default depends on whether anyone can see the wait. */
+  waitMinutes: z.optional(z.number().check(z.nonnegative())),
+  /** A run whose spending and forecast pass either is held, and the user is asked. */
+  askAbove: z.prefault(z.strictObject({ cost: z._default(amount, 10), tokens: z._default(count, 10_000_000) }), {}),
   limits: z._default(Limits, {}),
   /** How long a model may send nothing before its worker is interrupted and continued. */
   silenceMs: z._default(count, 300_000),

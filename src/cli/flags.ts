@@ -14,6 +14,7 @@ export interface RunFlags extends Flags {
   model?: string
   agent?: string
   concurrency?: number
+  wait?: number
   maxSteps?: number
   maxTokens?: number
   maxCost?: number
@@ -47,4 +48,5 @@ function numberFlag(expected: string, accepts: (value: number) => boolean) {
 
 export const whole = numberFlag("a whole number, 0 or more", (value) => Number.isSafeInteger(value) && value >= 0)
 export const count = numberFlag("a whole number, 1 or more", (value) => Number.isSafeInteger(value) && value > 0)
+export const minutes = numberFlag("a number of minutes, 0 or more", (value) => Number.isFinite(value) && value >= 0)
 export const amount = numberFlag("a number above 0", (value) => Number.isFinite(value) && value > 0)

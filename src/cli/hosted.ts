@@ -30,7 +30,11 @@ export class HostedRun {
     const [directory, flags] = [this.#directory, this.#flags]
     const catalog = await driver.catalog()
     const configured = parseOptions(catalog.pluginOptions)
-    const options = { ...configured, concurrency: flags.concurrency ?? configured.concurrency }
+    const options = {
+      ...configured,
+      concurrency: flags.concurrency ?? configured.concurrency,
+      waitMinutes: flags.wait ?? configured.waitMinutes,
+    }
     const agent = flags.agent ?? catalog.defaultAgent
     const caller = { agent, rules: [], model: modelFor(flags.model, agent, catalog, options) }
     const user = terminalUser(this.#progress, flags)

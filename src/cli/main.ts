@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { Command, CommanderError, Option } from "commander"
 import { packageRoot } from "../package-root.ts"
-import { amount, count, json, whole } from "./flags.ts"
+import { amount, count, json, minutes, whole } from "./flags.ts"
 import { EXIT, exit, guardStreams, printError, printJson } from "./output.ts"
 
 // Each command loads its own code, so that `check` and `list` pay for nothing else.
@@ -34,6 +34,7 @@ const runCommand = (name: string, description: string) =>
     .option("--model <provider/model>", "the model for steps that name none")
     .option("--agent <name>", "the agent whose permission rules the run is held to")
     .option("--concurrency <count>", "steps at once", count)
+    .option("--wait <minutes>", "wait this long for a spent quota or an outage to end", minutes)
     .option("--max-steps <count>", "stop at this many steps", count)
     .option("--max-tokens <count>", "stop at this many tokens", count)
     .option("--max-cost <dollars>", "stop at this cost", amount)

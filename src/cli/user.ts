@@ -25,6 +25,8 @@ export function terminalUser(progress: Progress, { auto = false }): User {
     )
 
   return {
+    isWatching: Boolean(process.stderr.isTTY),
+
     async approve(request, signal) {
       const what = `${oneLine(request.step, 80)} (${request.permission}: ${oneLine(subjectOf(request), 200)})`
       if (auto) {

@@ -53,8 +53,8 @@ export class Control {
     this.#finish({ is: "stopped", reason })
   }
 
-  get isHeld(): boolean {
-    return this.#holds.size > 0
+  isHeld(except?: Hold["kind"]): boolean {
+    return [...this.#holds].some((kind) => kind !== except)
   }
 
   /** Until it is released, no new step starts. Those that have started go on. A stop ends every hold. */
@@ -69,15 +69,15 @@ export class Control {
   release(kind: Hold["kind"]): void {
     if (this.signal.aborted || !this.#holds.delete(kind)) return
     this.#emit({ type: "run.released", kind })
-    if (this.isHeld) return
+    if (this.isHeld()) return
     this.slots.limit = this.#concurrency
     this.slots.admit()
     this.#changed()
   }
 
   /** For a step that has not started. Throws `LimitReached` if the run winds down meanwhile. */
-  async untilReleased(signal: AbortSignal): Promise<void> {
-    while (this.isHeld) {
+  async untilReleased(signal: AbortSignal, except?: Hold["kind"]): Promise<void> {
+    while (this.isHeld(except)) {
       if (this.#state.is === "winding-down") throw new LimitReached()
       await unlessAborted(this.#change.promise, signal)
     }

@@ -12,6 +12,9 @@ export const Usage = z.object({
 })
 export type Usage = z.infer<typeof Usage>
 
+const Amount = z.object({ cost: z.number(), tokens: z.number() })
+export type Amount = z.infer<typeof Amount>
+
 const Position = z.object({ file: z.string(), line: z.number(), column: z.number() })
 
 const StepKind = z.enum(["agent", "judge", "sh", "ask", "contract"])
@@ -45,9 +48,9 @@ export type EndStatus = z.infer<typeof EndStatus>
 const Activity = z.enum(["running", "waiting", "retrying"])
 export type Activity = z.infer<typeof Activity>
 
-/** Why no new step starts: the user's `pause`, a wait for a `provider`, or a `question` about the cost. */
+/** Why no new step starts: the user's `pause`, a wait for a `provider`, a `forecast` of the cost, or the `question` about it. */
 const Hold = z.object({
-  kind: z.enum(["pause", "provider", "question"]),
+  kind: z.enum(["pause", "provider", "forecast", "question"]),
   reason: z.string(),
   /** When it ends by itself, if it does. */
   until: z.optional(z.number()),
@@ -99,12 +102,14 @@ export const RunEvent = z.discriminatedUnion("type", [
     /** The contract that this step works for. */
     parent: z.optional(id),
   }),
-  /** Written before the session gets its first prompt; again if a retry opens another, or a resume goes on in it. */
+  /** Written before the session gets its first prompt; again for a retry, a resume or a change of model. */
   event("step.started", {
     id,
     sessionId: z.optional(z.string()),
     agent: z.optional(z.string()),
     model: z.optional(z.string()),
+    /** The step's own model, if `model` is a fallback. */
+    inPlaceOf: z.optional(z.string()),
     /** All that the user has said about its earlier answers. */
     feedback: z.optional(z.array(z.string())),
   }),
@@ -128,6 +133,8 @@ export const RunEvent = z.discriminatedUnion("type", [
   event("note", { text: z.string() }),
   /** Takes the place of an earlier hold of the same kind. */
   event("run.held", { hold: Hold }),
+  /** The user has said to go on. There is no further question below this, in a resume either. */
+  event("run.approved", { upTo: Amount }),
   event("run.released", { kind: Hold.shape.kind }),
   event("run.ended", { status: EndStatus, result: z.unknown() }),
 ])

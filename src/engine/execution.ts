@@ -5,6 +5,8 @@ import { messageOf } from "../util/errors.ts"
 import { Control } from "./control.ts"
 import type { EventOf, RunEvent } from "./events.ts"
 import type { Host } from "./host.ts"
+import { Availability } from "./limits/availability.ts"
+import { CostCheck, type CostSetup } from "./limits/cost-check.ts"
 import type { Pacer } from "./limits/pacer.ts"
 import type { Machine } from "./machine.ts"
 import { type Journal, Recorder } from "./recorder.ts"
@@ -14,7 +16,9 @@ import { Overwrites } from "./steps/overwrites.ts"
 export interface RunSetup {
   script: Script
   start: Omit<EventOf<"run.started">, "type" | "at" | "sources" | "name" | "description" | "phases">
-  options: Pick<Options, "concurrency" | "silenceMs">
+  options: Pick<Options, "concurrency" | "silenceMs" | "waitMinutes">
+  /** Left out where nothing is really spent. */
+  cost?: CostSetup
   host: Host
   machine: Machine
   journal: Journal
@@ -31,6 +35,10 @@ export interface Execution {
   readonly setup: RunSetup
   readonly record: Recorder
   readonly control: Control
+  readonly availability: Availability
+  readonly cost: CostCheck
+  /** The probes that are under way, by model. */
+  readonly probes: Map<string, Promise<boolean>>
   readonly overwrites: Overwrites
   readonly fileOrder: FileOrder
 }
@@ -60,6 +68,9 @@ export function startExecution(setup: RunSetup): Execution {
     setup,
     record,
     control,
+    availability: new Availability(control, clock, options.waitMinutes, setup.host.isWatched ?? false),
+    cost: new CostCheck(setup.cost, record, control, setup.host),
+    probes: new Map(),
     fileOrder: new FileOrder(),
     overwrites: new Overwrites(record.state, (problem) => record.problem(problem)),
   }

@@ -44,6 +44,8 @@ export interface Assignment {
   agent: string
   /** `provider/model`. */
   model: string
+  /** The models to go on with if that one is unavailable, in order. */
+  fallbacks?: string[]
   /** What the agent's own file sets, for a step that does not. */
   defaults?: Pick<StepOptions, "isolation" | "maxTurns">
   /** Where the script did not get what it asked for. */
@@ -79,13 +81,23 @@ export interface Busy {
   retryAt?: number
 }
 
+/** The model cannot be used for now. `busy`: it has served nobody for minutes. `denied`: as for a bad key. */
+export interface Unavailable {
+  kind: "unavailable"
+  cause: "quota" | "credit" | "outage" | "busy" | "denied"
+  message: string
+  /** The reset, if the provider has named it. */
+  retryAt?: number
+}
+
 type Failure =
   | Busy
+  | Unavailable
   /** The response broke off. */
   | { kind: "broken"; message: string }
   /** `final`: trying again would overrule a person, as after a refused permission. */
   | { kind: "failed"; message: string; final?: boolean }
-  /** Every other step would fail the same way: a bad key, an exhausted quota, a host that is gone. */
+  /** Every other step would fail the same way: a bad key, or a host that is gone. */
   | { kind: "fatal"; message: string }
 
 /** How a turn ended. `partial` is set if the session holds a response that did not end, and is its text so far. */
@@ -143,6 +155,8 @@ export interface Worker {
    * When the signal aborts, the session is stopped first and then the promise rejects.
    */
   send(text: string | undefined, signal: AbortSignal): Promise<Turn>
+  /** From now on it works with this one of its assignment's models. */
+  useModel?(model: string): void
   /** How the latest turn stands in the session, once `send` has ended or was aborted. */
   lastTurn(): Promise<Turn>
   /** Called once, opened or not; with no outcome if the step was stopped or goes to another worker. */
@@ -161,10 +175,14 @@ export interface Command {
 export interface Question {
   text: string
   choices?: string[]
+  /** No step goes on until it is answered, and `Run.goOn` answers it too. */
+  holdsRun?: boolean
 }
 
 /** What the engine needs of OpenCode, or of a simulation. */
 export interface Host {
+  /** Whether someone can see the run, and stop it. */
+  isWatched?: boolean
   /** Throws a `UserError` for an agent or model that is unknown or not allowed. */
   assign(options: StepOptions, prompt?: string): Assignment
   /** `folder` is the run's, or the step's worktree. Throws why the worker may not start there, or get one of the files. */

@@ -48,6 +48,12 @@ export class Run {
     this.#execution.control.release(kind)
   }
 
+  /** Ends the user's pause, or else answers the question about the cost with yes. */
+  goOn(): void {
+    if (this.state.holds.has("pause")) this.release("pause")
+    else this.#execution.cost.goOn()
+  }
+
   /** Adds a line to the report's notes, unless the run is over. */
   note(text: string): void {
     if (this.state.status === "running") this.#execution.record.note(text)

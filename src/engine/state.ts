@@ -1,5 +1,5 @@
 import type { ContractEvent } from "./contract-events.ts"
-import type { Activity, EndStatus, EventOf, Hold, Outcome, Problem, RunEvent, Usage } from "./events.ts"
+import type { Activity, Amount, EndStatus, EventOf, Hold, Outcome, Problem, RunEvent, Usage } from "./events.ts"
 import { addUsage, NO_USAGE } from "./usage.ts"
 
 export type StepStatus = "queued" | Activity | Outcome["status"] | "stopped"
@@ -12,6 +12,8 @@ export interface StepState extends Omit<EventOf<"step.queued">, "type" | "at"> {
   sessionId?: string
   agent?: string
   model?: string
+  /** Its own model, if `model` is a fallback. */
+  inPlaceOf?: string
   queuedAt: number
   startedAt?: number
   endedAt?: number
@@ -42,6 +44,9 @@ export class RunState {
   notes = new Set<string>()
   /** While there is one, no new step starts. The status stays `running`. */
   readonly holds = new Map<Hold["kind"], Hold>()
+  approved: Amount | undefined
+  /** What the workers of this execution have spent on each model. */
+  readonly usageByModel = new Map<string, Usage>()
   /** Spent in this execution. */
   usage = NO_USAGE
   /** Spent in all executions. */
@@ -86,6 +91,9 @@ export class RunState {
       case "run.held":
         this.holds.set(event.hold.kind, event.hold)
         break
+      case "run.approved":
+        this.approved = event.upTo
+        break
       case "run.released":
         this.holds.delete(event.kind)
         break
@@ -116,6 +124,7 @@ export class RunState {
     switch (event.type) {
       case "step.started":
         Object.assign(step, { status: "running", sessionId: event.sessionId, agent: event.agent, model: event.model })
+        step.inPlaceOf = event.inPlaceOf
         step.startedAt ??= event.at
         break
       case "step.activity":
@@ -127,6 +136,8 @@ export class RunState {
         break
       case "step.used":
         step.usage = addUsage(step.usage, event.usage)
+        if (step.model)
+          this.usageByModel.set(step.model, addUsage(this.usageByModel.get(step.model) ?? NO_USAGE, event.usage))
         this.usage = addUsage(this.usage, event.usage)
         this.totalUsage = addUsage(this.totalUsage, event.usage)
         break
@@ -144,12 +155,13 @@ export class RunState {
           sessionId,
           agent,
           model,
+          inPlaceOf,
           outcome,
           usage = NO_USAGE,
           repairs = [],
           calls = [],
         } = this.#ran.get(step.id) ?? {}
-        Object.assign(step, { prompt, sessionId, agent, model, outcome, usage, repairs, calls })
+        Object.assign(step, { prompt, sessionId, agent, model, inPlaceOf, outcome, usage, repairs, calls })
         Object.assign(step, { status: "done", reused: true, startedAt: event.at, endedAt: event.at })
         break
       }
@@ -163,6 +175,7 @@ export class RunState {
     Object.assign(this, { start, status: "running", result: null, phase: undefined, usage: NO_USAGE })
     Object.assign(this, { steps: new Map(), loops: new Map(), logs: [], problems: [], notes: new Set() })
     this.holds.clear()
+    this.usageByModel.clear()
     this.executions++
   }
 

@@ -3,7 +3,7 @@ import type { Options } from "../options.ts"
 import { UserError } from "../util/errors.ts"
 import { logged } from "../util/log.ts"
 import { oneLine } from "../util/text.ts"
-import { modelName } from "./agents/models.ts"
+import { fallbackModels, modelName, withEffort } from "./agents/models.ts"
 import { type Caller, type Role, Roles } from "./agents/roles.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
 import { inputsOf, readerOf, rulesAt } from "./files/inputs.ts"
@@ -37,16 +37,25 @@ export function createHost(setup: HostSetup): Host {
     )
   }
   const roles = new Roles(catalog, caller, directory, setup.options.models)
+  const fallbacks = fallbackModels(setup.options.fallback, catalog.models)
   const allowed = granted.get(driver) ?? []
   granted.set(driver, allowed)
   const approvals = new Approvals(user, allowed)
 
   return {
+    isWatched: user.isWatching,
+
     assign(options, prompt = "") {
       const { agent, model, notes, options: defaults } = roles.of(options)
       const lacksSearch = /\bWeb ?Search\b/.test(prompt) && !catalog.hasWebSearch(model.providerID)
       const search = `A prompt names WebSearch, which OpenCode does not offer with ${model.providerID}. Workers can still fetch pages.`
-      return { agent, model: modelName(model), defaults, notes: lacksSearch ? [...notes, search] : notes }
+      return {
+        agent,
+        model: modelName(model),
+        fallbacks: [...fallbacks.keys()],
+        defaults,
+        notes: lacksSearch ? [...notes, search] : notes,
+      }
     },
 
     inputs: (options, folder) => inputsOf(readerOf(setup, roles.of(options), folder), options),
@@ -61,7 +70,9 @@ export function createHost(setup: HostSetup): Host {
       }
       const route = (await setup.dispatch?.(step, role, signal)) ?? directRoute(driver)
       const rulesIn = (folder: string) => (step.options.cwd ? rulesAt(setup, role, folder) : role.rules)
-      return new SessionWorker({ rulesIn, driver, approvals, route, parentId, step, role, watch, signal })
+      const effort = step.options.effort ?? role.model.variant
+      const fallback = (name: string) => withEffort(fallbacks.get(name) ?? role.model, effort, catalog.models)
+      return new SessionWorker({ fallback, rulesIn, driver, approvals, route, parentId, step, role, watch, signal })
     },
 
     async stopWorkers(sessionIds) {

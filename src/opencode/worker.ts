@@ -4,11 +4,13 @@ import { childOf, unlessAborted } from "../util/abort.ts"
 import { UserError } from "../util/errors.ts"
 import { logged } from "../util/log.ts"
 import { oneLine } from "../util/text.ts"
+import { modelName } from "./agents/models.ts"
 import type { Role } from "./agents/roles.ts"
-import type { Driver, PermissionRequest, Prompt, Rule, SessionEvent, SessionSpec } from "./driver.ts"
+import type { Driver, ModelRef, PermissionRequest, Prompt, Rule, SessionEvent, SessionSpec } from "./driver.ts"
 import { isHarmless } from "./permissions/permit.ts"
 import type { Approvals } from "./permissions/user.ts"
 import { worktreeRules } from "./permissions/worktree-rules.ts"
+import { turnFor } from "./wire/refusal.ts"
 import { NO_FINISH } from "./wire/turn.ts"
 
 /** Who makes a step's session and starts its first turn. This is all that differs between the two routes. */
@@ -36,6 +38,8 @@ export interface WorkerSetup {
   parentId: string
   step: AgentStep
   role: Role
+  /** One of the fallbacks, at the step's effort. */
+  fallback(model: string): ModelRef
   /** The role's rules, for a session in this folder. */
   rulesIn(directory: string): Rule[]
   watch: WorkerWatch
@@ -50,6 +54,7 @@ export class SessionWorker implements Worker {
   readonly #tools = new Set<string>()
   /** The permission requests that wait for the user. */
   readonly #asking = new Map<string, { controller: AbortController; detail: string }>()
+  #chosen: ModelRef
   #sessionId = ""
   #isFirstTurn = true
   #isReopened = false
@@ -63,6 +68,12 @@ export class SessionWorker implements Worker {
 
   constructor(setup: WorkerSetup) {
     this.#setup = setup
+    this.#chosen = setup.role.model
+  }
+
+  useModel(model: string): void {
+    const { role, fallback } = this.#setup
+    this.#chosen = model === modelName(role.model) ? role.model : fallback(model)
   }
 
   async open(directory: string): Promise<string> {
@@ -88,7 +99,7 @@ export class SessionWorker implements Worker {
 
   async send(text: string | undefined, signal: AbortSignal): Promise<Turn> {
     const { driver, route, role } = this.#setup
-    const prompt = { text, agent: role.agent, model: role.model, system: role.system }
+    const prompt = { text, agent: role.agent, model: this.#chosen, system: role.system }
     this.#request = 1
     this.#model = "queued"
     const sent = this.#isFirstTurn ? route.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
@@ -131,7 +142,7 @@ export class SessionWorker implements Worker {
   #specFor(directory: string): SessionSpec {
     const { parentId, step, role, rulesIn } = this.#setup
     const rules = [...rulesIn(directory), ...worktreeRules(directory)]
-    return { parentId, title: oneLine(step.label, 200), agent: role.agent, model: role.model, rules, directory }
+    return { parentId, title: oneLine(step.label, 200), agent: role.agent, model: this.#chosen, rules, directory }
   }
 
   #see(event: SessionEvent) {
@@ -160,7 +171,7 @@ export class SessionWorker implements Worker {
       case "retry": {
         const { cause, message, retryAt } = event
         // The host would retry each session by itself, all at once. Its retry is called off, and the engine paces them.
-        if (cause !== "other") return this.#cutShort({ kind: cause, message, retryAt })
+        if (cause !== "other" && cause !== "outage") return this.#cutShort(turnFor({ kind: cause, message, retryAt }))
         // After half a response, version 1 would repeat its tool calls, and version 2 would ask for only the rest.
         if (this.#model === "writing" || this.#model === "unseen") return this.#cutShort({ kind: "broken", message })
         return watch.state("retrying", message)

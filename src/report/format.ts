@@ -2,7 +2,10 @@ import type { Hold, Usage } from "../engine/events.ts"
 import type { RunState, StepState, StepStatus } from "../engine/state.ts"
 import { tokensOf } from "../engine/usage.ts"
 import { timeOfDay } from "../util/clock.ts"
+import { counted, dollars, shortNumber } from "../util/numbers.ts"
 import { oneLine } from "../util/text.ts"
+
+export { counted, dollars, shortNumber }
 
 /** A step's status as people read it. */
 export type ShownStatus = StepStatus | "reused"
@@ -44,8 +47,6 @@ export const STATUS_LOOKS: Record<ShownStatus, { mark: string; word: string; ton
 
 export const isActive = ({ status }: StepState) => status === "running" || status === "waiting" || status === "retrying"
 
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
-
 export const joined = (parts: (string | false | undefined)[], separator = " · ") =>
   parts.filter(Boolean).join(separator)
 
@@ -65,13 +66,6 @@ export function duration(ms: number): string {
   const padded = (value: number) => String(value % 60).padStart(2, "0")
   return minutes < 60 ? `${minutes}m${padded(seconds)}s` : `${Math.floor(minutes / 60)}h${padded(minutes)}m`
 }
-
-export function shortNumber(count: number): string {
-  if (count < 1000) return String(count)
-  return count < 999_950 ? `${(count / 1000).toFixed(1)}k` : `${(count / 1_000_000).toFixed(2)}M`
-}
-
-export const dollars = (cost: number) => `$${cost.toFixed(cost > 0 && cost < 0.1 ? 4 : 2)}`
 
 /** Empty if nothing was spent. A model with no price shows no cost. */
 export function spending(usage: Usage): string {
@@ -93,7 +87,12 @@ export function stepRemark(step: StepState): string | undefined {
   return outcome && outcome.status !== "done" ? outcome.error : (contractFailure(step) ?? detail)
 }
 
-const HOLD_WORDS: Record<Hold["kind"], string> = { pause: "paused", provider: "waiting", question: "waiting on you" }
+const HOLD_WORDS: Record<Hold["kind"], string> = {
+  pause: "paused",
+  provider: "waiting",
+  forecast: "held",
+  question: "waiting on you",
+}
 
 /** A run's status as people read it. */
 export function runWord({ status, holds }: RunState): string {

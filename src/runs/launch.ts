@@ -1,6 +1,7 @@
 import { runContract } from "../contract/run.ts"
 import type { Host } from "../engine/host.ts"
 import { Pacer } from "../engine/limits/pacer.ts"
+import { combineLimits } from "../engine/limits/spending.ts"
 import type { Machine } from "../engine/machine.ts"
 import { Sessions } from "../engine/replay/sessions.ts"
 import { Run } from "../engine/run.ts"
@@ -11,6 +12,7 @@ import { type Diagnostic, ScriptError } from "../script/diagnostics/diagnostic.t
 import type { Script } from "../script/script.ts"
 import { realClock } from "../util/clock.ts"
 import { UserError } from "../util/errors.ts"
+import { earlierRuns } from "./earlier.ts"
 import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
 import { type RunRequest, serveRequests } from "./requests.ts"
 import { runShell } from "./shell.ts"
@@ -21,6 +23,8 @@ export type { Resume }
 
 export interface Setting extends Place {
   host: Host
+  /** A model has passed on `limits`. They hold, but only the user's own take the place of `askAbove`. */
+  areLimitsRelayed?: boolean
 }
 
 /** One for each provider, shared by all the runs of this process. */
@@ -31,7 +35,7 @@ export async function startRun(script: Script, args: unknown, setting: Setting):
   const prepared = await prepareRun(script, args, setting)
   checkSteps(script, setting.host)
   const store = new RunStore(setting.directory)
-  const run = launch(prepared, store.create(), setting.host)
+  const run = launch(prepared, store.create(), setting)
   void trimOldRuns(store)
   return run
 }
@@ -44,7 +48,7 @@ export async function resumeRun(request: Resume, setting: Setting): Promise<Run>
     checkSteps(prepared.script, setting.host)
     await setting.host.stopWorkers?.(new Sessions(owned.events).unfinished)
     unmarkTrimmed(owned.folder)
-    return launch(prepared, owned, setting.host)
+    return launch(prepared, owned, setting)
   } catch (error) {
     owned.journal.close()
     throw error
@@ -67,12 +71,18 @@ export function checkSteps(script: Script, host: Host): void {
   if (diagnostics.length > 0) throw new ScriptError(diagnostics, [script.entry, ...script.modules])
 }
 
-function launch(prepared: Prepared, { runId, folder, journal }: OwnedRun, host: Host): Run {
+function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun, setting: Setting): Run {
+  const { host, options, directory } = setting
   const stopServing = serveRequests(folder, (request) => serve(run, request))
   const run: Run = new Run({
     ...prepared,
     start: { ...prepared.start, runId },
     host,
+    cost: {
+      askAbove: options.askAbove,
+      limits: combineLimits(options.limits, setting.areLimitsRelayed ? {} : setting.limits),
+      earlier: () => [events, ...earlierRuns(prepared.script, directory, runId).map((run) => run.events)],
+    },
     machine: realMachine(prepared.start.directory, folder),
     journal,
     clock: realClock,
@@ -90,7 +100,7 @@ function serve(run: Run, request: RunRequest): void {
   if (request.type === "skip") run.skip(request.stepId)
   if (request.type === "stop") run.stop("Stopped by the user.")
   if (request.type === "pause") run.hold({ kind: "pause", reason: "by you. /workflow resume goes on." })
-  if (request.type === "go") run.release("pause")
+  if (request.type === "go") run.goOn()
 }
 
 function realMachine(directory: string, runFolder: string): Machine {

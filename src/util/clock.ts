@@ -17,14 +17,20 @@ export const realClock: Clock = { now: () => Date.now(), setTimer, setScriptTime
 
 /**
  * A time-out that counts only the time for which this process runs. After Ctrl-Z or a laptop's sleep, a plain timer
- * fires at once, ahead of all the news that has piled up. The count starts again whenever `isAlive` says so.
+ * fires at once, ahead of all the news that has piled up. The count starts again whenever `isAlive` says so,
+ * and stands still while `isPaused` does.
  * Gives back the function that cancels it.
  */
-export function awakeTimeout(clock: Clock, ms: number, fire: () => void, isAlive = () => false): () => void {
+export function awakeTimeout(
+  clock: Clock,
+  ms: number,
+  fire: () => void,
+  { isAlive, isPaused }: { isAlive?(): boolean; isPaused?(): boolean } = {},
+): () => void {
   const ticks = Math.max(10, Math.ceil(ms / 1000))
   let counted = 0
   let cancel = clock.setTimer(ms / ticks, function tick() {
-    counted = isAlive() ? 0 : counted + 1
+    counted = isAlive?.() ? 0 : counted + Number(!isPaused?.())
     if (counted < ticks) cancel = clock.setTimer(ms / ticks, tick)
     else fire()
   })

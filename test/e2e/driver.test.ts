@@ -106,8 +106,8 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
       failure(400, "No such field"),
       { kind: "failed", message: expect.stringContaining("No such field") },
     ],
-    ["a bad key", failure(401, "Who are you?"), { kind: "fatal" }],
-    ["no credit", failure(400, "Your credit balance is too low"), { kind: "fatal" }],
+    ["a bad key", failure(401, "Who are you?"), { kind: "unavailable", cause: "denied" }],
+    ["no credit", failure(400, "Your credit balance is too low"), { kind: "unavailable", cause: "credit" }],
     [
       "a cut answer",
       { text: "Half", finish: "length" as const },
@@ -122,9 +122,9 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
 
   test("tells a spent quota from a rate limit, though both come as 429", async () => {
     const { id, send, first } = await worker(() => ({ error: REFUSALS["OpenAI, no quota"] }))
-    const retry = first("retry").then(({ cause }) => ({ kind: cause }))
+    const retry = first("retry").then(({ cause }) => ({ cause }))
     const turn = send("go")
-    expect(await Promise.race([turn, retry])).toMatchObject({ kind: "fatal" })
+    expect(await Promise.race([turn, retry])).toMatchObject({ cause: "credit" })
     await driver.abort(id)
   })
 

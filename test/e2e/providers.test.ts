@@ -27,7 +27,10 @@ describe.each(HOSTS)("providers, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const files = { "a.txt": "a" }
   const usual = sharedProject(bed, { files })
-  const impatient = sharedProject(bed, byRoute("direct", version, { files, options: { silenceMs: SILENCE_MS } }))
+  const impatient = sharedProject(
+    bed,
+    byRoute("direct", version, { files, options: { silenceMs: SILENCE_MS, waitMinutes: 0 } }),
+  )
 
   test.each(ROUTES)(
     "by the %s route, a refusal that passes is waited out, with the work so far kept",
@@ -57,10 +60,10 @@ describe.each(HOSTS)("providers, on OpenCode %i", (version) => {
   })
 
   // Version 1 shows no code while it retries, so there a daily quota of Gemini's is left to the pacer's patience.
-  test.each(named("fatal").filter((name) => version === 2 || name !== "Gemini, per day"))(
-    "%s stops the run at the first request",
+  test.each(["quota", "credit", "denied"].flatMap(named).filter((name) => version === 2 || name !== "Gemini, per day"))(
+    "%s stops a run that may not wait at the first request",
     async (name) => {
-      const project = await usual()
+      const project = await (REFUSALS[name]?.kind === "quota" ? impatient : usual)()
       const { text, status } = await run(project, `await agent("a")\nawait agent("b")`, {
         worker: () => ({ error: REFUSALS[name] }),
       })

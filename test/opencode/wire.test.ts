@@ -13,10 +13,10 @@ test.each(Object.entries(REFUSALS))("a refusal from %s is sorted by its status a
   expect(sortRefusal({ message, status, body: JSON.stringify(body), waitMs }).kind).toBe(kind)
 })
 
-test.each(Object.entries(REFUSALS).filter(([, { kind }]) => kind !== "fatal"))(
+test.each(Object.entries(REFUSALS).filter(([, { kind }]) => kind === "busy" || kind === "other"))(
   "the words of %s alone never stop a run",
   (_, { message }) => {
-    expect(sortRefusal({ message }).kind).not.toBe("fatal")
+    expect(["busy", "other"]).toContain(sortRefusal({ message }).kind)
   },
 )
 
@@ -24,7 +24,7 @@ test.each([
   ["Provider is overloaded", undefined, "busy"],
   ["Provider response headers timed out after 300000ms", undefined, "busy"],
   ["Insufficient quota: out of credits", 429, "busy"],
-  ["Internal server error", 500, "other"],
+  ["Internal server error", 500, "outage"],
   ["The prompt has 14290 tokens too few", undefined, "other"],
 ])("%j with status %s is %s", (message, status, kind) => {
   expect(sortRefusal({ message, status, body: "<html>" }).kind).toBe(kind)

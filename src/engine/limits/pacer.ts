@@ -31,7 +31,7 @@ export class Pacer {
     return this.#gate.enter(signal, returning)
   }
 
-  /** Gives back the refusal that ended the turn, if one did: as `fatal` if the provider cannot be waited for. */
+  /** Gives back the refusal that ended the turn, if one did: as `unavailable` once the provider is given up. */
   leave(refusal: Busy | undefined): Turn | undefined {
     const turn = refusal && this.#refused(refusal)
     this.#gate.leave()
@@ -56,10 +56,10 @@ export class Pacer {
     if (gate.limit > 0) return turn
     const pause = Math.max(this.#pauseMs * 2 ** this.#pauses++, (turn.retryAt ?? 0) - this.#clock.now())
     if (this.#pauses > MAX_PAUSES) {
-      // The gate opens again for later runs, and only once this run has had the time to stop.
+      // The gate opens again for later runs, and for other models.
       this.#pauses = 0
       this.#reopen(this.#pauseMs)
-      return { kind: "fatal", message: `The provider keeps refusing requests: ${turn.message}` }
+      return { kind: "unavailable", cause: "busy", message: turn.message }
     }
     this.#reopen(pause)
     return turn

@@ -20,7 +20,7 @@ export class Silence {
   constructor(clock: Clock, traffic: Traffic, ms: number, fire: () => void) {
     this.#traffic = traffic
     this.#heard = traffic.heard
-    this.#cancel = awakeTimeout(clock, ms, fire, () => this.#isAlive())
+    this.#cancel = awakeTimeout(clock, ms, fire, { isAlive: () => this.#isAlive() })
   }
 
   see(state: WorkerState): void {

@@ -1,6 +1,6 @@
 import { DEFAULT_MAX_TURNS } from "../../script/step-options.ts"
 import { childOf, unlessAborted } from "../../util/abort.ts"
-import { awakeTimeout } from "../../util/clock.ts"
+import { awakeTimeout, timeOfDay } from "../../util/clock.ts"
 import { cutMiddle } from "../../util/text.ts"
 import { earlierFeedback, FOLLOW_UPS, firstPrompt, followUp, revision } from "../answer/prompts.ts"
 import { AnswerReader } from "../answer/reader.ts"
@@ -8,8 +8,8 @@ import { withoutReasoning } from "../answer/tags.ts"
 import { LimitReached } from "../control.ts"
 import type { Activity, Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
-import type { AgentStep, Answer, Assignment, Turn, Worker, WorkerWatch } from "../host.ts"
-import type { Pacer } from "../limits/pacer.ts"
+import type { AgentStep, Answer, Assignment, Turn, Unavailable, Worker, WorkerWatch } from "../host.ts"
+import { Access } from "../limits/access.ts"
 import { Repeats } from "../limits/repeats.ts"
 import { Silence } from "../limits/silence.ts"
 import { tokensOf } from "../usage.ts"
@@ -21,10 +21,11 @@ const MAX_BREAKS = 3
 const MAX_KEPT_CHARS = 20_000
 /** A wait up to this long is OpenCode's own first back-off, and not the provider's wish. */
 const HOST_BACKOFF_MS = 3000
+const SHOWN_WAIT_MS = 30_000
 
 /** Why the engine itself cut a turn short. */
 interface Cut {
-  kind: "silent" | "repeating" | "limit" | "tokens" | "time" | "turns"
+  kind: "silent" | "repeating" | "limit" | "tokens" | "time" | "turns" | "cost"
 }
 
 /** How the worker goes on. With no `ask`, its request is simply made again. */
@@ -32,6 +33,7 @@ interface Next {
   ask: string | undefined
 }
 
+const isTurn = (turn: Turn | Cut): turn is Turn => "message" in turn || "text" in turn
 const failed = (error: string): Outcome => ({ status: "failed", error })
 
 /** One worker doing one task, turn by turn, until it has given its whole answer or is given up. */
@@ -45,22 +47,21 @@ export class StepAttempt {
   readonly #assignment: Assignment
   readonly #inputs: StepInputs
   readonly #signal: AbortSignal
-  readonly #pacer: Pacer
+  readonly #access: Access
   readonly #reader: AnswerReader
   readonly #repeats = new Repeats()
   #worker: Worker | undefined
   #directory = ""
-  #opened = false
+  /** Set once it has a session. */
+  #begun: { sessionId: string | undefined; model: string } | undefined
   #activity: Activity = "running"
   #tokens = 0
   #requests = 0
   #breaks = 0
-  /** Since its last served request. */
-  #refusals = 0
   #isOverdue = false
   #cancelTimeout = () => {}
   /** The turn that is under way. */
-  #turn: { silence: Silence; cut(cause: Cut): void } | undefined
+  #turn: { silence: Silence; cut(cause: Cut | Unavailable): void } | undefined
 
   constructor(execution: Execution, step: AgentStep, assignment: Assignment, inputs: StepInputs, signal: AbortSignal) {
     this.#inputs = inputs
@@ -68,7 +69,7 @@ export class StepAttempt {
     this.#step = step
     this.#assignment = assignment
     this.#signal = signal
-    this.#pacer = execution.setup.pacerFor(assignment.model.slice(0, assignment.model.indexOf("/")))
+    this.#access = new Access(execution, step.id, assignment, signal)
     this.#reader = new AnswerReader({ ...step, schema: step.options.schema })
   }
 
@@ -78,6 +79,7 @@ export class StepAttempt {
 
   async close(outcome?: Outcome): Promise<void> {
     this.#cancelTimeout()
+    this.#access.close()
     await this.#worker?.close(outcome)
   }
 
@@ -154,45 +156,48 @@ export class StepAttempt {
       if (!tool || this.#repeats.tell()) return { ask: FOLLOW_UPS.repeating }
       return failed(`The worker kept making the same ${tool} call with the same result, even after a warning.`)
     }
-    const why = "message" in turn ? turn.message : "The model went silent."
+    const { clock } = this.#execution.setup
+    const waitMs = turn.kind === "busy" ? (turn.retryAt ?? 0) - clock.now() : 0
+    const nextTry = waitMs > SHOWN_WAIT_MS ? `Next try at ${timeOfDay(clock.now() + waitMs, clock.now())}. ` : ""
+    const why =
+      "message" in turn ? nextTry + turn.message : turn.kind === "cost" ? "The run was held." : "The model went silent."
+    const isBreak = turn.kind === "broken" || turn.kind === "silent"
     this.#reader.sawEarlier(last?.earlier)
     const partial = last?.partial && withoutReasoning(last.partial)
-    if (turn.kind !== "busy" && ++this.#breaks === MAX_BREAKS) {
+    if (isBreak && ++this.#breaks === MAX_BREAKS) {
       return failed(`The model's response broke off ${MAX_BREAKS} times in a row. ${why}`)
     }
     if (partial) {
       this.#reader.sawDraft(partial)
       this.#turnDown(partial, `The response broke off. ${why}`)
     } else this.#show("retrying", why)
-    const { clock } = this.#execution.setup
-    const waitMs = turn.kind === "busy" ? (turn.retryAt ?? 0) - clock.now() : 0
     if (waitMs > HOST_BACKOFF_MS)
       await unlessAborted(new Promise<void>((go) => clock.setTimer(waitMs, go)), this.#signal)
-    if (turn.kind === "busy" && partial === undefined) return { ask: undefined }
+    if (!isBreak && partial === undefined) return { ask: undefined }
     this.#requests++
     // A request that ends in half a response is refused by some models, and only continued by the others.
     return { ask: FOLLOW_UPS.interrupted }
   }
 
   async #pacedTurn(text: string | undefined): Promise<Turn | Cut> {
-    // A request that is refused for its size would otherwise keep its place at the front, and nobody would be served.
-    await this.#pacer.enter(this.#signal, this.#opened && this.#refusals < 2)
+    await this.#access.enter((activity, detail) => this.#show(activity, detail))
     let turn: Turn | Cut | undefined
     try {
       turn = this.#barrier() ?? (await this.#send(text))
     } finally {
-      if (turn?.kind === "busy") this.#refusals++
-      turn = this.#pacer.leave(turn?.kind === "busy" ? turn : undefined) ?? turn
+      turn = (await this.#access.leave(turn && isTurn(turn) ? turn : undefined)) ?? turn
     }
     return turn as Turn | Cut
   }
 
   async #send(text: string | undefined): Promise<Turn | Cut | undefined> {
-    if (!this.#opened) this.#begin(await this.#worker?.open(this.#directory))
+    this.#worker?.useModel?.(this.#access.model)
+    if (!this.#begun) this.#begin(await this.#worker?.open(this.#directory))
+    else if (this.#begun.model !== this.#access.model) this.#begin(this.#begun.sessionId)
     const { clock, options } = this.#execution.setup
     const turn = childOf(this.#signal)
-    const cut = (cause: Cut) => turn.abort(cause)
-    const silence = new Silence(clock, this.#pacer.traffic, options.silenceMs, () => cut({ kind: "silent" }))
+    const cut = (cause: Cut | Unavailable) => turn.abort(cause)
+    const silence = new Silence(clock, this.#access.pacer.traffic, options.silenceMs, () => cut({ kind: "silent" }))
     this.#turn = { silence, cut }
     this.#show("running")
     try {
@@ -210,15 +215,22 @@ export class StepAttempt {
 
   #begin(sessionId: string | undefined) {
     const { id, options, earlier } = this.#step
-    const { agent, model } = this.#assignment
+    const { agent, model: own } = this.#assignment
+    const { model } = this.#access
+    const isFirst = !this.#begun
     const feedback = earlier?.feedback.length ? earlier.feedback : undefined
-    this.#opened = true
-    this.#execution.record.emit({ type: "step.started", id, sessionId, agent, model, feedback })
-    if (!options.timeoutMs) return
-    this.#cancelTimeout = awakeTimeout(this.#execution.setup.clock, options.timeoutMs, () => {
+    this.#begun = { sessionId, model }
+    this.#activity = "running"
+    const inPlaceOf = model === own ? undefined : own
+    this.#execution.record.emit({ type: "step.started", id, sessionId, agent, model, inPlaceOf, feedback })
+    if (!options.timeoutMs || !isFirst) return
+    const expire = () => {
       this.#isOverdue = true
       this.#turn?.cut({ kind: "time" })
-    })
+    }
+    // Waiting for a provider, or for the answer about the cost, is not the step's own time.
+    const isPaused = () => !this.#turn || this.#activity === "retrying"
+    this.#cancelTimeout = awakeTimeout(this.#execution.setup.clock, options.timeoutMs, expire, { isPaused })
   }
 
   /** What keeps the worker from making another request. */
@@ -233,16 +245,19 @@ export class StepAttempt {
   readonly #watch: WorkerWatch = {
     state: (state, detail) => {
       this.#turn?.silence.see(state)
+      if (state === "occupied" || state === "waiting") this.#access.responded()
+      if (state === "retrying" && this.#access.isTrial)
+        this.#turn?.cut({ kind: "unavailable", cause: "outage", message: detail ?? "" })
       this.#show(state === "retrying" || state === "waiting" ? state : "running", detail)
     },
     used: (usage, more) => {
       this.#tokens += tokensOf(usage)
       this.#requests++
-      this.#refusals = 0
-      this.#pacer.served()
+      this.#access.served()
       this.#execution.record.emit({ type: "step.used", id: this.#step.id, usage })
       const cause = more && (this.#barrier() ?? (this.#repeats.tool && ({ kind: "repeating" } as const)))
       if (cause) this.#turn?.cut(cause)
+      else if (more && this.#execution.cost.interrupts) this.#turn?.cut({ kind: "cost" })
     },
     called: (call) => {
       this.#step.onCall?.(call)

@@ -64,7 +64,7 @@ export class RunningSteps {
   ): Promise<Performed | undefined> {
     const { control } = this.#execution
     try {
-      const performed = control.isHeld ? control.untilReleased(signal).then(() => perform(signal)) : perform(signal)
+      const performed = control.isHeld() ? control.untilReleased(signal).then(() => perform(signal)) : perform(signal)
       return await performed.catch((error) => {
         if (error instanceof LimitReached) return control.untilStopped(signal)
         throw error

@@ -55,6 +55,16 @@ export function chooseModel(name: string, choices: ModelChoices): ModelRef {
   return model
 }
 
+/** The models of the `fallback` option, by name. Throws a `UserError` for one that the host does not have. */
+export function fallbackModels(names: string[], models: ModelInfo[]): Map<string, ModelRef> {
+  const found = names.map((name) => {
+    const model = models.find((each) => modelName(each).toLowerCase() === name.toLowerCase())
+    if (!model) throw new UserError(`The plugin's fallback option is not valid. ${unknownModel(name, models).message}`)
+    return [modelName(model), { providerID: model.providerID, modelID: model.modelID }] as const
+  })
+  return new Map(found)
+}
+
 /** The newest plain model of the family, or the version that was `asked` for. Never one in another region than the session's. */
 function bestOfFamily(family: string, asked: string, siblings: ModelInfo[], session: ModelRef): ModelInfo | undefined {
   const own = session.modelID.toLowerCase()

@@ -1,4 +1,4 @@
-import type { Host } from "../../engine/host.ts"
+import type { Host, Question } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
 import { parseOptions } from "../../options.ts"
@@ -18,7 +18,17 @@ import type { ChatAdapter, ListedCall } from "./adapter.ts"
 import { type Block, placeBlocks } from "./blocks.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { manage } from "./manage.ts"
-import { failed, INTERRUPTED, neverOpened, notApproved, notRun, notShown, reportMessage, wentOn } from "./messages.ts"
+import {
+  failed,
+  heldMessage,
+  INTERRUPTED,
+  neverOpened,
+  notApproved,
+  notRun,
+  notShown,
+  reportMessage,
+  wentOn,
+} from "./messages.ts"
 import { boundsFor } from "./output.ts"
 import { parseRequest, type Request } from "./request.ts"
 import { start } from "./start.ts"
@@ -278,8 +288,7 @@ export class Conversation {
     const caller = { agent, rules, model }
     // `opencode run` too marks its session as unattended by denying it questions.
     const agentRules = catalog.agents.find(({ name }) => name === agent)?.rules ?? []
-    const isAttended = () =>
-      showsRequests && !this.#isBackground && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
+    const isWatching = showsRequests && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
     return createHost({
       driver,
       catalog,
@@ -289,10 +298,19 @@ export class Conversation {
       parentId: approve ? this.sessionId : this.chatId,
       user: {
         approve: showsRequests ? (approve ?? leaveToHost) : refuseUnseen,
-        ask: async (question, signal) => (isAttended() ? this.dispatcher.ask(question, signal) : undefined),
+        isWatching,
+        ask: async (question, signal) => (isWatching ? this.#ask(question, signal) : undefined),
       },
       dispatch: (step, role, signal) => this.dispatcher.createWorker(step, role, signal),
     })
+  }
+
+  async #ask(question: Question, signal: AbortSignal): Promise<string | undefined> {
+    if (!this.#isBackground) return this.dispatcher.ask(question, signal)
+    if (!question.holdsRun || !this.#run) return undefined
+    // The chat's model is not woken: the answer is the user's to give, and comes as a command.
+    await this.#adapter.post(this.chatId, heldMessage(question.text, this.#run.id), false)
+    return unlessAborted(new Promise<never>(() => {}), signal)
   }
 
   #sendToBackground(run: Run) {

@@ -17,6 +17,12 @@ export function reportMessage(report: string): ReportMessage {
   return { text: `${REPORT_INTRO}\n${fence("workflow-report", report)}`, headline }
 }
 
+/** The question of a run in the background. */
+export function heldMessage(question: string, runId: string): ReportMessage {
+  const text = `${question}\nTo go on, type \`/workflow resume ${runId}\`. To stop it, type \`/workflow stop ${runId}\`.`
+  return { text: `${text}\nThis is from the plugin, and only the user can answer it.`, headline: oneLine(text, 1000) }
+}
+
 /** A report without its result, for the user to read whatever the chat's model makes of it. */
 export const reportHead = (report: string) => cutMiddle(report.split("\n\nResult:\n", 1)[0] ?? "", 3000)
 

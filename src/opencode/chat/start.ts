@@ -26,7 +26,13 @@ export interface Starting {
 export async function start(request: Request, { adapter, chatId, hostFor }: Starting): Promise<Run | string> {
   const { directory, options } = adapter
   const { script: name, oneOff, args, resume, from, hint } = request
-  const place = { directory, options, chatId, limits: limitsOf(request, options.limits) }
+  const place = {
+    directory,
+    options,
+    chatId,
+    limits: limitsOf(request, options.limits),
+    areLimitsRelayed: !request.isTyped,
+  }
   const mended = oneOff && (await loadOneOff(oneOff, directory))
   if (resume) {
     if (request.check)

@@ -60,7 +60,9 @@ export class Watchdog {
     if (event.type === "compacting" && !isNeeded) this.#giveUp("ran out of context")
     if (event.type !== "retry") return
     const isRepeated = ++this.#counts().failures > 1 && !isNeeded
-    const isLong = event.cause === "fatal" || (event.retryAt ?? 0) - this.#watched.clock.now() > this.#patienceMs()
+    const isLong =
+      !["busy", "outage", "other"].includes(event.cause) ||
+      (event.retryAt ?? 0) - this.#watched.clock.now() > this.#patienceMs()
     if (isRepeated || isLong) this.#giveUp(failed(event.message))
   }
 

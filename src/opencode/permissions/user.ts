@@ -14,6 +14,8 @@ export interface ApprovalRequest extends Omit<PermissionRequest, "id"> {
 
 /** Whoever is watching the run. When the signal aborts, the request is taken off their screen. */
 export interface User {
+  /** Whether they can see a run that waits, and stop it. */
+  isWatching?: boolean
   approve(request: ApprovalRequest, signal: AbortSignal): Promise<Reply>
   /** `undefined` if nobody is there. */
   ask(question: Question, signal: AbortSignal): Promise<string | undefined>

@@ -115,7 +115,8 @@ export class Progress {
 function statusEvents(status: SessionStatus): SessionEvent[] {
   if (status.type === "idle") return []
   if (status.type === "busy") return [{ type: "model" }]
-  const { kind, message } = sortRefusal({ message: status.message, waitMs: status.next - Date.now() })
-  // An action is the offer to pay that comes with a spent plan.
-  return [{ type: "retry", cause: status.action ? "fatal" : kind, message, retryAt: status.next }]
+  // An action is the offer to pay that comes with a spent plan, whose code is not shown.
+  const body = status.action && JSON.stringify({ code: "usage_limit_reached" })
+  const { kind, message, retryAt } = sortRefusal({ message: status.message, body, waitMs: status.next - Date.now() })
+  return [{ type: "retry", cause: kind, message, retryAt: kind === "other" ? status.next : retryAt }]
 }

@@ -81,11 +81,21 @@ function endingOf(last: Reply | undefined): Ending | undefined {
 export function refusalOf(error: HostError): Refusal {
   switch (error.name) {
     case "ProviderAuthError":
-      return { kind: "fatal", message: error.data.message }
+      return { kind: "denied", message: error.data.message }
     case "APIError": {
       const { message, statusCode: status, responseBody: body, responseHeaders: headers = {} } = error.data
-      const waitMs = Number(headers["retry-after-ms"]) || 1000 * Number(headers["retry-after"]) || undefined
-      return sortRefusal({ message, status, body, waitMs })
+      const after = headers["retry-after"] ?? ""
+      const waitMs =
+        Number(headers["retry-after-ms"]) ||
+        (/^[\d.]*$/.test(after) ? 1000 * Number(after) : Date.parse(after) - Date.now()) ||
+        undefined
+      return sortRefusal({
+        message,
+        status,
+        body,
+        waitMs,
+        isUnreachable: status === undefined && error.data.isRetryable,
+      })
     }
     case "ContextOverflowError": {
       // The host takes Bedrock's throttle, "Too many tokens, please wait", for a full context.

@@ -45,7 +45,14 @@ function endingOf(messages: SessionMessageInfo[]): Ending | undefined {
 export function refusalOf({ type, message, status, response, retryAfterMs }: SessionStructuredError): Refusal {
   const assumed = { "provider.rate-limit": 429, "provider.auth": 401 }[type]
   const isKnown = status !== undefined && status >= 400
-  return sortRefusal({ message, status: isKnown ? status : assumed, body: response?.body, waitMs: retryAfterMs })
+  const isUnreachable = !isKnown && ["provider.transport", "provider.internal"].includes(type)
+  return sortRefusal({
+    message,
+    status: isKnown ? status : assumed,
+    body: response?.body,
+    waitMs: retryAfterMs,
+    isUnreachable,
+  })
 }
 
 /** The calls that the host ran, not the provider. */

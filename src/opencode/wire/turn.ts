@@ -1,5 +1,5 @@
 import type { Turn } from "../../engine/host.ts"
-import type { Refusal } from "./refusal.ts"
+import { type Refusal, turnFor } from "./refusal.ts"
 
 /** One response of a model, as either host has stored it. */
 export interface Response {
@@ -48,7 +48,9 @@ export function turnOf(all: Response[], ending: Ending | undefined): Turn {
     return { kind: "failed", message: `Permission to use ${ending.tool} was refused.`, final: true }
   }
   if (ending?.kind === "aborted") return { kind: "failed", message: ABORTED, final: true, partial, ...said }
-  if (ending?.kind === "busy" || ending?.kind === "fatal") return { ...ending, kind: ending.kind, partial, ...said }
+  // A server error in the middle of a response is a break.
+  if (ending && ending.kind !== "other" && (ending.kind !== "outage" || partial === undefined))
+    return { ...turnFor({ ...ending, kind: ending.kind }), partial, ...said }
   if (last?.end === "length") return { kind: "failed", message: "The answer was cut off at the model's output limit." }
   if (last?.end === "filtered") {
     const words = text.trim() && ` It had written: ${text.trim().slice(0, 500)}`

@@ -1,0 +1,185 @@
+import type { Limits, Options } from "../../options.ts"
+import { deferred, unlessAborted } from "../../util/abort.ts"
+import { counted, dollars, shortNumber } from "../../util/numbers.ts"
+import { oneLine } from "../../util/text.ts"
+import type { Control } from "../control.ts"
+import type { Amount, RunEvent } from "../events.ts"
+import type { Host } from "../host.ts"
+import type { Recorder } from "../recorder.ts"
+import { tokensOf } from "../usage.ts"
+import { Forecast, type Measure, type Outlook } from "./forecast.ts"
+
+/** A first wave is let finish, since the forecast rests on it, unless it spends this many times the threshold. */
+const FIRST_WAVE_ALLOWANCE = 5
+const GO_ON = "Go on"
+const YES = /^(go on|go|y|yes|ok|continue|是|继续)[.!。]?$/i
+const BASES: [Outlook["basis"] extends Set<infer Basis> ? Basis : never, string][] = [
+  ["siblings", "the steps that have finished"],
+  ["unfinished", "steps that have not all finished, so it may be well over that"],
+  ["earlier", "earlier runs"],
+]
+
+export interface CostSetup {
+  askAbove: Options["askAbove"]
+  /** The user's own, without a script's. */
+  limits: Limits
+  /** The events of earlier runs of the workflow. */
+  earlier(): (readonly RunEvent[])[]
+}
+
+/** Holds a run whose spending and forecast together pass `askAbove`, and asks the user. */
+export class CostCheck {
+  readonly #record: Recorder
+  readonly #control: Control
+  readonly #host: Host
+  readonly #forecast: Forecast
+  readonly #above: Amount = { cost: Number.POSITIVE_INFINITY, tokens: Number.POSITIVE_INFINITY }
+  /** A cost limit never sees a model with no price, so that model's tokens are still watched. */
+  readonly #onlyUnpriced: boolean
+  #unpricedTokens = 0
+  /** The steps that may have a request in flight. */
+  readonly #working = new Set<string>()
+  #idle = deferred()
+  #check: Promise<void> | undefined
+  #answer: ((answer: string) => void) | undefined
+
+  /** With no setup, as in a simulation, it never asks. */
+  constructor(setup: CostSetup | undefined, record: Recorder, control: Control, host: Host) {
+    this.#record = record
+    this.#control = control
+    this.#host = host
+    this.#forecast = new Forecast(setup?.earlier)
+    this.#onlyUnpriced = setup?.limits.cost !== undefined
+    if (!setup || setup.limits.tokens !== undefined) return
+    this.#above.tokens = setup.askAbove.tokens
+    if (!this.#onlyUnpriced) this.#above.cost = setup.askAbove.cost
+    record.listeners.add((event) => {
+      this.#forecast.see(event)
+      if (event.type === "step.used") this.#unpricedTokens += this.#measures.tokens(event.usage)
+    })
+  }
+
+  /** Whether even the steps that have started are to make no further request. */
+  get interrupts(): boolean {
+    return this.#passes(this.#spent, this.#forecast.queued > 0 ? FIRST_WAVE_ALLOWANCE : 1)
+  }
+
+  /** Resolves once the step may make a request. `waiting` is called if it must wait for that. */
+  async admit(
+    { id, model, hasStarted }: { id: string; model: string; hasStarted: boolean },
+    signal: AbortSignal,
+    waiting: (why: string) => void,
+  ): Promise<void> {
+    this.#forecast.expect(id, model)
+    while (hasStarted ? this.interrupts : this.#check || this.#passes(this.#total(true))) {
+      signal.throwIfAborted()
+      waiting("Waits for your answer about the cost.")
+      this.leave(id)
+      this.#check ??= this.#holdAndAsk().finally(() => {
+        this.#check = undefined
+      })
+      await unlessAborted(this.#check, signal)
+    }
+  }
+
+  enter(id: string): void {
+    this.#working.add(id)
+  }
+
+  leave(id: string): void {
+    if (this.#working.delete(id) && this.#working.size === 0) this.#idle.resolve()
+  }
+
+  /** Answers yes, if the question has been put. */
+  goOn(): void {
+    this.#answer?.(GO_ON)
+  }
+
+  async #holdAndAsk(): Promise<void> {
+    const control = this.#control
+    const reason = "The run may cost more than askAbove allows. The steps in flight finish first, to measure them."
+    control.hold({ kind: "forecast", reason })
+    while (this.#working.size > 0) {
+      this.#idle = deferred()
+      await unlessAborted(this.#idle.promise, control.signal)
+    }
+    // The last step's end is recorded a moment after it has left.
+    await new Promise(setImmediate)
+    if (this.#passes(this.#total(true))) await this.#ask()
+    control.signal.throwIfAborted()
+    control.release("forecast")
+    control.release("question")
+  }
+
+  async #ask(): Promise<void> {
+    const control = this.#control
+    const total = this.#total(false)
+    const figures = this.#figures(total)
+    const name = oneLine(this.#record.state.start.name, 80)
+    const answer = deferred<string | undefined>()
+    const asking = new AbortController()
+    control.hold({ kind: "question", reason: figures })
+    control.release("forecast")
+    this.#answer = answer.resolve
+    const question = { text: `Workflow ${name} is held. ${figures} Go on?`, choices: [GO_ON, "Stop"], holdsRun: true }
+    this.#host.ask(question, asking.signal).then(answer.resolve, () => answer.resolve(undefined))
+    const said = await unlessAborted(answer.promise, control.signal).finally(() => {
+      this.#answer = undefined
+      asking.abort()
+    })
+    if (said === undefined)
+      control.stop(`Stopped for its cost, as nobody could be asked. ${figures} ${this.#wayOn(total)}`)
+    else if (!YES.test(said.trim())) control.stop(`Stopped by the user, for its cost. ${figures}`)
+    else this.#record.emit({ type: "run.approved", upTo: { cost: 2 * total.cost, tokens: 2 * total.tokens } })
+  }
+
+  get #measures(): Record<keyof Amount, Measure> {
+    return {
+      cost: (usage) => usage.cost,
+      tokens: (usage) => (this.#onlyUnpriced && usage.cost > 0 ? 0 : tokensOf(usage)),
+    }
+  }
+
+  get #spent(): Amount {
+    const { usage } = this.#record.state
+    return { cost: usage.cost, tokens: this.#onlyUnpriced ? this.#unpricedTokens : tokensOf(usage) }
+  }
+
+  #total(isFirm: boolean): Amount {
+    const total = (unit: keyof Amount) => this.#spent[unit] + this.#forecast.outlook(this.#measures[unit], isFirm).more
+    return { cost: total("cost"), tokens: total("tokens") }
+  }
+
+  #threshold(unit: keyof Amount): number {
+    return Math.max(this.#above[unit], this.#record.state.approved?.[unit] ?? 0)
+  }
+
+  #passes({ cost, tokens }: Amount, times = 1): boolean {
+    return cost > times * this.#threshold("cost") || tokens > times * this.#threshold("tokens")
+  }
+
+  #figures(total: Amount): string {
+    const { queued, models } = this.#forecast
+    const { basis, unknown } = this.#forecast.outlook(tokensOf, false)
+    const from = BASES.flatMap(([key, words]) => (basis.has(key) ? words : [])).join(", and ")
+    const left = unknown > 0 ? `, without ${counted(unknown, "step")} of a kind that has not run yet` : ""
+    return [
+      `Spent: ${amountText(this.#spent)}.`,
+      `Queued: ${counted(queued, "step")}, and any that the script makes later.`,
+      `Model: ${models.join(", ")}.`,
+      from ? `Forecast: ${amountText(total)} in all${left}, from ${from}.` : "There is nothing to forecast from.",
+    ].join(" ")
+  }
+
+  #wayOn({ cost, tokens }: Amount): string {
+    const roomy = (amount: number) => Number((1.5 * amount).toPrecision(2))
+    const flag =
+      cost > this.#threshold("cost") ? `--max-cost ${roomy(cost)}` : `--max-tokens ${Math.ceil(roomy(tokens))}`
+    return `To go on, resume it with a limit of your own, such as ${flag}, or raise askAbove in the plugin's options.`
+  }
+}
+
+function amountText({ cost, tokens }: Amount): string {
+  const text = `${shortNumber(Math.round(tokens))} tokens`
+  return cost > 0 ? `${dollars(cost)} (${text})` : text
+}
