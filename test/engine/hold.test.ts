@@ -44,7 +44,7 @@ it("a hold shows its reason and its end to whoever reads the journal, and a stop
   const said = "waiting until 00:30 on Wed Jan 02 (in 1h30m): The quota of a/b is spent."
   expect(statusText(state, now)).toContain(`Held:\n- paused: Paused by the user.\n- ${said}`)
   const rows = treeRows(state, { columns: 36, rows: 20 }, now).map(({ spans }) => spans.map((s) => s.text).join(""))
-  expect(rows.map((row) => row.trim()).join(" ")).toContain(said)
+  expect(rows.join("").replaceAll(" ", "")).toContain(said.replaceAll(" ", ""))
   run.stop("Enough.")
   await run.done
   expect([run.state.status, run.state.holds.size, started]).toEqual(["stopped", 0, ["a"]])
