@@ -195,10 +195,11 @@ describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
     const server =
       version === 1 ? ["--attach", await bed.url(), "--dir", project.directory] : ["--server", await bed.url()]
     // With a space in an argument, `opencode run` would put the message in quotes.
-    const { stdout } = await bed.spawn("opencode", ["run", ...server, "run", "sample", "workflow"], project.directory)
-      .exit
+    await bed.spawn("opencode", ["run", ...server, "run", "sample", "workflow"], project.directory).exit
+    // With --attach, version 1 may exit before it has printed the reply.
+    const told = project.model.of("main").at(-1)?.results[0]?.output
     // Version 2 refuses with a message that tells the worker to go on without it.
-    expect(stdout).toContain(version === 1 ? '[null,"no"]' : '["ran","no"]')
+    expect(told).toContain(version === 1 ? '[null,"no"]' : '["ran","no"]')
     expect(project.read("unseen")).toBeUndefined()
   })
 

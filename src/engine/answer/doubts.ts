@@ -1,4 +1,5 @@
 // Words cannot prove that a message is no answer. A match here is a reason to ask the worker again, and no more.
+import { type Doubt, excuseIn, talkIn } from "./excuses.ts"
 
 /** A longer message has done some work, whatever it opens or ends with. */
 const MAX_QUESTION_CHARS = 600
@@ -45,6 +46,8 @@ const OFFERS_MORE = /\b(?:anything else|also|as well|more details?|further)\b|�
 const ASKS_TO_GO_ON = /\b(?:I|me to) (?:proceed|continue|go ahead|go on)\b|(?:是否|要我|需要我)继续/i
 const ABOUT_QUESTIONS = /question|quiz|riddle|translat|问题|提问|翻译/i
 const ABOUT_REFUSALS = /refus|declin|translat|拒绝|翻译/i
+const ABOUT_WORDING =
+  /\b(?:draft|e-?mail|dialogue|story|poem|rewrite|rephrase|apolog|translat|(?:write|word) [^.\n]{0,30}(?:reply|message))|邮件|对话|改写|文案|翻译/i
 const ABOUT_PLANS = /\b(?:plan|propose|next step|would you)|translat|计划|方案|翻译/i
 const ABOUT_CALLS = /(?:tool|function).?call|工具调用/i
 const ANNOUNCES = anyOf(
@@ -82,11 +85,24 @@ export const declines = (message: string, task = "") => opensWith(DECLINES, mess
 /** It reads like a refusal, or like an admission that the work was not done. */
 export const refuses = (message: string) => declines(message) || opensWith(FALLS_SHORT, message)
 
+/** It opens with an excuse, or with a request to the user. */
+export const excuses = (message: string) => message.length <= MAX_REFUSAL_CHARS && excuseIn(message) !== undefined
+
+/**
+ * What the looser signs say. `hasWorked`: one of the worker's tool calls has succeeded, so that "I could not…" may well
+ * be what it found. A task that asks for words of this kind, such as a question or an e-mail, gets none of these doubts.
+ */
+export function looseDoubt(message: string, task: string, hasWorked: boolean): Doubt {
+  if (ABOUT_WORDING.test(task)) return undefined
+  if (excuses(message)) return hasWorked ? "weak" : excuseIn(message)
+  return hasWorked || ABOUT_QUESTIONS.test(task) ? undefined : talkIn(message, task)
+}
+
 /** It may be a refusal or a question back. `task`: the prompt, whose own question it may only be repeating. */
 export function mayBeNoAnswer(message: string, task: string): boolean {
   if (refuses(message) || opensWith(ASKS_FOR_MORE, message)) return true
   const { before, last } = lastSentence(message)
-  if (!/(?<![=,] ?)[?？]\W{0,4}$/.test(last) || task.includes(last.slice(-12))) return false
+  if (!/(?<![=,] ?)[?？؟]\W{0,4}$/.test(last) || task.includes(last.slice(-12))) return false
   if (ASKS_TO_GO_ON.test(last)) return true
   return message.length <= MAX_QUESTION_CHARS && !(/[.!。！]$/.test(before) && OFFERS_MORE.test(last))
 }

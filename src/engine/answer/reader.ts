@@ -4,11 +4,13 @@ import type { Outcome } from "../events.ts"
 import type { Answer } from "../host.ts"
 import {
   declines,
+  excuses,
   isAskedFor,
   isClosingRemark,
   isDwarfedBy,
   isNoAnswer,
   isUnfinished,
+  looseDoubt,
   MAX_SIGN_OFF_CHARS,
   mayBeNoAnswer,
   mayBeUnfinished,
@@ -51,6 +53,7 @@ export class AnswerReader {
   readonly #expected: Expected
   readonly #asked = new Set<keyof typeof DOUBTS>()
   #mismatches = 0
+  #hasWorked = false
   /** The longest of the worker's earlier messages, and the longest that was whole and meant for the reader. */
   #longest = { any: "", whole: "" }
   /** JSON that came with a remark after it, and counts if it comes again. */
@@ -78,6 +81,7 @@ export class AnswerReader {
   }
 
   sawWork(): void {
+    this.#hasWorked = true
     this.#admission = undefined
     // Some models stop short after every few calls, and go on well each time that they are told to.
     this.#asked.delete("unfinished")
@@ -101,8 +105,9 @@ export class AnswerReader {
     const mayConfirm = this.#asked.has("question") || this.#asked.has("unfinished")
     const confirmed = mayConfirm && confirmedIn(message)
     if (confirmed) return declines(confirmed, prompt) ? cannot(confirmed) : done(confirmed)
-    if (mayBeNoAnswer(message, prompt)) {
-      const isNone = isNoAnswer(message, prompt)
+    const doubt = looseDoubt(message, prompt, this.#hasWorked)
+    if (doubt || mayBeNoAnswer(message, prompt)) {
+      const isNone = doubt === "strong" || isNoAnswer(message, prompt)
       const again = this.#askOnce("question")
       if (again && !isNone) this.sawDraft(message, true)
       if (again || isNone) return again ?? cannot(message)
@@ -129,7 +134,7 @@ export class AnswerReader {
   #readJson(message: string, schema: Schema, isMeant = false): Outcome | Repair {
     const reading = readJson(message, schema)
     if ("errors" in reading) {
-      if (refuses(message)) this.#admission = message
+      if (refuses(message) || (!this.#hasWorked && excuses(message))) this.#admission = message
       return this.#repair(reading.errors, message)
     }
     const { value, isText, remark } = reading
