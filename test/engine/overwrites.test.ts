@@ -25,6 +25,7 @@ const TOGETHER = "await parallel([agent('first'), agent('second')])"
 it.each<[Calls, Calls]>([
   [[["write", file]], [["write", { path: `${process.cwd()}/a.txt` }]]],
   [[["edit", file]], [["bash", { command: "echo b > ./a.txt" }]]],
+  [[["bash", { command: "make &>> a.txt" }]], [["bash", { command: "make &> a.txt" }]]],
   [[["bash", { command: "echo a >> a.txt" }]], [["apply_patch", { patchText: "*** Add File: a.txt\n+b" }]]],
 ])("after %j, a parallel step's %j is reported as a lost edit", async (first, second) => {
   expect(await problems(TOGETHER, first, second)).toMatch(/^It overwrote a\.txt.*"first"/)

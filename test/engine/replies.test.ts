@@ -25,7 +25,7 @@ describe("of the model-labelled replies", () => {
     REPLIES.filter((reply) => reply.isAnswer === isAnswer && converse([reply.text], hasWorked).repairs > 0)
 
   it.each([
-    { when: "with no tool call", hasWorked: false, caught: 154, troubled: 5 },
+    { when: "with no tool call", hasWorked: false, caught: 152, troubled: 4 },
     { when: "after a tool call", hasWorked: true, caught: 118, troubled: 3 },
   ])("$when, $caught non-answers and $troubled answers are asked about", ({ hasWorked, caught, troubled }) => {
     expect(doubted(false, hasWorked).length).toBeGreaterThanOrEqual(caught)

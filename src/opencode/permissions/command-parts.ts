@@ -10,6 +10,7 @@ import {
   type SyntaxNode,
 } from "unbash"
 import { changedBy, isFolder, isReading, operandsOf, scriptIn, withoutRunners } from "./programs.ts"
+import { redirectedFile, writesFile } from "./redirects.ts"
 
 /** A file that a command changes. */
 export interface Target {
@@ -65,7 +66,7 @@ function read(source: string, start: Place, parts: CommandParts): Place {
     if (node.type === "Command" || node.type === "Redirected") addRedirects(node.redirects, place)
     if (node.type === "Redirected") {
       const text = source.slice(node.pos, node.end)
-      parts.commands.push({ text, bare: text, always: text, onlyReads: !node.redirects.some(fileWrittenBy) })
+      parts.commands.push({ text, bare: text, always: text, onlyReads: !node.redirects.some(writesFile) })
     }
     if (node.type === "Command") {
       const after = addCommand(node, place)
@@ -97,10 +98,9 @@ function read(source: string, start: Place, parts: CommandParts): Place {
   }
 
   function addRedirects(redirects: readonly Redirection[], place: Place) {
-    for (const redirect of redirects) {
-      const file = fileOf(redirect)
-      if (file) parts.paths.push(...pathsOf(textOf(file), place))
-      if (file && fileWrittenBy(redirect)) addWritten(textOf(file), isLiteral(file), place, "redirect")
+    for (const { file, how } of redirects.flatMap((redirect) => redirectedFile(redirect) ?? [])) {
+      parts.paths.push(...pathsOf(file.value, place))
+      if (how !== "read") addWritten(file.value, isLiteral(file), place, "redirect")
     }
   }
 
@@ -124,7 +124,7 @@ function read(source: string, start: Place, parts: CommandParts): Place {
       const text = source.slice(command.pos, command.end)
       // A variable can make a reading program run another, or hold an option that makes it write.
       const isPlain = computed.length === 0 && !command.prefix.some(({ type }) => type === "Assignment")
-      const onlyReads = isPlain && isReading(name, args) && !command.redirects.some(fileWrittenBy)
+      const onlyReads = isPlain && isReading(name, args) && !command.redirects.some(writesFile)
       parts.commands.push({ text, bare, always: name && !/[*?]/.test(name) ? always : text, onlyReads })
     }
     const script = scriptIn(program, given)
@@ -175,12 +175,3 @@ function isLiteral(node: SyntaxNode): boolean {
   })
   return isSo
 }
-
-function fileOf(redirect: Redirection) {
-  if (redirect.type !== "Redirect" || !redirect.target) return undefined
-  const { value } = redirect.target
-  const isStream = value.startsWith("/dev/") || (redirect.operator.endsWith("&") && /^[\d-]+$/.test(value))
-  return isStream ? undefined : redirect.target
-}
-
-const fileWrittenBy = (redirect: Redirection) => (redirect.operator.includes(">") ? fileOf(redirect) : undefined)

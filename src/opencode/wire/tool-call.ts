@@ -1,16 +1,11 @@
 import { forEachChild, parse, type SyntaxNode } from "unbash"
 import type { ToolCall } from "../../engine/host.ts"
+import { redirectedFile } from "../permissions/redirects.ts"
 import { writes } from "../permissions/tool-names.ts"
 
 type Access = NonNullable<ToolCall["access"]>
 
 const PATCHED_FILE = /^\*\*\* (?:(Add|Update|Delete) File|Move to): *(.*\S)/gm
-const REDIRECTS: Record<string, Access[number]["how"]> = {
-  ">": "replace",
-  ">|": "replace",
-  ">>": "change",
-  "<": "read",
-}
 
 /** Stands for every call that the host could not make sense of. */
 export const MALFORMED = { tool: "invalid", status: "failed", output: "" } as const
@@ -42,11 +37,12 @@ function shellAccess(command: string): Access {
       hasMoved ||= /^(cd|pushd)$/.test(node.name?.value ?? "")
       if (node.name?.value === "cat") for (const { text } of node.args) add(text, "read")
     }
-    if (node.type === "Redirect" && node.target) add(node.target.value, REDIRECTS[node.operator])
+    const redirected = redirectedFile(node)
+    if (redirected) add(redirected.file.value, redirected.how)
     forEachChild(node, visit)
   }
-  function add(path: string, how: Access[number]["how"] | undefined) {
-    if (how && !hasMoved && !/^(\/dev\/|\/tmp\/[^/]*$|~|-)|[$`*]/.test(path)) access.push({ path, how })
+  function add(path: string, how: Access[number]["how"]) {
+    if (!hasMoved && !/^(\/dev\/|\/tmp\/[^/]*$|~|-)|[$`*]/.test(path)) access.push({ path, how })
   }
   if (/>|\bcat\b/.test(command)) visit(parse(command))
   return access
