@@ -3,6 +3,7 @@ import { parseOptions } from "../options.ts"
 import { counted, hasResult, joined, valueText } from "../report/format.ts"
 import { toReport } from "../report/report.ts"
 import { findings } from "../report/text.ts"
+import { costText } from "../runs/cost-text.ts"
 import { dryResume, dryRun, type Preview, siteOf } from "../runs/preview.ts"
 import { append, listed } from "../util/lists.ts"
 import { oneLine, plain } from "../util/text.ts"
@@ -30,18 +31,27 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
 }
 
 function show(preview: Preview, { json }: RunFlags): void {
-  const { state, changedFiles, endlessAt } = preview
+  const { script, state, changedFiles, endlessAt } = preview
   process.exitCode = endlessAt === undefined ? exitCodeOf(state) : 0
   const steps = [...state.steps.values()]
-  if (!json) print(dryRunText(preview, steps))
+  const cost = costText(
+    script,
+    state.start.directory,
+    steps.filter((step) => !step.reused),
+  )
+  if (!json) print(dryRunText(preview, steps, cost))
   else {
     const report = toReport(state)
     const withPrompts = report.steps.map((step, index) => ({ ...step, prompt: steps[index]?.prompt }))
-    printJson({ ...report, dryRun: true, steps: withPrompts, changedFiles })
+    printJson({ ...report, dryRun: true, steps: withPrompts, changedFiles, cost })
   }
 }
 
-function dryRunText({ state, listed: commands, changedFiles, endlessAt }: Preview, steps: StepState[]): string {
+function dryRunText(
+  { state, listed: commands, changedFiles, endlessAt }: Preview,
+  steps: StepState[],
+  cost: string,
+): string {
   const toRun = steps.filter((step) => !step.reused)
   const reused = changedFiles && `${steps.length - toRun.length} would be reused`
   const least = endlessAt === undefined ? "" : "at least "
@@ -49,6 +59,7 @@ function dryRunText({ state, listed: commands, changedFiles, endlessAt }: Previe
   const result = hasResult(state) ? `, with:\n${valueText(state.result)}` : "."
   const parts = [
     `Dry run of ${oneLine(state.start.name, 80)}: ${counts}. Answers are made up, so a real run may take other branches.`,
+    cost,
     commands.length > 0 && `Really run, as they only list files: ${listed(commands.map((each) => oneLine(each, 80)))}`,
     ...stepTexts(toRun),
     changedFiles && changedText(changedFiles),

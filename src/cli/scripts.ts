@@ -24,6 +24,7 @@ export async function check(names: string[], { json }: Flags): Promise<void> {
   const paths =
     names.length > 0 ? names.map((name) => findScript(name, directory)) : listScripts(directory).map(({ path }) => path)
   const diagnostics: Diagnostic[] = []
+  const costs: Record<string, string> = {}
   for (const path of paths) {
     try {
       const script = await loadScript(path, directory)
@@ -31,6 +32,9 @@ export async function check(names: string[], { json }: Flags): Promise<void> {
       warningsOf(script).forEach(say)
       const warned = script.warnings.length > 0 && `with ${counted(script.warnings.length, "warning")}`
       if (!json) print(joined([`${plain(path)}: ok`, warned], ", "))
+      if (names.length === 0) continue
+      costs[path] = (await import("../runs/cost-text.ts")).costText(script, directory)
+      if (!json) print(costs[path])
     } catch (error) {
       if (!(error instanceof ScriptError)) throw error
       diagnostics.push(...error.diagnostics)
@@ -38,7 +42,7 @@ export async function check(names: string[], { json }: Flags): Promise<void> {
       process.exitCode = EXIT.usage
     }
   }
-  if (json) printJson({ ok: process.exitCode !== EXIT.usage, paths, diagnostics })
+  if (json) printJson({ ok: process.exitCode !== EXIT.usage, paths, diagnostics, costs })
 }
 
 export async function plan(name: string, flags: Flags & { mermaid?: boolean }): Promise<void> {

@@ -18,7 +18,7 @@ export function toReport(state: RunState): Report {
     usage: {
       ...state.usage,
       byPhase: usageBy(steps, (step) => step.phase ?? NO_PHASE),
-      byModel: usageBy(steps, (step) => step.model),
+      byModel: Object.fromEntries(state.usageByModel),
     },
   }
 }

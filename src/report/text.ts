@@ -1,6 +1,6 @@
 import type { Problem } from "../engine/events.ts"
 import type { RunState } from "../engine/state.ts"
-import { listed } from "../util/lists.ts"
+import { append, listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
 import {
   counted,
@@ -33,7 +33,12 @@ export interface Bounds {
 
 /** What the main agent and stdout get. The result comes last, unaltered. */
 export function reportText(state: RunState, bounds: Bounds = {}): string {
-  const parts = [findings(state), list("Contracts", contractLines(state), state), resumeAdvice(state)]
+  const parts = [
+    findings(state),
+    list("Fallbacks", fallbackLines(state), state),
+    list("Contracts", contractLines(state), state),
+    resumeAdvice(state),
+  ]
   const head = joined([`${headline(state)}\n${termsText(state)}`, ...parts], "\n\n")
   if (!hasResult(state)) return head
   const result = valueText(state.result)
@@ -123,6 +128,16 @@ function headline(state: RunState, now = Date.now()): string {
 export function findings(state: RunState): string {
   const notes = [...state.notes].map((note) => cutMiddle(note, 2000))
   return joined([list("Problems", problemLines(state.problems), state), list("Notes", notes, state)], "\n\n")
+}
+
+function fallbackLines({ steps }: RunState): string[] {
+  const labels = new Map<string, string[]>()
+  for (const { model, inPlaceOf, label, status } of steps.values()) {
+    if (inPlaceOf && status === "done") append(labels, `${model} answered in place of ${inPlaceOf}`, oneLine(label, 80))
+  }
+  return [...labels].map(
+    ([what, names]) => `${what} in ${counted(names.length, "step")}: ${listed(names, LABELS_NAMED)}`,
+  )
 }
 
 /** How each contract ended, unless the script has passed that on in its result. */

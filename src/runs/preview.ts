@@ -18,6 +18,7 @@ const MAX_ROUNDS = 20
 export type List = (...given: Parameters<Machine["shell"]>) => Promise<ShellResult | undefined>
 
 export interface Preview {
+  script: Script
   state: RunState
   /** The commands that were really run. */
   listed: string[]
@@ -90,7 +91,7 @@ async function preview(prepared: Prepared, runId: string, list: List, items = 0)
     endlessAt ??= event.label
     run.stop(`Made-up answers do not end the loop around "${oneLine(event.label, 80)}", so the preview ends here.`)
   })
-  return { state: await run.done, listed: [...listed], endlessAt }
+  return { script: run.script, state: await run.done, listed: [...listed], endlessAt }
 }
 
 /** From the second round on: empty lists, and then the other truth value too. Nothing where the usual answer serves. */

@@ -1,6 +1,7 @@
 import { cpus } from "node:os"
 import { HOSTS, type Version } from "../bed/index.ts"
 import { benchBill } from "./bill/bill.ts"
+import { benchForecast } from "./forecast.ts"
 import { benchHost } from "./host.ts"
 import { benchLocal } from "./local.ts"
 import { benchBytes, benchPace, benchRuns } from "./runs.ts"
@@ -12,6 +13,7 @@ const onEachHost = (bench: (version: Version) => Promise<void>) => async () => {
 }
 const PARTS: Record<string, () => Promise<void>> = {
   local: benchLocal,
+  forecast: benchForecast,
   bill: onEachHost(benchBill),
   bytes: onEachHost(benchBytes),
   host: onEachHost(benchHost),

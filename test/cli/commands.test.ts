@@ -47,7 +47,7 @@ test("list names the workflows", () => {
 })
 
 test("check passes a good script, and shows where a bad one is wrong", () => {
-  expect(cli("check", "good")).toMatchObject({ status: 0, stdout: `${good}: ok\n` })
+  expect(cli("check", "good")).toMatchObject({ status: 0, stdout: expect.stringContaining(`${good}: ok\nSteps: `) })
   const { status, stdout, stderr } = cli("check", "bad", "good", "--json")
   expect([status, stderr]).toEqual([2, expect.stringContaining(`${bad}:2:7`)])
   expect(JSON.parse(stdout)).toMatchObject({ ok: false, diagnostics: [{ position: { line: 2, column: 7 } }] })

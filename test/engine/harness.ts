@@ -1,6 +1,6 @@
 import type { RunEvent } from "../../src/engine/events.ts"
 import type { RunSetup } from "../../src/engine/execution.ts"
-import type { AgentStep, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
+import type { AgentStep, Host, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
 import { Run } from "../../src/engine/run.ts"
 import { toolCall } from "../../src/opencode/wire/tool-call.ts"
 import { parseOptions } from "../../src/options.ts"
@@ -15,6 +15,8 @@ export interface Sent {
   text: string | undefined
   /** Counts the workers that were made, from 1. */
   worker: number
+  /** The model that the turn goes to. */
+  model: string
   watch: WorkerWatch
   signal: AbortSignal
 }
@@ -30,6 +32,7 @@ export interface Trial extends Answers {
   hint?: string
   /** How the session of an earlier execution stands. By default it is gone. */
   reopen?(sessionId: string): Turn | undefined
+  host?: Partial<Host>
   setup?: Partial<RunSetup>
 }
 
@@ -44,20 +47,25 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
     setup.resume = { events: trial.after, from: trial.from, hint: trial.hint }
     setup.start.seed = first.seed
   }
+  Object.assign(setup.host, trial.host)
   const { turn } = trial
   let workers = 0
   if (turn) {
     setup.host.createWorker = async (step, watch) => {
       const worker = ++workers
       let last: Turn
+      let model = ""
       return {
         open: async () => `session-${worker}`,
         reopen: async (sessionId) => trial.reopen?.(sessionId),
         close: async () => {},
+        useModel: (name) => {
+          model = name
+        },
         lastTurn: async () => last,
         async send(text, signal) {
           last = { kind: "broken", message: "It was cut short." }
-          const reply = await turn({ step, text: text?.replace(NOTE, ""), worker, watch, signal })
+          const reply = await turn({ step, text: text?.replace(NOTE, ""), worker, model, watch, signal })
           last = typeof reply === "string" ? { kind: "answer", text: reply } : reply
           return last
         },

@@ -85,7 +85,10 @@ export class Access {
   /** Gives what the turn amounts to. After `unavailable`, the worker goes on with whatever `enter` finds for it. */
   async leave(turn: Turn | undefined): Promise<Turn | undefined> {
     const { availability } = this.#execution
-    if (turn?.kind === "answer") this.responded()
+    if (turn?.kind === "answer") {
+      this.responded()
+      this.#execution.cost.forecast.end(this.#id)
+    }
     const choice = { model: this.model, isTrial: this.#isTrial }
     this.#isTrial = false
     const busy = turn?.kind === "busy" ? turn : undefined

@@ -32,7 +32,7 @@ export class CostCheck {
   readonly #record: Recorder
   readonly #control: Control
   readonly #host: Host
-  readonly #forecast: Forecast
+  readonly forecast: Forecast
   readonly #above: Amount = { cost: Number.POSITIVE_INFINITY, tokens: Number.POSITIVE_INFINITY }
   /** A cost limit never sees a model with no price, so that model's tokens are still watched. */
   readonly #onlyUnpriced: boolean
@@ -48,20 +48,20 @@ export class CostCheck {
     this.#record = record
     this.#control = control
     this.#host = host
-    this.#forecast = new Forecast(setup?.earlier)
+    this.forecast = new Forecast(setup?.earlier)
     this.#onlyUnpriced = setup?.limits.cost !== undefined
     if (!setup || setup.limits.tokens !== undefined) return
     this.#above.tokens = setup.askAbove.tokens
     if (!this.#onlyUnpriced) this.#above.cost = setup.askAbove.cost
     record.listeners.add((event) => {
-      this.#forecast.see(event)
+      this.forecast.see(event)
       if (event.type === "step.used") this.#unpricedTokens += this.#measures.tokens(event.usage)
     })
   }
 
   /** Whether even the steps that have started are to make no further request. */
   get interrupts(): boolean {
-    return this.#passes(this.#spent, this.#forecast.queued > 0 ? FIRST_WAVE_ALLOWANCE : 1)
+    return this.#passes(this.#spent, this.forecast.queued > 0 ? FIRST_WAVE_ALLOWANCE : 1)
   }
 
   /** Resolves once the step may make a request. `waiting` is called if it must wait for that. */
@@ -70,7 +70,7 @@ export class CostCheck {
     signal: AbortSignal,
     waiting: (why: string) => void,
   ): Promise<void> {
-    this.#forecast.expect(id, model)
+    this.forecast.expect(id, model)
     while (hasStarted ? this.interrupts : this.#check || this.#passes(this.#total(true))) {
       signal.throwIfAborted()
       waiting("Waits for your answer about the cost.")
@@ -103,8 +103,6 @@ export class CostCheck {
       this.#idle = deferred()
       await unlessAborted(this.#idle.promise, control.signal)
     }
-    // The last step's end is recorded a moment after it has left.
-    await new Promise(setImmediate)
     if (this.#passes(this.#total(true))) await this.#ask()
     control.signal.throwIfAborted()
     control.release("forecast")
@@ -146,7 +144,7 @@ export class CostCheck {
   }
 
   #total(isFirm: boolean): Amount {
-    const total = (unit: keyof Amount) => this.#spent[unit] + this.#forecast.outlook(this.#measures[unit], isFirm).more
+    const total = (unit: keyof Amount) => this.#spent[unit] + this.forecast.outlook(this.#measures[unit], isFirm).more
     return { cost: total("cost"), tokens: total("tokens") }
   }
 
@@ -159,8 +157,8 @@ export class CostCheck {
   }
 
   #figures(total: Amount): string {
-    const { queued, models } = this.#forecast
-    const { basis, unknown } = this.#forecast.outlook(tokensOf, false)
+    const { queued, models } = this.forecast
+    const { basis, unknown } = this.forecast.outlook(tokensOf, false)
     const from = BASES.flatMap(([key, words]) => (basis.has(key) ? words : [])).join(", and ")
     const left = unknown > 0 ? `, without ${counted(unknown, "step")} of a kind that has not run yet` : ""
     return [

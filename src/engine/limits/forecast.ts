@@ -87,6 +87,12 @@ export class Forecast {
     if (step) step.siblings.model = model
   }
 
+  /** Its worker has answered. The events tell that only after its slot has gone to the next step. */
+  end(id: string): void {
+    const step = this.#steps.get(id)
+    if (step) this.#move(step, "over")
+  }
+
   /** Of the steps that are not over. */
   get models(): string[] {
     return [...new Set([...this.#open].flatMap(({ model, started }) => started.at(-1)?.model ?? model ?? []))]
@@ -139,6 +145,7 @@ export class Forecast {
       siblings.size -= step.size
     }
     step.status = status
+    this.#open.add(siblings)
     if (siblings.queued === 0 && siblings.started.every((each) => each.status === "over")) this.#open.delete(siblings)
   }
 

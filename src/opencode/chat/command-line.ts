@@ -11,7 +11,7 @@ const LIMITS = {
 } as const
 
 const namesOf = (flags: object) => Object.keys(flags).join("|")
-const EDGE_FLAG = `(?:(${namesOf(SWITCHES)})|--model[=\\s]\\s*(\\S+))`
+const EDGE_FLAG = `(?:(${namesOf(SWITCHES)})|--model[=\\s]\\s*(\\S+)|--wait[=\\s]\\s*(\\d+(?:\\.\\d+)?))`
 /** Commands have flags of these names too, so in the middle of the args they are the script's. */
 const AT_EDGES = [new RegExp(`^${EDGE_FLAG}(?:\\s+|$)`), new RegExp(`(?:^|\\s)${EDGE_FLAG}$`)]
 /** A limit counts wherever it stands, unless it is in quotes. */
@@ -63,7 +63,8 @@ class Line {
       const found = AT_EDGES.map((edge) => edge.exec(this.rest)).find(Boolean)
       if (!found) return request
       if (found[1]) request[SWITCHES[found[1] as keyof typeof SWITCHES]] = true
-      else request.model = found[2]
+      else if (found[2]) request.model = found[2]
+      else request.wait = Number(found[3])
       this.rest = this.rest.slice(0, found.index) + this.rest.slice(found.index + found[0].length)
     }
   }
@@ -88,7 +89,7 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   const action = script ? undefined : actionOf(first ?? "list", line, known)
   if (action) return { ...flags, ...action }
   if (/^--?[a-z]/.test(first ?? "")) {
-    const all = [...Object.keys(SWITCHES), "--model", ...Object.keys(LIMITS)]
+    const all = [...Object.keys(SWITCHES), "--model", "--wait", ...Object.keys(LIMITS)]
     throw new UserError(`/workflow has no flag ${first}. Its flags are ${all.join(", ")}.`)
   }
   return { ...flags, script: first, args: line.rest || undefined }

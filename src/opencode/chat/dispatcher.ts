@@ -64,6 +64,7 @@ export class Dispatcher {
   #misses = 0
   #unlabelled = 0
   #change = deferred()
+  readonly #freed = deferred<undefined>()
 
   constructor(adapter: ChatAdapter) {
     this.#adapter = adapter
@@ -177,12 +178,21 @@ export class Dispatcher {
     const { promise, resolve } = deferred<string | undefined>()
     const open = { ...question, answer: resolve, timesListed: 0 }
     this.#questions.push(open)
+    if (question.holdsRun) this.#freeAgent()
     this.#changed()
     try {
       return await unlessAborted(promise, signal)
     } finally {
       if (this.#questions.includes(open)) this.#questions.splice(this.#questions.indexOf(open), 1)
     }
+  }
+
+  /** No step will end before the user has answered, so no call may wait for one: the agent could not put the question. */
+  #freeAgent() {
+    this.goDirect()
+    for (const ticket of this.#working.values()) ticket.recall()
+    this.#working.clear()
+    this.#freed.resolve(undefined)
   }
 
   /** Before a call of any tool but the plugin's, in version 1's words. Holds it until it may go ahead, and gives its args as they should be. */
@@ -201,7 +211,7 @@ export class Dispatcher {
     if (!ticket) return undefined
     this.#byCall.delete(callId)
     ticket.end("ended")
-    const ok = (await ticket.closed)?.status === "done"
+    const ok = (await Promise.race([ticket.closed, this.#freed.promise]))?.status === "done"
     // The last receipt of a batch says what comes next. The rest of the response may still be streaming in.
     // If it is not, the agent falls back on `workflow-next`.
     const isLast = this.#working.size === 0 && !this.#hasUnmadeCalls()

@@ -52,6 +52,8 @@ type ValueOf<Schema> = Schema extends typeof text
 export type Request = { [Name in keyof Fields]?: ValueOf<Fields[Name]> } & {
   oneOff?: OneOff
   budget?: number
+  /** In minutes. */
+  wait?: number
   /** The user typed it after a slash, so no model has had a part in it. */
   isTyped?: boolean
 }

@@ -1,5 +1,6 @@
 import type { Host } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
+import { costText } from "../../runs/cost-text.ts"
 import { checkSteps, resumeRun, startRun } from "../../runs/launch.ts"
 import { RunStore } from "../../runs/store.ts"
 import { formatDiagnostic } from "../../script/diagnostics/diagnostic.ts"
@@ -24,7 +25,8 @@ export interface Starting {
 
 /** Starts or resumes the run that a chat asks for. For a check, it gives the text to show. Throws a `UserError`. */
 export async function start(request: Request, { adapter, chatId, hostFor }: Starting): Promise<Run | string> {
-  const { directory, options } = adapter
+  const { directory } = adapter
+  const options = { ...adapter.options, waitMinutes: request.wait ?? adapter.options.waitMinutes }
   const { script: name, oneOff, args, resume, from, hint } = request
   const place = {
     directory,
@@ -46,13 +48,17 @@ export async function start(request: Request, { adapter, chatId, hostFor }: Star
   const script = mended ?? (await loadScript(findScript(name ?? "", directory), directory))
   const { model } = request
   const host = await hostFor(model)
-  return request.check ? checked(script, host) : startRun(script, args, { ...place, model, host })
+  return request.check ? checked(script, host, directory) : startRun(script, args, { ...place, model, host })
 }
 
-function checked(script: Script, host: Host): string {
+function checked(script: Script, host: Host, directory: string): string {
   checkSteps(script, host)
   const warnings = script.warnings.map((warning) => formatDiagnostic(warning, [script.entry, ...script.modules]))
   const what = script.oneOff === undefined ? `${script.meta.name} (${script.entry.path})` : "The script"
   const head = `${what} has no errors. Nothing was run. Its plan:`
-  return [`${head}\n${cutMiddle(tree(script.plan, script.entry.path), MAX_PLAN_CHARS)}`, ...warnings].join("\n\n")
+  return [
+    `${head}\n${cutMiddle(tree(script.plan, script.entry.path), MAX_PLAN_CHARS)}`,
+    costText(script, directory),
+    ...warnings,
+  ].join("\n\n")
 }

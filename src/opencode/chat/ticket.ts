@@ -101,6 +101,11 @@ export class Ticket implements Route {
     return { prompt: { ...prompt, text: given.replace(this.id, () => prompt.text ?? "") }, rules }
   }
 
+  /** Lets go of a call whose step has not started. The step will be opened directly. */
+  recall(): void {
+    if (this.#step.is === "queued") this.end("ended")
+  }
+
   /** The call is over, in whatever way. Tells whether it had made a child. */
   end(how: CallEnd): boolean {
     this.#setCall({ is: "over", how, childId: this.#childId })

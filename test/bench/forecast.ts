@@ -1,0 +1,79 @@
+import { createHash } from "node:crypto"
+import { sum } from "../../src/engine/limits/estimate.ts"
+import { type DearRun, figure, finishDear, type Job } from "../engine/dear-run.ts"
+import { median, table } from "./measure.ts"
+
+const SEEDS = Number(process.env.SEEDS ?? 100)
+const BILL = 300
+
+type Random = () => number
+
+interface Shape {
+  steps: number
+  /** The nth of the fan-out, in any unit of cost. */
+  job(random: Random, n: number): Job
+  run?: DearRun
+}
+
+function seeded(seed: number): Random {
+  let count = 0
+  return () => createHash("sha256").update(`${seed} ${count++}`).digest().readUInt32BE() / 2 ** 32
+}
+
+const logNormal = (random: Random, sigma: number) =>
+  Math.exp(sigma * Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random()))
+const inFour = (cost: number): Job => ({ requests: Array(4).fill(cost / 4) })
+/** Each request reads all the earlier ones again. */
+const turns = (random: Random): Job => ({
+  requests: Array.from({ length: 1 + Math.floor(8 * random()) }, (_, turn) => 1 + turn / 4),
+})
+
+const SHAPES: Record<string, Shape> = {
+  "Evenly from 1 to 5": { steps: 400, job: (random) => inFour(1 + 4 * random()) },
+  "1 to 8 turns, each dearer": { steps: 400, job: turns },
+  "The same, in 100 steps": { steps: 100, job: turns },
+  "The same, after a cache write of 10 steps' cost": { steps: 400, job: turns, run: { cacheWrite: 7.5 } },
+  "The same, 4 at a time": { steps: 400, job: turns, run: { options: { concurrency: 4 } } },
+  "Log-normal, σ 0.5": { steps: 400, job: (random) => inFour(logNormal(random, 0.5)) },
+  "Log-normal, σ 1": { steps: 400, job: (random) => inFour(logNormal(random, 1)) },
+  "One in five costs 5 times as much": { steps: 400, job: (random) => inFour(random() < 0.2 ? 5 : 1) },
+  "Cost follows the prompt's size, log-normal with σ 1": {
+    steps: 400,
+    job(random) {
+      const size = Math.round(2000 * logNormal(random, 1))
+      return { ...inFour((2000 + size) * logNormal(random, 0.2)), size }
+    },
+  },
+  "Sorted by size, smallest first": {
+    steps: 400,
+    job: (random, n) => ({ ...inFour((2000 + 20 * n) * logNormal(random, 0.2)), size: 100 + 20 * n }),
+  },
+}
+
+/** How far the forecast in the first question is from what the whole fan-out costs, with the real engine on default settings. */
+export async function benchForecast(): Promise<void> {
+  const heads = ["Workers", "Within 30%", "Median miss", "Mean error", "Steps run", "Spent"]
+  const row = table(`The forecast of a $${BILL} fan-out, over ${SEEDS} seeds`, ...heads)
+  const percent = (share: number) => `${Math.round(100 * share)}%`
+  for (const [name, { steps, job, run }] of Object.entries(SHAPES)) {
+    const results: { error: number; started: number; spent: number }[] = []
+    for (let seed = 0; seed < SEEDS; seed++) {
+      const random = seeded(seed)
+      const drawn = Array.from({ length: steps }, (_, n) => job(random, n))
+      const price = (BILL - (run?.cacheWrite ?? 0)) / sum(drawn.flatMap(({ requests }) => requests))
+      const jobs = drawn.map((each) => ({ ...each, requests: each.requests.map((cost) => cost * price) }))
+      const { asked, started, state } = await finishDear(jobs, run)
+      if (state.status !== "stopped") throw new Error(`"${name}" was not stopped with the seed ${seed}.`)
+      results.push({ error: figure(asked[0], "Forecast") / BILL - 1, started, spent: state.usage.cost })
+    }
+    const errors = results.map(({ error }) => error)
+    row(
+      name,
+      percent(errors.filter((error) => Math.abs(error) <= 0.3).length / SEEDS),
+      percent(median(errors.map(Math.abs))),
+      percent(sum(errors) / SEEDS),
+      String(median(results.map(({ started }) => started))),
+      `$${median(results.map(({ spent }) => spent)).toFixed(0)}`,
+    )
+  }
+}

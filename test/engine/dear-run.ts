@@ -1,0 +1,77 @@
+import type { CostSetup } from "../../src/engine/limits/cost-check.ts"
+import { parseOptions } from "../../src/options.ts"
+import { start, type Trial } from "./harness.ts"
+
+/** What one worker will do. */
+export interface Job {
+  /** The cost of each of its requests. Each takes as long as it costs. */
+  requests: number[]
+  /** Of its prompt, in characters. */
+  size?: number
+}
+
+export interface DearRun extends Pick<Trial, "options" | "after">, Partial<Omit<CostSetup, "askAbove">> {
+  /** By default, one fan-out over `args`. */
+  script?: string
+  /** By default, nobody is there. */
+  answer?(text: string): string | undefined | Promise<string | undefined>
+  /** What the first request to end pays on top, to write the cache that later ones read. */
+  cacheWrite?: number
+  /** The model has no price, and a job's numbers are millions of tokens. */
+  isUnpriced?: boolean
+}
+
+export const FAN_OUT = "return mapParallel(args, (size, n) => agent(String(n).padEnd(size)))"
+export const jobsOf = (count: number, ...requests: number[]): Job[] =>
+  Array.from({ length: count }, () => ({ requests }))
+/** The dollars after a word of the question, such as "Forecast". */
+export const figure = (text: string | undefined, name: string) => Number(text?.split(`${name}: $`)[1]?.split(" ")[0])
+
+/** Starts the real engine on workers that spend what their jobs say, in made-up time. A prompt is its job's number. */
+export async function startDear(jobs: Job[], given: DearRun = {}) {
+  const { script = FAN_OUT, limits = {}, earlier = () => [], options, after } = given
+  const asked: string[] = []
+  const done = jobs.map(() => 0)
+  const sleepers: { at: number; wake(): void }[] = []
+  let now = 0
+  let write = given.cacheWrite ?? 0
+  function wakeNext() {
+    const [next] = sleepers.sort((a, b) => a.at - b.at).splice(0, 1)
+    now = next?.at ?? now
+    next?.wake()
+    if (sleepers.length > 0) setImmediate(wakeNext)
+  }
+  const sleep = (time: number) =>
+    new Promise<void>((wake) => sleepers.push({ at: now + time, wake }) === 1 && setImmediate(wakeNext))
+  const run = await start(script, {
+    options,
+    after,
+    args: jobs.map(({ size = 10 }) => size),
+    ask(text) {
+      asked.push(text)
+      return given.answer?.(text)
+    },
+    async turn({ step, watch, signal }) {
+      const n = Number(step.prompt)
+      const requests = jobs[n]?.requests ?? []
+      for (const request of requests.slice(done[n])) {
+        await sleep(request)
+        const cost = request + write
+        const usage = given.isUnpriced ? { input: cost * 1e6, cost: 0 } : { input: Math.round(cost * 1e5), cost }
+        const cacheRead = given.cacheWrite && !write ? 50_000 : 0
+        write = 0
+        done[n] = (done[n] ?? 0) + 1
+        watch.used({ ...usage, output: 0, cacheRead, cacheWrite: 0 }, done[n] < requests.length)
+        signal.throwIfAborted()
+      }
+      return "ok"
+    },
+    setup: { cost: { askAbove: parseOptions(options).askAbove, limits, earlier } },
+  })
+  return { run, asked, started: () => done.filter(Boolean).length }
+}
+
+export async function finishDear(jobs: Job[], given?: DearRun) {
+  const { run, asked, started } = await startDear(jobs, given)
+  return { run, state: await run.done, asked, started: started() }
+}
