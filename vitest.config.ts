@@ -2,8 +2,8 @@ import { defineConfig } from "vitest/config"
 
 export default defineConfig({
   test: {
-    // One more than two cores, since many tests wait on a model or a time-out.
-    maxWorkers: 3,
+    // Two for each of two cores, since many tests wait on a model or a time-out.
+    maxWorkers: 4,
     globalSetup: "test/temp-root.ts",
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 60_000 } },

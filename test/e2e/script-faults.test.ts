@@ -61,6 +61,15 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(stepsOf(project).sort()).toEqual(["audit", "fast", "file the audit", "slow"])
   })
 
+  test("a chain that sleeps as the script returns is waited for, and a race's time-out is not", async () => {
+    const project = await shared()
+    const source = `const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms))
+      await Promise.race([agent('first'), sleep(9e6).then(() => agent('late'))])
+      setInterval(() => log('tick'), 9e6)
+      void sleep(200).then(() => agent('second'))`
+    expect([(await run(project, source)).status, stepsOf(project)]).toEqual(["completed", ["first", "second"]])
+  })
+
   test("a family is its plain model in the chat's region, and an effort is never rounded up", async () => {
     const { model } = await shared()
     const variants = { high: model.protocol.variant("high"), max: model.protocol.variant("max") }

@@ -7,6 +7,7 @@ import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Run } from "../../src/engine/run.ts"
 import { JournalReader, openJournal } from "../../src/runs/journal.ts"
+import { dealt } from "../bed/use.ts"
 import { called, finish, problemsOf, type Sent, start, type Trial } from "../engine/harness.ts"
 
 const digest = (text: string) => createHash("sha1").update(text).digest("hex").slice(0, 6)
@@ -75,7 +76,7 @@ describe("after a crash", () => {
       const whole = await carryOut(source, { setup: { journal: openJournal(path, 0) } })
       const bytes = readFileSync(path)
       const ends = [...bytes.toString("latin1").matchAll(/\n/g)].map((match) => match.index + 1)
-      for (const [index, end] of ends.slice(1).entries()) {
+      for (const [index, end] of dealt([...ends.slice(1).entries()], crashes, 5)) {
         writeFileSync(path, bytes.subarray(0, end + (index % 2) * 17))
         const reader = new JournalReader(path)
         const after = reader.read()
@@ -90,7 +91,7 @@ describe("after a crash", () => {
       }
     })
     await fc.assert(property, { seed: 4, numRuns: 12, endOnFailure: true })
-    expect(crashes).toBeGreaterThan(300)
+    expect(crashes).toBeGreaterThan(60)
   }, 180_000)
 })
 

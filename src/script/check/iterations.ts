@@ -26,6 +26,8 @@ export class Iterations {
   readonly #stepping = new Set<AnyNode>()
   /** The same for putting text together. */
   readonly #writing = new Set<AnyNode>()
+  /** Many spreads can lead to one list. */
+  readonly #taken = new Map<AnyNode, boolean>()
 
   constructor(reader: Reader) {
     this.#reader = reader
@@ -106,8 +108,10 @@ export class Iterations {
     const holder = reader.parentOf(list)
     if (holder?.type === "VariableDeclarator" && CHARACTER_NAME.test(reader.textOf(holder.id))) return true
     const uses = usesOf(reader, list)
+    const isTaken = this.#taken.get(list) ?? uses.some((use) => this.#takesCharacters(use, hops))
+    this.#taken.set(list, isTaken)
     const isOnlyCounted = hops === 0 && uses.length > 0 && uses.every((use) => keyOf(reader.parentOf(use)) === "length")
-    return isOnlyCounted || uses.some((use) => this.#takesCharacters(use, hops))
+    return isTaken || isOnlyCounted
   }
 
   #takesCharacters(list: AnyNode, hops: number): boolean {
