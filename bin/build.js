@@ -20,6 +20,10 @@ const IN_ONE_PIECE = {
   [SOURCES.thread]: COMMON_JS,
 }
 
+/** What a host loads, and how many of them are being built: it may load both at once. */
+const IN_HOST = [SOURCES.plugin, SOURCES.requestsPlugin]
+let buildsInHost = 0
+
 /**
  * @param {string} root
  * @param {string} entry
@@ -28,6 +32,7 @@ const IN_ONE_PIECE = {
 export async function build(root, entry) {
   /** @type {string[]} */
   const inputs = []
+  if (IN_HOST.includes(entry)) buildsInHost++
 
   /** @param {esbuild.PluginBuild} bundler */
   function embedSandbox(bundler) {
@@ -58,7 +63,7 @@ export async function build(root, entry) {
     outputFiles.map(async ({ path, text }) => [basename(path, ".js"), whole ? text : await toCommonJs(text)]),
   )
   // Its process would stay as long as the host. Elsewhere it may be serving tsx or vitest too.
-  if (entry === SOURCES.plugin) await esbuild.stop()
+  if (IN_HOST.includes(entry) && --buildsInHost === 0) await esbuild.stop()
   const files = Object.keys(metafile.inputs).filter((name) => !name.startsWith("embedded:"))
   return { modules: Object.fromEntries(modules), inputs: [...inputs, ...files.map((file) => resolve(root, file))] }
 }

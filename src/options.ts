@@ -38,6 +38,8 @@ const Options = z.strictObject({
   limits: z._default(Limits, {}),
   /** How long a model may send nothing before its worker is interrupted and continued. */
   silenceMs: z._default(count, 300_000),
+  /** How steps share the provider's prompt cache. With `hold` or `off`, the plugin leaves their requests as they are. */
+  sharing: z._default(z.enum(["full", "hold", "off"]), "full"),
 })
 export type Options = z.infer<typeof Options>
 

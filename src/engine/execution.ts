@@ -10,6 +10,7 @@ import { CostCheck, type CostSetup } from "./limits/cost-check.ts"
 import type { Pacer } from "./limits/pacer.ts"
 import type { Machine } from "./machine.ts"
 import { type Journal, Recorder } from "./recorder.ts"
+import { Siblings } from "./sharing/siblings.ts"
 import { FileOrder } from "./steps/file-order.ts"
 import { Overwrites } from "./steps/overwrites.ts"
 
@@ -41,6 +42,7 @@ export interface Execution {
   readonly probes: Map<string, Promise<boolean>>
   readonly overwrites: Overwrites
   readonly fileOrder: FileOrder
+  readonly siblings: Siblings
 }
 
 export function startExecution(setup: RunSetup): Execution {
@@ -72,6 +74,7 @@ export function startExecution(setup: RunSetup): Execution {
     cost: new CostCheck(setup.cost, record, control, setup.host),
     probes: new Map(),
     fileOrder: new FileOrder(),
+    siblings: new Siblings(clock, control.slots),
     overwrites: new Overwrites(record.state, (problem) => record.problem(problem)),
   }
 }

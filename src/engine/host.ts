@@ -1,5 +1,7 @@
 import type { AgentOptions } from "../types.ts"
 import type { Outcome, Usage } from "./events.ts"
+import type { CacheRules, Layout } from "./sharing/layout.ts"
+import type { Inherited, Source } from "./sharing/source.ts"
 
 /** `onlyReadsGit`: its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
 export type StepOptions = AgentOptions & { onlyReadsGit?: boolean }
@@ -27,6 +29,8 @@ export interface AgentStep {
   text: string
   /** Blocks of text, already marked as data, that go before the prompt. The most widely shared come first. */
   attached?: string[]
+  /** The step that `from` names. */
+  source?: Source
   options: StepOptions
   /** Whether the script itself made the step, rather than a condition or a contract. */
   fromScript: boolean
@@ -48,6 +52,7 @@ export interface Assignment {
   fallbacks?: string[]
   /** What the agent's own file sets, for a step that does not. */
   defaults?: Pick<StepOptions, "isolation" | "maxTurns">
+  cacheRules?: CacheRules
   /** Where the script did not get what it asked for. */
   notes: string[]
 }
@@ -140,6 +145,8 @@ export type WorkerState =
 /** What a worker tells the engine during a turn. */
 export interface WorkerWatch {
   state(state: WorkerState, detail?: string): void
+  /** A response has begun, so others can read what its request left in the provider's cache. */
+  begun?(): void
   /** After each model request that was served. `more`: the turn goes on with another. */
   used(usage: Usage, more: boolean): void
   called(call: ToolCall): void
@@ -151,10 +158,10 @@ export interface Worker {
   /** In place of `open`: takes up an idle session, and tells how its latest turn stands. Gives nothing if it is gone. */
   reopen?(sessionId: string, directory: string): Promise<Turn | undefined>
   /**
-   * One turn. With no text, the worker goes on from where `busy` left it.
+   * One turn. With no text, the worker goes on from where `busy` left it. `layout` is for its first prompt.
    * When the signal aborts, the session is stopped first and then the promise rejects.
    */
-  send(text: string | undefined, signal: AbortSignal): Promise<Turn>
+  send(text: string | undefined, signal: AbortSignal, layout?: Layout): Promise<Turn>
   /** From now on it works with this one of its assignment's models. */
   useModel?(model: string): void
   /** How the latest turn stands in the session, once `send` has ended or was aborted. */
@@ -187,6 +194,8 @@ export interface Host {
   assign(options: StepOptions, prompt?: string): Assignment
   /** `folder` is the run's, or the step's worktree. Throws why the worker may not start there, or get one of the files. */
   inputs(options: StepOptions, folder: string): Promise<Inputs>
+  /** What a step with these options may be given of the conversation that it starts from. */
+  inherit?(source: Source, options: StepOptions): Promise<Inherited>
   /** Called as soon as a step exists. Resolves once the step could start; the engine then waits for a slot. */
   createWorker(step: AgentStep, watch: WorkerWatch, signal: AbortSignal): Promise<Worker>
   /** Stops workers that an earlier execution may have left at work. Never rejects. */

@@ -1,5 +1,6 @@
 import type { Usage } from "../engine/events.ts"
 import type { ToolCall, Turn } from "../engine/host.ts"
+import type { Shape } from "./sharing/shape.ts"
 import type { Refusal } from "./wire/refusal.ts"
 
 /** In OpenCode 1's words (`bash`, `edit`, `task`, ...), whichever host it came from. The last rule that matches wins. */
@@ -23,6 +24,8 @@ export interface AgentInfo {
   model?: ModelRef
   /** The most model requests in a turn. In the last of them, the host has the model sum up unfinished work. */
   steps?: number
+  /** Its own prompt takes the place of the host's base prompt. */
+  hasPrompt?: boolean
 }
 
 export interface ModelInfo {
@@ -31,6 +34,14 @@ export interface ModelInfo {
   /** Sorts by age: an ISO date, or empty. */
   released: string
   variants: string[]
+  /** What the provider calls it. */
+  apiId?: string
+  /** The package that the host reaches it with. */
+  npm?: string
+  /** Its price list has cache reads. */
+  hasCacheDiscount?: boolean
+  /** The lifetime that the user has set for its cache entries. */
+  cacheTtl?: string
 }
 
 /** What the host offers in the project's folder. */
@@ -44,6 +55,8 @@ export interface Catalog {
   hasWebSearch(providerID: string): boolean
   /** The plugin's options as the user's config gives them. */
   pluginOptions: unknown
+  /** Whether the host has the hooks that act on a prompt's `shape`. */
+  shapesRequests?: boolean
 }
 
 export interface SessionInfo {
@@ -73,7 +86,11 @@ export interface Prompt {
   model: ModelRef
   /** Added to the system prompt. */
   system?: string
+  shape?: Shape
 }
+
+/** One thing in a session. A `summary` stands for all that came before it. Calls that failed are left out. */
+export type Said = { kind: "prompt" | "text" | "summary"; text: string } | { kind: "call"; call: ToolCall }
 
 export type Reply = "once" | "always" | "reject"
 
@@ -90,6 +107,8 @@ export interface PermissionRequest {
 export type SessionEvent =
   /** A model request began, or has sent `output`. After `unseen` output, such as a call's input, no more is shown. */
   | { type: "model"; output?: "seen" | "unseen" }
+  /** The provider has taken the request, and its response has begun. */
+  | { type: "begun" }
   | ({ type: "tool" } & ToolCall)
   /** Until the next `used`. */
   | { type: "compacting" }
@@ -116,6 +135,8 @@ export interface Driver {
   prompt(sessionId: string, prompt: Prompt): Promise<Turn>
   /** What the model wrote in the session's latest turn, or why it did not get to the end. */
   lastTurn(sessionId: string): Promise<Turn>
+  /** Nothing if the session is gone. */
+  conversation(sessionId: string): Promise<{ directory: string; said: Said[] } | undefined>
   /** Resolves when the session is idle, even if its prompt had only just been sent. */
   abort(sessionId: string): Promise<void>
   answerPermission(sessionId: string, requestId: string, reply: Reply): Promise<void>

@@ -9,6 +9,8 @@ import type { Catalog, Driver, Rule } from "./driver.ts"
 import { inputsOf, readerOf, rulesAt } from "./files/inputs.ts"
 import { requestsFor } from "./permissions/permit.ts"
 import { Approvals, type User } from "./permissions/user.ts"
+import { Inheritance } from "./sharing/inherit.ts"
+import { cacheRulesOf, shapeFor } from "./sharing/providers.ts"
 import { directRoute, type Route, SessionWorker } from "./worker.ts"
 
 export interface HostSetup {
@@ -41,12 +43,14 @@ export function createHost(setup: HostSetup): Host {
   const allowed = granted.get(driver) ?? []
   granted.set(driver, allowed)
   const approvals = new Approvals(user, allowed)
+  const inheritance = new Inheritance(setup, roles)
 
   return {
     isWatched: user.isWatching,
 
     assign(options, prompt = "") {
-      const { agent, model, notes, options: defaults } = roles.of(options)
+      const role = roles.of(options)
+      const { agent, model, notes, options: defaults } = role
       const lacksSearch = /\bWeb ?Search\b/.test(prompt) && !catalog.hasWebSearch(model.providerID)
       const search = `A prompt names WebSearch, which OpenCode does not offer with ${model.providerID}. Workers can still fetch pages.`
       return {
@@ -54,11 +58,14 @@ export function createHost(setup: HostSetup): Host {
         model: modelName(model),
         fallbacks: [...fallbacks.keys()],
         defaults,
+        cacheRules: cacheRulesOf(setup, role),
         notes: lacksSearch ? [...notes, search] : notes,
       }
     },
 
     inputs: (options, folder) => inputsOf(readerOf(setup, roles.of(options), folder), options),
+
+    inherit: (source, options) => inheritance.of(source, options),
 
     async createWorker(step, watch, signal) {
       const role = roles.of(step.options)
@@ -72,7 +79,20 @@ export function createHost(setup: HostSetup): Host {
       const rulesIn = (folder: string) => (step.options.cwd ? rulesAt(setup, role, folder) : role.rules)
       const effort = step.options.effort ?? role.model.variant
       const fallback = (name: string) => withEffort(fallbacks.get(name) ?? role.model, effort, catalog.models)
-      return new SessionWorker({ fallback, rulesIn, driver, approvals, route, parentId, step, role, watch, signal })
+      const shape = shapeFor(setup, role)
+      return new SessionWorker({
+        shape,
+        fallback,
+        rulesIn,
+        driver,
+        approvals,
+        route,
+        parentId,
+        step,
+        role,
+        watch,
+        signal,
+      })
     },
 
     async stopWorkers(sessionIds) {

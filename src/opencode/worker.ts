@@ -1,5 +1,6 @@
 import type { Outcome } from "../engine/events.ts"
 import type { AgentStep, Turn, Worker, WorkerState, WorkerWatch } from "../engine/host.ts"
+import type { Layout } from "../engine/sharing/layout.ts"
 import { childOf, unlessAborted } from "../util/abort.ts"
 import { UserError } from "../util/errors.ts"
 import { logged } from "../util/log.ts"
@@ -10,6 +11,7 @@ import type { Driver, ModelRef, PermissionRequest, Prompt, Rule, SessionEvent, S
 import { isHarmless } from "./permissions/permit.ts"
 import type { Approvals } from "./permissions/user.ts"
 import { worktreeRules } from "./permissions/worktree-rules.ts"
+import { type RoleShape, shapeOf } from "./sharing/shape.ts"
 import { turnFor } from "./wire/refusal.ts"
 import { NO_FINISH } from "./wire/turn.ts"
 
@@ -38,6 +40,7 @@ export interface WorkerSetup {
   parentId: string
   step: AgentStep
   role: Role
+  shape?: RoleShape
   /** One of the fallbacks, at the step's effort. */
   fallback(model: string): ModelRef
   /** The role's rules, for a session in this folder. */
@@ -97,9 +100,10 @@ export class SessionWorker implements Worker {
     return last
   }
 
-  async send(text: string | undefined, signal: AbortSignal): Promise<Turn> {
-    const { driver, route, role } = this.#setup
-    const prompt = { text, agent: role.agent, model: this.#chosen, system: role.system }
+  async send(text: string | undefined, signal: AbortSignal, layout?: Layout): Promise<Turn> {
+    const { driver, route, role, shape: ofRole } = this.#setup
+    const shape = this.#isFirstTurn && text && ofRole && layout ? shapeOf(text, ofRole, layout) : undefined
+    const prompt = { text, agent: role.agent, model: this.#chosen, system: role.system, shape }
     this.#request = 1
     this.#model = "queued"
     const sent = this.#isFirstTurn ? route.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
@@ -151,6 +155,8 @@ export class SessionWorker implements Worker {
       case "model":
         if (this.#model !== "compacting") this.#model = event.output ? MODEL_STATES[event.output] : "queued"
         break
+      case "begun":
+        return watch.begun?.()
       case "used":
         this.#hasResponded = true
         if (event.more) {

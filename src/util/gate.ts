@@ -9,6 +9,11 @@ export class Gate {
     this.limit = limit
   }
 
+  /** How many wait to get in. */
+  get queued(): number {
+    return this.#returning.size + this.#waiting.size
+  }
+
   /** `returning`: it has been in before, and goes ahead of those that have not. */
   enter(signal: AbortSignal, returning = false): Promise<void> {
     const queue = returning ? this.#returning : this.#waiting
@@ -42,6 +47,19 @@ export class Gate {
         this.inside++
         admit()
       }
+    }
+  }
+
+  /** For one that is inside: lets another in while it waits. It counts as inside again however that ends. */
+  async outside<T>(signal: AbortSignal, wait: () => Promise<T>): Promise<T> {
+    this.leave()
+    try {
+      const result = await wait()
+      await this.enter(signal, true)
+      return result
+    } catch (error) {
+      this.inside++
+      throw error
     }
   }
 

@@ -7,6 +7,7 @@ import type { Execution } from "../execution.ts"
 import type { EarlierWork } from "../host.ts"
 import type { Program } from "../sandbox/program.ts"
 import type { Answer, Call, Loaded, Request } from "../sandbox/protocol.ts"
+import { Labels } from "../sharing/labels.ts"
 import { makeStep } from "../steps/index.ts"
 import type { RunningSteps } from "../steps/running.ts"
 import type { Step, StepContext } from "../steps/step.ts"
@@ -56,7 +57,9 @@ export class Calls {
     this.saved = new Saved(execution.setup)
     this.#execution = execution
     this.#program = program
-    this.#context = { ...execution, running: steps, saved: this.saved, resultOf: (call) => this.#results.get(call) }
+    const resultOf = (call: number) => this.#results.get(call)
+    const labels = new Labels(execution.record.state)
+    this.#context = { ...execution, running: steps, saved: this.saved, labels, resultOf }
   }
 
   /** Whether an end is waiting to be handed over. */
@@ -110,6 +113,7 @@ export class Calls {
     }
     const delivery = (await this.#instant.shift()) ?? this.#replayed.pop() ?? (this.#fresh.shift() as Delivery)
     this.#open.delete(delivery.call)
+    if (delivery.id && delivery.ending) this.#context.labels.ended(delivery.id, delivery.ending.order)
     if (delivery.reused && delivery.id) this.#execution.record.emit({ type: "step.reused", id: delivery.id })
     else if (delivery.ending) await this.#execution.record.flush(delivery.ending.order)
     signal.throwIfAborted()
@@ -118,13 +122,16 @@ export class Calls {
 
   /** Gives the step that a call asks for. What takes no step is answered at once. */
   #describe(from: Call, after: string | undefined): Asked | undefined {
-    const { call, request, changedAt } = from
+    const { call, request } = from
     if (request.kind === "timer") return undefined
     this.#open.add(call)
     if (request.kind === "load") return void this.#instant.push(this.#load(call, request))
     try {
       const step = makeStep(request, this.#context)
       const id = this.saved.idFor([step.kind, step.identity], after)
+      if (step.agent) this.#context.labels.add(id, step.agent)
+      // What started from an earlier conversation of its source is as stale as what saw older files.
+      const changedAt = Math.max(from.changedAt ?? -1, step.agent?.source?.order ?? -1)
       const { from: labels, hint } = this.#execution.setup.resume ?? {}
       const { sessions } = this.saved
       if (step.kind === "contract") return { from, step, id }

@@ -25,8 +25,10 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
   const label = labelFor(options.label, prompt)
   const text = prompt + briefingText(briefings, prompt, context.resultOf)
   const attached = options.context === undefined ? [] : [contextBlock(options.context)]
+  const source = options.from === undefined ? undefined : context.labels.find(options.from)
+  const agent = { label, text, attached, options, source }
   // Only where one is used, so that stored runs keep the ids of their steps.
-  const inputs = [options.context, options.files, options.from, options.cwd]
+  const inputs = [options.context, options.files, source?.id, options.cwd]
   const used = inputs.some((input) => input !== undefined) ? [inputs] : []
   return {
     kind,
@@ -34,8 +36,9 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
     phase: options.phase,
     prompt: text,
     identity: [text, options.label, schema, agentType, model, effort, isolation, merge, tools, ...used],
+    agent,
     perform: (id, signal, earlier) =>
-      runAgentStep(context, { id, kind, label, prompt, text, attached, options, earlier, fromScript: true }, signal),
+      runAgentStep(context, { ...agent, id, kind, prompt, earlier, fromScript: true }, signal),
   }
 }
 

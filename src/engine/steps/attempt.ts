@@ -12,6 +12,7 @@ import type { AgentStep, Answer, Assignment, Turn, Unavailable, Worker, WorkerWa
 import { Access } from "../limits/access.ts"
 import { Repeats } from "../limits/repeats.ts"
 import { Silence } from "../limits/silence.ts"
+import { StepSharing } from "../sharing/step.ts"
 import { tokensOf } from "../usage.ts"
 import { calledEvent } from "./called.ts"
 import type { StepInputs } from "./inputs.ts"
@@ -48,6 +49,7 @@ export class StepAttempt {
   readonly #inputs: StepInputs
   readonly #signal: AbortSignal
   readonly #access: Access
+  readonly #sharing: StepSharing
   readonly #reader: AnswerReader
   readonly #repeats = new Repeats()
   #worker: Worker | undefined
@@ -70,6 +72,7 @@ export class StepAttempt {
     this.#assignment = assignment
     this.#signal = signal
     this.#access = new Access(execution, step.id, assignment, signal)
+    this.#sharing = new StepSharing(execution, step, assignment.cacheRules, () => inputs.names())
     this.#reader = new AnswerReader({ ...step, schema: step.options.schema })
   }
 
@@ -80,6 +83,7 @@ export class StepAttempt {
   async close(outcome?: Outcome): Promise<void> {
     this.#cancelTimeout()
     this.#access.close()
+    await this.#sharing.close()
     await this.#worker?.close(outcome)
   }
 
@@ -87,11 +91,11 @@ export class StepAttempt {
   async run(directory: string | undefined, sessionId?: string): Promise<Outcome> {
     const folder = directory ?? this.#execution.record.state.start.directory
     this.#directory = await this.#inputs.directory(folder)
-    const { attached = [], text: task, earlier, options } = this.#step
+    const { earlier, options } = this.#step
     let next = sessionId ? await this.#reopen(sessionId) : undefined
     if (!next) {
-      const files = await this.#inputs.files(folder)
-      const prompt = [...attached, ...files, task, ...(earlier ? earlierFeedback(earlier) : [])].join("\n\n")
+      const task = await this.#sharing.prepare(await this.#inputs.files(folder), this.#directory, this.#signal)
+      const prompt = [task, ...(earlier ? earlierFeedback(earlier) : [])].join("\n\n")
       next = await this.#after(await this.#pacedTurn(firstPrompt(prompt, options.schema)))
     }
     while (!("status" in next))
@@ -202,12 +206,13 @@ export class StepAttempt {
     this.#show("running")
     try {
       turn.signal.throwIfAborted()
-      return await this.#worker?.send(text, turn.signal)
+      return await this.#worker?.send(text, turn.signal, this.#sharing.layout)
     } catch (error) {
       if (this.#signal.aborted || !turn.signal.aborted) throw error
       return turn.signal.reason
     } finally {
       this.#turn = undefined
+      this.#sharing.settle(false)
       silence.end()
       turn.release()
     }
@@ -250,6 +255,7 @@ export class StepAttempt {
         this.#turn?.cut({ kind: "unavailable", cause: "outage", message: detail ?? "" })
       this.#show(state === "retrying" || state === "waiting" ? state : "running", detail)
     },
+    begun: () => this.#sharing.settle(true),
     used: (usage, more) => {
       this.#tokens += tokensOf(usage)
       this.#requests++
@@ -285,6 +291,7 @@ export class StepAttempt {
   }
 
   #show(activity: Activity, detail?: string) {
+    if (activity !== "running") this.#sharing.settle(false)
     if (activity === this.#activity) return
     this.#activity = activity
     this.#execution.record.emit({ type: "step.activity", id: this.#step.id, activity, detail })

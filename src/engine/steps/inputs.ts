@@ -1,3 +1,4 @@
+import { resolve } from "node:path"
 import type { Execution } from "../execution.ts"
 import type { StepOptions } from "../host.ts"
 
@@ -18,6 +19,12 @@ export class StepInputs {
   async directory(folder: string): Promise<string> {
     if (!this.#options.cwd) return folder
     return (await this.#execution.setup.host.inputs({ ...this.#options, files: [] }, folder)).directory
+  }
+
+  /** One for each block that `files` will give, and the same for the same file in any step. */
+  names(): string[] {
+    const { cwd = "" } = this.#options
+    return [...new Set(this.#execution.fileOrder.of(this.#options).map((file) => resolve("/", cwd, file)))]
   }
 
   /** The blocks that go before the prompt. */

@@ -4,6 +4,8 @@ import type { Execution } from "../execution.ts"
 import type { EarlierWork } from "../host.ts"
 import type { Saved } from "../replay/saved.ts"
 import type { Request } from "../sandbox/protocol.ts"
+import type { Labels } from "../sharing/labels.ts"
+import type { SourceStep } from "../sharing/source.ts"
 import type { Performed, RunningSteps } from "./running.ts"
 
 /** A step that the script has asked for. */
@@ -14,6 +16,8 @@ export interface Step {
   prompt: string
   /** All that its result depends on. A saved result is reused while this is unchanged. */
   identity: unknown
+  /** For `agent()`: what a step that starts from it needs, and the step that it starts from itself. */
+  agent?: SourceStep
   perform(id: string, signal: AbortSignal, earlier?: EarlierWork): Promise<Performed>
 }
 
@@ -23,6 +27,7 @@ export type ResultOf = (call: number) => { label: string; outcome: Outcome } | u
 export interface StepContext extends Execution {
   running: RunningSteps
   saved: Saved
+  labels: Labels
   resultOf: ResultOf
 }
 

@@ -4,6 +4,9 @@ export const WORKFLOW_AGENT = "workflow"
 export const namesWorkflowAgent = (args: unknown) =>
   ["subagent_type", "agent"].some((name) => Object(args)[name] === WORKFLOW_AGENT)
 
+/** The plugin's hooks give the lean agent this description. By it, a CLI knows that a server has them. */
+export const SHAPES_REQUESTS = { description: "Does the steps of a workflow that need no tools." }
+
 /** For judges and for steps with `tools: []`. With its own prompt and no tools, a request is 0.5 KB rather than 25. */
 export const LEAN_AGENT = {
   name: "workflow-think",

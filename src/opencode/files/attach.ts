@@ -15,7 +15,7 @@ const INSTRUCTIONS_NOTE = "The project's instructions for the files in this fold
 const LET_IT_READ = "Leave it out of files, and let the worker read or search what it needs."
 
 /**
- * What reading the files would show a worker in `directory`: a block for each, after any instructions that it brings in.
+ * What reading the files would show a worker in `directory`: a block for each, which begins with any instructions that it brings in.
  * Throws for the first that cannot be given whole, as an answer about only some of them would pass for one about all.
  */
 export async function attach(paths: string[], directory: string, reader: Reader): Promise<Inputs> {
@@ -46,15 +46,17 @@ export async function attach(paths: string[], directory: string, reader: Reader)
   }
 
   for (const path of given) {
+    const texts: string[] = []
     for (const folder of foldersBelow(directory, dirname(path))) {
       if (seen.has(folder)) continue
       seen.add(folder)
       const candidates = instructionNames(reader.version).map((name) => join(folder, name))
       const file = candidates.find(isFile)
       if (!file || file === path || whyUnreadable(file, reader)) continue
-      inputs.attached.push(fence("instructions", await load(file), { path: nameOf(file), note: INSTRUCTIONS_NOTE }))
+      texts.push(fence("instructions", await load(file), { path: nameOf(file), note: INSTRUCTIONS_NOTE }))
     }
-    inputs.attached.push(fence("file", numbered(await load(path)), { path: nameOf(path), note: FILE_NOTE }))
+    texts.push(fence("file", numbered(await load(path)), { path: nameOf(path), note: FILE_NOTE }))
+    inputs.attached.push(texts.join("\n\n"))
   }
   return inputs
 }

@@ -1,6 +1,10 @@
+import { join } from "node:path"
+import { pathToFileURL } from "node:url"
 import stripJsonComments from "strip-json-comments"
+import { packageRoot } from "../../package-root.ts"
 import { messageOf, UserError } from "../../util/errors.ts"
 import { LEAN_AGENT } from "../agents/names.ts"
+import { REQUESTS_PLUGIN } from "../wire/plugin-entry.ts"
 import { ORIGINALS } from "./user-environment.ts"
 
 /** The environment of a host that serves one run and has no undo to offer. */
@@ -12,10 +16,14 @@ export function hostEnvironment(password: string): NodeJS.ProcessEnv {
     OPENCODE_SERVER_PASSWORD: password,
     // Version 2 prefers this name.
     OPENCODE_PASSWORD: password,
+    // Before it loads any plugin, version 1 tries to install a package of its own. Offline, npm's retries take minutes.
+    npm_config_fetch_retries: process.env.npm_config_fetch_retries ?? "0",
+    npm_config_fetch_timeout: process.env.npm_config_fetch_timeout ?? "20000",
     // Version 2 reads version 1's keys too.
     OPENCODE_CONFIG_CONTENT: JSON.stringify({
       ...config,
       snapshot: false,
+      plugin: [...(config.plugin ?? []), pathToFileURL(join(packageRoot, REQUESTS_PLUGIN)).href],
       agent: { [LEAN_AGENT.name]: LEAN_AGENT.config, ...config.agent },
     }),
   }
@@ -23,7 +31,7 @@ export function hostEnvironment(password: string): NodeJS.ProcessEnv {
   return { ...process.env, ...overrides, [ORIGINALS]: JSON.stringify(originals) }
 }
 
-function userConfig(): { agent?: object } {
+function userConfig(): { agent?: object; plugin?: unknown[] } {
   try {
     const text = process.env.OPENCODE_CONFIG_CONTENT?.trim() || "{}"
     return JSON.parse(stripJsonComments(text, { trailingCommas: true })) ?? {}

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import type { OpencodeClient } from "@opencode-ai/sdk/v2/client"
 import type { Agent } from "@opencode-ai/sdk/v2/types"
 import * as z from "zod/mini"
+import { SHAPES_REQUESTS } from "../agents/names.ts"
 import type { AgentInfo, Catalog, ModelInfo, ModelRef } from "../driver.ts"
 import { requireVersion } from "../versions.ts"
 import { isThisPlugin } from "../wire/plugin-entry.ts"
@@ -25,6 +26,9 @@ export async function readCatalog(client: OpencodeClient, directory: string): Pr
       modelID,
       released: model.release_date ?? "",
       variants: Object.keys(model.variants ?? {}),
+      apiId: model.api.id,
+      npm: model.api.npm,
+      hasCacheDiscount: model.cost.cache.read > 0,
     })),
   )
   const configured = Object.keys(config.provider ?? {})
@@ -43,17 +47,19 @@ export async function readCatalog(client: OpencodeClient, directory: string): Pr
     hasWebSearch: (providerID) =>
       SEARCH_PROVIDERS.includes(providerID) ||
       SEARCH_FLAGS.some((flag) => /^(1|true)$/i.test(process.env[`OPENCODE_${flag}`] ?? "")),
+    shapesRequests: agents.some(({ description }) => description === SHAPES_REQUESTS.description),
     pluginOptions: Array.isArray(entry) ? entry[1] : undefined,
   }
 }
 
-function agentInfo({ name, mode, hidden, permission, model, variant, steps }: Agent): AgentInfo {
+function agentInfo({ name, mode, hidden, permission, model, variant, steps, prompt }: Agent): AgentInfo {
   return {
     name,
     mode,
     hidden: hidden === true,
     rules: permission,
     steps: steps ?? undefined,
+    hasPrompt: Boolean(prompt),
     model: model ? { ...model, variant: variant ?? undefined } : undefined,
   }
 }

@@ -9,6 +9,7 @@ import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { readCommand } from "../chat/manage.ts"
 import { reportMessage, spentReply } from "../chat/messages.ts"
+import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
 import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
@@ -87,6 +88,7 @@ export class Chats {
       if (!ticket) continue
       const { prompt, rules } = await ticket.meet(sessionID, part.text)
       part.text = prompt.text ?? ""
+      part.metadata = { ...part.metadata, ...metadataOf(prompt.shape) }
       Object.assign(message, { model: prompt.model, system: prompt.system })
       return this.#driver.addRules(sessionID, rules)
     }

@@ -3,7 +3,7 @@ import type { AgentConfig, Config, PermissionConfig } from "@opencode-ai/sdk/v2/
 import { packageRoot } from "../../package-root.ts"
 import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
-import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents/names.ts"
+import { LEAN_AGENT, SHAPES_REQUESTS, WORKFLOW_AGENT } from "../agents/names.ts"
 import { USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { type SlashCommand, slashCommands } from "../chat/commands.ts"
 
@@ -58,7 +58,7 @@ export function configure(config: Config, directory: string): Configured {
     },
   }
   const { prompt, ...fixed } = LEAN_AGENT.config
-  const lean: AgentConfig = { prompt, ...agents[LEAN_AGENT.name], ...fixed }
+  const lean: AgentConfig = { prompt, ...agents[LEAN_AGENT.name], ...fixed, ...SHAPES_REQUESTS }
   config.agent = { ...agents, [WORKFLOW_AGENT]: workflow, [LEAN_AGENT.name]: lean }
 
   const taken = Object.keys(config.command ?? {})

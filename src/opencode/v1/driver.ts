@@ -8,11 +8,13 @@ import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
 import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { ruleFor } from "../permissions/rules.ts"
+import { metadataOf } from "../sharing/shape.ts"
 import { readEvents } from "../wire/events.ts"
 import type { Endpoint } from "../wire/http.ts"
 import { HOST_GONE, turnOf } from "../wire/turn.ts"
 import { Watchers } from "../wire/watchers.ts"
 import { readCatalog } from "./catalog.ts"
+import { saidIn } from "./conversation.ts"
 import { Progress } from "./events.ts"
 import { isCompaction, isSettled, latestTurn, refusalOf, type StoredMessage } from "./turn.ts"
 
@@ -103,6 +105,13 @@ export class V1Driver implements Driver {
     return latestTurn(messages)
   }
 
+  async conversation(sessionID: string): ReturnType<Driver["conversation"]> {
+    const { data, response } = await this.client.session.get({ sessionID })
+    if (response?.status === 404) return undefined
+    if (!data) throw new Error(`OpenCode could not read the session ${sessionID}.`)
+    return { directory: data.directory, said: saidIn(await this.#messages(sessionID)) }
+  }
+
   async abort(sessionId: string): Promise<void> {
     const turn = this.#turns.get(sessionId)
     // The host forgets an abort that arrives before the prompt's loop has begun.
@@ -165,12 +174,12 @@ export class V1Driver implements Driver {
     return { sessionID, directory: this.#directories.get(sessionID) }
   }
 
-  async #send(sessionId: string, { text, agent, model: { variant, ...model }, system }: Prompt): Promise<Turn> {
+  async #send(sessionId: string, { text, agent, model: { variant, ...model }, system, shape }: Prompt): Promise<Turn> {
     const progress = this.#watchers.progress(sessionId)
     if (progress?.wasThrottled) await this.#dropCompaction(sessionId)
     if (progress) Object.assign(progress, { error: undefined, wasThrottled: false })
     // The host leaves a message with no parts out of what the model sees.
-    const parts = text === undefined ? [] : [{ type: "text" as const, text }]
+    const parts = text === undefined ? [] : [{ type: "text" as const, text, metadata: metadataOf(shape) }]
     const { data, error, response } = await this.client.session
       .prompt({ ...this.#at(sessionId), agent, model, variant, system, parts })
       .catch((error: unknown) => ({ data: undefined, error, response: undefined }))

@@ -62,7 +62,7 @@ export class Progress {
     switch (part.type) {
       case "step-start":
         this.#pending.clear()
-        return [{ type: "model" }]
+        return [{ type: "model" }, { type: "begun" }]
       case "reasoning":
         return [{ type: "model", output: "seen" }]
       case "compaction":

@@ -7,6 +7,7 @@ import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import { restoreUserEnvironment } from "../server/user-environment.ts"
 import type { Chats } from "./chats.ts"
 import { configure, UNCONFIGURED } from "./config.ts"
+import { requestHooks } from "./requests.ts"
 import { worktreeHooks } from "./worktree-hooks.ts"
 
 /** The plugin on OpenCode 1. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
@@ -52,6 +53,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
       await chats?.message(call, output)
     },
     async "tool.execute.before"(call, output) {
+      await requestHooks["tool.execute.before"](call)
       if (call.tool === "task" && configured.raisedDepth && !chats?.has(call.sessionID))
         await refuseNesting(call.sessionID)
       if (namesWorkflowAgent(output.args)) await loadChats()
@@ -59,9 +61,19 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
       await worktree.beforeTool(call, output.args)
     },
     "tool.execute.after": async (...args) => chats?.afterTool(...args),
-    "chat.params": async (...args) => chats?.beforeRequest(...args),
-    "experimental.chat.system.transform": async (...args) => chats?.trimSystem(...args),
-    "experimental.chat.messages.transform": async (...args) => chats?.editMessages(...args),
+    async "chat.params"(...args) {
+      await chats?.beforeRequest(...args)
+      await requestHooks["chat.params"](...args)
+    },
+    "chat.headers": requestHooks["chat.headers"],
+    async "experimental.chat.system.transform"(...args) {
+      chats?.trimSystem(...args)
+      await requestHooks["experimental.chat.system.transform"](...args)
+    },
+    async "experimental.chat.messages.transform"(...args) {
+      await chats?.editMessages(...args)
+      await requestHooks["experimental.chat.messages.transform"](...args)
+    },
     "experimental.compaction.autocontinue": async (...args) => chats?.afterCompaction(...args),
     "experimental.text.complete": async (...args) => chats?.afterText(...args),
     async "shell.env"({ cwd }, { env }) {

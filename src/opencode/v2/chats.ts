@@ -16,6 +16,7 @@ import { Conversations } from "../chat/conversations.ts"
 import { REPORT_INTRO, spentReply } from "../chat/messages.ts"
 import type { Ticket } from "../chat/ticket.ts"
 import { ruleFor } from "../permissions/rules.ts"
+import { metadataOf } from "../sharing/shape.ts"
 import { Commands, post } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
@@ -68,13 +69,15 @@ export class Chats {
     prompt.text = this.#conversations.begin(this.#adapter(canNest), sessions, prompt.text.replace(PREFACE, ""))
   }
 
-  async meetTicket({ sessionID, prompt: given }: SessionPrompt): Promise<void> {
+  async meetTicket(message: SessionPrompt): Promise<void> {
+    const { sessionID, prompt: given } = message
     const ticket = this.#conversations.ticket(given.text)
     if (!ticket) return
     const { prompt, rules } = await ticket.meet(sessionID, given.text.replace(PREFACE, ""))
     this.#starting.set(sessionID, ticket)
     keepLatest(this.#starting, MAX_STARTING)
     given.text = prompt.text ?? ""
+    message.metadata = { ...message.metadata, ...metadataOf(prompt.shape) }
     await this.#ctx.session.update({ sessionID, permissions: toHostRules(rules), metadata: { [STEP_MARK]: true } })
     await this.#driver.prepare(sessionID, prompt)
   }

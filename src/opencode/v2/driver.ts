@@ -1,10 +1,13 @@
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../util/errors.ts"
 import { logError, logged } from "../../util/log.ts"
+import { SHAPES_REQUESTS } from "../agents/names.ts"
 import type { Catalog, Driver, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import { metadataOf } from "../sharing/shape.ts"
 import { HOST_GONE } from "../wire/turn.ts"
 import { Watchers } from "../wire/watchers.ts"
 import type { Api } from "./api.ts"
+import { saidIn } from "./conversation.ts"
 import { type HostEvent, Progress } from "./events.ts"
 import { fromHostModel, fromHostRules, STEP_MARK, toHostModel, toHostRules } from "./translate.ts"
 import { latestTurn, sincePrompt } from "./turn.ts"
@@ -53,16 +56,21 @@ export class V2Driver implements Driver {
       })),
       models: models.data
         .filter((model) => model.enabled && (model.type ?? "chat") === "chat")
-        .map(({ providerID, id, time, variants }) => ({
+        .map(({ providerID, id, time, variants, ...model }) => ({
           providerID,
           modelID: id,
           released: time.released ? new Date(time.released).toISOString().slice(0, 10) : "",
           variants: variants.map((variant) => variant.id),
+          apiId: model.modelID,
+          npm: model.package,
+          hasCacheDiscount: model.cost.some(({ cache }) => cache.read > 0),
+          cacheTtl: model.settings?.cache?.ttl,
         })),
       // The host lists its default agent first.
       defaultAgent: agents.data.find((agent) => agent.mode !== "subagent" && !agent.hidden)?.id ?? "build",
       defaultModel: preferred.data ? fromHostModel(preferred.data) : undefined,
       hasWebSearch: () => search.data.length > 0,
+      shapesRequests: agents.data.some(({ description }) => description === SHAPES_REQUESTS.description),
       pluginOptions,
     }
   }
@@ -141,6 +149,16 @@ export class V2Driver implements Driver {
     )
   }
 
+  async conversation(sessionID: string): ReturnType<Driver["conversation"]> {
+    try {
+      const { location } = await this.#api.session.get({ sessionID })
+      return { directory: location.directory, said: saidIn(await this.#api.session.context({ sessionID })) }
+    } catch (error) {
+      if (isNotFound(error)) return undefined
+      throw error
+    }
+  }
+
   async abort(sessionID: string): Promise<void> {
     try {
       // An interrupt that overtook its prompt would find nothing to stop.
@@ -179,7 +197,7 @@ export class V2Driver implements Driver {
     await this.prepare(sessionID, prompt)
     if (prompt.text) this.#watchers.progress(sessionID)?.written.clear()
     // The host leaves an empty message out of what the model sees.
-    await this.#api.session.prompt({ sessionID, text: prompt.text ?? "" })
+    await this.#api.session.prompt({ sessionID, text: prompt.text ?? "", metadata: metadataOf(prompt.shape) })
   }
 
   #listen(): Promise<void> {

@@ -43,7 +43,7 @@ export class Progress {
   translate({ id, type, data, created }: HostEvent): SessionEvent[] {
     switch (type) {
       case "session.step.started":
-        return [{ type: "model" }]
+        return [{ type: "model" }, { type: "begun" }]
       case "session.text.delta":
       case "session.reasoning.delta":
       case "session.tool.input.delta":

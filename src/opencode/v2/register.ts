@@ -6,7 +6,7 @@ import type { SkillEditor } from "@opencode/plugin/promise/skill"
 import { packageRoot } from "../../package-root.ts"
 import { entryOf, splitFrontMatter } from "../../util/front-matter.ts"
 import { WORKFLOW_AGENT_DESCRIPTION, WORKFLOW_AGENT_PROMPT } from "../../workflow-agent-prompt.ts"
-import { LEAN_AGENT, WORKFLOW_AGENT } from "../agents/names.ts"
+import { LEAN_AGENT, SHAPES_REQUESTS, WORKFLOW_AGENT } from "../agents/names.ts"
 
 export const NOTHING = { action: "*", resource: "*", effect: "deny" } as const
 
@@ -19,7 +19,7 @@ export function addAgents(agents: AgentEditor): void {
   })
   agents.update(LEAN_AGENT.name, (agent) => {
     const { mode, hidden, prompt } = LEAN_AGENT.config
-    Object.assign(agent, { mode, hidden, system: prompt, permissions: [NOTHING] })
+    Object.assign(agent, { mode, hidden, system: prompt, permissions: [NOTHING] }, SHAPES_REQUESTS)
   })
 }
 

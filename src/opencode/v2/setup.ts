@@ -7,6 +7,7 @@ import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
 import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
 import { addAgents, addSkill, keepOwnPrompt, keepTools, NOTHING } from "./register.ts"
+import { addRequestHooks } from "./requests.ts"
 import { dropMoveNotice, dropWorktreeRemoval, refuseBackground } from "./steps.ts"
 import { addWorktreeHooks } from "./worktree-hooks.ts"
 
@@ -51,6 +52,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   })
   await ctx.tool.hook("execute.after", (call) => chats?.afterTool(call))
   await addWorktreeHooks(ctx)
+  await addRequestHooks(ctx)
 
   return async () => {
     const disposed = chats?.dispose().finally(() => unloaded.abort())

@@ -4,9 +4,12 @@ import { fileURLToPath } from "node:url"
 
 const NAME = "opencode-workflow-plugin"
 const NAMED = new RegExp(`(^|[/:])${NAME}(/?$|[@#]|\\.git|-\\d)`)
+/** The part that the CLI adds to its host. It takes no options. */
+export const REQUESTS_PLUGIN = "bin/requests"
 
 /** Whether an entry of the config's plugin list is this plugin: by package name, git URL or path. */
 export function isThisPlugin(entry: string, directory: string): boolean {
+  if (entry.endsWith(REQUESTS_PLUGIN)) return false
   if (NAMED.test(entry)) return true
   const path = entry.startsWith("file:///") ? fileURLToPath(entry) : entry
   return (isAbsolute(path) || path.startsWith(".")) && packageAt(resolve(directory, path)) === NAME

@@ -1,0 +1,4 @@
+import { load } from "../load.js"
+import { SOURCES } from "../sources.js"
+
+export default (await load(SOURCES.requestsPlugin)).default

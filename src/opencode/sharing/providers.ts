@@ -1,0 +1,90 @@
+import { digest } from "../../engine/replay/saved.ts"
+import type { CacheRules } from "../../engine/sharing/layout.ts"
+import type { Options } from "../../options.ts"
+import { modelName } from "../agents/models.ts"
+import type { Role } from "../agents/roles.ts"
+import type { Catalog, Driver, ModelInfo } from "../driver.ts"
+import { matches } from "../permissions/rules.ts"
+import type { RoleShape } from "./shape.ts"
+
+export interface SharingSetup {
+  driver: Pick<Driver, "version">
+  catalog: Pick<Catalog, "agents" | "models" | "shapesRequests">
+  options: Pick<Options, "sharing">
+}
+
+const CHARS_A_TOKEN = 4
+const USUAL_MIN = 1024 * CHARS_A_TOKEN
+const HIGH_MIN = 4096 * CHARS_A_TOKEN
+const HAS_HIGH_MIN = /gemini|haiku|opus-4[.-][5-7]/
+/** Version 1 gives each session its own cache key with these packages, and on OpenCode's own providers. */
+const KEYED_PACKAGES = /^(@ai-sdk\/(openai|azure|xai|mistral|deepinfra|cerebras)|venice-ai-sdk-provider)$/
+const TOOLS = "bash edit read glob grep webfetch websearch skill task todowrite question".split(" ")
+/** With what the system prompt says of it. */
+const CHARS_A_TOOL = 2000
+
+/** How the provider of a role's model caches its requests. Nothing if the steps can do nothing about it. */
+export function cacheRulesOf({ driver, catalog, options }: SharingSetup, role: Role): CacheRules | undefined {
+  if (options.sharing === "off") return undefined
+  const model = modelOf(catalog, role)
+  const name = nameOf(model)
+  const stores = storesOf(name, model?.npm)
+  const isKeyed = KEYED_PACKAGES.test(model?.npm ?? "") || role.model.providerID.startsWith("opencode")
+  const isKnown = stores !== "prefix" || /gpt-|gemini/.test(name) || model?.hasCacheDiscount
+  const usable = TOOLS.length - lackedBy(catalog, role).length
+  const rules: CacheRules = {
+    group: groupOf(role),
+    stores,
+    fixedSize: isKnown ? (usable + 1) * CHARS_A_TOOL + (role.system?.length ?? 0) : 0,
+    minSize: HAS_HIGH_MIN.test(name) ? HIGH_MIN : USUAL_MIN,
+    // Version 1 marks its last two messages, and takes no mark from a plugin.
+    marks: driver.version === 1 ? 1 : 2,
+    needsKey: driver.version === 1 && isKeyed,
+  }
+  if (options.sharing === "hold") return { ...rules, stores: "prefix", marks: 0, needsKey: false }
+  // A warm-up is a subagent too, and nobody is to be asked about that.
+  if (catalog.shapesRequests && !(stores === "whole" && role.askToStart)) return rules
+  if (stores === "whole" || rules.needsKey) return undefined
+  return stores === "marks" ? { ...rules, marks: 0 } : rules
+}
+
+/** What the plugin's hooks need to know of a role. Nothing if they are to leave its requests alone. */
+export function shapeFor({ catalog, options }: SharingSetup, role: Role): RoleShape | undefined {
+  if (options.sharing !== "full" || !catalog.shapesRequests) return undefined
+  const model = modelOf(catalog, role)
+  const name = nameOf(model)
+  const hasOwnPrompt = catalog.agents.find((agent) => agent.name === role.agent)?.hasPrompt
+  return {
+    model: modelName(role.model),
+    isMarked: storesOf(name, model?.npm) === "marks",
+    ttl: model?.cacheTtl,
+    lacks: hasOwnPrompt ? [] : lackedBy(catalog, role),
+    // Without them, the fixed part would be too short for these models' caches, and cost more.
+    keepsOwnTools: HAS_HIGH_MIN.test(name),
+  }
+}
+
+/** The same for roles whose requests are the same up to the prompt. */
+export const groupOf = ({ agent, model, rules, system }: Role) => digest([agent, model, rules, system])
+
+const modelOf = ({ models }: SharingSetup["catalog"], role: Role) =>
+  models.find((model) => modelName(model) === modelName(role.model))
+
+const nameOf = (model: ModelInfo | undefined) => `${model?.apiId} ${model?.modelID}`.toLowerCase()
+
+/** Only models that take two user messages in a row may be other than `prefix`, which leaves a prompt in one piece. */
+function storesOf(name: string, npm = ""): CacheRules["stores"] {
+  if (/claude|anthropic/.test(`${name} ${npm}`)) return "marks"
+  const [, major = 0, minor = 0] = /gpt-(\d)(?!\d)(?:\.(\d+))?/.exec(name)?.map((part) => Number(part ?? 0)) ?? []
+  if (major > 5 || (major === 5 && minor >= 6)) return "whole"
+  return name.includes("deepseek") && !/reasoner|r1|distill/.test(name) ? "whole" : "prefix"
+}
+
+/** As the host decides what to offer: a tool is gone if the last rule for it denies everything. */
+function lackedBy({ agents }: SharingSetup["catalog"], role: Role): string[] {
+  const rules = [...(agents.find(({ name }) => name === role.agent)?.rules ?? []), ...role.rules]
+  return TOOLS.filter((tool) => {
+    const last = rules.findLast(({ permission }) => matches(tool, permission))
+    return last?.pattern === "*" && last.action === "deny"
+  })
+}
