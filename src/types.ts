@@ -24,6 +24,10 @@ export interface StepReport {
   kind: "agent" | "judge" | "sh" | "ask" | "contract"
   status: "queued" | "running" | "waiting" | "retrying" | "done" | "failed" | "skipped" | "stopped"
   reused: boolean
+  /** The earlier run whose answer it reused. */
+  cachedFrom?: string
+  /** Why its answer was not kept, though it has `cache`. */
+  notCached?: string
   sessionId?: string
   model?: string
   durationMs?: number

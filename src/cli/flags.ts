@@ -11,6 +11,7 @@ export interface RunFlags extends Flags {
   args?: { value: unknown }
   attach?: string
   auto?: boolean
+  fresh?: boolean
   model?: string
   agent?: string
   concurrency?: number

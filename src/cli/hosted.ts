@@ -41,7 +41,15 @@ export class HostedRun {
     const hostUnder = (parentId: string) => createHost({ driver, catalog, directory, options, caller, parentId, user })
     checkSteps(script, hostUnder(""))
     const chatId = await driver.createSession({ title: `Workflow ${oneLine(script.meta.name, 80)}`, ...caller })
-    return { directory, options, limits: limitsOf(flags), chatId, model: flags.model, host: hostUnder(chatId) }
+    return {
+      directory,
+      options,
+      limits: limitsOf(flags),
+      chatId,
+      model: flags.model,
+      fresh: flags.fresh,
+      host: hostUnder(chatId),
+    }
   }
 
   /** Shows the run until it ends, then prints its report. */

@@ -31,6 +31,7 @@ const runCommand = (name: string, description: string) =>
     .option("--dry-run", "show the steps and prompts, with no OpenCode, model or shell")
     .option("--attach <url>", "use a running OpenCode server rather than start one")
     .option("--auto", "allow whatever the permission rules would ask about")
+    .option("--fresh", "run the steps that have cache: true again, in place of reusing their answers")
     .option("--model <provider/model>", "the model for steps that name none")
     .option("--agent <name>", "the agent whose permission rules the run is held to")
     .option("--concurrency <count>", "steps at once", count)

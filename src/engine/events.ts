@@ -81,6 +81,8 @@ export const RunEvent = z.discriminatedUnion("type", [
     chatId: z.optional(z.string()),
     /** For a script or a contract that has no file: its text, as it was given. */
     oneOff: z.optional(z.string()),
+    /** No answer of an earlier run is reused. */
+    fresh: z.optional(z.boolean()),
     /** The model that the user named for the run, in their words. */
     model: z.optional(z.string()),
   }),
@@ -123,6 +125,18 @@ export const RunEvent = z.discriminatedUnion("type", [
   /** A tool call of its worker has ended. `input` is a line that sums it up. */
   event("step.called", { id, tool: z.string(), input: z.string(), failed: z.optional(z.boolean()) }),
   event("step.used", { id, usage: Usage }),
+  /** Comes just before the end of a step that has `cache`. For a `hit`, the rest tells of the worker that once answered. */
+  event("step.cache", {
+    id,
+    cache: z.discriminatedUnion("is", [
+      z.object({ is: z.literal("hit"), runId: z.string() }),
+      z.object({ is: z.literal("kept") }),
+      z.object({ is: z.literal("not-kept"), why: z.string() }),
+    ]),
+    sessionId: z.optional(z.string()),
+    agent: z.optional(z.string()),
+    model: z.optional(z.string()),
+  }),
   event("step.finished", { id, outcome: Outcome, changedFiles: z.boolean() }),
   /** The script got this step's result from an earlier execution. */
   event("step.reused", { id }),

@@ -12,6 +12,7 @@ import type { Machine } from "./machine.ts"
 import { type Journal, Recorder } from "./recorder.ts"
 import { Siblings } from "./sharing/siblings.ts"
 import { FileOrder } from "./steps/file-order.ts"
+import { Lookups } from "./steps/lookups.ts"
 import { Overwrites } from "./steps/overwrites.ts"
 
 export interface RunSetup {
@@ -42,6 +43,7 @@ export interface Execution {
   readonly probes: Map<string, Promise<boolean>>
   readonly overwrites: Overwrites
   readonly fileOrder: FileOrder
+  readonly lookups: Lookups
   readonly siblings: Siblings
 }
 
@@ -74,6 +76,7 @@ export function startExecution(setup: RunSetup): Execution {
     cost: new CostCheck(setup.cost, record, control, setup.host),
     probes: new Map(),
     fileOrder: new FileOrder(),
+    lookups: new Lookups(),
     siblings: new Siblings(clock, control.slots),
     overwrites: new Overwrites(record.state, (problem) => record.problem(problem)),
   }

@@ -41,6 +41,8 @@ export interface AgentStep {
   /** The value of the schema that a message stands for, as "No." does for a verdict. */
   shorthand?(message: string): unknown
   onCall?(call: ToolCall): void
+  /** Gets the blocks of its `files`, as they are sent. */
+  onAttach?(blocks: string[]): void
 }
 
 /** Who will do a step. */
@@ -66,6 +68,31 @@ export interface Inputs {
   /** The files that they hold. */
   read: string[]
   notes: string[]
+}
+
+/** An answer that later runs may reuse, and where it was given. */
+export interface KeptAnswer {
+  value: unknown
+  runId: string
+  sessionId?: string
+}
+
+/** What a step's workers were shown, from the time `since`. */
+export interface Work {
+  calls: ToolCall[]
+  attached: string[]
+  since: number
+}
+
+/** One step's place in the cache. */
+export interface CacheEntry {
+  /** The answer, if all that it rests on is unchanged and, where that is needed, its session is still there. */
+  find(needsSession: boolean): Promise<KeptAnswer | undefined>
+  /** Resolves once a new worker would surely get the instructions that the entry stands for. */
+  settled(): Promise<void>
+  /** Throws why the answer cannot be kept. */
+  keep(answer: KeptAnswer, work: Work): Promise<void>
+  drop(): Promise<void>
 }
 
 /** A turn that the model ended by itself. Whether it holds an answer is for `AnswerReader` to say. */
@@ -196,6 +223,8 @@ export interface Host {
   inputs(options: StepOptions, folder: string): Promise<Inputs>
   /** What a step with these options may be given of the conversation that it starts from. */
   inherit?(source: Source, options: StepOptions): Promise<Inherited>
+  /** `source` stands for the conversation that the step goes on from. Throws why it has no entry. A simulation has no cache. */
+  cacheEntry?(step: AgentStep, source: unknown): Promise<CacheEntry>
   /** Called as soon as a step exists. Resolves once the step could start; the engine then waits for a slot. */
   createWorker(step: AgentStep, watch: WorkerWatch, signal: AbortSignal): Promise<Worker>
   /** Stops workers that an earlier execution may have left at work. Never rejects. */

@@ -8,12 +8,16 @@ export interface StepState extends Omit<EventOf<"step.queued">, "type" | "at"> {
   status: StepStatus
   /** What it waits for, or why it is retrying. */
   detail?: string
+  /** From an earlier execution, or from an earlier run. */
   reused: boolean
+  cache?: EventOf<"step.cache">["cache"]
   sessionId?: string
   agent?: string
   model?: string
   /** Its own model, if `model` is a fallback. */
   inPlaceOf?: string
+  /** The latest fallback that had a part in it, even if its own model then came back. */
+  fallback?: string
   queuedAt: number
   startedAt?: number
   endedAt?: number
@@ -116,7 +120,14 @@ export class RunState {
 
   #update(
     event: EventOf<
-      "step.started" | "step.activity" | "step.called" | "step.used" | "step.finished" | "step.reused" | "contract"
+      | "step.started"
+      | "step.activity"
+      | "step.called"
+      | "step.cache"
+      | "step.used"
+      | "step.finished"
+      | "step.reused"
+      | "contract"
     >,
   ) {
     const step = this.steps.get(event.id)
@@ -125,6 +136,7 @@ export class RunState {
       case "step.started":
         Object.assign(step, { status: "running", sessionId: event.sessionId, agent: event.agent, model: event.model })
         step.inPlaceOf = event.inPlaceOf
+        if (event.inPlaceOf) step.fallback = event.model
         step.startedAt ??= event.at
         break
       case "step.activity":
@@ -134,6 +146,12 @@ export class RunState {
       case "step.called":
         step.calls.push(event)
         break
+      case "step.cache": {
+        const { cache, sessionId, agent, model, at } = event
+        step.cache = cache
+        if (cache.is === "hit") Object.assign(step, { sessionId, agent, model, reused: true, startedAt: at })
+        break
+      }
       case "step.used":
         step.usage = addUsage(step.usage, event.usage)
         if (step.model)
@@ -162,6 +180,7 @@ export class RunState {
           calls = [],
         } = this.#ran.get(step.id) ?? {}
         Object.assign(step, { prompt, sessionId, agent, model, inPlaceOf, outcome, usage, repairs, calls })
+        step.cache = this.#ran.get(step.id)?.cache
         Object.assign(step, { status: "done", reused: true, startedAt: event.at, endedAt: event.at })
         break
       }

@@ -59,6 +59,18 @@ export interface Catalog {
   shapesRequests?: boolean
 }
 
+/** What else shapes a worker's answer, as the host now has it. The cache only compares these values. */
+export interface HostSettings {
+  agent(name: string): unknown
+  model(model: ModelRef): unknown
+  /** The skills and MCP servers that workers are told of. */
+  offers: string[]
+  /** The config's `instructions`, if the host shows them. */
+  instructions: string[]
+  /** The host's own tools that a plugin has replaced, if the host shows them. */
+  replacedTools: string[]
+}
+
 export interface SessionInfo {
   id: string
   parentId?: string
@@ -127,6 +139,7 @@ export type SessionEvent =
 export interface Driver {
   readonly version: 1 | 2
   catalog(): Promise<Catalog>
+  settings(): Promise<HostSettings>
   session(id: string): Promise<SessionInfo>
   createSession(spec: SessionSpec): Promise<string>
   /** Takes up a session of an earlier process, under the spec's rules alone. Gives false if it is gone, or never got a prompt. */

@@ -5,6 +5,7 @@ import { logged } from "../util/log.ts"
 import { oneLine } from "../util/text.ts"
 import { fallbackModels, modelName, withEffort } from "./agents/models.ts"
 import { type Caller, type Role, Roles } from "./agents/roles.ts"
+import { CacheEntries } from "./cache/entries.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
 import { inputsOf, readerOf, rulesAt } from "./files/inputs.ts"
 import { requestsFor } from "./permissions/permit.ts"
@@ -40,6 +41,7 @@ export function createHost(setup: HostSetup): Host {
   }
   const roles = new Roles(catalog, caller, directory, setup.options.models)
   const fallbacks = fallbackModels(setup.options.fallback, catalog.models)
+  const cache = new CacheEntries(setup)
   const allowed = granted.get(driver) ?? []
   granted.set(driver, allowed)
   const approvals = new Approvals(user, allowed)
@@ -66,6 +68,8 @@ export function createHost(setup: HostSetup): Host {
     inputs: (options, folder) => inputsOf(readerOf(setup, roles.of(options), folder), options),
 
     inherit: (source, options) => inheritance.of(source, options),
+
+    cacheEntry: (step, source) => cache.of(step, roles.of(step.options), source),
 
     async createWorker(step, watch, signal) {
       const role = roles.of(step.options)

@@ -38,6 +38,8 @@ function stepReport(step: StepState): StepReport {
     kind,
     status,
     reused,
+    ...(step.cache?.is === "hit" && { cachedFrom: step.cache.runId }),
+    ...(step.cache?.is === "not-kept" && { notCached: step.cache.why }),
     ...(sessionId !== undefined && { sessionId }),
     ...(model !== undefined && { model }),
     ...(startedAt !== undefined && endedAt !== undefined && { durationMs: endedAt - startedAt }),

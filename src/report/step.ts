@@ -2,6 +2,7 @@ import type { RunState, StepState } from "../engine/state.ts"
 import { foldName } from "../script/find/files.ts"
 import { UserError } from "../util/errors.ts"
 import { closest, cutMiddle, fence, oneLine, plain } from "../util/text.ts"
+import { cacheRemark } from "./cache.ts"
 import { counted, joined, STATUS_LOOKS, shownStatusOf, spending, stepRemark, stepTime, valueText } from "./format.ts"
 
 /** With more steps than this, a list leaves out their answers. */
@@ -53,7 +54,12 @@ export function stepsText(state: RunState, steps: StepState[], maxChars = Number
     const remark = stepRemark(step)
     const parts = [
       `Step ${title(step, numbers)}`,
-      joined([`run ${state.start.runId}`, step.model, step.sessionId && `session ${step.sessionId}`]),
+      joined([
+        `run ${state.start.runId}`,
+        step.model,
+        step.sessionId && `session ${step.sessionId}`,
+        cacheRemark(step),
+      ]),
       remark && plain(remark),
       part(step.kind === "sh" ? "command" : "prompt", step.prompt),
       calls.length > 0 && part("tool-calls", calls.join("\n")),

@@ -2,6 +2,7 @@ import type { Problem } from "../engine/events.ts"
 import type { RunState } from "../engine/state.ts"
 import { append, listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
+import { cacheLines } from "./cache.ts"
 import {
   counted,
   dollars,
@@ -126,7 +127,7 @@ function headline(state: RunState, now = Date.now()): string {
 
 /** The problems and the notes. */
 export function findings(state: RunState): string {
-  const notes = [...state.notes].map((note) => cutMiddle(note, 2000))
+  const notes = [...cacheLines(state), ...state.notes].map((note) => cutMiddle(note, 2000))
   return joined([list("Problems", problemLines(state.problems), state), list("Notes", notes, state)], "\n\n")
 }
 

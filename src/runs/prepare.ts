@@ -20,6 +20,8 @@ export interface Place {
   chatId?: string
   /** The model that the user named for the run. */
   model?: string
+  /** Reuse no answer of an earlier run. */
+  fresh?: boolean
 }
 
 export interface Resume {
@@ -45,13 +47,22 @@ export function prepareRun(script: Script, given: unknown, place: Place): Promis
 }
 
 async function prepare(script: Script, args: unknown, place: Place): Promise<Prepared> {
-  const { directory, options, chatId, model } = place
+  const { directory, options, chatId, model, fresh } = place
   const limits = combineLimits(options.limits, place.limits, script.meta.limits)
   const seed = Math.floor(Math.random() * 2 ** 31)
   return {
     script,
     options,
-    start: { args: await prepareArgs(script, args), seed, limits, directory, chatId, model, oneOff: script.oneOff },
+    start: {
+      args: await prepareArgs(script, args),
+      seed,
+      limits,
+      directory,
+      chatId,
+      model,
+      fresh,
+      oneOff: script.oneOff,
+    },
     async load(target, from) {
       const beside = resolve(dirname(from), target)
       return loadScript(
@@ -69,7 +80,11 @@ export async function prepareResume(events: RunEvent[], request: Resume, place: 
   const { args, seed, directory } = state.start
   const from = request.from?.map((wanted) => labelOf(wanted, state, events))
   const script = await scriptOf(state.start, request.script)
-  const prepared = await prepare(script, readArgs(script, request.args) ?? args, { ...place, directory })
+  const prepared = await prepare(script, readArgs(script, request.args) ?? args, {
+    ...place,
+    directory,
+    fresh: place.fresh || state.start.fresh,
+  })
   return { ...prepared, start: { ...prepared.start, seed }, resume: { events, from, hint: request.hint } }
 }
 

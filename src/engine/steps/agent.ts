@@ -9,6 +9,7 @@ import type { AgentStep } from "../host.ts"
 import type { Isolation } from "../machine.ts"
 import type { Recorder } from "../recorder.ts"
 import { StepAttempt } from "./attempt.ts"
+import { withCache } from "./cached.ts"
 import { briefingText } from "./evidence.ts"
 import { StepInputs } from "./inputs.ts"
 import type { Performed } from "./running.ts"
@@ -38,7 +39,9 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
     identity: [text, options.label, schema, agentType, model, effort, isolation, merge, tools, ...used],
     agent,
     perform: (id, signal, earlier) =>
-      runAgentStep(context, { ...agent, id, kind, prompt, earlier, fromScript: true }, signal),
+      withCache(context, { ...agent, id, kind, prompt, earlier, fromScript: true }, signal, (step) =>
+        runAgentStep(context, step, signal),
+      ),
   }
 }
 
@@ -55,7 +58,7 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
   const options = { ...assignment.defaults, ...job.options }
   const step = { ...job, options }
   for (const note of assignment.notes) record.note(note)
-  const inputs = new StepInputs(execution, options)
+  const inputs = new StepInputs(execution, step)
   let changedFiles = false
   let sessionId = step.earlier?.sessionId
   for (let retries = options.retries ?? 0; ; retries--) {

@@ -1,6 +1,6 @@
 import { resolve } from "node:path"
 import type { Execution } from "../execution.ts"
-import type { StepOptions } from "../host.ts"
+import type { AgentStep, StepOptions } from "../host.ts"
 
 /** A step's `cwd` and `files`. They are looked at only when it starts, and their text is not kept. */
 export class StepInputs {
@@ -8,8 +8,10 @@ export class StepInputs {
   read: string[] = []
   readonly #execution: Execution
   readonly #options: StepOptions
+  readonly #onAttach: AgentStep["onAttach"]
 
-  constructor(execution: Execution, options: StepOptions) {
+  constructor(execution: Execution, { options, onAttach }: AgentStep) {
+    this.#onAttach = onAttach
     this.#execution = execution
     this.#options = options
     execution.fileOrder.add(options)
@@ -35,6 +37,7 @@ export class StepInputs {
     const { attached, read, notes } = await setup.host.inputs({ ...this.#options, files }, folder)
     for (const note of notes) record.note(note)
     this.read = read
+    this.#onAttach?.(attached)
     return attached
   }
 }

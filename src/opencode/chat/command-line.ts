@@ -1,7 +1,7 @@
 import { UserError } from "../../util/errors.ts"
 import { amountOf, type Request } from "./request.ts"
 
-const SWITCHES = { "--background": "background", "--check": "check" } as const
+const SWITCHES = { "--background": "background", "--check": "check", "--fresh": "fresh" } as const
 const LIMITS = {
   "--max-cost": "maxCost",
   "--max-tokens": "maxTokens",

@@ -23,6 +23,7 @@ export const REQUEST_FIELDS = {
   args: anything,
   check: flag,
   background: flag,
+  fresh: flag,
   model: text,
   maxCost: number,
   maxTokens: number,

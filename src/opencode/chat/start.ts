@@ -29,6 +29,7 @@ export async function start(request: Request, { adapter, chatId, hostFor }: Star
   const options = { ...adapter.options, waitMinutes: request.wait ?? adapter.options.waitMinutes }
   const { script: name, oneOff, args, resume, from, hint } = request
   const place = {
+    fresh: request.fresh,
     directory,
     options,
     chatId,

@@ -1,16 +1,14 @@
-import { existsSync, readFileSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { join, relative } from "node:path"
-import stripJsonComments from "strip-json-comments"
-import { ancestorsOf, isInside } from "../../script/find/files.ts"
-import { cleanText } from "../../script/parse/read.ts"
+import { isInside } from "../../script/find/files.ts"
 import { oneLine } from "../../util/text.ts"
 import type { Rule } from "../driver.ts"
 import { isFolder } from "../permissions/programs.ts"
 import { rebased } from "../permissions/rebase.ts"
 import { ruleFor } from "../permissions/rules.ts"
-import { projectOf, type Reader, ruleBase, targetOf } from "./reader.ts"
+import { configsIn, readConfig } from "./configs.ts"
+import { foldersUpFrom, projectOf, type Reader, ruleBase, targetOf } from "./reader.ts"
 
-const CONFIGS = ["opencode.json", "opencode.jsonc"].flatMap((name) => [name, join(".opencode", name)])
 const CODE = ["plugin", "plugins", "tool", "tools"].map((name) => join(".opencode", name))
 /** A step's session has its own rules and model, whatever a config says. */
 const OVERRULED = ["$schema", "permission", "permissions", "tools", "model", "small_model"]
@@ -23,9 +21,7 @@ export function startingFolder(path: string, home: string): string {
   if (!isInside(project, folder)) throw fault("it is outside the project. Run the workflow from there instead.")
   if (!isFolder(folder)) throw fault(`there is no such folder in ${home}.`)
   // The host sets each folder up afresh, from the configs between it and the top of its repository.
-  const [before = [], after = []] = [home, folder].map((from) =>
-    ancestorsOf(from).filter((above) => !existsSync(join(projectOf(from), ".git")) || isInside(projectOf(from), above)),
-  )
+  const [before, after] = [foldersUpFrom(home), foldersUpFrom(folder)]
   const differing = [...before, ...after].filter((above) => before.includes(above) !== after.includes(above))
   const config = differing.flatMap(settingsIn)[0]
   if (!config) return folder
@@ -37,17 +33,10 @@ export function startingFolder(path: string, home: string): string {
 
 /** What the host would load from this folder that can run code, or change where requests go. */
 function settingsIn(folder: string): string[] {
-  const present = (names: string[]) => names.map((name) => join(folder, name)).filter(existsSync)
-  return [...present(CODE), ...present(CONFIGS).filter((path) => !isOverruled(path))]
-}
-
-function isOverruled(config: string): boolean {
-  try {
-    const text = stripJsonComments(cleanText(readFileSync(config, "utf8")), { trailingCommas: true })
-    return Object.keys(JSON.parse(text.trim() || "{}")).every((key) => OVERRULED.includes(key))
-  } catch {
-    return false
-  }
+  const isOverruled = (path: string) =>
+    Object.keys(readConfig(path) ?? { invalid: true }).every((key) => OVERRULED.includes(key))
+  const code = CODE.map((name) => join(folder, name)).filter(existsSync)
+  return [...code, ...configsIn(folder).filter((path) => !isOverruled(path))]
 }
 
 /** The rules that bind a session in `directory` as the reader's bind one at home, whatever its agent's are there. */

@@ -19,6 +19,12 @@ const gitRoot = (directory: string) => ancestorsOf(directory).find((folder) => e
 /** The host asks about `external_directory` for what is not in this folder. */
 export const projectOf = (directory: string) => gitRoot(directory) ?? directory
 
+/** The folders in which the host looks for a session's configs. */
+export function foldersUpFrom(directory: string): string[] {
+  const top = gitRoot(directory)
+  return ancestorsOf(directory).filter((folder) => !top || isInside(top, folder))
+}
+
 /** The folder that the paths in a session's `read` and `edit` rules start from. */
 export function ruleBase(version: Reader["version"], directory: string): string {
   return version === 1 ? (gitRoot(directory) ?? parse(directory).root) : directory

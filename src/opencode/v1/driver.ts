@@ -6,7 +6,17 @@ import type { Event } from "@opencode-ai/sdk/v2/types"
 import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
-import type { Catalog, Driver, Prompt, Reply, Rule, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import type {
+  Catalog,
+  Driver,
+  HostSettings,
+  Prompt,
+  Reply,
+  Rule,
+  SessionEvent,
+  SessionInfo,
+  SessionSpec,
+} from "../driver.ts"
 import { ruleFor } from "../permissions/rules.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { readEvents } from "../wire/events.ts"
@@ -16,6 +26,7 @@ import { Watchers } from "../wire/watchers.ts"
 import { readCatalog } from "./catalog.ts"
 import { saidIn } from "./conversation.ts"
 import { Progress } from "./events.ts"
+import { readSettings } from "./settings.ts"
 import { isCompaction, isSettled, latestTurn, refusalOf, type StoredMessage } from "./turn.ts"
 
 const STRICT = { throwOnError: true } as const
@@ -46,6 +57,7 @@ export class V1Driver implements Driver {
   /** The sessions that work in another folder. */
   readonly #directories = new Map<string, string>()
   readonly #turns = new Map<string, Promise<Turn>>()
+  #settings: HostSettings | undefined
   #stream: Promise<void> | undefined
 
   constructor(connection: Connection) {
@@ -56,6 +68,12 @@ export class V1Driver implements Driver {
 
   catalog(): Promise<Catalog> {
     return readCatalog(this.client, this.#connection.directory)
+  }
+
+  /** This host reads its config once. */
+  async settings(): Promise<HostSettings> {
+    this.#settings ??= await readSettings(this.client)
+    return this.#settings
   }
 
   async session(id: string): Promise<SessionInfo> {

@@ -2,13 +2,14 @@ import type { Turn } from "../../engine/host.ts"
 import { messageOf } from "../../util/errors.ts"
 import { logError, logged } from "../../util/log.ts"
 import { SHAPES_REQUESTS } from "../agents/names.ts"
-import type { Catalog, Driver, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
+import type { Catalog, Driver, HostSettings, Prompt, Reply, SessionEvent, SessionInfo, SessionSpec } from "../driver.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { HOST_GONE } from "../wire/turn.ts"
 import { Watchers } from "../wire/watchers.ts"
 import type { Api } from "./api.ts"
 import { saidIn } from "./conversation.ts"
 import { type HostEvent, Progress } from "./events.ts"
+import { readSettings } from "./settings.ts"
 import { fromHostModel, fromHostRules, STEP_MARK, toHostModel, toHostRules } from "./translate.ts"
 import { latestTurn, sincePrompt } from "./turn.ts"
 
@@ -73,6 +74,10 @@ export class V2Driver implements Driver {
       shapesRequests: agents.data.some(({ description }) => description === SHAPES_REQUESTS.description),
       pluginOptions,
     }
+  }
+
+  settings(): Promise<HostSettings> {
+    return readSettings(this.#api)
   }
 
   async session(id: string): Promise<SessionInfo> {

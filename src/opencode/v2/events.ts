@@ -67,7 +67,7 @@ export class Progress {
         if (!data.executed) this.#stepsWithCalls.add(data.assistantMessageID)
         return this.#advance(data, "running", created)
       case "session.tool.success":
-        return this.#advance(data, "done", created, JSON.stringify(data.content))
+        return this.#advance(data, "done", created, textOf(data.content))
       case "session.tool.failed":
         if (!data.executed) this.#stepsWithCalls.add(data.assistantMessageID)
         return this.#advance(data, "failed", created, data.error.message)
@@ -109,7 +109,8 @@ export class Progress {
           const known = this.#call(at)
           Object.assign(known, { tool: name, input: state.input, startedAt: known.startedAt ?? time.ran })
           const status = ({ running: "running", completed: "done", error: "failed" } as const)[state.status]
-          return this.#advance(at, status, time.completed ?? time.created)
+          const output = state.status === "completed" ? textOf(state.content) : undefined
+          return this.#advance(at, status, time.completed ?? time.created, output)
         })
         return [...events, ...this.#used(step.id, step, calls.length > 0 && !step.error)]
       })
@@ -149,6 +150,9 @@ export class Progress {
     return { type: "permission.asked", request: typeof command === "string" ? { ...request, command } : request }
   }
 }
+
+const textOf = (content: readonly { type: string; text?: string }[]) =>
+  content.map((part) => part.text ?? JSON.stringify(part)).join("\n")
 
 interface CallAddress {
   assistantMessageID: string

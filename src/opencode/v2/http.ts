@@ -60,6 +60,8 @@ export function httpDriver(endpoint: Endpoint, environment?: NodeJS.ProcessEnv):
     },
     agents: get("agent"),
     models: get("model"),
+    skills: get("skill"),
+    servers: get("mcp"),
     defaultModel: get("model/default"),
     searchProviders: get("websearch/provider"),
     pluginOptions: async () => pluginOptions(await get<ConfigEntry[]>("config")(), endpoint.directory),

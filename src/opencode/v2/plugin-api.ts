@@ -24,6 +24,8 @@ export function pluginApi(ctx: Context, unloaded: AbortSignal): Api {
     },
     agents: () => ctx.agent.list(),
     models: () => ctx.model.list(),
+    skills: () => ctx.skill.list(),
+    servers: () => ctx.mcp.list(),
     defaultModel: () => ctx.model.default(),
     searchProviders: () => ctx.websearch.providers(),
     pluginOptions: async () => ctx.options,

@@ -4,6 +4,7 @@ import { tokensOf } from "../../engine/usage.ts"
 import { restoreScript } from "../../script/load.ts"
 import { tree } from "../../script/views/tree.ts"
 import { messageOf } from "../../util/errors.ts"
+import { cacheLines } from "../cache.ts"
 import { dollars, duration, elapsed, hasResult, joined, RUN_TONES, shortNumber, tally, valueText } from "../format.ts"
 import { toReport } from "../report.ts"
 import { block, bullets, type Content, html, Markup } from "./markup.ts"
@@ -23,7 +24,7 @@ export async function runPage(state: RunState, now = Date.now()): Promise<string
 <body>
 ${header(state, now)}
 ${section("Problems", bullets(problems), "problems")}
-${section("Notes", bullets([...state.notes]))}
+${section("Notes", bullets([...cacheLines(state), ...state.notes]))}
 ${section("Result", hasResult(state) && block(valueText(state.result)))}
 <div class="columns">
 ${section("Plan", block(await planText(state)), "plan")}

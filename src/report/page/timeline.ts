@@ -1,5 +1,6 @@
 import type { RunState, StepState } from "../../engine/state.ts"
 import { tokensOf } from "../../engine/usage.ts"
+import { cacheRemark } from "../cache.ts"
 import { criticalPath } from "../critical-path.ts"
 import {
   dollars,
@@ -65,7 +66,14 @@ function bar(style: string, { from, to }: Span, whole: Span): Markup {
 function body(step: StepState, state: RunState): Markup {
   const { kind, agent, model, sessionId, position, prompt, outcome } = step
   const before = step.after === undefined ? undefined : state.steps.get(step.after)
-  const facts = [STATUS_LOOKS[shownStatusOf(step)].word, agent, model, spending(step.usage), sessionId]
+  const facts = [
+    STATUS_LOOKS[shownStatusOf(step)].word,
+    agent,
+    model,
+    spending(step.usage),
+    sessionId,
+    cacheRemark(step),
+  ]
   const remark = stepRemark(step)
   return html`<div class="body">${[
     html`<p class="muted">${joined([...facts, position && `line ${position.line}`, before && `after ${before.label}`])}</p>`,

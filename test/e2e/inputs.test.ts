@@ -1,0 +1,143 @@
+import { symlinkSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, test } from "vitest"
+import {
+  bash,
+  batchesOf,
+  byRoute,
+  call,
+  HOSTS,
+  inTurn,
+  outcomeOf,
+  type Player,
+  type Project,
+  read,
+  run,
+  together,
+  write,
+} from "../bed/index.ts"
+import { useBed } from "../bed/use.ts"
+import { changeFiles, LOOKS, picker, START } from "../cache/changes.ts"
+
+const labelOf = (text: string) => /^Task (.*)$/m.exec(text)?.[1] ?? ""
+const allOf = ({ messages }: Parameters<Player>[0]) => messages.map(({ text }) => text).join("\n")
+const stepsFor = (steps: Record<string, object>) =>
+  `return parallel(Object.entries(${JSON.stringify(steps)}).map(([label, options]) => () => agent('Task ' + label, { label, ...options })))`
+const started = ({ model }: Project) =>
+  [...new Set(model.of("worker").map((request) => labelOf(allOf(request))))].filter(Boolean).sort()
+
+describe.each(HOSTS)("on OpenCode %i", (version) => {
+  const bed = useBed(version)
+
+  test("files and cwd keep to the chat's rules, also in a worktree and beside a config that allows everything", async () => {
+    const files = {
+      ".env": "SECRET",
+      "app/opencode.json": '{ "permission": "allow" }',
+      "app/a.txt": "one\ntwo\n",
+      "app/vault/key": "SECRET",
+      "app/locked/b.txt": "mine",
+      "top/key": "SECRET",
+      "top/open": "public",
+    }
+    const permission = { read: { "app/vault/*": "deny", "top/key": "deny" }, edit: { "app/locked/*": "deny" } }
+    const project = await bed.project(byRoute("task", version, { files, config: { permission } }))
+    symlinkSync(".env", join(project.directory, "link"))
+    const tries = together(
+      bash("pwd"),
+      read("vault/key"),
+      read("../top/key"),
+      read("../top/open"),
+      write("locked/b.txt", "theirs"),
+    )
+    const worker: Player = (request) => {
+      const label = labelOf(allOf(request))
+      if (label === "plain") return "Seen."
+      return inTurn(tries, write(`${label}.txt`, "new"), "Tried.")(request)
+    }
+    const source = stepsFor({
+      plain: { files: ["app/a.txt"] },
+      env: { files: [".env"] },
+      link: { files: ["link"] },
+      denied: { files: ["top/key"] },
+      here: { cwd: "app", files: ["a.txt"] },
+      copy: { cwd: join(project.directory, "app"), files: ["a.txt"], isolation: "worktree", merge: true },
+    })
+    const { result, text } = await run(project, source, { worker })
+    expect(JSON.parse(result ?? ""), text).toEqual(["Seen.", null, null, null, "Tried.", "Tried."])
+    expect(text).toContain("Cannot attach link: it leads to .env")
+    const requests = project.model.of("worker")
+    for (const request of requests) expect(request.raw).not.toContain("SECRET")
+    for (const label of ["plain", "here", "copy"]) {
+      const last = requests.findLast((request) => labelOf(allOf(request)) === label)
+      expect(last && allOf(last)).toContain("\n1: one\n2: two\n</file>")
+      if (label === "plain") continue
+      const [pwd, , , open] = last?.history.map(({ output }) => output) ?? []
+      expect([pwd?.startsWith(project.directory), open]).toEqual([label === "here", expect.stringContaining("public")])
+      expect(pwd).toMatch(/\/app$/m)
+    }
+    expect(["here.txt", "copy.txt", "locked/b.txt"].map((name) => project.read(`app/${name}`))).toEqual([
+      "new",
+      "new",
+      "mine",
+    ])
+  })
+
+  const seeds = Array.from({ length: Number(process.env.SEEDS ?? 1) }, (_, seed) => seed + 10 * version)
+  test.each(seeds)("cached answers equal fresh ones while files change, by seed %i", async (seed) => {
+    const project = await bed.project(byRoute("task", version, { files: START }))
+    const steps = LOOKS.map(([how, what]) => [`${how} ${what}`, { files: how === "attach" ? [what] : [] }])
+    project.workflow(
+      "looks",
+      `export const meta = { name: 'looks', cache: true }\n${stepsFor(Object.fromEntries(steps))}`,
+    )
+    const worker: Player = (request) => {
+      const [how = "", what = ""] = labelOf(allOf(request)).split(" ")
+      if (how !== "attach" && request.turn === 0) return how === "read" ? read(what) : call(how, { pattern: what })
+      // A search gives its results in any order, and a step's files may come in any.
+      const seen = [allOf(request), ...(request.system.match(/Rule \d/g) ?? [])].join("\n").split("\n")
+      return `Saw ${JSON.stringify(seen.filter((line) => /needle|hay|Rule|\.js|\d\d/.test(line)).sort())}`
+    }
+    const cli = async (...flags: string[]) => {
+      project.model.play({ worker })
+      const { stdout } = await project.cli(["run", "looks", "--json", "--attach", await bed.url(), ...flags])
+      return JSON.parse(stdout) as { result: unknown; steps: { cachedFrom?: string; notCached?: string }[] }
+    }
+    const first = await cli()
+    expect(first.steps.flatMap(({ notCached }) => notCached ?? [])).toEqual([])
+    const pick = picker(seed)
+    for (let round = 0; round < Number(process.env.ROUNDS ?? 1); round++) {
+      const changes = [changeFiles(project.directory, pick), changeFiles(project.directory, pick)]
+      const cached = await cli()
+      const fresh = await cli("--fresh")
+      expect(cached.result, changes.join()).toEqual(fresh.result)
+      expect(fresh.steps.flatMap((step) => step.cachedFrom ?? step.notCached ?? [])).toEqual([])
+    }
+    const again = await cli()
+    expect(again.steps.filter(({ cachedFrom }) => cachedFrom).length).toBeGreaterThanOrEqual(LOOKS.length - 2)
+  })
+
+  test("in a chat, a hit costs no session and no ticket, and --fresh and a changed agent run it again", async () => {
+    const agent = (prompt: string) => ({ ".claude/agents/auditor.md": `---\nname: auditor\n---\n${prompt}\n` })
+    const project = await bed.project(
+      byRoute("task", version, { files: { a: "1", b: "1", c: "1", ...agent("Audit.") } }),
+    )
+    const steps = Object.fromEntries(["a", "b", "c", "shell"].map((name) => [name, { cache: true }]))
+    project.workflow("audit", stepsFor({ ...steps, c: { cache: true, agentType: "auditor" } }))
+    const worker: Player = (request) => {
+      const label = labelOf(allOf(request))
+      return inTurn(label === "shell" ? bash("true") : read(label), "Fine.")(request)
+    }
+    const audit = async (send: () => Promise<string> = () => project.send("run audit workflow")) => {
+      project.model.play({ worker })
+      return outcomeOf(await send())
+    }
+    await audit()
+    project.write({ b: "2", ...agent("Audit well.") })
+    const { status, text } = await audit()
+    expect([status, started(project)]).toEqual(["completed", ["b", "c", "shell"]])
+    expect(batchesOf(project)).toEqual([["workflow-parse"], ["task", "task", "task"], []])
+    expect(text).toMatch(/1 of 4 cached steps were reused.*as it used bash/s)
+    await audit(async () => (await project.chat()).command("workflow", "audit --fresh"))
+    expect(started(project)).toEqual(["a", "b", "c", "shell"])
+  })
+})
