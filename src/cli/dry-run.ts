@@ -2,7 +2,7 @@ import type { StepState } from "../engine/state.ts"
 import { parseOptions } from "../options.ts"
 import { counted, hasResult, joined, valueText } from "../report/format.ts"
 import { toReport } from "../report/report.ts"
-import { findings } from "../report/text.ts"
+import { problemsAndNotes } from "../report/text.ts"
 import { costText } from "../runs/cost-text.ts"
 import { dryResume, dryRun, type Preview, siteOf } from "../runs/preview.ts"
 import { append, listed } from "../util/lists.ts"
@@ -63,7 +63,7 @@ function dryRunText(
     commands.length > 0 && `Really run, as they only list files: ${listed(commands.map((each) => oneLine(each, 80)))}`,
     ...stepTexts(toRun),
     changedFiles && changedText(changedFiles),
-    findings(state),
+    problemsAndNotes(state),
     endlessAt === undefined && `With those answers the run ends as ${state.status}${result}`,
   ]
   return joined(parts, "\n\n")

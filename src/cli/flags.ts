@@ -6,8 +6,16 @@ export interface Flags {
   json?: boolean
 }
 
+export const FORMATS = ["markdown", "sarif", "github"] as const
+export type Format = (typeof FORMATS)[number]
+
+/** Of the commands that print a report. */
+export interface ReportFlags extends Flags {
+  format?: Format
+}
+
 /** Of `run` and `resume`. */
-export interface RunFlags extends Flags {
+export interface RunFlags extends ReportFlags {
   args?: { value: unknown }
   attach?: string
   auto?: boolean

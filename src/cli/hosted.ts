@@ -3,15 +3,14 @@ import { chooseModel } from "../opencode/agents/models.ts"
 import type { Catalog, Driver, ModelRef } from "../opencode/driver.ts"
 import { createHost } from "../opencode/host.ts"
 import { type Options, parseOptions } from "../options.ts"
-import { toReport } from "../report/report.ts"
-import { reportText } from "../report/text.ts"
 import { checkSteps, type Setting } from "../runs/launch.ts"
 import type { Script } from "../script/script.ts"
 import { UserError } from "../util/errors.ts"
 import { oneLine } from "../util/text.ts"
 import { limitsOf, type RunFlags } from "./flags.ts"
-import { exitCodeOf, print, printJson } from "./output.ts"
+import { exitCodeOf } from "./output.ts"
 import { Progress } from "./progress.ts"
+import { printReport } from "./report.ts"
 import { terminalUser } from "./user.ts"
 
 /** A run on a real host, with the terminal in place of a chat. */
@@ -60,8 +59,7 @@ export class HostedRun {
     await this.#progress.show(run)
     signal.removeEventListener("abort", stop)
     process.exitCode = exitCodeOf(run.state)
-    if (this.#flags.json) printJson(toReport(run.state))
-    else print(reportText(run.state))
+    await printReport(run.state, this.#flags)
   }
 }
 

@@ -1,8 +1,6 @@
-import { readFileSync } from "node:fs"
-import { join } from "node:path"
 import { Command, CommanderError, Option } from "commander"
-import { packageRoot } from "../package-root.ts"
-import { amount, count, json, minutes, whole } from "./flags.ts"
+import { packageVersion } from "../package-root.ts"
+import { amount, count, FORMATS, json, minutes, whole } from "./flags.ts"
 import { EXIT, exit, guardStreams, printError, printJson } from "./output.ts"
 
 // Each command loads its own code, so that `check` and `list` pay for nothing else.
@@ -17,7 +15,7 @@ const RUNNING = "a run's id or a workflow's name; by default, the latest that is
 
 const program = new Command("opencode-workflow")
   .description("Check, run and inspect multi-agent workflows for OpenCode.")
-  .version(JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")).version)
+  .version(packageVersion())
   .showHelpAfterError("(add --help for usage)")
   .addHelpText("after", "\nExit codes: 0 completed, 1 failed, 2 bad script or usage, 3 partial, 4 stopped.")
   .exitOverride()
@@ -25,8 +23,14 @@ const program = new Command("opencode-workflow")
 const command = (name: string, description: string) =>
   program.command(name).description(description).option("--json", "print JSON on stdout, errors too")
 
+const formatOption = () =>
+  new Option("--format <format>", "print the report as Markdown, as SARIF, or as annotations for GitHub Actions")
+    .choices(FORMATS)
+    .conflicts(["json", "dryRun", "step"])
+
 const runCommand = (name: string, description: string) =>
   command(name, description)
+    .addOption(formatOption())
     .option("--args <json>", "the script's args", json)
     .option("--dry-run", "show the steps and prompts, with no OpenCode, model or shell")
     .option("--attach <url>", "use a running OpenCode server rather than start one")
@@ -70,6 +74,7 @@ command("runs", "list the project's runs, newest first")
 command("show", "show a run's steps and report")
   .argument("[runId]", RUN_ID)
   .option("--step <label>", "show one step's prompt, tool calls, answer and cost; by label, part of it, or number")
+  .addOption(formatOption())
   .option("--html <file>", "write a page with the plan, the timeline, and each prompt and answer")
   .action(async (runId, flags) => (await runs()).show(runId, flags))
 

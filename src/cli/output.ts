@@ -1,4 +1,5 @@
 import type { RunState } from "../engine/state.ts"
+import { jsonWithoutCommands, withoutCommands } from "../util/actions-log.ts"
 import { hasCode, messageOf, UserError } from "../util/errors.ts"
 import { plain } from "../util/text.ts"
 
@@ -12,12 +13,12 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, null, 2))
+  print(jsonWithoutCommands(JSON.stringify(value, null, 2)))
 }
 
 /** For the user, not for the pipe. */
 export function say(text: string): void {
-  process.stderr.write(`${plain(text)}\n`)
+  process.stderr.write(`${withoutCommands(plain(text))}\n`)
 }
 
 export function printError(error: unknown, asJson: boolean): void {

@@ -20,3 +20,10 @@ export function paint(rows: Row[], stream: Output): string {
     hasColours && tone !== "text" ? styleText(STYLES[tone], text, { validateStream: false }) : text
   return rows.map(({ spans }) => `${spans.map(({ text, tone }) => toned(text, tone)).join("")}\n`).join("")
 }
+
+/** Markdown with its headings, strong text and code in style, where the stream shows that. No character is removed. */
+export function paintMarkdown(text: string, stream: Output): string {
+  if (!stream.hasColors()) return text
+  const marked = /^ *(`{3,})[^`\n]*\n[\s\S]*?(?:^ *\1|(?![\s\S]))|`[^`\n]+`|^#{1,6} .*|(?<!\S)\*\*[^*\n]+\*\*/gm
+  return text.replace(marked, (part) => styleText(/^ *`/.test(part) ? "cyan" : "bold", part, { validateStream: false }))
+}

@@ -4,6 +4,7 @@ import type { RunState } from "../engine/state.ts"
 import { holdText, joined, STATUS_LOOKS, shownStatusOf, spending, stepRemark, stepTime } from "../report/format.ts"
 import { widthOf } from "../report/row.ts"
 import { treeRows } from "../report/tree.ts"
+import { withoutCommands } from "../util/actions-log.ts"
 import { oneLine, plain } from "../util/text.ts"
 import { columnsOf, type Output, paint } from "./paint.ts"
 
@@ -43,7 +44,7 @@ export class Progress {
   }
 
   say(line: string): void {
-    this.#unsaid += `${plain(line)}\n`
+    this.#unsaid += `${withoutCommands(plain(line))}\n`
     if (!this.#isLive) this.#draw()
   }
 

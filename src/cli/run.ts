@@ -40,7 +40,8 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
   const { RunStore } = await import("../runs/store.ts")
   const store = new RunStore(process.cwd())
   const { findHeld } = await import("../runs/pause.ts")
-  const held = Object.keys(flags).every((name) => name === "json") && (await findHeld(store, runId))
+  const held =
+    Object.keys(flags).every((name) => name === "json" || name === "format") && (await findHeld(store, runId))
   if (held) return (await import("./runs.ts")).goOnWith(held, flags)
   const { events, state } = store.read(runId)
   const { directory } = state.start

@@ -3,17 +3,19 @@ import { resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { RunState, StepState } from "../engine/state.ts"
 import { counted } from "../report/format.ts"
-import { stepDetails, toReport } from "../report/report.ts"
+import { stepDetails } from "../report/report.ts"
 import { findSteps, stepsText } from "../report/step.ts"
-import { reportText, runsText } from "../report/text.ts"
+import { runsText } from "../report/text.ts"
 import { treeRows } from "../report/tree.ts"
 import { ownerOf } from "../runs/owner.ts"
 import { POLL_MS } from "../runs/requests.ts"
 import { RunStore } from "../runs/store.ts"
+import { withoutCommands } from "../util/actions-log.ts"
 import { messageOf, UserError } from "../util/errors.ts"
-import type { Flags } from "./flags.ts"
+import type { Flags, ReportFlags } from "./flags.ts"
 import { exitCodeOf, print, printJson, say } from "./output.ts"
 import { columnsOf, paint } from "./paint.ts"
+import { printReport } from "./report.ts"
 
 const KEPT_BY_DEFAULT = 20
 
@@ -30,16 +32,20 @@ function summary({ start: { runId, name, at }, status, updatedAt, steps, totalUs
   return { runId, name, status, ...times, steps: steps.size, usage: totalUsage }
 }
 
-export async function show(runId: string | undefined, flags: Flags & { html?: string; step?: string }): Promise<void> {
-  const { json, html, step } = flags
+export async function show(
+  runId: string | undefined,
+  flags: ReportFlags & { html?: string; step?: string },
+): Promise<void> {
+  const { json, format, html, step } = flags
   const { state } = store().read(runId)
   if (step !== undefined) return showSteps(state, findSteps(state, step), flags)
   if (html !== undefined) await writePage(state, resolve(html))
-  if (json) return printJson(toReport(state))
+  if (json || format) return printReport(state, flags)
   if (html !== undefined) return print(`Wrote ${resolve(html)}`)
   const { stdout } = process
-  stdout.write(`${paint(treeRows(state, { columns: columnsOf(stdout), rows: Infinity }, Date.now()), stdout)}\n`)
-  print(reportText(state))
+  const tree = paint(treeRows(state, { columns: columnsOf(stdout), rows: Infinity }, Date.now()), stdout)
+  stdout.write(`${withoutCommands(tree)}\n`)
+  await printReport(state, flags)
 }
 
 function showSteps(state: RunState, steps: StepState[], { json }: Flags): void {
@@ -65,13 +71,8 @@ async function writePrivately(path: string, text: string): Promise<void> {
   }
 }
 
-export async function stop(runId: string | undefined, { json }: Flags): Promise<void> {
-  printReport(store().read(await store().stop(runId)).state, json)
-}
-
-function printReport(state: RunState, json = false): void {
-  if (json) printJson(toReport(state))
-  else print(reportText(state))
+export async function stop(runId: string | undefined, flags: Flags): Promise<void> {
+  await printReport(store().read(await store().stop(runId)).state, flags)
 }
 
 export async function save(name: string, runId: string | undefined, { json }: Flags): Promise<void> {
@@ -87,7 +88,7 @@ export async function pause(runId: string | undefined, { json }: Flags): Promise
 }
 
 /** The run belongs to another process, so this one can only wait for its report. */
-export async function goOnWith(held: RunState, { json }: Flags): Promise<void> {
+export async function goOnWith(held: RunState, flags: ReportFlags): Promise<void> {
   const { runId } = held.start
   say(
     `${await (await import("../runs/pause.ts")).goOn(store(), held)} Waiting for its report; Ctrl-C leaves it running.`,
@@ -95,7 +96,7 @@ export async function goOnWith(held: RunState, { json }: Flags): Promise<void> {
   while (ownerOf(store().folder(runId))) await sleep(POLL_MS)
   const { state } = store().read(runId)
   process.exitCode = exitCodeOf(state)
-  printReport(state, json)
+  await printReport(state, flags)
 }
 
 export function prune({ json, keep, olderThan }: Flags & { keep?: number; olderThan?: number }): void {

@@ -24,11 +24,17 @@ export const span = (text: string, tone: Tone = "text"): Span => ({ text: oneLin
 
 export const gap = (columns: number): Span => ({ text: " ".repeat(Math.max(0, columns)), tone: "text" })
 
+/** The columns that `layOut` gives to its left side. */
+export function roomBeside(right: string, columns: number): number {
+  const room = columns - stringWidth(right) - 1
+  return !right || room < columns / 3 ? columns : room
+}
+
 /** Lays spans out in at most `columns` cells: `left` is cut to fit, and `right` ends at the edge. */
 export function layOut(left: Span[], right: string, columns: number): Span[] {
   const end: Span = { text: right, tone: "muted" }
-  const room = columns - widthOf([end]) - 1
-  if (!right || room < columns / 3) return cut(left, columns)
+  const room = roomBeside(right, columns)
+  if (room === columns) return cut(left, columns)
   const start = cut(left, room)
   return [...start, gap(room + 1 - widthOf(start)), end]
 }

@@ -1,5 +1,6 @@
 import type { Problem } from "../engine/events.ts"
 import type { RunState } from "../engine/state.ts"
+import { jsonWithoutCommands, withoutCommands } from "../util/actions-log.ts"
 import { append, listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
 import { cacheLines } from "./cache.ts"
@@ -20,6 +21,8 @@ import {
   tally,
   valueText,
 } from "./format.ts"
+import { findingLine, findingsOf } from "./result/findings.ts"
+import { readableResult } from "./result/markdown.ts"
 
 const LIST = { items: 20, bytes: 8000, lines: 200 }
 const START = { characters: 6000, lines: 100 }
@@ -32,20 +35,37 @@ export interface Bounds {
   save?(text: string, name: string): string
 }
 
-/** What the main agent and stdout get. The result comes last, unaltered. */
+/** What the main agent and a terminal get. The result comes last, and is unaltered if it is text. */
 export function reportText(state: RunState, bounds: Bounds = {}): string {
+  const head = headText(state)
+  if (!hasResult(state)) return head
+  const { text, fileName } = readableResult(state)
+  const whole = `${head}\n\nResult:\n${text}`
+  if (fits(whole, bounds)) return whole
+  return joined([head, findingsList(state), `The result ${inFile(text, fileName, bounds)}`], "\n\n")
+}
+
+/** What a pipe or a file gets. A program may parse what follows "Result:", so that is always the text or JSON. */
+export function pipedReport(state: RunState): string {
+  const head = withoutCommands(joined([headText(state), findingsList(state)], "\n\n"))
+  if (!hasResult(state)) return head
+  const text = valueText(state.result)
+  return `${head}\n\nResult:\n${typeof state.result === "string" ? text : jsonWithoutCommands(text)}`
+}
+
+function headText(state: RunState): string {
   const parts = [
-    findings(state),
+    problemsAndNotes(state),
     list("Fallbacks", fallbackLines(state), state),
     list("Contracts", contractLines(state), state),
     resumeAdvice(state),
   ]
-  const head = joined([`${headline(state)}\n${termsText(state)}`, ...parts], "\n\n")
-  if (!hasResult(state)) return head
-  const result = valueText(state.result)
-  const whole = `${head}\n\nResult:\n${result}`
-  const name = typeof state.result === "string" ? "result.txt" : "result.json"
-  return fits(whole, bounds) ? whole : `${head}\n\nThe result ${inFile(result, name, bounds)}`
+  return joined([`${headline(state)}\n${termsText(state)}`, ...parts], "\n\n")
+}
+
+function findingsList(state: RunState): string {
+  const lines = findingsOf(state.result, state.start.directory)?.findings.map(findingLine)
+  return list("Findings", lines ?? [], state)
 }
 
 /** The text or, if it does not fit, its start and the file that has all of it. */
@@ -96,7 +116,7 @@ export function statusText(state: RunState, now = Date.now()): string {
     list("Held", holdTexts(state, now), state),
     phase,
     list("Now", active, state),
-    findings(state),
+    problemsAndNotes(state),
     resumeAdvice(state),
   ]
   return joined(parts, "\n")
@@ -119,19 +139,20 @@ export function runsText(states: RunState[], now = Date.now()): string {
 }
 
 function headline(state: RunState, now = Date.now()): string {
-  const { name, runId } = state.start
-  const steps = joined([counted(state.steps.size, "step"), tally(state.steps.values())], ": ")
-  const facts = joined([`run ${runId}`, steps, elapsed(state, now), spending(state.usage)])
-  return `Workflow ${oneLine(name, 80)}: ${runWord(state)} (${facts})`
+  return `Workflow ${oneLine(state.start.name, 80)}: ${runWord(state)} (${factsText(state, now)})`
 }
 
-/** The problems and the notes. */
-export function findings(state: RunState): string {
+export function factsText(state: RunState, now = Date.now()): string {
+  const steps = joined([counted(state.steps.size, "step"), tally(state.steps.values())], ": ")
+  return joined([`run ${state.start.runId}`, steps, elapsed(state, now), spending(state.usage)])
+}
+
+export function problemsAndNotes(state: RunState): string {
   const notes = [...cacheLines(state), ...state.notes].map((note) => cutMiddle(note, 2000))
   return joined([list("Problems", problemLines(state.problems), state), list("Notes", notes, state)], "\n\n")
 }
 
-function fallbackLines({ steps }: RunState): string[] {
+export function fallbackLines({ steps }: RunState): string[] {
   const labels = new Map<string, string[]>()
   for (const { model, inPlaceOf, label, status } of steps.values()) {
     if (inPlaceOf && status === "done") append(labels, `${model} answered in place of ${inPlaceOf}`, oneLine(label, 80))
@@ -142,7 +163,7 @@ function fallbackLines({ steps }: RunState): string[] {
 }
 
 /** How each contract ended, unless the script has passed that on in its result. */
-function contractLines(state: RunState): string[] {
+export function contractLines(state: RunState): string[] {
   const result = hasResult(state) ? valueText(state.result) : ""
   return [...state.steps.values()].flatMap(({ label, contract }) => {
     const end = contract.at(-1)
@@ -163,7 +184,7 @@ function contractLines(state: RunState): string[] {
 }
 
 /** What ended the run comes first, and steps that were lost to one cause share a line. */
-function problemLines(problems: Problem[]): string[] {
+export function problemLines(problems: Problem[]): string[] {
   const endedRun = ({ kind }: Problem) => Number(kind === "script" || kind === "stop")
   const labelsByCause = new Map<string, string[]>()
   for (const { message, step } of problems.toSorted((a, b) => endedRun(b) - endedRun(a))) {

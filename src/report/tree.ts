@@ -17,8 +17,9 @@ import {
   stepTime,
   tally,
 } from "./format.ts"
+import { fullLabel, roleOf, shortener } from "./labels.ts"
 import { type Phase, phasesOf } from "./phases.ts"
-import { gap, inLines, layOut, type Row, type Span, span, widthOf } from "./row.ts"
+import { gap, inLines, layOut, type Row, roomBeside, type Span, span, widthOf } from "./row.ts"
 
 export interface Room {
   columns: number
@@ -51,8 +52,8 @@ export function treeRows(state: RunState, { columns, rows }: Room, now: number):
   const urgent = byUrgency([...state.steps.values()])
   const body =
     room < ROWS_FOR_PHASES
-      ? urgent.slice(0, rows).map((step) => stepRow(step, 2, columns, now))
-      : phaseRows(phasesOf(state), urgent, { columns, rows: room }, now)
+      ? looseRows(state, urgent.slice(0, rows), columns, now)
+      : phaseRows(state, urgent, { columns, rows: room }, now)
   return [...head, ...body].slice(0, rows)
 }
 
@@ -92,21 +93,44 @@ function byUrgency(steps: StepState[]): StepState[] {
   return steps.toSorted((a, b) => rank(a) - rank(b) || (b.endedAt ?? 0) - (a.endedAt ?? 0))
 }
 
-function phaseRows(all: Phase[], urgent: StepState[], { columns, rows }: Room, now: number): Row[] {
-  const phases = nearTheWork(all, Math.max(Math.floor(rows / 3), rows - urgent.length))
+function looseRows(state: RunState, steps: StepState[], columns: number, now: number): Row[] {
+  const labelOf = labeller(state, steps, new Set())
+  return steps.map((step) => stepRow(step, labelOf, 2, columns, now))
+}
+
+type Labeller = (step: StepState, columns: number) => string
+
+/** A contract's step needs only its role if it is drawn below one of `parents`. */
+function labeller(state: RunState, steps: StepState[], parents: Set<StepState>): Labeller {
+  const whole = (step: StepState) => {
+    const parent = state.steps.get(step.parent ?? "")
+    if (!parent) return fullLabel(step)
+    return parents.has(parent) ? roleOf(step) : `${fullLabel(parent)}: ${roleOf(step)}`
+  }
+  const shorten = shortener(steps.map(whole))
+  return (step, columns) => shorten(whole(step), columns)
+}
+
+function phaseRows(state: RunState, urgent: StepState[], { columns, rows }: Room, now: number): Row[] {
+  const phases = nearTheWork(phasesOf(state), Math.max(Math.floor(rows / 3), rows - urgent.length))
   const shown = chooseSteps(phases, urgent, rows - phases.filter(({ title }) => title !== undefined).length)
+  const labelOf = labeller(state, [...shown], shown)
+  const shortenTitle = shortener(phases.map(({ title = "" }) => span(title).text))
   return phases.flatMap((phase) => {
     const { title, steps } = phase
     const lines = steps
       .filter((step) => shown.has(step))
-      .map((step) => stepRow(step, step.parent ? 4 : 2, columns, now))
+      .map((step) => stepRow(step, labelOf, step.parent ? 4 : 2, columns, now))
     const hidden = steps.filter((step) => !shown.has(step))
     if (lines.length > 0 && hidden.length > 0) {
       lines.push({ spans: layOut([gap(2), span(`… ${tally(hidden)}`, "muted")], "", columns) })
     }
     if (title === undefined) return lines
     const count = steps.length > 0 ? `${steps.filter((step) => step.outcome).length}/${steps.length}` : ""
-    const name = span(title, steps.length > 0 ? "strong" : "muted")
+    const name = span(
+      shortenTitle(span(title).text, roomBeside(count, columns) - 2),
+      steps.length > 0 ? "strong" : "muted",
+    )
     return [{ spans: layOut([markOf(phase.status), gap(1), name], count, columns) }, ...lines]
   })
 }
@@ -138,17 +162,17 @@ function chooseSteps(phases: Phase[], urgent: StepState[], rows: number): Set<St
   return shown
 }
 
-function stepRow(step: StepState, indent: number, columns: number, now: number): Row {
+function stepRow(step: StepState, labelOf: Labeller, indent: number, columns: number, now: number): Row {
   const status = shownStatusOf(step)
   const { word, tone } = STATUS_LOOKS[status]
   const isEvident = status === "done" || status === "running"
-  const label = span(step.label, status === "queued" ? "muted" : "text")
-  const left = [gap(indent), markOf(status), gap(1), label]
-  const remark = stepRemark(step)
-  if (remark && widthOf(left) < columns / 2) left.push(gap(2), span(remark, isEvident ? "muted" : tone))
   const tokens = step.reused || columns < WIDE ? 0 : tokensOf(step.usage)
   const spent = tokens > 0 && joined([shortNumber(tokens), step.usage.cost > 0 && dollars(step.usage.cost)], "  ")
   const right = isEvident ? joined([spent, stepTime(step, now).padStart(spent ? 5 : 0)], "  ") : word
+  const label = span(labelOf(step, roomBeside(right, columns) - indent - 2), status === "queued" ? "muted" : "text")
+  const left = [gap(indent), markOf(status), gap(1), label]
+  const remark = stepRemark(step)
+  if (remark && widthOf(left) < columns / 2) left.push(gap(2), span(remark, isEvident ? "muted" : tone))
   return { spans: layOut(left, right, columns), sessionId: step.sessionId }
 }
 

@@ -1,5 +1,6 @@
 import type { RunState, StepState } from "../engine/state.ts"
 import { STATUS_LOOKS, shownStatusOf } from "../report/format.ts"
+import { fullLabel, shortener } from "../report/labels.ts"
 import { phasesOf } from "../report/phases.ts"
 import { waitsForUser } from "../runs/pause.ts"
 import { sendRequest } from "../runs/requests.ts"
@@ -15,6 +16,9 @@ export interface Action {
   isFor(state: RunState): boolean
   perform(state: RunState, screen: Screen, store: RunStore): Promise<void>
 }
+
+/** What the host's dialog shows of a choice, beside the longest status. */
+const CHOICE_COLUMNS = 36
 
 const isRunning = ({ status }: RunState) => status === "running"
 
@@ -61,9 +65,10 @@ export const ACTIONS: Action[] = [
 ]
 
 async function chooseStep(state: RunState, screen: Screen, title: string, fits: (step: StepState) => boolean) {
+  const shorten = shortener([...state.steps.values()].filter(fits).map(fullLabel))
   const choices = phasesOf(state).flatMap((phase) =>
     phase.steps.filter(fits).map((step) => ({
-      title: oneLine(step.label, 60),
+      title: shorten(fullLabel(step), CHOICE_COLUMNS),
       value: step.id,
       category: phase.title && oneLine(phase.title, 60),
       footer: STATUS_LOOKS[shownStatusOf(step)].word,

@@ -66,6 +66,7 @@ test.each([
   [["run", "good", "--args", "{who"], "not JSON"],
   [["run", "good", "--max-steps", "1.5"], "whole number"],
   [["run"], "missing required argument"],
+  [["show", "--format", "sarif"], "cannot be used with"],
   [["show", "nonesuch"], "no run"],
 ])("%j exits with 2, and says why on stderr and as JSON", (args, why) => {
   const { status, stdout, stderr } = cli(...args, "--json")
@@ -108,4 +109,24 @@ test("stored runs can be listed, shown, simulated for a resume and pruned", asyn
   expect(json("resume", "--dry-run", "--from", "two").steps).toMatchObject([{ reused: true }, { reused: false }])
   expect(json("prune")).toEqual({ pruned: [] })
   expect(json("prune", "--keep", "1")).toEqual({ pruned: [older] })
+})
+
+test("show gives a stored run in each format, and adds to the job summary", async () => {
+  await record(save("found", `return { findings: [{ file: "a.js", line: 2, title: "##[error]", detail: "::a::" }] }`))
+  const markdown = cli("show", "--format", "markdown").stdout
+  expect(markdown).toMatch(/^# found: completed\n[\s\S]*\n\\::a::\n$/)
+  const sarif = cli("show", "--format", "sarif").stdout
+  expect(JSON.parse(sarif).runs[0].results[0].message.text).toBe("##[error]\n\n::a::")
+  expect(markdown + sarif).not.toContain("##[")
+  const summary = join(directory, "summary.md")
+  writeFileSync(summary, "Earlier")
+  const github = (GITHUB_STEP_SUMMARY: string) =>
+    spawnSync(process.execPath, [CLI, "show", "--format", "github"], {
+      ...options,
+      env: { ...env, GITHUB_STEP_SUMMARY },
+    })
+  const stdout = expect.stringContaining("\n::warning file=a.js,line=2,")
+  expect(github(summary)).toMatchObject({ status: 0, stdout, stderr: "" })
+  expect(readFileSync(summary, "utf8")).toMatch(/^Earlier\n\n# found: completed\n/)
+  expect(github(directory)).toMatchObject({ status: 1, stdout, stderr: expect.stringContaining("not be written") })
 })

@@ -190,7 +190,7 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
     const replies: Reply[] = [{ text: REPORT, ...read("a.txt"), usage }, SUMMARY, "Done.", "Done."]
     replies.push({ text: HALF, finish: "length", usage }, SUMMARY)
     const worker: Player = (request) => replies.shift() ?? (wantsWhole(request) ? WHOLE : REST)
-    const source = `return [await agent("report"), await agent("halves")]`
+    const source = `return JSON.stringify([await agent("report"), await agent("halves")])`
     const { result } = await run(project, source, { worker, main: compactions(worker) })
     // Only version 2 has a model go on after its output limit.
     expect(JSON.parse(result ?? "")).toEqual([REPORT, version === 2 ? WHOLE : null])

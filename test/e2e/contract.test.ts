@@ -153,13 +153,8 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     })
     const { status, result } = outcomeOf(await project.send("run page workflow"))
     expect([status, project.model.of("judge"), project.read("idea-0.md")]).toEqual(["partial", [], "mine"])
-    const expected = {
-      status: "blocked",
-      evidence: "none",
-      said: "There are no orders.",
-      diffStat: ["src/add.js +1 -0"],
-    }
-    expect(JSON.parse(result as string)).toMatchObject(expected)
+    const expected = ["Status: blocked", "Evidence: none", "Said: There are no orders.", "  - src/add.js +1 -0"]
+    for (const line of expected) expect(result).toContain(`${line}\n`)
   })
 
   test("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {

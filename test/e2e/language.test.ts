@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest"
+import { readableResult } from "../../src/report/result/markdown.ts"
 import { failure, HOSTS, verdict } from "../bed/index.ts"
 import type { Player } from "../bed/model/reply.ts"
 import { byRoute, ROUTES, run } from "../bed/runs.ts"
@@ -6,6 +7,7 @@ import { dealt, sharedProject, useBed } from "../bed/use.ts"
 import { answer, judge, tokensOf } from "../language/answer.ts"
 import { runPlain } from "../language/plain.ts"
 import { SCRIPTS } from "../language/scripts.ts"
+import { ended, started, stateOf } from "../report/fixtures.ts"
 
 /** The script's own prompt: what comes before the marked additions, and after what version 2's `subagent` puts first. */
 function ownPrompt(sent: string): string {
@@ -38,9 +40,11 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
           project.model.of("worker").map(({ sessionId, prompt }) => [sessionId, ownPrompt(prompt)]),
         )
         expect(result, text).toBeDefined()
-        expect({ prompts: [...sessions.values()].sort(), result: JSON.parse(result ?? "") }).toEqual(
-          await runPlain(source),
-        )
+        const plain = await runPlain(source)
+        expect([...sessions.values()].sort()).toEqual(plain.prompts)
+        const shown = readableResult(stateOf(started(), ended("completed", plain.result)))
+        if (shown.fileName === "result.json") expect(JSON.parse(result ?? "")).toEqual(plain.result)
+        else expect(result).toBe(shown.text)
       },
     )
   })

@@ -3,6 +3,7 @@ import stringWidth from "string-width"
 import { expect, test } from "vitest"
 import type { RunState } from "../../src/engine/state.ts"
 import { treeRows } from "../../src/report/tree.ts"
+import { oneLine } from "../../src/util/text.ts"
 import { type Step, started, stateOf, stepEvents } from "./fixtures.ts"
 
 const lines = (state: RunState, columns: number, rows: number) =>
@@ -63,4 +64,43 @@ test("never passes its room or emits a control character, whatever the run", () 
     expect(drawn.filter((line) => stringWidth(line) > columns || /\p{Cc}/u.test(line))).toEqual([])
   })
   fc.assert(fits, { seed: 7, numRuns: 100 })
+})
+
+test("a contract's steps show their rounds, and their contract only where it is not drawn above them", () => {
+  const contracts = ["web", "api"].map((name) => `Move the payment code of packages/${name} to the new client`)
+  const steps = contracts.flatMap((label): Step[] => [
+    { label, end: "running" },
+    ...["round 1", "review"].map((role) => ({ label: `${label}: ${role}`, parent: label })),
+  ])
+  const state = stateOf(started(), ...steps.map(stepEvents))
+  const labels = (rows: number) => lines(state, 36, rows).map((line) => line.replace(/ +\S+s$/, ""))
+  expect(labels(20).slice(3)).toEqual([
+    expect.stringMatching(/● Move.*web/),
+    "    ✓ round 1",
+    "    ✓ review",
+    expect.stringMatching(/● Move.*api/),
+    "    ✓ round 1",
+    "    ✓ review",
+  ])
+  expect(labels(8).slice(5)).toEqual(
+    [/api.*review/, /api.*round/, /web.*review/].map((row) => expect.stringMatching(row)),
+  )
+})
+
+test("labels that differ give rows that differ, wherever the difference is", () => {
+  const filler = fc.constantFrom(
+    "",
+    "review the file packages/server/src/",
+    "审查这个目录里的全部源代码文件",
+    "x".repeat(70),
+  )
+  const distinct = fc.property(filler, filler, filler, fc.boolean(), (start, middle, end, isFromPrompt) => {
+    const texts = ["1", "12", "2"].flatMap((a) => ["甲", "乙"].map((b) => `${start}${a}${middle}${b}${end}`))
+    const events = texts.flatMap((text) => {
+      const label = isFromPrompt ? oneLine(text, 60) : text
+      return stepEvents({ label: text, prompt: text }).map((event) => ("label" in event ? { ...event, label } : event))
+    })
+    expect(new Set(lines(stateOf(started(), events), 36, 20).slice(-6)).size).toBe(6)
+  })
+  fc.assert(distinct, { seed: 7, numRuns: 40 })
 })

@@ -8,6 +8,7 @@ import { cacheLines } from "../cache.ts"
 import { dollars, duration, elapsed, hasResult, joined, RUN_TONES, shortNumber, tally, valueText } from "../format.ts"
 import { toReport } from "../report.ts"
 import { block, bullets, type Content, html, Markup } from "./markup.ts"
+import { readable } from "./result.ts"
 import { STYLE } from "./style.ts"
 import { timeline } from "./timeline.ts"
 
@@ -20,12 +21,13 @@ export async function runPage(state: RunState, now = Date.now()): Promise<string
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="referrer" content="no-referrer"><meta http-equiv="x-dns-prefetch-control" content="off">
 <title>${name}: ${state.status}</title><style>${new Markup(STYLE)}</style></head>
 <body>
 ${header(state, now)}
 ${section("Problems", bullets(problems), "problems")}
 ${section("Notes", bullets([...cacheLines(state), ...state.notes]))}
-${section("Result", hasResult(state) && block(valueText(state.result)))}
+${section("Result", hasResult(state) && result(state))}
 <div class="columns">
 ${section("Plan", block(await planText(state)), "plan")}
 ${section("Usage", [usageTable("Phase", byPhase), usageTable("Model", byModel)])}
@@ -60,6 +62,11 @@ function header(state: RunState, now: number): Markup {
 </header>`
 }
 
+function result(state: RunState): Content {
+  const exact = html`<summary class="muted">As the script returned it</summary>${block(valueText(state.result))}`
+  return [readable(state.result, state), html`<details>${exact}</details>`]
+}
+
 function section(title: string, content: Content, style = ""): Content {
   return content && html`<section class="${style}"><h2>${title}</h2>${content}</section>`
 }
@@ -74,5 +81,5 @@ function usageTable(title: string, usages: Record<string, Usage>): Markup {
     const cells = [...[input + cacheWrite, output, cacheRead].map(shortNumber), dollars(cost)]
     return html`<tr><td>${name}</td>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`
   })
-  return html`<table><tr><th>${title}</th><th>In</th><th>Out</th><th>Cached</th><th>Cost</th></tr>${rows}</table>`
+  return html`<table class="usage"><tr><th>${title}</th><th>In</th><th>Out</th><th>Cached</th><th>Cost</th></tr>${rows}</table>`
 }

@@ -37,7 +37,7 @@ dd.muted { font-size: 12px; font-weight: 400 }
 table { width: 100%; margin-bottom: 14px; border-collapse: collapse }
 th { color: var(--muted); font-weight: 500 }
 th, td { padding: 4px 0; border-bottom: 1px solid var(--line); text-align: left }
-th + th, td + td { width: 74px; text-align: right; white-space: nowrap }
+.usage :is(th + th, td + td) { width: 74px; text-align: right; white-space: nowrap }
 .muted { color: var(--muted) } .good { color: var(--good) } .bad { color: var(--bad) }
 .warning { color: var(--warning) } .busy { color: var(--busy) }
 .badge { padding: 2px 10px; border: 1px solid; border-radius: 20px; font-size: 13px; vertical-align: middle }
@@ -49,8 +49,8 @@ th + th, td + td { width: 74px; text-align: right; white-space: nowrap }
 .row { display: grid; grid-template-columns: 28% 1fr 64px 56px 64px; gap: 10px; align-items: center; padding: 1px 6px; font-size: 13px }
 .row > :nth-child(n + 3) { color: var(--muted); text-align: right; white-space: nowrap; overflow: hidden }
 summary.row:hover, .step[open] > summary { background: var(--well); border-radius: 4px }
-.label { padding-left: 8px; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
-.label.inner { padding-left: 26px }
+.label { padding-left: 22px; text-indent: -14px }
+.label.inner { padding-left: 40px }
 .ticks { display: flex; justify-content: space-between }
 .track { position: relative; height: 12px }
 .track i { position: absolute; height: 100%; min-width: 2px; border-radius: 3px }
@@ -60,11 +60,41 @@ i.worked { background: var(--worked) } i.critical { background: var(--critical) 
 i.lost.critical { outline: 2px solid var(--critical) }
 i.queued { background: linear-gradient(var(--line), var(--line)) center / 100% 3px no-repeat }
 .body { margin: 4px 0 12px 18px; padding-left: 14px; border-left: 2px solid var(--line) }
+a { color: var(--busy) }
+.calls { margin: 4px 0; max-height: 380px; overflow: auto }
+.result { margin-bottom: 8px }
+.result li { white-space: normal }
+.result > h3 { margin: 18px 0 6px; font-size: 14px }
+.result table { display: block; overflow-x: auto; margin: 8px 0; overflow-wrap: normal }
+.result :is(th, td) { padding: 4px 16px 4px 0; vertical-align: top }
+.result :not(pre) > code:not(.place) { padding: 1px 4px; background: var(--well); border-radius: 4px }
+.result .badge { padding: 0 8px; font-size: 12px; vertical-align: baseline }
+.prose { max-width: 900px }
+.prose :is(p, ul, ol, blockquote) { margin: 8px 0 }
+.prose > :first-child { margin-top: 0 } .prose > :last-child { margin-bottom: 0 }
+.prose :is(h1, h2, h3, h4) { margin: 18px 0 6px; color: inherit; font-size: 14px }
+.prose h1 { font-size: 19px } .prose h2 { font-size: 16px }
+.prose blockquote { padding-left: 12px; border-left: 3px solid var(--line); color: var(--muted) }
+.finding { padding: 10px 0 10px 16px; border-top: 1px solid var(--line) }
+.finding > summary { list-style-position: outside }
+.finding > .prose { margin-top: 6px }
+.place { display: block; margin-top: 2px }
+.result > * + .fields { margin-top: 10px; padding-top: 10px; border-top: 1px solid var(--line) }
+.field { display: grid; grid-template-columns: 150px minmax(0, 1fr); gap: 0 12px; margin: 4px 0 }
+.field.wide { display: block; margin: 10px 0 }
+.field > div > :is(ul, pre), .field > div > .fields > :first-child, li > .fields > :first-child { margin-top: 0 }
 @media (max-width: 1000px) {
   .columns { grid-template-columns: minmax(0, 1fr) }
 }
 @media (max-width: 760px) {
-  .row { grid-template-columns: 40% 1fr 52px }
+  body { padding: 20px 10px }
+  header dl { grid-template-columns: 1fr 1fr }
+  .field { grid-template-columns: 90px minmax(0, 1fr) }
+  .field:has(.field) { display: block }
+  .field .field { display: block; padding-left: 12px }
+  .usage :is(th + th, td + td) { width: 56px }
+  .row { grid-template-columns: 1fr 52px; gap: 0 10px }
+  .row > :first-child { grid-column: 1 / -1 }
   .row > :nth-child(n + 4) { display: none }
 }
 `

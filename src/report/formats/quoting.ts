@@ -1,0 +1,48 @@
+import type { Token } from "markdown-it"
+import { append } from "../../util/lists.ts"
+import { plain } from "../../util/text.ts"
+import { codeBlock, type Quoting } from "../result/markdown.ts"
+import { proseParser } from "../result/parser.ts"
+
+/**
+ * For Markdown that another program draws. The text cannot hide or restyle what follows it, add HTML, or have an image
+ * fetched.
+ */
+export const CONTAINED: Quoting = { text: containedLine, prose: containedProse }
+
+/** Code in single backticks stays code, unless it has a mark that a table would read first. */
+function containedLine(line: string): string {
+  const pieces = plain(line)
+    .replace(/\s+/g, " ")
+    .trim()
+    .split(/((?<!\S)`[^`|]+`(?!`))/)
+  const escaped = pieces.map((piece, index) => (index % 2 === 1 ? piece : literal(piece))).join("")
+  return escaped.replace(/^[-+=>#]|(?<=^\d+)[.)]/, "\\$&")
+}
+
+/** GitHub makes a link of a bare address before it reads backslashes, so `<` is written as an entity. */
+function literal(text: string): string {
+  return text.replace(/[\\`*~[\]$]|&(?=#?\w+;)|(?<![\p{L}\d])_|_(?![\p{L}\d])/gu, "\\$&").replaceAll("<", "&lt;")
+}
+
+/** Each block stays as it was written if every parser would read it alike. Any other is given as the page's HTML. */
+function containedProse(markdown: string): string {
+  const source = plain(markdown)
+  const lines = source.split("\n")
+  const blocks = new Map<Token, Token[]>()
+  let first: Token | undefined
+  for (const token of proseParser.parse(source, {})) {
+    if (token.level === 0 && token.nesting >= 0) first = token
+    if (first) append(blocks, first, token)
+  }
+  const texts = [...blocks].map(([{ type, content, info, map }, tokens]) => {
+    if (type === "fence" || type === "code_block") return codeBlock(content, /^[\w+#-]*/.exec(info.trim())?.[0])
+    const written = lines.slice(map?.[0], map?.[1]).join("\n").trimEnd()
+    if (!/<[a-z/!?]|!\[|\]:|\]\((?!https?:\/\/)|```|~~~|\$\$|\t/i.test(written)) return written
+    // On one line, since an empty line would end the HTML.
+    const html = proseParser.renderer.render(tokens, proseParser.options, {})
+    return `<div>${html.trimEnd().replaceAll("\n", "&#10;")}</div>`
+  })
+  // A single line may be put after a field's name, where HTML does not start a block.
+  return texts.join("\n\n") + (texts[0]?.startsWith("<div>") ? "\n" : "")
+}

@@ -1,0 +1,64 @@
+import stringWidth from "string-width"
+import type { StepState } from "../engine/state.ts"
+import { append } from "../util/lists.ts"
+import { oneLine } from "../util/text.ts"
+
+const MAX_LENGTH = 1000
+
+const graphemes = new Intl.Segmenter()
+const words = new Intl.Segmenter(undefined, { granularity: "word" })
+
+/** A step's label on one line. One that was cut from the prompt is given in full, as prompts often start alike. */
+export function fullLabel({ label, prompt = "" }: StepState): string {
+  const isCut = label.endsWith("…") && oneLine(prompt, [...label].length) === label
+  return oneLine(isCut ? prompt : label, MAX_LENGTH)
+}
+
+/** A contract's step is labelled "the contract's title: its role". */
+export const roleOf = ({ label }: StepState) => oneLine(label.split(": ").at(-1) ?? label, MAX_LENGTH)
+
+/** Gives the function that fits one of these labels into some columns, keeping what tells it from the others. */
+export function shortener(labels: string[]): (label: string, columns: number) => string {
+  const forks = new Map<string, number[]>()
+  findForks([...new Set(labels)], [], forks)
+  return (label, columns) => (stringWidth(label) <= columns ? label : shorten(label, forks.get(label) ?? [], columns))
+}
+
+/** Records for each label the offsets at which it parts from another. */
+function findForks(labels: string[], before: number[], forks: Map<string, number[]>): void {
+  const [first = ""] = labels
+  if (labels.length < 2) {
+    forks.set(first, before)
+    return
+  }
+  let at = (before.at(-1) ?? -1) + 1
+  while (labels.every((label) => label[at] === first[at])) at++
+  const groups = new Map<string | undefined, string[]>()
+  for (const label of labels) append(groups, label[at], label)
+  for (const group of groups.values()) findForks(group, [...before, at], forks)
+}
+
+function shorten(label: string, forks: number[], columns: number): string {
+  const wordAt = words.segment(label)
+  const cells = [...graphemes.segment(label)].map(({ segment, index }) => {
+    return { text: segment, index, width: stringWidth(segment), word: wordAt.containing(index)?.index }
+  })
+  const marks = forks.map((at) => cells.findLastIndex(({ index }) => index <= at))
+  /** What is nearest to the start or to a fork is kept first, and a fork's own word before the others. */
+  const distance = (at: number) =>
+    Math.min(at + 1, ...marks.map((mark) => Math.abs(at - mark) * (cells[at]?.word === cells[mark]?.word ? 0.1 : 1.5)))
+  const isCutLate = marks.every((mark) => stringWidth(label.slice(0, cells[mark + 1]?.index)) < columns - 3)
+  const costs = cells.map((_, at) => (isCutLate ? at : distance(at)))
+  const order = cells.map((_, at) => at).sort((a, b) => (costs[a] ?? 0) - (costs[b] ?? 0) || b - a)
+
+  const kept = new Set<number>()
+  const isGap = (at: number) => at >= 0 && at < cells.length && !kept.has(at)
+  let used = 1
+  for (const at of order) {
+    // Keeping a cell splits its gap in two, shortens it or closes it. A gap takes one column.
+    used += (cells[at]?.width ?? 0) + Number(isGap(at - 1)) + Number(isGap(at + 1)) - 1
+    if (used > columns) break
+    kept.add(at)
+  }
+  return cells.map(({ text }, at) => (kept.has(at) ? text : isGap(at - 1) ? "" : "…")).join("")
+}

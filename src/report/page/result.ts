@@ -1,0 +1,60 @@
+import type { RunState } from "../../engine/state.ts"
+import { plain } from "../../util/text.ts"
+import type { Tone } from "../format.ts"
+import { type Finding, type Level, placeText } from "../result/findings.ts"
+import { type Block, bodyOf, layoutOf, type Named } from "../result/layout.ts"
+import { lineParser, proseParser } from "../result/parser.ts"
+import { block, type Content, html, Markup } from "./markup.ts"
+
+const TONES: Record<Level, Tone> = { error: "bad", warning: "warning", note: "muted" }
+/** With more findings than this, each starts closed. */
+const MAX_OPEN = 10
+
+/** A result or an answer, laid out for reading. */
+export function readable(value: unknown, state: RunState): Markup {
+  const { lead, findings, fields } = layoutOf(value, state)
+  return html`<div class="result">${[
+    lead && draw(lead),
+    findings && html`<h3>${findings.title}</h3>`,
+    findings?.list.map((finding) => findingItem(finding, findings.list.length <= MAX_OPEN)),
+    fields.length > 0 && draw({ type: "fields", fields }),
+  ]}</div>`
+}
+
+function findingItem(finding: Finding, isOpen: boolean): Markup {
+  const { severity = "unrated", level, title, proof } = finding
+  const head = html`<span class="badge ${TONES[level]}">${severity}</span> <b>${line(title)}</b>
+${proof && html`<span class="badge ${proof === "proved" ? "busy" : "muted"}">${proof}</span>`}
+<code class="place muted">${placeText(finding)}</code>`
+  const body = bodyOf(finding).map(draw)
+  if (body.length === 0) return html`<div class="finding">${head}</div>`
+  return html`<details class="finding"${isOpen && " open"}><summary>${head}</summary>${body}</details>`
+}
+
+/** An entity such as `&#x202e;` becomes a control character only when it is parsed. */
+const line = (text: string) => new Markup(plain(lineParser.renderInline(plain(text))))
+const prose = (text: string) => new Markup(plain(proseParser.render(plain(text))))
+
+function draw(shown: Block): Content {
+  switch (shown.type) {
+    case "text":
+      return line(shown.text)
+    case "prose":
+      return html`<div class="prose">${prose(shown.text)}</div>`
+    case "code":
+      return block(shown.text)
+    case "list":
+      return html`<ul>${shown.items.map((item) => html`<li>${draw(item)}</li>`)}</ul>`
+    case "fields":
+      return html`<div class="fields">${shown.fields.map(field)}</div>`
+    case "table": {
+      const rows = shown.rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${line(cell)}</td>`)}</tr>`)
+      return html`<table><tr>${shown.head.map((name) => html`<th>${name}</th>`)}</tr>${rows}</table>`
+    }
+  }
+}
+
+function field([name, shown]: Named): Markup {
+  const isWide = shown.type === "table" || ("text" in shown && shown.text.includes("\n"))
+  return html`<div class="${isWide ? "field wide" : "field"}"><span class="muted">${name}</span><div>${draw(shown)}</div></div>`
+}
