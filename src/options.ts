@@ -35,6 +35,8 @@ const Options = z.strictObject({
   waitMinutes: z.optional(z.number().check(z.nonnegative())),
   /** A run whose spending and forecast pass either is held, and the user is asked. */
   askAbove: z.prefault(z.strictObject({ cost: z._default(amount, 10), tokens: z._default(count, 10_000_000) }), {}),
+  /** Whether the goal workflow takes the place of OpenCode 2's own `/goal`. */
+  goalCommand: z._default(z.boolean(), true),
   limits: z._default(Limits, {}),
   /** How long a model may send nothing before its worker is interrupted and continued. */
   silenceMs: z._default(count, 300_000),

@@ -7,14 +7,22 @@ const TIMEOUT_MS = 10_000
 
 /** They print names and counts, and nothing that a file holds. */
 const LISTS = [
-  /^(ls|find|pwd|echo|basename|dirname|test|true|wc)( |$)/,
+  /^(ls|find|pwd|echo|basename|dirname|test|true)( |$)/,
   /^git (ls-files|ls-tree|rev-parse|merge-base)( |$)/,
   /^git status( (-s|-u\w*|--short|--porcelain\S*))*$/,
   /^git diff (?!(.* )?(-[a-zA-Z]*[puU]|--patch|--unified|--binary|--check))(.* )?--name-(only|status)( |$)/,
   /^(git grep|grep|rg) (-[a-zA-Z]+ )*(-[rRiEFwI]*[lL][rRiEFwI]*|--files(-with-matches)?)( |$)/,
 ]
 /** As these are written, they read only what is piped to them. */
-const FILTERS = [/^(head|tail)( -n ?\+?\d+| -\d+)?$/, /^sort( -[urnfV]+)*$/, /^grep( -[viEFxw]+)* [^-\s]\S*$/, /^tr /]
+const FILTERS = [
+  /^(head|tail)( -n ?\+?\d+| -\d+)?$/,
+  /^sort( -[urnfV]+)*$/,
+  /^grep( -[viEFxw]+)* [^-\s]\S*$/,
+  /^tr /,
+  /^wc( -[lcw])?$/,
+]
+/** The one setting that is harmless. Others can make git run a program. */
+const PLAIN_NAMES = /\bgit -c core\.quotePath=(false|off) /gi
 const OUTSIDE = /(^| )[/~]|(^|[ /])\.\.($|[ /])/
 
 /**
@@ -22,7 +30,7 @@ const OUTSIDE = /(^| )[/~]|(^|[ /])\.\.($|[ /])/
  * so it runs nothing that any sensible rule could deny.
  */
 export function onlyLists(command: string, cwd: string, directory: string): boolean {
-  const { commands, paths, understood } = commandParts(command, cwd)
+  const { commands, paths, understood } = commandParts(command.replace(PLAIN_NAMES, "git "), cwd)
   const isListing = (bare: string) =>
     FILTERS.some((filter) => filter.test(bare)) || (LISTS.some((list) => list.test(bare)) && !OUTSIDE.test(bare))
   return (

@@ -6,7 +6,9 @@ import { afterAll, expect, test, vi } from "vitest"
 import { parseOptions } from "../../src/options.ts"
 import { startRun } from "../../src/runs/launch.ts"
 import { simulatedHost } from "../../src/runs/simulated.ts"
+import { RunStore } from "../../src/runs/store.ts"
 import { loadScript } from "../../src/script/load.ts"
+import { loadOneOff } from "../../src/script/one-off.ts"
 
 const CLI = resolve("bin/opencode-workflow.js")
 const directory = realpathSync(mkdtempSync(join(tmpdir(), "cli 项目-")))
@@ -82,6 +84,29 @@ test("a dry run shows the prompts and runs no command", () => {
   const { status, stdout } = cli("run", "dry", "--dry-run", "--args", '{"who":"Li"}')
   expect([status, stdout]).toEqual([0, expect.stringContaining("2. two (agent)\n    tell Li\n")])
   expect(() => readFileSync(join(directory, "touched"))).toThrow("ENOENT")
+})
+
+test("a one-off script or contract comes from stdin", () => {
+  const piped = (input: string) => spawnSync(process.execPath, [CLI, "run", "-", "--dry-run"], { ...options, input })
+  expect(piped('\uFEFFreturn await contract({\r\n  mission: "a",\r\n  test_command: "b" })').stdout).toContain(
+    "1. a (contract)",
+  )
+  expect(piped("mission: Call agent(x)\ntest_command: b").stdout).toContain("1. Call agent(x) (contract)")
+  expect(piped('if (args) await agent("a", { shema: {} })')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("shema"),
+  })
+})
+
+test("a one-off run is saved under the name given, and a step of it can be shown", async () => {
+  const text = `export const meta = { name: 'draft' }\nreturn await agent("look", { label: "安全 check" })`
+  const setting = { directory, host: simulatedHost({ agent: () => "none" }), options: parseOptions({}) }
+  const run = await startRun(await loadOneOff({ text, extension: ".js" }, directory), undefined, setting)
+  await run.done
+  expect(json("show", "--step", "安全")).toMatchObject([{ prompt: "look", answer: "none", calls: [] }])
+  for (const name of ["../up", "GOOD", "goal"]) expect(cli("save", name).status).toBe(2)
+  expect(readFileSync(json("save", "kept").path, "utf8")).toBe(`${text.replace("'draft'", '"kept"')}\n`)
+  rmSync(new RunStore(directory).folder(run.id), { recursive: true })
 })
 
 test("a big result reaches a slow pipe whole, and a pipe that closes early is no error", () => {

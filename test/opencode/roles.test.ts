@@ -6,8 +6,6 @@ import type { StepOptions } from "../../src/engine/host.ts"
 import { parseClaudeAgent } from "../../src/opencode/agents/claude-agents.ts"
 import { modelName } from "../../src/opencode/agents/models.ts"
 import { Roles } from "../../src/opencode/agents/roles.ts"
-import { parseCommand } from "../../src/opencode/chat/command-line.ts"
-import { parseRequest } from "../../src/opencode/chat/request.ts"
 import type { AgentInfo, Catalog, Rule } from "../../src/opencode/driver.ts"
 import { evaluate, ruleFor } from "../../src/opencode/permissions/rules.ts"
 
@@ -159,34 +157,6 @@ describe("a step's model", () => {
       "high",
       undefined,
     ])
-  })
-})
-
-describe("a request", () => {
-  it.each([
-    ["", {}],
-    ["audit  !`ls` @.env $& 'a'", { script: "audit", args: "!`ls` @.env $& 'a'" }],
-    ['"my flow.js" {"n": 1} --background', { script: "my flow.js", args: '{"n": 1}', background: true }],
-    ["audit --check [not json", { script: "audit", args: "[not json", check: true }],
-    ["resume", { resume: "last" }],
-    ["resume audit try UTC", { resume: "audit", hint: "try UTC" }],
-    ["resume try UTC", { resume: "last", hint: "try UTC" }],
-    [
-      "resume 20270102-074045-ab12 --from 'a b' try UTC",
-      { resume: "20270102-074045-ab12", from: "a b", hint: "try UTC" },
-    ],
-    ["stop", { stop: "last" }],
-  ])("is read from /workflow %s", (line, request) =>
-    expect(parseCommand(line, undefined, { isWorkflow: (name) => name === "audit", wasRun: () => false })).toEqual({
-      ...request,
-      isTyped: true,
-    }),
-  )
-
-  it("ignores the blanks that models fill in", () => {
-    expect(parseRequest({ script: "a", args: "", resume: "", check: "false", stop: null, extra: 1 })).toEqual({
-      script: "a",
-    })
   })
 })
 

@@ -1,4 +1,6 @@
+import { stemOf } from "../../script/find/files.ts"
 import { UserError } from "../../util/errors.ts"
+import { GOAL } from "./commands.ts"
 import { amountOf, type Request } from "./request.ts"
 
 const SWITCHES = { "--background": "background", "--check": "check", "--fresh": "fresh" } as const
@@ -19,7 +21,7 @@ const LIMIT = new RegExp(
   `"(?:[^"\\\\]|\\\\.)*"|(?<!\\S)'[^']*'|\`[^\`]*\`|(?:^|\\s)(${namesOf(LIMITS)})(?:[=\\s]\\s*(\\S+)|$)`,
   "g",
 )
-const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|(\S+))\s*/
+const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|“([^”]*)”|(\S+))\s*/
 
 /** The words of a command, taken from the front. What is left stays as it was typed. */
 class Line {
@@ -86,13 +88,19 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   const before = line.flags()
   const first = script ?? line.word()
   const flags = { ...before, ...line.flags(), isTyped: true }
-  const action = script ? undefined : actionOf(first ?? "list", line, known)
+  const action = script ? goalActionOf(script, line) : actionOf(first ?? "list", line, known)
   if (action) return { ...flags, ...action }
   if (/^--?[a-z]/.test(first ?? "")) {
     const all = [...Object.keys(SWITCHES), "--model", "--wait", ...Object.keys(LIMITS)]
     throw new UserError(`/workflow has no flag ${first}. Its flags are ${all.join(", ")}.`)
   }
   return { ...flags, script: first, args: line.rest || undefined }
+}
+
+/** Other tools' `/goal` takes these words, OpenCode 2's among them, and none of them is a goal. */
+function goalActionOf(script: string, { rest }: Line): Request | undefined {
+  const word = rest.toLowerCase().replace(/^clear$/, "stop")
+  return stemOf(script) === GOAL && ["pause", "resume", "status", "stop"].includes(word) ? { [word]: GOAL } : undefined
 }
 
 function actionOf(word: string, line: Line, { isWorkflow, wasRun }: Known): Request | undefined {

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import { listScriptFiles, stemOf, workflowFolders } from "../../script/find/files.ts"
 
 export const WORKFLOW_COMMAND = "workflow"
+export const GOAL = "goal"
 
 /** Commands of OpenCode and its TUI, which no config lists. */
 const BUILT_IN = new Set(

@@ -1,3 +1,4 @@
+import { combineLimits } from "../../engine/limits/spending.ts"
 import type { Limits } from "../../options.ts"
 import type { OneOff } from "../../script/one-off.ts"
 import { UserError } from "../../util/errors.ts"
@@ -5,14 +6,15 @@ import { oneLine } from "../../util/text.ts"
 
 const text = { type: "string" } as const
 const flag = { type: "boolean" } as const
-const number = { type: "number" } as const
+/** OpenCode 2 refuses a call that misses its schema, and a model might then try again with no limit. */
+const number = { anyOf: [{ type: "number" }, text] } as const
 /** Some providers refuse a list of types, a list with no `items` and an object with no `properties`. */
 const anything = {
   anyOf: [
     text,
     { type: "object", properties: {}, additionalProperties: {} },
     { type: "array", items: {} },
-    number,
+    { type: "number" },
     flag,
   ],
 }
@@ -70,7 +72,8 @@ export function parseRequest(given: unknown): Request {
   })
   const request: Request = Object.fromEntries(entries)
   // A redo must never become a whole new run.
-  if (request.from || request.resume) return { resume: "last", from: request.step, ...request, step: undefined }
+  if (request.from || request.resume || (request.step && request.hint))
+    return { resume: "last", from: request.step, ...request, step: undefined }
   if (request.step) return { show: request.status ?? "last", ...request, status: undefined }
   return request
 }
@@ -87,7 +90,7 @@ export function amountOf(name: string, given: string): number {
 export function limitsOf(request: Request, configured: Limits): Limits {
   const { maxSteps: steps, maxTokens: tokens, maxCost: cost, maxMinutes: minutes, budget: outputTokens } = request
   const given = Object.entries({ steps, tokens, cost, minutes, outputTokens }).flatMap(([name, limit]) => {
-    const most = request.isTyped ? undefined : configured[name as keyof Limits]
+    const most = request.isTyped ? undefined : combineLimits(configured)[name as keyof Limits]
     return limit === undefined ? [] : [[name, Math.min(limit, most ?? limit)]]
   })
   return Object.fromEntries(given)

@@ -3,7 +3,7 @@ import type { Cleanup, Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext } from "@opencode/plugin/promise/session"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { LEAN_AGENT, namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
-import { slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
+import { GOAL, slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
 import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
 import { addAgents, addSkill, keepOwnPrompt, keepTools, NOTHING } from "./register.ts"
@@ -96,7 +96,9 @@ async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<voi
     }
   })
   // These are the host's own. The user's are added later, and replace ours.
-  const taken = (await ctx.command.list()).data.map(({ name }) => name)
+  const own = (await ctx.command.list()).data.map(({ name }) => name)
+  // Its /goal asks a model whether the work looks done. Ours runs the checks.
+  const taken = Object(ctx.options).goalCommand === false ? [...own, GOAL] : own.filter((name) => name !== GOAL)
   await ctx.command.transform((commands) => {
     for (const command of slashCommands(ctx.location.directory, taken)) {
       const { name, description } = command

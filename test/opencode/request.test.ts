@@ -1,0 +1,117 @@
+import { describe, expect, it } from "vitest"
+import { placeBlocks, takeBlocks } from "../../src/opencode/chat/blocks.ts"
+import { parseCommand } from "../../src/opencode/chat/command-line.ts"
+import { limitsOf, parseRequest } from "../../src/opencode/chat/request.ts"
+
+const known = { isWorkflow: (name: string) => name === "audit", wasRun: (name: string) => name === "audit" }
+const ID = "20270102-074045-ab12"
+
+describe("a command", () => {
+  it.each([
+    ["", {}],
+    ["list", {}],
+    ["audit  !`ls` @.env $& 'a'", { script: "audit", args: "!`ls` @.env $& 'a'" }],
+    ['"my flow.js" {"n": 1} --background', { script: "my flow.js", args: '{"n": 1}', background: true }],
+    ["audit --check [not json", { script: "audit", args: "[not json", check: true }],
+    ["--model=haiku audit lib/ --max-cost $0.5", { script: "audit", args: "lib/", model: "haiku", maxCost: 0.5 }],
+    ["audit don't --max-steps=3 miss Bo's", { script: "audit", args: "don't miss Bo's", maxSteps: 3 }],
+    ['audit {"run": "x --max-cost 9 y"}', { script: "audit", args: '{"run": "x --max-cost 9 y"}' }],
+    ["audit eslint --max-warnings 0 --check .", { script: "audit", args: "eslint --max-warnings 0 --check ." }],
+    ["resume", { resume: "last" }],
+    ["resume audit try UTC", { resume: "audit", hint: "try UTC" }],
+    ["resume try UTC --max-cost 2", { resume: "last", hint: "try UTC", maxCost: 2 }],
+    [`resume ${ID} --from 'a b' try UTC`, { resume: ID, from: "a b", hint: "try UTC" }],
+    ['resume --from=check --hint "看 b.js"', { resume: "last", from: "check", hint: "看 b.js" }],
+    ["resume --from “a b” 不对", { resume: "last", from: "a b", hint: "不对" }],
+    ["stop", { stop: "last" }],
+    ["pause audit", { pause: "audit" }],
+    ["show", { show: "last" }],
+    ["show review: security", { show: "last", step: "review: security" }],
+    [`show ${ID} --step "a b"`, { show: ID, step: "a b" }],
+    [`save todos ${ID}`, { save: ID, name: "todos" }],
+  ])("is read from /workflow %s", (line, request) =>
+    expect(parseCommand(line, undefined, known)).toEqual({ ...request, isTyped: true }),
+  )
+
+  it.each([
+    ["audit --max-cost", "Give a number above 0"],
+    ["audit --max-cost one", "Give a number above 0"],
+    ["audit --max-steps 1.5", "Give a whole number above 0"],
+    ["--max-cots 1 audit", "has no flag --max-cots"],
+  ])("is refused if it is /workflow %s", (line, why) => expect(() => parseCommand(line, undefined, known)).toThrow(why))
+
+  it("runs a workflow that is called show", () => {
+    expect(parseCommand("show a", undefined, { ...known, isWorkflow: () => true })).toMatchObject({ script: "show" })
+  })
+
+  it.each([
+    ["pause", { pause: "goal" }],
+    ["Clear", { stop: "goal" }],
+    ["resume", { resume: "goal" }],
+    ["pause the timer on blur", { script: "/p/goal.js", args: "pause the timer on blur" }],
+  ])("is read from /goal %s", (line, request) =>
+    expect(parseCommand(line, "/p/goal.js", known)).toEqual({ ...request, isTyped: true }),
+  )
+})
+
+describe("a model's request", () => {
+  it("has the blanks that models fill in left out", () => {
+    const given = { script: "a", args: "", resume: "", check: "false", stop: null, maxCost: 0, extra: 1 }
+    expect(parseRequest(given)).toEqual({ script: "a" })
+  })
+
+  it("for a redo is never taken for a new run", () => {
+    expect(parseRequest({ script: "a", from: "b" })).toEqual({ script: "a", resume: "last", from: "b" })
+    expect(parseRequest({ resume: true, step: "b" })).toEqual({ resume: "last", from: "b" })
+    expect(parseRequest({ step: "b", hint: "wrong" })).toEqual({ resume: "last", from: "b", hint: "wrong" })
+  })
+
+  it("can lower the user's limits, and only what the user typed can raise them", () => {
+    const request = { maxCost: 50, maxSteps: 2, maxMinutes: 3 }
+    expect(limitsOf(request, { cost: 5, steps: 9 })).toEqual({ cost: 5, steps: 2, minutes: 3 })
+    expect(limitsOf({ ...request, isTyped: true }, { cost: 5 })).toMatchObject({ cost: 50 })
+    expect(limitsOf({ maxSteps: 5000 }, {})).toEqual({ steps: 1000 })
+  })
+})
+
+describe("a fenced block", () => {
+  const FENCE = "```"
+  const placed = (prompt: string, request = {}) => placeBlocks(request, takeBlocks(prompt).blocks)
+
+  it.each([
+    [`Run:\n${FENCE}js\nreturn 1\n${FENCE}\nwith args: x`, "return 1\n", ".js"],
+    [`Run: ${FENCE}JavaScript title="a"\r\nreturn 1\r\n${FENCE}`, "return 1\r\n", ".js"],
+    [`${FENCE}js\nreturn "${FENCE}js" + 1${FENCE}`, `return "${FENCE}js" + 1`, ".js"],
+    [`1. Run\n   ~~~mjs\n   if (a)\n     b\n   ~~~`, "if (a)\n  b\n", ".js"],
+    [
+      `${FENCE}yaml\nmission: |\n  ${FENCE}js\n  a\n  ${FENCE}\n${FENCE}`,
+      `mission: |\n  ${FENCE}js\n  a\n  ${FENCE}\n`,
+      ".yaml",
+    ],
+  ])("is taken whole from %j", (prompt, text, extension) => {
+    expect(placed(prompt, { script: "a name that the model made up" })).toMatchObject({
+      script: undefined,
+      oneOff: { text, extension },
+    })
+    expect(takeBlocks(prompt).prompt).toContain("<block-1>")
+    expect(takeBlocks(prompt).prompt).not.toContain(text)
+  })
+
+  it("is not run if it is the args of a saved workflow, or feedback", () => {
+    const block = `${FENCE}js\nf($&)\n${FENCE}`
+    expect(placed(`Run a with args: ${block}`, { script: "a", args: { code: ["see <block-1>"] } })).toEqual({
+      script: "a",
+      args: { code: [`see ${block}`] },
+    })
+    expect(placed(block, { resume: "last", from: "b", hint: "use" })).toEqual({
+      resume: "last",
+      from: "b",
+      hint: `use\n${block}`,
+    })
+  })
+
+  it("is refused if it is cut short, or one of two", () => {
+    expect(() => placed(`${FENCE}js\nawait agent("a")\n`)).toThrow("not closed")
+    expect(() => placed(`${FENCE}js\na\n${FENCE}\n${FENCE}js\nb\n${FENCE}`)).toThrow("more than one")
+  })
+})
