@@ -73,6 +73,12 @@ export function spending(usage: Usage): string {
   return joined([tokens > 0 && `${shortNumber(tokens)} tokens`, usage.cost > 0 && dollars(usage.cost)])
 }
 
+/** The part of all input that the provider read from its prompt cache, as in "87%". */
+export function cachedShare({ input, cacheRead, cacheWrite }: Usage): string {
+  const percent = Math.floor((100 * cacheRead) / (input + cacheRead + cacheWrite || 1))
+  return percent === 0 && cacheRead > 0 ? "<1%" : `${percent}%`
+}
+
 /** How long the latest execution has taken. */
 export const elapsed = (state: RunState, now: number) =>
   duration((state.status === "running" ? now : state.updatedAt) - state.start.at)

@@ -5,6 +5,7 @@ import { append, listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
 import { cacheLines } from "./cache.ts"
 import {
+  cachedShare,
   counted,
   dollars,
   duration,
@@ -144,7 +145,8 @@ function headline(state: RunState, now = Date.now()): string {
 
 export function factsText(state: RunState, now = Date.now()): string {
   const steps = joined([counted(state.steps.size, "step"), tally(state.steps.values())], ": ")
-  return joined([`run ${state.start.runId}`, steps, elapsed(state, now), spending(state.usage)])
+  const cached = state.usage.cacheRead > 0 && `${cachedShare(state.usage)} of input from the provider's cache`
+  return joined([`run ${state.start.runId}`, steps, elapsed(state, now), spending(state.usage), cached])
 }
 
 export function problemsAndNotes(state: RunState): string {

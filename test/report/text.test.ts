@@ -1,5 +1,6 @@
 import { expect, test } from "vitest"
 import type { ContractEvent } from "../../src/engine/contract-events.ts"
+import { runPage } from "../../src/report/page/page.ts"
 import { toReport } from "../../src/report/report.ts"
 import { reportText, runsText, statusText } from "../../src/report/text.ts"
 import { ended, started, stateOf, stepEvents } from "./fixtures.ts"
@@ -79,4 +80,17 @@ test("a contract is told of, verdict first and undo last, unless the result does
   To undo: git x
 `)
   expect(text({ undo: "git x" })).not.toContain("Contracts:")
+})
+
+test.each([
+  [{ input: 0, cacheRead: 6000, cacheWrite: 1000 }, "75%"],
+  [{ input: 0, cacheRead: 1, cacheWrite: 0 }, "<1%"],
+  [{ input: 0, cacheRead: 9_000_000, cacheWrite: 0 }, "99%"],
+])("the report and the page give the share of all input that was read from the cache", async (more, share) => {
+  const used = { type: "step.used", id: "a", usage: { ...more, output: 50_000, cost: 0 } } as const
+  const state = stateOf(started(), stepEvents({ label: "a", end: "running" }), used, ended("completed"))
+  expect(reportText(state)).toContain(` · ${share} of input from the provider's cache)`)
+  const page = (await runPage(state)).replaceAll("&#60;", "<")
+  expect(page).toContain(`<dt>Cached input</dt><dd>${share}</dd>`)
+  expect(page).toContain(`(${share})</td>`)
 })

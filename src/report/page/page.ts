@@ -5,7 +5,18 @@ import { restoreScript } from "../../script/load.ts"
 import { tree } from "../../script/views/tree.ts"
 import { messageOf } from "../../util/errors.ts"
 import { cacheLines } from "../cache.ts"
-import { dollars, duration, elapsed, hasResult, joined, RUN_TONES, shortNumber, tally, valueText } from "../format.ts"
+import {
+  cachedShare,
+  dollars,
+  duration,
+  elapsed,
+  hasResult,
+  joined,
+  RUN_TONES,
+  shortNumber,
+  tally,
+  valueText,
+} from "../format.ts"
 import { toReport } from "../report.ts"
 import { block, bullets, type Content, html, Markup } from "./markup.ts"
 import { readable } from "./result.ts"
@@ -57,6 +68,11 @@ function header(state: RunState, now: number): Markup {
     figure("Steps", state.steps.size, tally(state.steps.values())),
     figure("Time", elapsed(state, now), `${isResumed ? "resumed" : "started"} ${started}`),
     figure("Tokens", shortNumber(tokensOf(state.usage)), inAll(shortNumber(tokensOf(state.totalUsage)))),
+    figure(
+      "Cached input",
+      cachedShare(state.usage),
+      `${shortNumber(state.usage.cacheRead)} tokens from the provider's cache`,
+    ),
     figure("Cost", dollars(state.usage.cost), inAll(dollars(state.totalUsage.cost))),
   ]}</dl>
 </header>`
@@ -77,8 +93,10 @@ function planText({ start: { sources } }: RunState): Promise<string> {
 }
 
 function usageTable(title: string, usages: Record<string, Usage>): Markup {
-  const rows = Object.entries(usages).map(([name, { input, output, cacheRead, cacheWrite, cost }]) => {
-    const cells = [...[input + cacheWrite, output, cacheRead].map(shortNumber), dollars(cost)]
+  const rows = Object.entries(usages).map(([name, usage]) => {
+    const { input, output, cacheRead, cacheWrite, cost } = usage
+    const cached = `${shortNumber(cacheRead)} (${cachedShare(usage)})`
+    const cells = [shortNumber(input + cacheWrite), shortNumber(output), cached, dollars(cost)]
     return html`<tr><td>${name}</td>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`
   })
   return html`<table class="usage"><tr><th>${title}</th><th>In</th><th>Out</th><th>Cached</th><th>Cost</th></tr>${rows}</table>`
