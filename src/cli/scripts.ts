@@ -10,8 +10,9 @@ import { oneLine, plain } from "../util/text.ts"
 import type { Flags } from "./flags.ts"
 import { EXIT, print, printJson, say } from "./output.ts"
 
-const warningsOf = ({ warnings, entry, modules }: Script) =>
-  warnings.map((warning) => formatDiagnostic(warning, [entry, ...modules]))
+function tell(diagnostics: Diagnostic[], { entry, modules }: Script): void {
+  for (const diagnostic of diagnostics) say(formatDiagnostic(diagnostic, [entry, ...modules]))
+}
 
 export function list({ json }: Flags): void {
   const scripts = listScripts(process.cwd())
@@ -24,12 +25,14 @@ export async function check(names: string[], { json }: Flags): Promise<void> {
   const paths =
     names.length > 0 ? names.map((name) => findScript(name, directory)) : listScripts(directory).map(({ path }) => path)
   const diagnostics: Diagnostic[] = []
+  const hints: Diagnostic[] = []
   const costs: Record<string, string> = {}
   for (const path of paths) {
     try {
       const script = await loadScript(path, directory)
       diagnostics.push(...script.warnings)
-      warningsOf(script).forEach(say)
+      hints.push(...script.hints)
+      tell([...script.warnings, ...script.hints], script)
       const warned = script.warnings.length > 0 && `with ${counted(script.warnings.length, "warning")}`
       if (!json) print(joined([`${plain(path)}: ok`, warned], ", "))
       if (names.length === 0) continue
@@ -42,13 +45,13 @@ export async function check(names: string[], { json }: Flags): Promise<void> {
       process.exitCode = EXIT.usage
     }
   }
-  if (json) printJson({ ok: process.exitCode !== EXIT.usage, paths, diagnostics, costs })
+  if (json) printJson({ ok: process.exitCode !== EXIT.usage, paths, diagnostics, hints, costs })
 }
 
 export async function plan(name: string, flags: Flags & { mermaid?: boolean }): Promise<void> {
   const script = await loadScript(findScript(name, process.cwd()), process.cwd())
   const { meta, entry, plan } = script
-  warningsOf(script).forEach(say)
+  tell(script.warnings, script)
   if (flags.json) printJson({ meta, path: entry.path, ...plan })
   else if (flags.mermaid) print(mermaid(plan))
   else print(`${joined([oneLine(meta.name, 80), oneLine(meta.description, 200)], ": ")}\n${tree(plan, entry.path)}`)

@@ -54,12 +54,14 @@ export async function start(request: Request, { adapter, chatId, hostFor }: Star
 
 function checked(script: Script, host: Host, directory: string): string {
   checkSteps(script, host)
-  const warnings = script.warnings.map((warning) => formatDiagnostic(warning, [script.entry, ...script.modules]))
+  const remarks = [...script.warnings, ...script.hints].map((each) =>
+    formatDiagnostic(each, [script.entry, ...script.modules]),
+  )
   const what = script.oneOff === undefined ? `${script.meta.name} (${script.entry.path})` : "The script"
   const head = `${what} has no errors. Nothing was run. Its plan:`
   return [
     `${head}\n${cutMiddle(tree(script.plan, script.entry.path), MAX_PLAN_CHARS)}`,
     costText(script, directory),
-    ...warnings,
+    ...remarks,
   ].join("\n\n")
 }

@@ -9,7 +9,7 @@ export interface Position {
 }
 
 export interface Diagnostic {
-  severity: "error" | "warning"
+  severity: "error" | "warning" | "hint"
   code: string
   message: string
   fix: string

@@ -12,6 +12,8 @@ export interface Binding {
   value?: AnyNode | undefined
   /** `name` is `*` for the whole module. */
   imported?: { from: AnyNode; name: string }
+  /** The function or block that declares it. */
+  scope?: AnyNode
   references: Identifier[]
   reassigned: boolean
 }
@@ -143,7 +145,12 @@ export class Scopes {
   #declare(pattern: Pattern | null | undefined, scope: AnyNode, known: Partial<Binding> = {}) {
     for (const identifier of namesIn(pattern)) {
       const names = this.#scopes.get(scope) ?? new Map<string, Binding>()
-      const binding = { ...(identifier === pattern && known), references: [], reassigned: names.has(identifier.name) }
+      const binding = {
+        ...(identifier === pattern && known),
+        scope,
+        references: [],
+        reassigned: names.has(identifier.name),
+      }
       this.#scopes.set(scope, names.set(identifier.name, binding))
       this.#bindings.set(identifier, binding)
     }
