@@ -2,6 +2,7 @@ import { cpus } from "node:os"
 import { HOSTS, type Version } from "../bed/index.ts"
 import { benchBill } from "./bill/bill.ts"
 import { benchForecast } from "./forecast.ts"
+import { benchServer } from "./bill/server.ts"
 import { benchHost } from "./host.ts"
 import { benchLocal } from "./local.ts"
 import { benchBytes, benchPace, benchRuns } from "./runs.ts"
@@ -15,6 +16,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   local: benchLocal,
   forecast: benchForecast,
   bill: onEachHost(benchBill),
+  server: onEachHost(benchServer),
   bytes: onEachHost(benchBytes),
   host: onEachHost(benchHost),
   pace: onEachHost(benchPace),

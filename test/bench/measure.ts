@@ -19,6 +19,7 @@ export async function medians(times: number, ...samplers: (() => number | Promis
 
 export const seconds = (value = Number.NaN) => `${value.toFixed(value < 10 ? 2 : 1)} s`
 export const milliseconds = (value = Number.NaN) => `${(value * 1000).toFixed(value < 0.01 ? 2 : 0)} ms`
+export const percent = (share?: number) => (share === undefined ? "–" : `${(share * 100).toFixed(1)}%`)
 export const count = (value = Number.NaN) => Math.round(value).toLocaleString("en")
 
 /** Prints a Markdown table, a row at a time. */

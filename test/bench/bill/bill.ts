@@ -1,33 +1,25 @@
 import { writeFileSync } from "node:fs"
 import { addUsage, NO_USAGE } from "../../../src/engine/usage.ts"
 import type { Report } from "../../../src/types.ts"
-import { type Bed, type ModelRequest, outcomeOf, type Project, type Version } from "../../bed/index.ts"
+import type { Bed, ModelRequest, Version } from "../../bed/index.ts"
 import { floorOf } from "../../bed/model/billing/cache.ts"
 import { dollarsOf, PROVIDERS, type ProviderName } from "../../bed/model/billing/providers.ts"
 import { Model } from "../../bed/model/model.ts"
 import { allInput } from "../../bed/model/protocols/protocol.ts"
-import { chosen, seconds, table, timed } from "../measure.ts"
+import { chosen, percent, seconds, table } from "../measure.ts"
 import { withBed } from "../ways.ts"
+import { MODES, type Mode, projectFor, runShape, WAYS, type Way } from "./run.ts"
 import { type Shape, shapesOf } from "./shapes.ts"
 import { studious } from "./worker.ts"
 
 const SHAPES = shapesOf({ width: 16, diff: 40_000, file: 8000 })
 const PACE = { latencyMs: 1000, tokensPerSecond: 200 }
 
-export const WAYS = {
-  chat: (project: Project) => project.send("run bench workflow"),
-  command: async (project: Project) => (await project.chat()).command("workflow", "bench"),
-  cli: async (project: Project) => (await project.cli(["run", "bench"])).stdout,
-}
-
-/** The values of the plugin's option `sharing`. Only `full`, the default, runs the script that has the step options. */
-const MODES = ["off", "hold", "full"] as const
-
 interface Cell {
   provider: ProviderName
-  way: keyof typeof WAYS
+  way: Way
   shape: Shape
-  mode: (typeof MODES)[number]
+  mode: Mode
 }
 
 /** `SHAPE`, `PROVIDER`, `WAY` and `MODE` in the environment choose the cells. */
@@ -38,7 +30,7 @@ export async function benchBill(version: Version): Promise<void> {
   )
   const modes = chosen("MODE", MODES)
   for (const provider of chosen("PROVIDER", Object.keys(PROVIDERS) as ProviderName[], ["anthropic"])) {
-    for (const way of chosen("WAY", Object.keys(WAYS) as Cell["way"][], ["chat"])) {
+    for (const way of chosen("WAY", WAYS, ["chat"])) {
       await withBed(version, async (bed) => {
         const title = `The bill, OpenCode ${version}, ${provider}, by ${way}`
         const row = table(
@@ -54,7 +46,7 @@ export async function benchBill(version: Version): Promise<void> {
         )
         const measured = new Map<string, Awaited<ReturnType<typeof measure>>>()
         for (const shape of SHAPES.filter(({ name }) => names.includes(name))) {
-          const keyOf = (mode: Cell["mode"]) => (mode === "full" ? shape.name : mode + shape.plain)
+          const keyOf = (mode: Mode) => (mode === "full" ? shape.name : mode + shape.plain)
           for (const mode of modes) {
             if (!measured.has(keyOf(mode)))
               measured.set(keyOf(mode), await measure(bed, { provider, way, shape, mode }))
@@ -76,7 +68,6 @@ export async function benchBill(version: Version): Promise<void> {
 }
 
 const money = (dollars?: number) => (dollars === undefined ? "–" : `$${dollars.toFixed(3)}`)
-const percent = (share?: number) => (share === undefined ? "–" : `${(share * 100).toFixed(1)}%`)
 
 const usageOf = (requests: ModelRequest[]) =>
   requests.reduce((total, { usage }) => addUsage(total, { ...NO_USAGE, ...usage }), NO_USAGE)
@@ -84,27 +75,18 @@ const usageOf = (requests: ModelRequest[]) =>
 /** One run in a new project, with a cold prompt cache. The bill has every request, those of the chat too. */
 async function measure(bed: Bed, { provider, way, shape, mode }: Cell) {
   const model = await Model.billing(bed.version, provider)
-  const tuned = mode === "full" ? shape.tuned : undefined
-  const workflows = { bench: tuned ?? shape.plain }
-  const options = mode === "full" ? undefined : { sharing: mode }
-  const project = await bed.project({ model, files: shape.files, workflows, options })
+  const project = await projectFor(bed, shape, mode, { model })
   const worker = studious(project, shape)
-  const run = async () => {
-    const { text, status, result } = outcomeOf(await WAYS[way](project))
-    if (status !== "completed" || Number.parseInt(result ?? "", 10) !== shape.steps) {
-      throw new Error(`${shape.name} did not do its ${shape.steps} steps.\n${text}`)
-    }
-  }
   // So that the time leaves out the host's start.
   if (way !== "cli") await project.send("Hello")
   // Without `cache`, the first run leaves nothing for the second.
-  if (tuned && shape.changes) {
+  if (mode === "full" && shape.changes) {
     model.play({ worker })
-    await run()
+    await runShape(project, shape, way)
   }
   project.write(shape.changes ?? {})
   model.play({ ...PACE, worker })
-  const time = await timed(run)
+  const time = await runShape(project, shape, way)
 
   const billed = model.requests.filter(({ usage }) => usage)
   if (process.env.REQUESTS) writeFileSync(process.env.REQUESTS, JSON.stringify(billed, null, 1))
