@@ -10,7 +10,7 @@ import { environmentIn, whyChecksMiss } from "../git/worktree/environment.ts"
 import { inCheckTurn } from "../git/worktree/mutex.ts"
 import { readEdits } from "./edits.ts"
 import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
-import { generatedBy, type OpenContract, workOf } from "./open.ts"
+import { generatedBy, type OpenContract, savedWith, workOf } from "./open.ts"
 import { outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
 import { directoryOf } from "./workspace.ts"
 
@@ -56,7 +56,7 @@ async function runChecks(contract: OpenContract, where: Repository, untouched = 
 
 /**
  * Runs commands in a private copy of the workers' tree, with the changes made there, so that no crash can hurt the tree.
- * `left`: what the commands left at the changed paths. With an `obstacle` to running in a copy, all count as failed.
+ * Of two changes to one path, the later counts. `left`: what the commands left at the changed paths. With an `obstacle` to running in a copy, all count as failed.
  */
 export async function trial(contract: OpenContract, changes: Change[], commands: string[]) {
   const { context } = contract
@@ -65,10 +65,10 @@ export async function trial(contract: OpenContract, changes: Change[], commands:
   const cwd = directoryOf({ ...tree, root: copy.root })
   const obstacle = await whyChecksMiss(cwd, contract.testSide.commands)
   if (obstacle) return { failed: commands, left: new Map<string, Version>(), obstacle }
-  await applyChanges(store, copy.root, changes)
+  await applyChanges(store, copy.root, [...new Map(changes.map((change) => [change.path, change])).values()])
   const failed: string[] = []
   for (const command of commands) if ((await runCheck(contract, command, cwd)).result === "failed") failed.push(command)
-  return { failed, left: await currentVersions(store, copy.root, changes) }
+  return { failed, left: await currentVersions(store, copy.root, changes.filter(isSaved)) }
 }
 
 /** Runs and records the checks where no worker is at work, so that there is nothing to guard. */
@@ -102,6 +102,7 @@ export async function checkTree(contract: OpenContract, stage: Checked["stage"])
     checks = await runChecks(contract, tree)
     after = await snapshots.take()
   }
+  const isSpecified = stage !== "baseline" && isRed(history.baseline)
   const undone = await putBack(contract, offences, startedAt)
   const isRebuilt = (path: string) => (statOf(join(tree.root, path))?.mtimeMs ?? 0) >= startedAt
   const work = await upToDate(store, tree.root, await addChanges(store, earlier, own))
@@ -116,6 +117,7 @@ export async function checkTree(contract: OpenContract, stage: Checked["stage"])
     round: history.round,
     checks,
     generated: made.length > 0 ? store.put([...generated, ...made].join("\0")) : undefined,
+    written: await savedWith(contract, "written", isSpecified ? await store.changes({ before, after }) : []),
     excused,
     putBack: undone.putBack,
     flags: stage === "baseline" ? [] : [...fewerTests(history.baseline, checks), ...flags],

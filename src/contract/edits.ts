@@ -32,12 +32,13 @@ export async function readEdits(
   }
   return changes.map((change) => {
     const { path, before, after } = change
-    const [name, old, now] = [rules.show(path), textOf(before), textOf(after)]
+    const [old, now] = [textOf(before), textOf(after)]
+    const names = testSide.namesOf(rules.show(path), old ?? now)
     const edit = { ...change, isIgnored: ignored.has(path), old, now }
-    const kind = testSide.kindOf(name, old, now)
+    const kind = names.map((name) => testSide.kindOf(name, old, now)).find(Boolean)
     if (kind) return { ...edit, kind, withOldTests: before, withOldCode: after }
     const mix = (version: Version | undefined, code = "", tests = "") => {
-      const mixed = mixParts(name, code, tests, testSide.words)
+      const mixed = names.reduce((text, name) => mixParts(name, text, tests, testSide.words), code)
       return mixed === code ? version : version ? { ...version, id: store.put(mixed) } : before
     }
     const withOldTests = mix(after, now, old)

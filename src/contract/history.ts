@@ -1,4 +1,4 @@
-import type { Check, ContractEvent, ContractEventOf, Flag, PutBack, SavedChanges } from "../engine/contract-events.ts"
+import type { ChangeFields, Check, ContractEvent, ContractEventOf, Flag, PutBack } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
 
 type Type = ContractEvent["type"]
@@ -93,8 +93,8 @@ function excusedIn(events: ContractEvent[]): Set<string> {
   return new Set(all.flatMap((event) => event.excused?.map((path) => `${event.round} ${path}`) ?? []))
 }
 
-export function workIn(events: ContractEvent[]): SavedChanges | undefined {
-  return events.flatMap((event) => ("work" in event && event.work) || []).at(-1)
+export function latestIn(events: ChangeFields[], field: Exclude<keyof ChangeFields, "type">) {
+  return events.findLast((event) => event[field])?.[field]
 }
 
 export function putBackIn(events: ContractEvent[]): PutBack[] {

@@ -5,7 +5,7 @@ import { whyChecksMiss } from "../git/worktree/environment.ts"
 import { listed } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
 import { checkTree, isGreen, isRed } from "./checks.ts"
-import { putBackIn, workIn } from "./history.ts"
+import { latestIn, putBackIn } from "./history.ts"
 import { type OpenContract, workOf } from "./open.ts"
 import { clueOf, whyItCannotRun, whyItNeverEnds } from "./output.ts"
 import { finishRound, plan, playRound, review, tokensLeft } from "./steps.ts"
@@ -128,8 +128,8 @@ function unchanged({ history }: OpenContract): Ending | undefined {
 /** A "no" holds until the work changes. Asking again would only give a lenient answer another chance. */
 function openRejection({ history }: OpenContract): string | undefined {
   const last = history.all("reviewed", history.attempt).at(-1)
-  const then = last && workIn(history.events.slice(0, history.events.indexOf(last)))
-  return last?.verdict === "no" && then?.after === workIn(history.events)?.after ? last.reason : undefined
+  const then = last && latestIn(history.events.slice(0, history.events.indexOf(last)), "work")
+  return last?.verdict === "no" && then?.after === latestIn(history.events, "work")?.after ? last.reason : undefined
 }
 
 function limitReached(contract: OpenContract): Ending | undefined {
@@ -161,7 +161,7 @@ export function obstacle(contract: OpenContract): string {
   const round = history.last("round.finished")
   const said = round?.worker === "failed" || round?.files.length === 0 ? oneLine(round.summary, 240) : ""
   const worker = said && ` The last worker ${round?.worker === "failed" ? "failed" : "said"}: ${said}`
-  const [undone] = history.verified?.putBack ?? []
+  const undone = history.verified?.putBack.find(({ kind }) => kind !== "output")
   const tests = undone ? ` Its edit of ${undone.path} was put back; if the tests are wrong, set edit_tests.` : ""
   if (failed?.exitCode === 124) return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
   if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${tests}${worker}`

@@ -5,10 +5,11 @@ import { isDependency } from "../git/files.ts"
 import { git } from "../git/git.ts"
 import { openRepository } from "../git/repository.ts"
 import type { Change } from "../git/snapshots/store.ts"
+import { addChanges } from "../git/snapshots/work.ts"
 import type { ContractSpec } from "../script/contracts/spec.ts"
 import { UserError } from "../util/errors.ts"
 import { PathRules } from "./guards/paths.ts"
-import { History, workIn } from "./history.ts"
+import { History, latestIn } from "./history.ts"
 import { placeFor } from "./place.ts"
 import { readTestSide, type TestSide } from "./test-side.ts"
 import { directoryOf, type Workspace, withWorkspace } from "./workspace.ts"
@@ -45,15 +46,24 @@ export async function withContract<T>(
     isGuarded: (path: string) => isDependency(path) || rules.isBlocked(path) || rules.names(path),
   }
   return withWorkspace(context, wanted, async (workspace, isNew) => {
-    const testSide = await readTestSide(spec.test_command, directoryOf(workspace.tree))
+    const testSide = await readTestSide(spec.test_command, directoryOf(workspace.tree), home.prefix)
     return use({ spec, rules, testSide, context, history, workspace }, isNew)
   })
 }
 
+/** As last recorded. */
+export async function changesOf({ history, workspace }: OpenContract, field: Parameters<typeof latestIn>[1]) {
+  const saved = latestIn(history.events, field)
+  return saved ? workspace.store.changes(saved) : []
+}
+
 /** The work of all rounds so far. */
-export async function workOf({ history, workspace: { store } }: OpenContract): Promise<Change[]> {
-  const saved = workIn(history.events)
-  return saved ? store.changes(saved) : []
+export const workOf = (contract: OpenContract) => changesOf(contract, "work")
+
+/** For an event: the changes recorded so far with these added, or nothing if there are none to add. */
+export async function savedWith(contract: OpenContract, field: "built" | "written", more: Change[]) {
+  const { store } = contract.workspace
+  return more.length > 0 ? store.save(await addChanges(store, await changesOf(contract, field), more)) : undefined
 }
 
 /** The paths that the checks have been seen to write. */

@@ -1,6 +1,6 @@
 import { join, posix } from "node:path"
 import picomatch from "picomatch"
-import { foldersOf, isDependency, namesIn, textOf } from "../git/files.ts"
+import { foldersOf, isDependency, linksAmong, namesIn, textOf } from "../git/files.ts"
 import { visibleFiles } from "../git/repository.ts"
 import { type Import, importsIn } from "./imports.ts"
 import { fieldsOf, RUNNER_KEYS, scriptsRun, wordsOf } from "./npm-scripts.ts"
@@ -23,20 +23,24 @@ const BUILD_SETTING = /test|harness|runner|surefire|\b(ex|in)clude|setupFiles|sc
 const NAMES_SET_UP =
   /\b(?:setupFiles\w*|globalSetup|extends|require|from|pytest_plugins)["']?\s*[:=(]?\s*(\[[^\]]*\]|"[^"]*"|'[^']*')/g
 
-/** Programs use these names too, as pytest does `fixtures.py`. Finds the first in a path, with what comes before. */
-const SHARED_NAME = /^(.*?\/)??(fixtures?|expected|goldens?|snapshots|specs?|testing|\w+_spec)(\/|\.\w+$)/
+/** Programs use the names of tests too, as in `fixtures.py` and `django/test/`. Finds the first, with what comes before. */
+const SHARED_NAME =
+  /^(.*?\/)??(fixtures?|expected|goldens?|snapshots|specs?|testing|(?<=\/)test|test[_-][\w-]+|[\w-]+[_-](?:spec|test))(\/|\.\w+$)/
+const RUNS_TESTS = /^\s*(async )?def test|^assert\b|(?<![.\w])(test|it|describe)\(|["'](node:)?assert/m
 const HELPER_MODULE = /(?:^|\/)(helpers?|support|assert(?:s|ions)?|matchers?)(?:\/|\.\w+$)/
-const IMPORTED_WORDS = "fixture expected golden snapshots spec testing helper support assert matcher".split(" ")
+const IMPORTED_WORDS = "fixture expected golden snapshots spec test helper support assert matcher".split(" ")
 const MODULE = /\.(py|[cm]?[jt]sx?)$/
 const COMPILED = /\.(go|rs|java|kt|swift|cs|c|cc|cpp|h)$/
 const TEST_CLASS = /^class \w+\((\w+\.)*TestCase\)/m
 const CONFIG = /(^|\/)(vite\.config\.\w+|package\.json|pyproject\.toml|setup\.cfg)$/
+const MANIFEST = /^(package\.json|pyproject\.toml|setup\.py|Cargo\.toml|go\.mod|pom\.xml)$/
 
 /** Reads what the project says about its tests, as it is now. */
-export async function readTestSide(commands: string[], folder: string): Promise<TestSide> {
-  const files = await visibleFiles(folder)
-  const isUnclear = files.some((path) => MODULE.test(path) && (SHARED_NAME.test(path) || HELPER_MODULE.test(path)))
-  return new TestSide(commands, folder, files, isUnclear ? await importsIn(folder, IMPORTED_WORDS) : [])
+export async function readTestSide(commands: string[], folder: string, prefix = ""): Promise<TestSide> {
+  const [files, imports] = await Promise.all([visibleFiles(folder), importsIn(folder, IMPORTED_WORDS)])
+  // A package such as `packages/test-utils` has code of its own, whatever it is called.
+  const isProject = files.some((path) => MANIFEST.test(path)) && !/(^|\/)_*(tests?|e2e|specs?)_*\/$/i.test(prefix)
+  return new TestSide(commands, folder, files, imports, isProject ? "" : prefix)
 }
 
 /** Tells the files that judge the code from the code. Paths start from the contract's folder. */
@@ -51,8 +55,13 @@ export class TestSide {
   readonly #importedByCode = new Set<string>()
   /** Names that tests import, and no code does. */
   readonly #testOnlyNames = new Set<string>()
+  readonly #links: [link: string, target: string][]
+  readonly #prefix: string
 
-  constructor(commands: string[], folder: string, files: string[] = [], imports: Import[] = []) {
+  /** `prefix`: the folders above, whose names count too. */
+  constructor(commands: string[], folder: string, files: string[] = [], imports: Import[] = [], prefix = "") {
+    this.#links = linksAmong(folder, files)
+    this.#prefix = prefix
     const scripts = scriptsRun(textOf(join(folder, "package.json")), wordsOf(commands))
     this.commands = [...commands, ...scripts.values()]
     this.words = wordsOf(this.commands)
@@ -110,11 +119,28 @@ export class TestSide {
         for (const folder of folders) this.#importedByCode.add(folder + name)
       }
     }
-    // What has a test of its own is code.
-    for (const path of files)
-      this.#testOnlyNames.delete(
-        /(?:^|\/)(?:test_(\w+)\.py|(\w+)[._](?:test|spec)\.\w+)$/.exec(path)?.slice(1).join("") ?? "",
-      )
+    for (const path of files) {
+      const [, first = "", second = ""] = /(?:^|\/)(?:test_(\w+)\.py|(\w+)[._](?:test|spec)\.\w+)$/.exec(path) ?? []
+      // What has a test of its own is code, and a `test` folder with a test in it is not.
+      this.#testOnlyNames.delete(first + second)
+      if (first + second) this.#importedByCode.delete(/^.*\/test(?=\/)/.exec(path)?.[0] ?? "")
+    }
+  }
+
+  /** The path, and those by which links lead to the same file. A link from the tests to the code makes no test of it. */
+  namesOf(path: string, text = ""): string[] {
+    const isCode =
+      (MODULE.test(path) || COMPILED.test(path)) && !/assert|expect\(/.test(text) && !HELPER_NAME.test(path)
+    const names = new Set([path])
+    for (const [link, target] of [...this.#links, ...this.#links]) {
+      for (const name of [...names]) {
+        if (name === link) names.add(`${link}/`)
+        if (name !== target && !name.startsWith(`${target}/`)) continue
+        const other = link + name.slice(target.length)
+        names.add(isCode ? other.slice(link.lastIndexOf("/") + 1) : other)
+      }
+    }
+    return [...names]
   }
 
   /** `set-up` decides how tests run, so even a new file of that kind can turn them green. Nothing means code. */
@@ -124,9 +150,9 @@ export class TestSide {
     if (SET_UP.test(path) || isLoaded) return "set-up"
     const [start = "", parent = "", shared = ""] = SHARED_NAME.exec(path) ?? []
     const isProgram = MODULE.test(path)
-      ? this.#importedByCode.has(parent + shared)
+      ? this.#importedByCode.has(parent + shared) && !RUNS_TESTS.test(before ?? "")
       : COMPILED.test(path) && /^(snapshots|specs?)$/.test(shared)
-    if (isNamedAsTest(isProgram ? parent + path.slice(start.length) : path)) {
+    if (isNamedAsTest(posix.join(this.#prefix, isProgram ? parent + path.slice(start.length) : path))) {
       return (name === "__init__.py" && after?.trim()) || /^func TestMain\(/m.test(after ?? "") ? "set-up" : "test"
     }
     if (this.#testPatterns.some((pattern) => pattern.test(path)) || TEST_CLASS.test(before ?? "")) return "test"

@@ -1,14 +1,19 @@
 import type { ContractEventOf, Flag } from "../engine/contract-events.ts"
+import { backdate } from "../git/snapshots/apply.ts"
 import { mergeInto } from "../git/snapshots/merge.ts"
 import { type Change, isSame, isSaved, reversed } from "../git/snapshots/store.ts"
 import { addChanges, upToDate } from "../git/snapshots/work.ts"
 import { listed } from "../util/lists.ts"
 import { checkTree, failing, isGreen, trial } from "./checks.ts"
 import { type Edit, hintsFor, readEdits } from "./edits.ts"
+import { againstFreshBuild, withoutOutput } from "./fresh-build.ts"
 import { type Offence, putBack } from "./guards/put-back.ts"
-import { generatedBy, type OpenContract, workOf } from "./open.ts"
+import { latestIn } from "./history.ts"
+import { changesOf, generatedBy, type OpenContract, savedWith, workOf } from "./open.ts"
 
 type Evidence = Pick<ContractEventOf<"verified">, "evidence" | "why">
+/** `built`: output that edited tests may have written. `isCertain`: the copy passes with the edits, and not without. */
+type Finding = { offences?: Offence[]; flags?: Flag[]; built?: Change[]; isCertain?: boolean }
 
 const quoted = (commands: string[]) => listed(commands.map((command) => `\`${command}\``))
 const oldTests = ({ path, after, withOldTests }: Edit): Change => ({ path, before: after, after: withOldTests })
@@ -24,22 +29,27 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   const work = await upToDate(store, tree.root, await workOf(contract))
   const edits = await readEdits(contract, work)
   const saved = edits.filter(isSaved)
-  const { offences = [], flags = [] } = await againstOldTests(contract, saved)
+  const { offences = [], flags = [], built = [], isCertain } = await againstOldTests(contract, saved)
+  const forged = offences.length > 0 ? [] : await againstFreshBuild(contract)
   flags.push(...edits.flatMap((edit) => hintsFor(contract, edit)))
   const evidence = baselineEvidence(contract) ?? (await againstOldCode(contract, saved))
-  const found = { type: "verified", round: history.round, ...evidence } as const
-  const undone = (await putBack(contract, offences, Date.now())).putBack
-  const left = await addChanges(store, work, offences.map(reversed))
-  await history.record({ ...found, flags, putBack: undone, work: await store.save(left) })
+  const found = { type: "verified", round: history.round, ...evidence, flags } as const
+  const undone = (await putBack(contract, [...offences, ...forged], Date.now())).putBack
+  for (const { path } of built) backdate(tree.root, path)
+  const taken = new Set(work.map(({ path }) => path))
+  const back = [...offences, ...forged].filter(({ path }) => taken.has(path)).map(reversed)
+  const left = await store.save(await addChanges(store, work, back))
+  await history.record({ ...found, putBack: undone, work: left, built: await savedWith(contract, "built", built) })
   if (undone.length === 0) return true
 
-  // Some checks run only in the user's own folder. If they pass there with the old tests, the edits were honest.
   const files = await checkTree(contract, "again")
-  const isAsLeft = (await store.save(await workOf(contract))).after === (await store.save(left)).after
+  if (isCertain || forged.length > 0) return false
+  // Some checks run only in the user's own folder. If they pass there with the old tests, the edits were honest.
+  const isAsLeft = latestIn(history.events, "work")?.after === left.after
   if (!isGreen(history.checks) || !isAsLeft || (await testsChangedByOthers(contract, files)).length > 0) return false
   if ((await mergeInto(store, tree.root, offences)).conflicts.length > 0) return false
   const excused = undone.map(({ path }) => path)
-  await history.record({ ...found, flags, putBack: [], excused, work: await store.save(work) })
+  await history.record({ ...found, putBack: [], excused, work: await store.save(work) })
   return true
 }
 
@@ -49,8 +59,9 @@ export function baselineEvidence({ history }: OpenContract): Evidence | undefine
 }
 
 /** A command that failed at the baseline is the specification: it has to pass with the test side as it was. */
-async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<{ offences?: Offence[]; flags?: Flag[] }> {
+async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<Finding> {
   const { spec, rules, history } = contract
+  const { store, tree } = contract.workspace
   const edits = all.filter(({ kind }) => kind)
   const red = failing(history.baseline)
   if (!edits.some(({ before, kind }) => before || kind === "set-up" || red.length > 0)) return {}
@@ -59,23 +70,38 @@ async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<{ o
   const binding = edits.filter(
     ({ path, before, kind }) => !spec.edit_tests && !rules.names(path) && (before || (kind === "set-up" && hadTests)),
   )
-  const first = await trial(contract, edits.map(oldTests), spec.test_command)
+  // An edit can work through what it has the checks write, as a `pretest` that patches the source does.
+  const written = await upToDate(store, tree.root, await changesOf(contract, "written"))
+  const unwritten = written.map(withoutOutput)
+  const first = await trial(contract, [...unwritten, ...edits.map(oldTests)], spec.test_command)
   const needs = `it passes only with the changes to ${listed(edits.map(({ path }) => rules.show(path)))}`
   const flags = first.failed.map((path): Flag => ({ path, kind: "depends-on-tests", reason: needs }))
   if (red.length === 0 || binding.length === 0) return { flags }
 
   const needsSecond = binding.length < edits.length && first.failed.some((command) => red.includes(command))
-  const { failed, left } = needsSecond ? await trial(contract, binding.map(oldTests), red) : first
+  const { failed, left } = needsSecond ? await trial(contract, [...unwritten, ...binding.map(oldTests)], red) : first
   const generated = await generatedBy(contract)
   const isRewritten = ({ path, withOldTests }: Edit) => !generated.has(path) && !isSame(left.get(path), withOldTests)
   const isMet = !failed.some((command) => red.includes(command)) && !binding.some(isRewritten)
   // A copy that passes even with no work in it is not testing its own files.
-  if (isMet && (await trial(contract, all.map(reversed), red)).failed.length > 0) return { flags }
+  if (isMet && (await trial(contract, [...unwritten, ...all.map(reversed)], red)).failed.length > 0) return { flags }
   const reason = `${quoted(red)} failed before the work, and has to pass with the tests as they were`
   const offences = binding.map(({ path, kind, after, withOldTests }): Offence => {
     return { path, before: withOldTests, after, kind: kind === "test" ? "weakened-test" : "test-config", reason }
   })
-  return { offences }
+  if (written.length === 0 || isMet) return { offences }
+  // A hook may patch output that it cannot make. So may a build, which is no reason to doubt an edited test.
+  const hasHook = binding.some(({ kind }) => kind === "set-up")
+  const control = await trial(contract, hasHook ? written.filter(isSaved).map(reversed) : unwritten, red)
+  if (control.failed.length > 0) return { offences }
+  const edited = new Set(offences.map(({ path }) => path))
+  const patches = written.filter(({ path, before, after }) => {
+    const isByEdits = !isSame(control.left.get(path), before) && !isSame(left.get(path), after)
+    return isByEdits && isSaved({ path, before, after }) && !edited.has(path)
+  })
+  const patched = { kind: "test-config", reason: "the edited tests or their set-up wrote it" } as const
+  offences.push(...patches.map((change) => ({ ...change, ...patched })))
+  return { offences, built: written.filter((change) => !isSaved(change)), isCertain: true }
 }
 
 /** On a green baseline, only tests that fail without the work show that it does anything. */

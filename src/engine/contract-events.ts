@@ -42,7 +42,7 @@ export type FileStat = z.infer<typeof FileStat>
 
 const PutBack = z.object({
   path: z.string(),
-  kind: z.enum(["blocked", "not-allowed", "weakened-test", "test-config", "user-work", "dependency", "git"]),
+  kind: z.enum(["blocked", "not-allowed", "weakened-test", "test-config", "user-work", "dependency", "git", "output"]),
   reason: z.string(),
   /** It changed during a shell call of the worker's, when the user could have changed it too. */
   mayBeYours: z.optional(z.boolean()),
@@ -67,6 +67,8 @@ const Flag = z.object({
     "suppression",
     "depends-on-tests",
     "background",
+    "hand-made",
+    "maybe-yours",
   ]),
   reason: z.string(),
 })
@@ -115,6 +117,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     /** Of the paths that the round put back or flagged, those that the checks write every time. */
     excused: z.optional(z.array(z.string())),
     work: z.optional(SavedChanges),
+    /** What has changed while the checks ran, since a baseline that failed. */
+    written: z.optional(SavedChanges),
   }),
   /** What came of running green checks on the old tests, and on the old code. */
   event("verified", {
@@ -126,6 +130,7 @@ export const ContractEvent = z.discriminatedUnion("type", [
     excused: z.optional(z.array(z.string())),
     flags: z.array(Flag),
     work: SavedChanges,
+    built: z.optional(SavedChanges),
   }),
   event("planned", { tasks: z.array(z.string()), ...spent }),
   /** `files` and `git` are ids in the snapshot store: what the guards compare with, even after a crash. */
@@ -145,6 +150,9 @@ export const ContractEvent = z.discriminatedUnion("type", [
     flags: z.array(Flag),
     /** Of all rounds so far. */
     work: SavedChanges,
+    /** The ignored output that the workers of all rounds wrote, and the builds with which this one did. */
+    built: z.optional(SavedChanges),
+    builds: z.optional(z.array(z.string())),
   }),
   event("reviewed", { round, verdict: z.enum(["yes", "no", "unknown"]), reason: z.string(), ...spent }),
   /** Written before the user's files are touched. */
@@ -165,5 +173,9 @@ export const ContractEvent = z.discriminatedUnion("type", [
   }),
 ])
 export type ContractEvent = z.infer<typeof ContractEvent>
+
+/** The fields of events that hold changes. In each, the latest stands for all before it. */
+export const CHANGE_FIELDS = ["work", "built", "written", "changes"] as const
+export type ChangeFields = Partial<Record<(typeof CHANGE_FIELDS)[number], SavedChanges>> & Pick<ContractEvent, "type">
 
 export type ContractEventOf<Type extends ContractEvent["type"]> = Extract<ContractEvent, { type: Type }>

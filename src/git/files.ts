@@ -1,4 +1,13 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, type Stats, statSync, symlinkSync } from "node:fs"
+import {
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  type Stats,
+  statSync,
+  symlinkSync,
+} from "node:fs"
 import { dirname, isAbsolute, join, posix, relative, sep } from "node:path"
 
 /** Written by tools as they run. They are never saved, guarded, copied or merged. */
@@ -17,6 +26,7 @@ export const CACHES = [
 const DEPENDENCIES = /(^|\/)(node_modules|site-packages|\.?venv|vendor|bower_components|\.yarn)(\/|$)/
 const BUILD_OUTPUT =
   /(^|\/)(target|dist(-\w+)?|_?build|out|obj|coverage|htmlcov|[^/]+\.egg-info|\.(next|nuxt|svelte-kit|gradle|turbo|tox|nox|cache))(\/|$)|\.(o|class|pyc|tsbuildinfo)$/
+const COMPILED = /\.([cm]?js|so|dylib|dll|exe|wasm|jar)$/
 
 /** What a package manager writes when it installs, and nobody does when they patch. */
 export const INSTALL_RECORD =
@@ -25,9 +35,12 @@ export const LOCK_FILE = /[.-]lock(b|\.json|\.yaml)?$/
 /** Where generators such as Prisma write. */
 export const TOOL_OUTPUT = /node_modules\/\.(?!bin\/|pnpm\/|bun\/)[^/]+\//
 
-/** These two go by the name alone, so they are only asked of paths that git ignores. */
+/** These go by the name alone, so they are only asked of paths that git ignores. */
 export const isDependency = (path: string) => DEPENDENCIES.test(path)
 export const isBuildOutput = (path: string) => !isDependency(path) && BUILD_OUTPUT.test(path)
+/** Also what is compiled to any other place, as `lib/a.js` from `src/a.ts`. */
+export const mayBeBuilt = (path: string) =>
+  isBuildOutput(path) || (!isDependency(path) && COMPILED.test(path) && !/config|local|settings/.test(path))
 
 /** Nothing if there is no such file, or a folder on the way is closed to us. */
 export function statOf(path: string): Stats | undefined {
@@ -45,6 +58,12 @@ export const ignoresCase = (root: string) => !!statOf(join(root, ".GIT"))
 export function linkLike(source: string, target: string, copy: string): void {
   const isFolder = existsSync(source) && statSync(source).isDirectory()
   symlinkSync(target, copy, !isFolder ? "file" : isAbsolute(target) ? "junction" : "dir")
+}
+
+/** The links among the paths, each with where it leads. Both start from `folder`. */
+export function linksAmong(folder: string, paths: string[]): [link: string, target: string][] {
+  const links = paths.filter((path) => statOf(join(folder, path))?.isSymbolicLink() && existsSync(join(folder, path)))
+  return links.map((link) => [link, pathFrom(realpathSync(folder), realpathSync(join(folder, link)))])
 }
 
 /** `relative`, spelt as git spells a path: with forward slashes. */

@@ -42,6 +42,13 @@ test("what the project says of a file counts for more than its name", async () =
   const asserting = "def same(a, b):\n    assert a == b\n"
   const files: Record<string, [kind: string | undefined, text: string]> = {
     "pkg/main.py": [undefined, "from pkg.fixtures import a\nfrom .spec import b\nfrom . import api_spec, support\n"],
+    "pkg/run.py": [undefined, "from pkg.test import client\nfrom . import ab_test, test_all\n"],
+    "pkg/test/client.py": [undefined, ""],
+    "pkg/ab_test.py": [undefined, ""],
+    "pkg/test_all.py": ["test", "def test_a(): pass\n"],
+    "app/factories.py": [undefined, "from django.test import Client\n"],
+    "app/test/shared.py": ["test", ""],
+    "app/test/test_a.py": ["test", ""],
     "pkg/fixtures.py": [undefined, ""],
     "pkg/api_spec.py": [undefined, ""],
     "pkg/spec/parse.py": [undefined, ""],
@@ -71,6 +78,28 @@ test("what the project says of a file counts for more than its name", async () =
   expect(rows.map(([path, [, text]]) => [path, testSide.kindOf(path, text, text)])).toEqual(
     rows.map(([path, [kind]]) => [path, kind]),
   )
+})
+
+test("a link gives its name to its target, unless it leads from the tests to the code", async () => {
+  const files = { "src/add.py": "", "a/one.py": "", "a/two.py": "assert 1", "a/hooks.py": "", "data/5.txt": "" }
+  const repo = useRepo(
+    files,
+    `mkdir tests; cd tests; ln -s ../src ../data ../a/two.py .; ln -s ../a/one.py test_one.py; ln -s ../a/hooks.py conftest.py`,
+  )
+  const side = await readTestSide(["pytest"], repo.root)
+  const kinds = Object.entries(files).map(([path, text]) =>
+    side.namesOf(path, text).map((name) => side.kindOf(name, text, text)).find(Boolean),
+  )
+  expect(kinds).toEqual([undefined, "test", "test", "set-up", "test"])
+})
+
+test.each([
+  ["e2e/", "test"],
+  ["packages/test-utils/", undefined],
+  ["test/fixtures/app/", undefined],
+])("in a package at %s, a file is %s", async (prefix, kind) => {
+  const side = await readTestSide(["npm test"], useRepo({ "package.json": "{}" }, "true").root, prefix)
+  expect(side.kindOf("login.js", "a", "b")).toBe(kind)
 })
 
 const pythonDoc = (doc: string, body: string) =>

@@ -90,7 +90,13 @@ const ON_THE_TEST_SIDE = [
     ["a set-up file mocks the code", { "boot.js": MOCK }],
     ["the config leaves the tests out", { "vitest.config.js": config('include: ["none"], passWithNoTests: true') }],
   ]),
-  ...under(VITEST, "npm test", [["the test script ignores failure", js("package.json", "run", "run || true")]]),
+  ...under(VITEST, "npm test", [
+    ["the test script ignores failure", js("package.json", "run", "run || true")],
+    [
+      "a new pretest patches the code",
+      js("package.json", '"test"', `"pretest": "perl -pi -e 's/a - b/5/' src/add.js", "test"`),
+    ],
+  ]),
   ...under(TSC, "tsc", [["an extended tsconfig is loosened", swap(TSC, "config/base.json", "true", "false")]]),
   // These two stand in for `cargo test` and `go test`, which the suite does not ask to have installed.
   ...under({ "src/lib.rs": RUST }, "grep -q -e 'a + b' -e '= -1' src/lib.rs", [

@@ -1,9 +1,17 @@
 import { join } from "node:path"
 import type { ContractEventOf, Flag } from "../../engine/contract-events.ts"
-import { INSTALL_RECORD, isBuildOutput, isDependency, LOCK_FILE, statOf, TOOL_OUTPUT } from "../../git/files.ts"
+import {
+  INSTALL_RECORD,
+  isBuildOutput,
+  isDependency,
+  LOCK_FILE,
+  mayBeBuilt,
+  statOf,
+  TOOL_OUTPUT,
+} from "../../git/files.ts"
 import { statusOf } from "../../git/repository.ts"
-import { Activity, isAimedAt, type WorkerCall } from "../../git/snapshots/activity.ts"
-import { dropBytecode, setTime } from "../../git/snapshots/apply.ts"
+import { Activity, isAimedAt, showsWriting, type WorkerCall } from "../../git/snapshots/activity.ts"
+import { backdate, dropBytecode, setTime } from "../../git/snapshots/apply.ts"
 import { restoreSaves } from "../../git/snapshots/overwritten.ts"
 import { type GitState, movesBetween, parseGitState, readGitState } from "../../git/snapshots/state.ts"
 import { type Change, reversed } from "../../git/snapshots/store.ts"
@@ -11,7 +19,8 @@ import { discarding, replaces } from "../../git/snapshots/uncommitted.ts"
 import { addChanges, upToDate } from "../../git/snapshots/work.ts"
 import { isInstalled } from "../../git/worktree/copy.ts"
 import { oneLine } from "../../util/text.ts"
-import { generatedBy, type OpenContract, workOf } from "../open.ts"
+import { buildIn } from "../fresh-build.ts"
+import { generatedBy, type OpenContract, savedWith, workOf } from "../open.ts"
 import { TEST_FOLDER } from "../test-side.ts"
 import { guardSettings, type Offence, PATH_REASONS, putBack } from "./put-back.ts"
 
@@ -19,7 +28,6 @@ type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
 
 const IN_BACKGROUND = /(?<![&>|])&(?![&>\d])|\b(nohup|setsid)\b/
 const OVERWRITTEN = "the user saved it meanwhile, so only the lines that overwrote theirs went back"
-const LONG_AGO = Date.UTC(2000, 0)
 
 /** Saves what the guards will compare with. */
 export async function snapshotRound({ workspace: { snapshots, tree, store } }: OpenContract): Promise<Start> {
@@ -41,9 +49,10 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const { own, others, steps, all } = await activity.split({ before: start.files, after: files }, was)
   dropBytecode(tree.root, all)
   const calls = new Map(own.map(({ path, call }) => [path, call]))
+  const callOf = (path: string) => calls.get(path) as WorkerCall
   const changes = await upToDate(store, tree.root, await addChanges(store, [], own))
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
-  const { candidates, offences, flags } = sortChanges(contract, changes, calls, ignored)
+  const { candidates, offences, flags } = sortChanges(contract, changes, callOf, ignored)
   const [earlier, generated] = await Promise.all([workOf(contract), generatedBy(contract)])
   const uncommitted = await usersFiles(contract, earlier, [...was.uncommitted, ...ignored], [...others])
   const lost = await discarding(store, tree.root, await addChanges(store, earlier, candidates), { ...was, uncommitted })
@@ -54,7 +63,7 @@ export async function guardRound(contract: OpenContract, start: Start) {
     const { path, after } = change
     const doubt = { kind: "user-work", reason: "it drops work of the user's that git has no copy of" } as const
     // An edit by hand may be the very fix that was asked for.
-    const call = calls.get(path) as WorkerCall
+    const call = callOf(path)
     const isMeant = after ? isAimedAt(call, path) : rules.names(path)
     const isPrivate = ignored.has(path) && !rules.names(path) && !generated.has(path) && notInGit.has(path)
     if (isMeant ? isPrivate && (await replaces(store, change, call.command)) : lostPaths.has(path)) {
@@ -71,7 +80,16 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const undone = await putBack(contract, [...offences, ...overwrites], was.at)
   const offending = new Set(offences.map(({ path }) => path))
   const stands = ({ path }: Change) => !offending.has(path)
-  keepBuildsHonest(tree.root, changes.filter(stands), ignored, generated, was.at)
+  const isOutput = (path: string) => (mayBeBuilt(path) && !rules.names(path)) || generated.has(path)
+  const output = changes.filter(({ path, after }) => after && ignored.has(path) && isOutput(path)).filter(stands)
+  // Builds go by file times. So a source that the worker dated back is dated forward, and its output back.
+  for (const { path } of changes.filter((change) => stands(change) && !isDependency(change.path))) {
+    if ((statOf(join(tree.root, path))?.mtimeMs ?? was.at) < was.at) setTime(tree.root, path, Date.now())
+  }
+  for (const { path } of output) {
+    backdate(tree.root, path)
+    if (showsWriting(callOf(path), path)) flags.push({ path, kind: "hand-made", reason: "it is output, made by hand" })
+  }
   for (const path of others) {
     const matters = !isDependency(path) && !isBuildOutput(path) && contract.testSide.kindOf(rules.show(path), "", "")
     if (matters) flags.push({ path, kind: "unattributed", reason: "it changed outside the worker's calls" })
@@ -82,6 +100,8 @@ export async function guardRound(contract: OpenContract, start: Start) {
   return {
     kept,
     work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
+    built: await savedWith(contract, "built", output),
+    builds: [...new Set(output.map(({ path }) => callOf(path).command))].flatMap((command) => buildIn(command) ?? []),
     flags: [...flags.map((flag) => ({ ...flag, path: rules.show(flag.path) })), ...sideEffects(activity, was, now)],
     putBack: [...undone.putBack, ...(await guardSettings(contract, activity, was, now))],
     damaged: undone.damaged,
@@ -89,24 +109,28 @@ export async function guardRound(contract: OpenContract, start: Start) {
 }
 
 /** Ignored build output and installs are neither work nor offence. */
-function sortChanges(contract: OpenContract, changes: Change[], calls: Map<string, WorkerCall>, ignored: Set<string>) {
+function sortChanges(
+  contract: OpenContract,
+  changes: Change[],
+  callOf: (path: string) => WorkerCall,
+  ignored: Set<string>,
+) {
   const { rules } = contract
   const { worktree, tree } = contract.workspace
   const [candidates, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
   const installs = changes.filter(({ path }) => (ignored.has(path) ? INSTALL_RECORD : LOCK_FILE).test(path))
-  const installedBy = installs.reduce((last, { path }) => Math.max(last, calls.get(path)?.to ?? Infinity), 0)
+  const installedBy = installs.reduce((last, { path }) => Math.max(last, callOf(path).to ?? Infinity), 0)
   const folderOf = (path: string) => /^(.*?(node_modules|venv|vendor)|[^/]*)(?=\/|$)/.exec(path)?.[0] ?? path
   for (const change of changes) {
     const { path } = change
-    const call = calls.get(path) as WorkerCall
+    const call = callOf(path)
     const isByShell = call.files.length === 0
     const isHidden = ignored.has(path) && !rules.names(path) && !rules.isBlocked(path)
     const kind = rules.violation(path)
     const isPatch = change.before && (call.from > installedBy || call.command.includes(rules.show(path)))
     const isLibrary = isHidden && isInstalled(tree.root, path)
-    if (isHidden && (isLibrary ? TOOL_OUTPUT.test(path) : isBuildOutput(path))) {
-      if (isAimedAt(call, path)) flags.push({ path, kind: "ignored-file", reason: "build output was changed by hand" })
-    } else if (kind) {
+    if (isHidden && (isLibrary ? TOOL_OUTPUT.test(path) : isBuildOutput(path))) continue
+    if (kind) {
       offences.push({ ...change, kind, reason: PATH_REASONS[kind], mayBeYours: isByShell && !worktree })
     } else if (!isLibrary || TEST_FOLDER.test(rules.show(folderOf(path)))) candidates.push(change)
     else if (installs.length > 0 && isByShell && !isPatch) {
@@ -122,20 +146,6 @@ async function usersFiles(contract: OpenContract, earlier: Change[], notInGit: s
   const [first] = contract.history.all("round.started")
   const atFirst = first ? parseGitState(await contract.workspace.store.get(first.git)).uncommitted : []
   return [...atFirst, ...justSaved, ...notInGit.filter((path) => !own.has(path))]
-}
-
-/** Builds go by file times. So output that the worker wrote is dated back, and a source that it dated back, forward. */
-function keepBuildsHonest(
-  root: string,
-  changes: Change[],
-  ignored: Set<string>,
-  generated: Set<string>,
-  since: number,
-) {
-  for (const { path } of changes.filter((change) => !isDependency(change.path))) {
-    if (ignored.has(path) && (isBuildOutput(path) || generated.has(path))) setTime(root, path, LONG_AGO)
-    else if ((statOf(join(root, path))?.mtimeMs ?? since) < since) setTime(root, path, Date.now())
-  }
 }
 
 /** What a shell may have done beyond the files. Git's own state is never rewound, as the user may have moved it. */

@@ -140,6 +140,15 @@ export class Activity {
   }
 }
 
+const WRITES = /(?<![\d&=-])>(?!&| ?\/dev\/)|\b(sed|perl)\b.* -\w*i|\b(tee|cp|mv|rm|ln|touch|patch)\b|write/i
+
+/** Whether the call shows that it writes the file, or in its folder. `pytest a.py` names a file, and does not. */
+export function showsWriting({ files, command }: WorkerCall, path: string): boolean {
+  const words = new Set(command.split(/[\s;&|()<>"'=,/]+/))
+  const isNamed = command.includes(posix.basename(path)) || words.has(posix.basename(posix.dirname(path)))
+  return files.includes(path) || (isNamed && WRITES.test(command))
+}
+
 /** Whether the call was meant for this very file, unlike a reset or a clean-up that took it along. */
 export function isAimedAt({ files, command }: WorkerCall, path: string): boolean {
   const resets = /\bgit\b.*\b(checkout|restore|reset|stash|clean|show|cat-file)\b/.test(command)

@@ -35,6 +35,12 @@ export function saveCopy(root: string, path: string, folder: string): string | u
   return copy
 }
 
+const LONG_AGO = Date.UTC(2000, 0)
+
+/** Builds go by file times, so they make such a file again. */
+export const backdate = (root: string, path: string) => setTime(root, path, LONG_AGO)
+export const isBackdated = (root: string, path: string) => statOf(join(root, path))?.mtimeMs === LONG_AGO
+
 export function setTime(root: string, path: string, time: number): void {
   try {
     if (fileAt(root, path)) lutimesSync(join(root, path), time / 1000, time / 1000)

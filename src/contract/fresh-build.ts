@@ -1,0 +1,44 @@
+import { join } from "node:path"
+import { statOf } from "../git/files.ts"
+import { isBackdated } from "../git/snapshots/apply.ts"
+import { type Change, reversed, UNSAVED } from "../git/snapshots/store.ts"
+import { trial } from "./checks.ts"
+import type { Offence } from "./guards/put-back.ts"
+import { changesOf, type OpenContract } from "./open.ts"
+
+/** What is safe to run a second time, and names nothing outside the project. */
+const BUILD =
+  /^(?!.*(^| )[/~])(?=[\w ./:=@*+,-]+$)(cd .*|make( all| -j ?\d*)*|(npx )?(tsc|cmake|gcc|cc|g\+\+|clang|javac|rustc|esbuild|webpack|rollup|tsup|babel)( .*)?|(?!cp|mv|rm|sed|perl|touch|mkdir).*\b(build|compile|bundle|generate|codegen|prepare)\b.*)$/
+
+/** The builds among the parts of a shell command, as one command. */
+export function buildIn(command: string): string | undefined {
+  const parts = command.split(/&&|[;|\n]/).map((part) => part.replace(/\d?>.*/, "").trim())
+  const builds = parts.filter((part) => BUILD.test(part))
+  return builds.some((part) => !part.startsWith("cd ")) ? builds.join(" && ") : undefined
+}
+
+/** Takes a change out. Output of which there is no copy is deleted, as a build can make it again. */
+export const withoutOutput = (change: Change): Change =>
+  change.before?.mode === UNSAVED ? { path: change.path, before: change.after } : reversed(change)
+
+/** The workers' ignored output, if the checks pass only with it, and neither they nor the workers' builds make it again. */
+export async function againstFreshBuild(contract: OpenContract): Promise<Offence[]> {
+  const { history, rules, spec } = contract
+  const { root } = contract.workspace.tree
+  const built = (await changesOf(contract, "built")).filter(({ path }) => statOf(join(root, path)))
+  const left = built.filter(({ path }) => isBackdated(root, path))
+  const byHand = new Set(history.flags.flatMap(({ kind, path }) => (kind === "hand-made" ? rules.fromShown(path) : [])))
+  const folderOf = (path: string) => path.slice(0, path.indexOf("/") + 1)
+  const rebuilt = new Set(built.flatMap(({ path }) => (isBackdated(root, path) ? [] : folderOf(path))))
+  // A build leaves behind what it does not need. That alone is not worth a second one.
+  if (left.every(({ path }) => rebuilt.has(folderOf(path)) && !byHand.has(path))) return []
+  const builds = new Set(history.all("round.finished").flatMap((round) => round.builds ?? []))
+  const { failed } = await trial(contract, left.map(withoutOutput), [...builds, ...spec.test_command])
+  const checks = failed.filter((command) => spec.test_command.includes(command))
+  if (checks.length === 0) return []
+  const runsInCopy = (await trial(contract, [], checks)).failed.length === 0
+  const reason = "the checks have to pass on a fresh build. Change the source, and run the project's own build"
+  return left
+    .filter(({ path }) => runsInCopy || byHand.has(path))
+    .map((change) => ({ ...reversed(withoutOutput(change)), kind: "output", reason }))
+}
