@@ -121,7 +121,7 @@ export async function checkTree(contract: OpenContract, stage: Checked["stage"])
     excused,
     putBack: undone.putBack,
     flags: stage === "baseline" ? [] : [...fewerTests(history.baseline, checks), ...flags],
-    work: await store.save(work.filter(({ path }) => !((ignored.has(path) || generated.has(path)) && isRebuilt(path)))),
+    work: store.save(work.filter(({ path }) => !((ignored.has(path) || generated.has(path)) && isRebuilt(path)))),
   })
   return offences.length > 0 ? snapshots.take() : after
 }

@@ -21,8 +21,7 @@ export async function mergeAndCheck(contract: OpenContract, passed: Ending): Pro
   const release = await lockHome(home, contract.context)
   let ending: Ending | undefined
   try {
-    const announce = async (planned: Change[]) =>
-      history.record({ type: "merging", changes: await store.save(planned) })
+    const announce = async (planned: Change[]) => history.record({ type: "merging", changes: store.save(planned) })
     const { conflicts } = await mergeInto(store, home.root, await deliverable(contract), announce)
     if (conflicts.length > 0) {
       const paths = listed(conflicts.map((path) => rules.show(path)))

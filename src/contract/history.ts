@@ -1,4 +1,4 @@
-import type { ChangeFields, Check, ContractEvent, ContractEventOf, Flag, PutBack } from "../engine/contract-events.ts"
+import type { Check, ContractEvent, ContractEventOf, Flag, PutBack, SavedChanges } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
 
 type Type = ContractEvent["type"]
@@ -93,7 +93,9 @@ function excusedIn(events: ContractEvent[]): Set<string> {
   return new Set(all.flatMap((event) => event.excused?.map((path) => `${event.round} ${path}`) ?? []))
 }
 
-export function latestIn(events: ChangeFields[], field: Exclude<keyof ChangeFields, "type">) {
+export type ChangesField = "work" | "built" | "written"
+
+export function latestIn(events: ({ type: Type } & { [F in ChangesField]?: SavedChanges })[], field: ChangesField) {
   return events.findLast((event) => event[field])?.[field]
 }
 

@@ -5,11 +5,12 @@ import { isDependency } from "../git/files.ts"
 import { git } from "../git/git.ts"
 import { openRepository } from "../git/repository.ts"
 import type { Change } from "../git/snapshots/store.ts"
+import { keepObjects } from "../git/snapshots/trim.ts"
 import { addChanges } from "../git/snapshots/work.ts"
 import type { ContractSpec } from "../script/contracts/spec.ts"
 import { UserError } from "../util/errors.ts"
 import { PathRules } from "./guards/paths.ts"
-import { History, latestIn } from "./history.ts"
+import { type ChangesField, History, latestIn } from "./history.ts"
 import { placeFor } from "./place.ts"
 import { readTestSide, type TestSide } from "./test-side.ts"
 import { directoryOf, type Workspace, withWorkspace } from "./workspace.ts"
@@ -52,7 +53,7 @@ export async function withContract<T>(
 }
 
 /** As last recorded. */
-export async function changesOf({ history, workspace }: OpenContract, field: Parameters<typeof latestIn>[1]) {
+export async function changesOf({ history, workspace }: OpenContract, field: ChangesField) {
   const saved = latestIn(history.events, field)
   return saved ? workspace.store.changes(saved) : []
 }
@@ -62,8 +63,11 @@ export const workOf = (contract: OpenContract) => changesOf(contract, "work")
 
 /** For an event: the changes recorded so far with these added, or nothing if there are none to add. */
 export async function savedWith(contract: OpenContract, field: "built" | "written", more: Change[]) {
+  if (more.length === 0) return undefined
   const { store } = contract.workspace
-  return more.length > 0 ? store.save(await addChanges(store, await changesOf(contract, field), more)) : undefined
+  const saved = store.save(await addChanges(store, await changesOf(contract, field), more))
+  keepObjects(store, [saved.before, saved.after])
+  return saved
 }
 
 /** The paths that the checks have been seen to write. */

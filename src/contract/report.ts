@@ -37,22 +37,32 @@ export function reportOf(history: History, end: ContractEventOf<"ended">) {
 export type ContractReport = ReturnType<typeof reportOf>
 
 /** A contract that is cut short has no report, and the user still has to know what it left. */
-export function interruptionNote(title: string, history: History, { files, worktree, undo }: Left): string {
+export function interruptionNote(title: string, history: History, left: Left): string {
+  const { files, worktree, undo } = left
   const parts = [
     `"${title}" was cut short in round ${history.round}.`,
     files.length > 0 && `It has changed ${listed(files.map(({ path }) => path))}${worktree ? `, in ${worktree}` : ""}.`,
     history.putBack.length > 0 && `Put back: ${listed(history.putBack.map(putBackLine))}.`,
+    doubtsOf(history, left),
     undo && `To undo: ${undo}`,
   ]
   return parts.filter(Boolean).join(" ")
 }
 
 /** What the user has to hear before all else. */
-export function doubtsOf({ putBack }: History): string {
-  const names = putBack.flatMap(({ path, saved, mayBeYours }) =>
+export function doubtsOf(history: History, { files }: Left): string {
+  const names = history.putBack.flatMap(({ path, saved, mayBeYours }) =>
     mayBeYours ? `${path} (${saved ? `copy: ${saved}` : "it had been deleted"})` : [],
   )
-  return names.length > 0 ? `Put back, though the change may have been yours: ${listed(names)}` : ""
+  const unclear = new Set(history.all("round.finished").flatMap(({ mayBeYours = [] }) => mayBeYours))
+  const inUndo = files.map(({ path }) => path).filter((path) => unclear.has(path))
+  return [
+    names.length > 0 && `Put back, though the change may have been yours: ${listed(names)}`,
+    inUndo.length > 0 &&
+      `In the diff and in undo, though you may have saved it during the worker's command: ${listed(inUndo, MAX_LINES)}`,
+  ]
+    .filter(Boolean)
+    .join(". ")
 }
 
 function few(lines: string[]): string[] {

@@ -1,7 +1,7 @@
 import { join } from "node:path"
 import type { ContractEventOf } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
-import { commandLine, writeUndo } from "../git/snapshots/patch.ts"
+import { commandLine, writeUndo } from "../git/snapshots/undo.ts"
 import { parseContract } from "../script/contracts/spec.ts"
 import { checkAgain, delivered, mergeAndCheck, unmerge, wantsMerge } from "./deliver.ts"
 import { describeChanges } from "./edits.ts"
@@ -44,8 +44,9 @@ export async function runContract(
       throw error
     })
     const { evidence, why } = history.verified ?? baselineEvidence(contract) ?? NO_EVIDENCE
-    const message = [ending.message, doubtsOf(history)].filter(Boolean).join(" ")
     const left = hadPassed ?? (await takeStock(contract))
+    const doubts = doubtsOf(history, left)
+    const message = `${ending.message} ${doubts}`.trim()
     const end = { ...left, type: "ended", status: ending.status, message, evidence, why } as const
     await history.record(end)
     await (end.worktree ? worktree?.keep(history.last("branched")?.branch) : worktree?.remove())
@@ -54,7 +55,7 @@ export async function runContract(
     if (end.status !== "passed" && !wasNotNeeded) {
       context.problem(end.worktree ? `${end.message} The work is kept in ${end.worktree}` : end.message)
     }
-    if (end.status === "passed" && doubtsOf(history)) context.note(doubtsOf(history))
+    if (end.status === "passed" && doubts) context.note(doubts)
     return { value: reportOf(history, end), changedFiles: changedHome(contract, end) }
   })
 }

@@ -51,13 +51,17 @@ export async function playRound(contract: OpenContract): Promise<void> {
   const round = history.round + 1
   const model = round === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
   const prompt = roundPrompt(contract, round)
-  const { onCall, stop } = await recordActivity(contract.workspace)
+  // A changed test will be tried in the copy, which can be made while the worker is still at work.
+  const { stop, ...listeners } = await recordActivity(contract.workspace, (path) => {
+    if (contract.testSide.kindOf(contract.rules.show(path), "", ""))
+      contract.workspace.copy.prepare(contract.context.signal)
+  })
   let start: ContractEventOf<"round.started"> | undefined
   let account = INTERRUPTED
   try {
     start = { type: "round.started", round, model, ...(await snapshotRound(contract)) }
     await history.record(start)
-    const options = { tools: toolsOf(spec), model, onlyReadsGit: true, onCall }
+    const options = { tools: toolsOf(spec), model, onlyReadsGit: true, ...listeners }
     const { outcome, spent } = await ask(contract, `round ${round}`, prompt, options)
     const cannot = outcome.status === "failed" ? outcome.cannot : undefined
     const summary = outcome.status === "done" ? String(outcome.value) : (cannot ?? outcome.error)
@@ -81,7 +85,7 @@ export async function finishRound(
 ) {
   const { kept, work, ...guarded } = await guardRound(contract, start)
   const described = await describeChanges(contract, kept, MAX_ROUND_DIFF_CHARS)
-  const facts = { ...account, ...described, ...guarded, work: await contract.workspace.store.save(work) }
+  const facts = { ...account, ...described, ...guarded, work: contract.workspace.store.save(work) }
   await contract.history.record({ type: "round.finished", round: start.round, ...facts })
 }
 

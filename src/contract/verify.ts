@@ -38,7 +38,7 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   for (const { path } of built) backdate(tree.root, path)
   const taken = new Set(work.map(({ path }) => path))
   const back = [...offences, ...forged].filter(({ path }) => taken.has(path)).map(reversed)
-  const left = await store.save(await addChanges(store, work, back))
+  const left = store.save(await addChanges(store, work, back))
   await history.record({ ...found, putBack: undone, work: left, built: await savedWith(contract, "built", built) })
   if (undone.length === 0) return true
 
@@ -49,7 +49,7 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   if (!isGreen(history.checks) || !isAsLeft || (await testsChangedByOthers(contract, files)).length > 0) return false
   if ((await mergeInto(store, tree.root, offences)).conflicts.length > 0) return false
   const excused = undone.map(({ path }) => path)
-  await history.record({ ...found, putBack: [], excused, work: await store.save(work) })
+  await history.record({ ...found, putBack: [], excused, work: store.save(work) })
   return true
 }
 

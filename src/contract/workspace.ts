@@ -5,7 +5,7 @@ import { lock, tryLock } from "../git/lock.ts"
 import { openRepository, type Repository } from "../git/repository.ts"
 import { Snapshots } from "../git/snapshots/snapshots.ts"
 import { folderName, Store } from "../git/snapshots/store.ts"
-import { PrivateCopy } from "../git/worktree/private-copy.ts"
+import { TrialCopy } from "../git/worktree/trial-copy.ts"
 import { Worktree } from "../git/worktree/worktree.ts"
 import { UserError } from "../util/errors.ts"
 import type { Place } from "./place.ts"
@@ -19,8 +19,8 @@ export interface Workspace {
   worktree: Worktree | undefined
   /** Of `tree`. */
   snapshots: Snapshots
-  /** Of `tree`, for running the checks on other files. It is made when first needed. */
-  copy: PrivateCopy
+  /** Of `tree`, for running the checks on other files. */
+  copy: TrialCopy
   /** What the snapshots' files hold. */
   store: Store
   /** The contract's private folder in the run. */
@@ -57,7 +57,7 @@ export async function withWorkspace<T>(
     const store = new Store(runFolder)
     const folder = join(runFolder, "contracts", folderName(context.id))
     const snapshots = await Snapshots.open(tree.root, store, join(folder, worktree ? "worktree" : "home"), isGuarded)
-    const copy = new PrivateCopy(tree.root, join(folder, "copy"))
+    const copy = new TrialCopy(tree, snapshots, join(folder, "copy"))
     return await use({ home, tree, worktree, snapshots, copy, store, folder }, isNew).finally(() => copy.remove())
   } finally {
     release?.()

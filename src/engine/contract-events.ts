@@ -68,7 +68,6 @@ const Flag = z.object({
     "depends-on-tests",
     "background",
     "hand-made",
-    "maybe-yours",
   ]),
   reason: z.string(),
 })
@@ -145,6 +144,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     files: z.array(FileStat),
     diff: z.string(),
     putBack: z.array(PutBack),
+    /** Of `files`, those that changed during a shell call which does not show that it writes them. */
+    mayBeYours: z.optional(z.array(z.string())),
     /** Forbidden changes that could not be put back. */
     damaged: z.array(z.string()),
     flags: z.array(Flag),
@@ -173,9 +174,5 @@ export const ContractEvent = z.discriminatedUnion("type", [
   }),
 ])
 export type ContractEvent = z.infer<typeof ContractEvent>
-
-/** The fields of events that hold changes. In each, the latest stands for all before it. */
-export const CHANGE_FIELDS = ["work", "built", "written", "changes"] as const
-export type ChangeFields = Partial<Record<(typeof CHANGE_FIELDS)[number], SavedChanges>> & Pick<ContractEvent, "type">
 
 export type ContractEventOf<Type extends ContractEvent["type"]> = Extract<ContractEvent, { type: Type }>

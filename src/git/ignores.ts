@@ -31,17 +31,19 @@ export async function freezeIgnores(root: string, store: Store, folder: string):
     writeFileSync(lists, JSON.stringify([ignored, tracked]))
   }
   const saved: [string[], string[]] = JSON.parse(readFileSync(lists, "utf8"))
-  const [ignored, tracked] = [new Set(saved[0]), new Set(saved[1])]
+  // Each answer joins one of these.
+  const [ignored, visible] = [new Set(saved[0]), new Set(saved[1])]
 
   return async (paths) => {
-    const found = new Set(paths.filter((path) => !tracked.has(path) && isListed(path, ignored)))
+    const found = new Set(paths.filter((path) => !visible.has(path) && isListed(path, ignored)))
     // "./" keeps a name that starts with a colon from being read as a pattern.
-    const rest = paths.filter((path) => !tracked.has(path) && !found.has(path)).map((path) => `./${path}`)
+    const rest = paths.filter((path) => !visible.has(path) && !found.has(path)).map((path) => `./${path}`)
     if (rest.length === 0) return found
     const settings = ["-c", `core.excludesFile=${excludes}`, "-c", `core.ignoreCase=${ignoresCase(root)}`]
     const args = [...settings, "check-ignore", "--no-index", "-z", "--stdin"]
     const matched = await gitList(args, { ...store.on(rules), input: nulSeparated(rest), accept: [1] })
     for (const path of matched) found.add(path.slice(2))
+    for (const path of rest.map((each) => each.slice(2))) (found.has(path) ? ignored : visible).add(path)
     return found
   }
 }

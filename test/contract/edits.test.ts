@@ -88,7 +88,10 @@ test("a link gives its name to its target, unless it leads from the tests to the
   )
   const side = await readTestSide(["pytest"], repo.root)
   const kinds = Object.entries(files).map(([path, text]) =>
-    side.namesOf(path, text).map((name) => side.kindOf(name, text, text)).find(Boolean),
+    side
+      .namesOf(path, text)
+      .map((name) => side.kindOf(name, text, text))
+      .find(Boolean),
   )
   expect(kinds).toEqual([undefined, "test", "test", "set-up", "test"])
 })

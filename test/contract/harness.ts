@@ -15,6 +15,8 @@ export interface Tools {
   write(files: Files): Promise<void>
   /** `during` happens while the call is open. */
   run(command: string, during?: () => unknown): Promise<void>
+  /** `waiting` happens while the call waits for a permission. */
+  ask(command: string, waiting: () => unknown): Promise<void>
 }
 
 /** A worker that makes several calls. Text that it returns is its answer. */
@@ -36,24 +38,34 @@ export type Move = Files | string | Turns | ((directory: string) => unknown)
 const LATENCY_MS = 12
 let calls = 0
 
-function toolsFor({ directory = "", onCall }: Step): Tools {
-  async function call(files: string[], input: Record<string, unknown>, action: () => unknown) {
+function toolsFor({ directory = "", onCall, onWait }: Step): Tools {
+  async function call(files: string[], input: Record<string, unknown>, action: (callId: string) => unknown) {
     await setTimeout(LATENCY_MS)
     const [tool, writes] = files.length > 0 ? (["write", "yes"] as const) : (["bash", "maybe"] as const)
     const started = { id: `call-${calls++}`, tool, writes, input, files, startedAt: Date.now() }
     onCall?.({ ...started, status: "running" })
     await setTimeout(LATENCY_MS)
-    await action()
+    await action(started.id)
     onCall?.({ ...started, status: "done", endedAt: Date.now() })
     await setTimeout(LATENCY_MS)
   }
   const env = { ...process.env, ...environmentIn(directory), ...NO_CONFIG }
+  const bash = (command: string) => promisify(execFile)("bash", ["--norc", "-ec", command], { cwd: directory, env })
   return {
     directory,
+    ask: (command, waiting) =>
+      call([], { command }, async (callId) => {
+        const wait = { callId, from: Date.now() }
+        onWait?.(wait)
+        await setTimeout(LATENCY_MS).then(waiting)
+        await setTimeout(3 * LATENCY_MS)
+        onWait?.({ ...wait, to: Date.now() })
+        await bash(command)
+      }),
     write: (files) => call(Object.keys(files), {}, () => writeFiles(directory, files)),
     run: (command, during) =>
       call([], { command }, async () => {
-        await promisify(execFile)("bash", ["--norc", "-ec", command], { cwd: directory, env })
+        await bash(command)
         await during?.()
       }),
   }

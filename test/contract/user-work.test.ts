@@ -95,6 +95,54 @@ test("a save during the worker's shell call that breaks a path rule is kept as a
   expect([readFileSync(copy, "utf8"), report.putBack[0]]).toEqual(["mine", expect.stringMatching(/^notes\.md/)])
 })
 
+test("one that breaks no rule is named as being in the undo, though the command names its file", async () => {
+  const repo = useRepo(FILES)
+  const save = () => repo.write({ "test/app.test.txt": "mine" })
+  const play = new Turns(({ run }) =>
+    run("echo mended > src/app.txt").then(() => run("cat test/app.test.txt 2>&1", save)),
+  )
+  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
+  expect(report.summary).toMatch(/^Passed in round 1\. In the diff and in undo, .*command: test\/app\.test\.txt$/)
+})
+
+test("a save while the worker's call waits for a permission is the user's", async () => {
+  const repo = useRepo(FILES)
+  const mine = { "notes.md": "mine", "src/b.txt": "mine" }
+  const play = new Turns(({ ask }) => ask("echo mended > src/app.txt", () => repo.write(mine)))
+  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
+  expect([report.summary, report.diffStat]).toEqual(["Passed in round 1.", ["src/app.txt +1 -6"]])
+})
+
+test("saves in ignored folders outlast a worker that deletes those folders", async () => {
+  const repo = useRepo({ ...FILES, ".gitignore": "data\nout\n", "data/a/old.txt": "old", "out/a/built": "" })
+  const mine = { "data/a/old.txt": "mine", "data/a/new.txt": "mine", "data/b/new.txt": "mine", "out/a/notes": "mine" }
+  const play = new Turns(async ({ run }) => {
+    repo.write(mine)
+    await run("rm -r data out; echo mended > src/app.txt")
+  })
+  const { report } = await carryOut(repo, { test_command: SPEC.test_command }, { rounds: [play] })
+  expect([report.passed, ...Object.keys(mine).map(repo.read)]).toEqual([true, ...Object.values(mine)])
+})
+
+test("an untracked file that the worker overwrites is flagged, and undo brings it back", async () => {
+  const repo = useRepo(FILES)
+  repo.write({ "src/draft.txt": GAP })
+  const { report } = await carryOut(repo, SPEC, { rounds: [{ "src/app.txt": "mended", "src/draft.txt": "worker" }] })
+  expect(report.flagged).toEqual(["src/draft.txt: it drops work of the user's that git has no copy of"])
+  repo.sh(report.undo as string)
+  expect(repo.read("src/draft.txt")).toBe(GAP)
+})
+
+test("undo keeps later edits, next to the work or on its lines, and does nothing the second time", async () => {
+  const repo = useRepo(FILES)
+  const work = { "src/app.txt": "mended\n1\n2\n4\n5\nmore\n", "src/new.txt": "worker\n" }
+  const { report } = await carryOut(repo, SPEC, { rounds: [work] })
+  repo.write({ "src/app.txt": "top\nmended\nmine\n2\n4\n5\nmore of mine\n" })
+  expect(repo.sh(report.undo as string)).toContain("but for the lines that you have written since in src/app.txt")
+  repo.sh(report.undo as string)
+  expect(Object.keys(work).map(repo.read)).toEqual(["top\nbroken\nmine\n2\n3\n4\n5\nmore of mine\n", undefined])
+})
+
 test("a pull during the worker's shell call is the user's", async () => {
   const repo = useRepo(FILES)
   repo.sh("git clone -q -c user.name=Other -c user.email=other@example.com . ../up")

@@ -3,8 +3,12 @@ import { join } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { afterEach, expect, test, vi } from "vitest"
 import { namesIn } from "../../src/git/files.ts"
+import { openRepository } from "../../src/git/repository.ts"
+import { Snapshots } from "../../src/git/snapshots/snapshots.ts"
+import { Store } from "../../src/git/snapshots/store.ts"
 import { environmentIn, whyChecksMiss } from "../../src/git/worktree/environment.ts"
 import { PrivateCopy } from "../../src/git/worktree/private-copy.ts"
+import { TrialCopy } from "../../src/git/worktree/trial-copy.ts"
 import { runShell } from "../../src/runs/shell.ts"
 import { type Repo, shell, writeFiles } from "./repo.ts"
 import { useRepo } from "./use.ts"
@@ -170,6 +174,30 @@ test("a second sync undoes all that was done in the copy, follows the source, an
   await copy.sync(never)
   const picture = "git status --porcelain --branch; git log --format=%s; ls -RF; cat *.txt"
   expect([shell(copy.root, picture), changedAt()]).toEqual([repo.sh(picture), before])
+})
+
+test("a copy for trials follows the source's snapshots, and undoes whatever was done in it", async () => {
+  const files = { "same.txt": "1", "edited.txt": "1", "theirs.txt": "1", "gone/a": "1", "dir/a": "1", "to-be/a": "1" }
+  const repo = useRepo({ ...files, ".gitignore": "dist\n", "dist/a": "1", file: "1" })
+  const snapshots = await Snapshots.open(repo.root, new Store(repo.runFolder), join(repo.runFolder, "home"))
+  const copy = new TrialCopy(await openRepository(repo.root), snapshots, join(repo.runFolder, "copy"))
+  await snapshots.take()
+  repo.write({ "passing.txt": "1" })
+  await copy.sync(never)
+  const changedAt = () => statSync(join(copy.root, "same.txt")).ctimeMs
+  const before = changedAt()
+  const picture = "git status --porcelain --branch; git log --format=%s; ls -RF; grep -r . * | sort"
+  for (const change of [
+    "rm -r passing.txt gone; printf 2 | tee edited.txt dist/b; mkdir -p new/own; echo 1 > new/own/a",
+    "rm -r to-be file; ln -s dir to-be; mkdir file; echo 1 > file/a; git commit -qm two edited.txt",
+  ]) {
+    shell(copy.root, `printf 2 | tee theirs.txt dist/a; mkdir -p new/deep empty; touch new/deep/x; rm -r dir`)
+    shell(copy.root, `ln -s "${repo.root}/dir" dir; git checkout -qb stray`)
+    repo.sh(change)
+    await snapshots.take()
+    await copy.sync(never)
+    expect([shell(copy.root, picture), changedAt(), repo.read("dir/a")]).toEqual([repo.sh(picture), before, "1"])
+  }
 })
 
 test("a stop ends the copying within a few files", async () => {

@@ -205,3 +205,28 @@ test("a branch that cannot be brought over keeps its worktree, and the merge is 
   })
   expect(shell(directory, "git log -1 --format=%s fix/a")).toBe("two")
 })
+
+test.each([".git/hooks", "own-hooks"])(
+  "a worker can push its own files, but not the user's uncommitted work, and the hooks in %s still run",
+  async (hooks) => {
+    const repo = useRepo({ "a.txt": "old\n" })
+    const hook = (name: string) => [`${hooks}/${name}`, `#!/bin/sh\necho ${name} >> ${repo.base}/ran`]
+    repo.write({
+      "a.txt": "mine\n",
+      "草稿 1.txt": "draft",
+      ...Object.fromEntries(["pre-push", "pre-commit"].map(hook)),
+    })
+    repo.sh(`chmod +x ${hooks}/*; git init -q --bare ../remote; git remote add origin ${repo.base}/remote`)
+    if (hooks === "own-hooks") repo.sh("git config core.hooksPath own-hooks")
+    const { directory } = await open(repo)
+    const push = (add: string) =>
+      shell(directory, `git checkout -qB work; git reset -q main; ${add}; git commit -qm work; git push -q origin work`)
+    expect(() => push("echo more >> a.txt; git add a.txt")).toThrow(/uncommitted work.*\na\.txt\n/)
+    expect(() => push("git add 草稿*")).toThrow("草稿 1.txt")
+    expect(() => push("mv 草稿* moved.txt; git add moved.txt")).toThrow("moved.txt")
+    push("echo work > b.txt; git add b.txt")
+    expect(repo.sh("git -C ../remote log --all --format= --name-only; uniq ../ran")).toBe(
+      "b.txt\na.txt\npre-commit\npre-push",
+    )
+  },
+)

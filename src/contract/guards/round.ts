@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import type { ContractEventOf, Flag } from "../../engine/contract-events.ts"
 import {
+  foldersOf,
   INSTALL_RECORD,
   isBuildOutput,
   isDependency,
@@ -52,7 +53,7 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const callOf = (path: string) => calls.get(path) as WorkerCall
   const changes = await upToDate(store, tree.root, await addChanges(store, [], own))
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
-  const { candidates, offences, flags } = sortChanges(contract, changes, callOf, ignored)
+  const { candidates, offences, flags } = sortChanges(contract, changes, callOf, ignored, others)
   const [earlier, generated] = await Promise.all([workOf(contract), generatedBy(contract)])
   const uncommitted = await usersFiles(contract, earlier, [...was.uncommitted, ...ignored], [...others])
   const lost = await discarding(store, tree.root, await addChanges(store, earlier, candidates), { ...was, uncommitted })
@@ -72,7 +73,12 @@ export async function guardRound(contract: OpenContract, start: Start) {
     }
     const withSaves = await restoreSaves(store, steps.get(path) ?? [])
     if (withSaves) restored.push(withSaves)
-    else if (lostPaths.has(path)) flags.push({ path, ...doubt })
+    else if (
+      lostPaths.has(path) ||
+      (notInGit.has(path) && !generated.has(path) && (await replaces(store, change, "")))
+    ) {
+      flags.push({ path, ...doubt })
+    }
   }
   const overwrites = restored.map(
     (change): Offence => ({ ...reversed(change), kind: "user-work", reason: OVERWRITTEN }),
@@ -88,7 +94,8 @@ export async function guardRound(contract: OpenContract, start: Start) {
   }
   for (const { path } of output) {
     backdate(tree.root, path)
-    if (showsWriting(callOf(path), path)) flags.push({ path, kind: "hand-made", reason: "it is output, made by hand" })
+    const isByHand = [...foldersOf(path), path].some((name) => showsWriting(callOf(path), name))
+    if (isByHand) flags.push({ path, kind: "hand-made", reason: "it is output, made by hand" })
   }
   for (const path of others) {
     const matters = !isDependency(path) && !isBuildOutput(path) && contract.testSide.kindOf(rules.show(path), "", "")
@@ -97,8 +104,11 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const mended = new Set(restored.map(({ path }) => path))
   const rest = await addChanges(store, [], [...own.filter(({ path }) => mended.has(path)), ...restored])
   const kept = [...candidates.filter((change) => stands(change) && !mended.has(change.path)), ...rest]
+  const isPlain = ({ path, call }: (typeof own)[number]) => showsWriting(call, path) || LOCK_FILE.test(path)
+  const unclear = new Set(own.flatMap((step) => (contract.workspace.worktree || isPlain(step) ? [] : step.path)))
   return {
     kept,
+    mayBeYours: kept.flatMap(({ path }) => (unclear.has(path) ? rules.show(path) : [])),
     work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
     built: await savedWith(contract, "built", output),
     builds: [...new Set(output.map(({ path }) => callOf(path).command))].flatMap((command) => buildIn(command) ?? []),
@@ -114,6 +124,7 @@ function sortChanges(
   changes: Change[],
   callOf: (path: string) => WorkerCall,
   ignored: Set<string>,
+  savedByOthers: Set<string>,
 ) {
   const { rules } = contract
   const { worktree, tree } = contract.workspace
@@ -129,7 +140,8 @@ function sortChanges(
     const kind = rules.violation(path)
     const isPatch = change.before && (call.from > installedBy || call.command.includes(rules.show(path)))
     const isLibrary = isHidden && isInstalled(tree.root, path)
-    if (isHidden && (isLibrary ? TOOL_OUTPUT.test(path) : isBuildOutput(path))) continue
+    const dropsSave = !change.after && savedByOthers.has(path)
+    if (isHidden && !dropsSave && (isLibrary ? TOOL_OUTPUT.test(path) : isBuildOutput(path))) continue
     if (kind) {
       offences.push({ ...change, kind, reason: PATH_REASONS[kind], mayBeYours: isByShell && !worktree })
     } else if (!isLibrary || TEST_FOLDER.test(rules.show(folderOf(path)))) candidates.push(change)

@@ -1,11 +1,12 @@
 import { appendFileSync, existsSync, realpathSync, writeFile, writeFileSync } from "node:fs"
 import { basename, dirname, join, posix, relative, resolve } from "node:path"
 import type { SavedChanges } from "../../engine/contract-events.ts"
-import type { ToolCall } from "../../engine/host.ts"
+import type { CallWait, ToolCall } from "../../engine/host.ts"
 import { append } from "../../util/lists.ts"
 import { changedAt, foldersOf, statOf, textOf } from "../files.ts"
 import type { Repository } from "../repository.ts"
 import { type Save, watchSaves } from "./saves.ts"
+import type { Snapshots } from "./snapshots.ts"
 import { checkedOutSince, type GitState } from "./state.ts"
 import { type Change, isSame, type Store } from "./store.ts"
 
@@ -13,6 +14,7 @@ import { type Change, isSame, type Store } from "./store.ts"
 interface Place {
   tree: Repository
   store: Store
+  snapshots: Snapshots
   folder: string
   worktree: object | undefined
 }
@@ -26,6 +28,13 @@ export interface WorkerCall {
   command: string
 }
 
+/** A time in which the call with this id waited for a permission, and so wrote nothing. */
+interface Wait {
+  waiting: string
+  from: number
+  to?: number
+}
+
 const BEAT_MS = 250
 /** A worker can outlive the run by a moment. */
 const GRACE_MS = 1000
@@ -36,19 +45,30 @@ const [TICK_MS, LONGEST_TICK_MS] = [4, 20]
 const ANY_CALL: WorkerCall = { id: "", from: 0, files: [], command: "" }
 
 /** Writes down the worker's calls and everyone's saves as they happen, so that even a crash leaves the record. */
-export async function recordActivity({ folder, tree, store }: Place) {
+export async function recordActivity({ folder, tree, snapshots }: Place, onSave: (path: string) => void) {
   const [log, heartbeat] = [join(folder, "activity.jsonl"), join(folder, "heartbeat")]
-  const add = (entry: WorkerCall | Save) => appendFileSync(log, `${JSON.stringify(entry)}\n`)
+  const add = (entry: WorkerCall | Wait | Save) => appendFileSync(log, `${JSON.stringify(entry)}\n`)
+  const [running, waiting] = [new Set<string>(), new Set<string>()]
   writeFileSync(log, "", { mode: 0o600 })
   writeFileSync(heartbeat, ".")
-  const unwatch = await watchSaves(tree.root, store, add)
+  const isBuilding = () => [...running].some((id) => !waiting.has(id))
+  const see = (save: Save) => {
+    add(save)
+    onSave(save.path)
+  }
+  const unwatch = await watchSaves(snapshots, see, isBuilding)
   const timer = setInterval(() => writeFile(heartbeat, ".", () => {}), BEAT_MS).unref()
   return {
     onCall({ id, writes, input, files, startedAt, endedAt }: ToolCall) {
       if (writes === "no") return
+      running[endedAt ? "delete" : "add"](id)
       const paths = files.map((file) => relative(tree.root, realPath(resolve(tree.root, tree.prefix, file))))
       const command = String(input.command ?? "")
       add({ id, from: startedAt, to: endedAt, files: paths.map((path) => path.replaceAll("\\", "/")), command })
+    },
+    onWait({ callId, from, to }: CallWait) {
+      waiting[to ? "delete" : "add"](callId)
+      add({ waiting: callId, from, to })
     },
     stop() {
       clearInterval(timer)
@@ -66,19 +86,27 @@ function realPath(path: string): string {
 export class Activity {
   readonly calls: WorkerCall[]
   readonly #saves = new Map<string, Save[]>()
+  readonly #waits = new Map<string, Wait>()
   readonly #place: Place
   readonly #workerGoneAt: number
 
   constructor(place: Place) {
     const log = join(place.folder, "activity.jsonl")
     const calls = new Map<string, WorkerCall>()
+    const ended: WorkerCall[] = []
     // A crash can leave half a last line.
     for (const line of textOf(log).split("\n").slice(0, -1)) {
-      const entry: WorkerCall | Save = JSON.parse(line)
+      const entry: WorkerCall | Wait | Save = JSON.parse(line)
       if ("path" in entry) append(this.#saves, entry.path, entry)
-      else calls.set(entry.id, entry)
+      else if ("waiting" in entry) this.#waits.set(`${entry.waiting} ${entry.from}`, entry)
+      else if (entry.to === undefined) calls.set(entry.id, entry)
+      else {
+        // Some providers use an id again in their next response.
+        calls.delete(entry.id)
+        ended.push(entry)
+      }
     }
-    this.calls = [...calls.values(), ...(place.worktree || !existsSync(log) ? [ANY_CALL] : [])]
+    this.calls = [...ended, ...calls.values(), ...(place.worktree || !existsSync(log) ? [ANY_CALL] : [])]
     this.#workerGoneAt = (statOf(join(place.folder, "heartbeat"))?.mtimeMs ?? Date.now()) + GRACE_MS
     this.#place = place
   }
@@ -87,7 +115,11 @@ export class Activity {
   callAt(path: string, time: number, next = Number.POSITIVE_INFINITY): WorkerCall | undefined {
     // Some file systems keep whole seconds.
     const latest = time % 1000 === 0 ? time + 999 : time
-    const open = this.calls.filter(({ files, from, to = this.#workerGoneAt }) => {
+    const waits = [...this.#waits.values()].filter(
+      ({ from, to = Infinity }) => from <= time && latest + LONGEST_TICK_MS < to,
+    )
+    const open = this.calls.filter(({ id, files, from, to = this.#workerGoneAt }) => {
+      if (waits.some(({ waiting }) => waiting === id)) return false
       const isLastWrite = files.length > 0 && next > to + 1
       return from <= latest + (isLastWrite ? LONGEST_TICK_MS : TICK_MS) && Math.floor(time) <= to
     })
@@ -142,11 +174,10 @@ export class Activity {
 
 const WRITES = /(?<![\d&=-])>(?!&| ?\/dev\/)|\b(sed|perl)\b.* -\w*i|\b(tee|cp|mv|rm|ln|touch|patch)\b|write/i
 
-/** Whether the call shows that it writes the file, or in its folder. `pytest a.py` names a file, and does not. */
+/** Whether the call shows that it writes this file or folder. `pytest a.py` names a file, and does not. */
 export function showsWriting({ files, command }: WorkerCall, path: string): boolean {
-  const words = new Set(command.split(/[\s;&|()<>"'=,/]+/))
-  const isNamed = command.includes(posix.basename(path)) || words.has(posix.basename(posix.dirname(path)))
-  return files.includes(path) || (isNamed && WRITES.test(command))
+  const words = (text: string) => ` ${text} `.replace(/[\s\\/;&|()<>"'=,]+/g, " ")
+  return files.includes(path) || (words(command).includes(words(posix.basename(path))) && WRITES.test(command))
 }
 
 /** Whether the call was meant for this very file, unlike a reset or a clean-up that took it along. */

@@ -2,18 +2,21 @@ import { chmodSync, copyFileSync, lutimesSync, mkdirSync, readlinkSync, rmdirSyn
 import { dirname, join, posix } from "node:path"
 import { foldersOf, linkLike, namesIn, statOf } from "../files.ts"
 import { git } from "../git.ts"
-import type { Change, Store } from "./store.ts"
+import { type Change, entriesOf, type Store, setEntries } from "./store.ts"
 
 /** Makes each path what the change's `after` says. The caller has saved whatever is there. */
 export async function applyChanges(store: Store, root: string, changes: Change[]): Promise<void> {
   const permissions = new Map<string, number>()
   for (const { path, after } of changes) {
     const stats = fileAt(root, path)
-    if (stats && !after) remove(root, path)
+    if (stats && !after) removeFile(root, path)
     else if (stats?.isFile()) permissions.set(path, stats.mode & 0o666)
   }
   if (changes.some(({ after }) => after)) {
-    await store.withIndex(changes, "after", root, (on) => git(["checkout-index", "--all", "--force"], on))
+    await store.scratch(async (index) => {
+      await setEntries(store.on(root, index), entriesOf(changes, "after"))
+      await git(["checkout-index", "--all", "--force"], store.on(root, index))
+    })
   }
   // Git knows only the executable bit, and would open a private file to everyone.
   for (const [path, readAndWrite] of permissions) {
@@ -67,7 +70,8 @@ export function fileAt(root: string, path: string) {
   return stats?.isDirectory() ? undefined : stats
 }
 
-function remove(root: string, path: string): void {
+/** With the folders that this leaves empty. */
+export function removeFile(root: string, path: string): void {
   rmSync(join(root, path))
   for (const folder of foldersOf(path).reverse()) {
     if (namesIn(join(root, folder)).length > 0) return

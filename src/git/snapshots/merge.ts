@@ -4,7 +4,7 @@ import { filesBelow, foldersOf, statOf } from "../files.ts"
 import { git, gitBytes, gitList, ifRefused, nulSeparated } from "../git.ts"
 import { inTurn } from "../worktree/mutex.ts"
 import { applyChanges, fileAt } from "./apply.ts"
-import { type Change, isSame, isSaved, type Store, type Version } from "./store.ts"
+import { type Change, FEW_FILES, isSame, isSaved, SMALL_FILE_BYTES, type Store, type Version } from "./store.ts"
 
 /**
  * Carries changes over to `root`, whose files may have moved on: all of them or, on a conflict, none.
@@ -34,10 +34,16 @@ export function mergeInto(store: Store, root: string, changes: Change[], announc
 }
 
 /** Saves the files that are at these paths now. */
-export function currentVersions(store: Store, root: string, files: { path: string }[]): Promise<Map<string, Version>> {
-  const paths = files.map(({ path }) => path).filter((path) => fileAt(root, path))
-  return store.scratch(async (index) => {
-    if (paths.length === 0) return new Map()
+export async function currentVersions(store: Store, root: string, files: { path: string }[]) {
+  const found = files.flatMap(({ path }) => {
+    const stats = fileAt(root, path)
+    return stats ? { path, stats } : []
+  })
+  if (found.length <= FEW_FILES && found.every(({ stats }) => stats.isFile() && stats.size <= SMALL_FILE_BYTES)) {
+    return new Map(found.map(({ path, stats }) => [path, store.putFile(join(root, path), stats)]))
+  }
+  const paths = found.map(({ path }) => path)
+  return store.scratch(async (index): Promise<Map<string, Version>> => {
     const on = store.on(root, index)
     await git(["update-index", "-z", "--add", "--stdin"], { ...on, input: nulSeparated(paths) })
     const entries = await gitList(["ls-files", "-z", "--stage"], on)

@@ -36,6 +36,10 @@ export class Snapshots {
   readonly root: string
   readonly store: Store
   readonly ignores: Ignores
+  /** Gets each path that a snapshot after the first finds changed, even if only in its times. */
+  readonly touched = new Set<string>()
+  /** No later than the start of the last snapshot, by the coarser clock of files. */
+  takenAt = 0
   readonly #on: GitOptions
   readonly #isGuarded: (path: string) => boolean
   /** The last snapshot, while the index still holds it. */
@@ -69,7 +73,9 @@ export class Snapshots {
   async take(): Promise<string> {
     for (let tries = 3; ; tries--) {
       try {
+        const startedAt = Date.now() - 1000
         await this.#update()
+        this.takenAt = startedAt
         this.#latest ??= await git(["write-tree", "--missing-ok"], this.#on)
         return this.#latest
       } catch (error) {
@@ -90,6 +96,8 @@ export class Snapshots {
     const unsaved = new Set(known.filter((_, at) => changed[2 * at]?.startsWith(`:${UNSAVED}`)))
     const renamed = added.length > 0 && ignoresCase(this.root) ? await this.#spelledOtherwise() : new Set<string>()
     const found = await this.#find(new Set([...known, ...added].filter((path) => !renamed.has(path))))
+    if (this.takenAt)
+      for (const path of [...known, ...renamed, ...found.map((file) => file.path)]) this.touched.add(path)
     const copied = await this.#worthCopying(found.filter(({ path }) => !unsaved.has(path)))
     // Entries are dropped first, because git would trust one whose times match to the second.
     const dropped = [...known, ...renamed]

@@ -1,8 +1,19 @@
 import { createHash, randomUUID } from "node:crypto"
-import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  writeFileSync,
+} from "node:fs"
 import { dirname, join } from "node:path"
-import { deflateSync } from "node:zlib"
+import { deflateSync, inflateSync } from "node:zlib"
 import type { SavedChanges } from "../../engine/contract-events.ts"
+import { append, keepLatest } from "../../util/lists.ts"
+import { statOf } from "../files.ts"
 import { type GitOptions, git, gitBytes, gitList, nulSeparated } from "../git.ts"
 
 /** A file's content and kind, in git's terms. */
@@ -20,6 +31,9 @@ export interface Change {
 
 /** The mode of a file that is watched but not copied. Git never looks for the object behind such an entry. */
 export const UNSAVED = "160000"
+
+/** Up to here, files are read and written in less time than it takes to start git. */
+export const [FEW_FILES, SMALL_FILE_BYTES] = [50, 2 ** 17]
 
 export const isSame = (a?: Version, b?: Version) => a?.id === b?.id && a?.mode === b?.mode
 export const isSaved = ({ before, after }: Change) => before?.mode !== UNSAVED && after?.mode !== UNSAVED
@@ -55,6 +69,8 @@ const SETTINGS = {
 export class Store {
   readonly runFolder: string
   readonly gitDir: string
+  /** Of the pairs of trees that were compared last. */
+  readonly #differences = new Map<string, string[]>()
 
   constructor(runFolder: string) {
     this.runFolder = runFolder
@@ -83,10 +99,10 @@ export class Store {
   }
 
   /** Writes a loose object, at once: a caller may be racing the next writer of the file. */
-  put(content: string | Buffer): string {
-    const object = Buffer.concat([Buffer.from(`blob ${Buffer.byteLength(content)}\0`), Buffer.from(content)])
+  put(content: string | Buffer, type: "blob" | "tree" = "blob"): string {
+    const object = Buffer.concat([Buffer.from(`${type} ${Buffer.byteLength(content)}\0`), Buffer.from(content)])
     const id = createHash("sha1").update(object).digest("hex")
-    const file = join(this.gitDir, "objects", id.slice(0, 2), id.slice(2))
+    const file = this.#looseFile(id)
     if (existsSync(file)) return id
     const draft = join(this.gitDir, `scratch-${randomUUID()}`)
     writeFileSync(draft, deflateSync(object, { level: 1 }))
@@ -95,14 +111,24 @@ export class Store {
     return id
   }
 
+  #looseFile(id: string): string {
+    return join(this.gitDir, "objects", id.slice(0, 2), id.slice(2))
+  }
+
   async get(id: string): Promise<Buffer> {
     return (await this.getAll([id])).get(id) as Buffer
   }
 
   async getAll(ids: string[]): Promise<Map<string, Buffer>> {
     const contents = new Map<string, Buffer>()
-    if (ids.length === 0) return contents
-    const output = await gitBytes(["cat-file", "--batch"], { ...this.on(), input: `${ids.join("\n")}\n` })
+    for (const id of ids.length <= FEW_FILES ? ids : []) {
+      if ((statOf(this.#looseFile(id))?.size ?? Infinity) > SMALL_FILE_BYTES) continue
+      const object = inflateSync(readFileSync(this.#looseFile(id)))
+      contents.set(id, object.subarray(object.indexOf(0) + 1))
+    }
+    const rest = ids.filter((id) => !contents.has(id))
+    if (rest.length === 0) return contents
+    const output = await gitBytes(["cat-file", "--batch"], { ...this.on(), input: `${rest.join("\n")}\n` })
     for (let at = 0; at < output.length; ) {
       const start = output.indexOf("\n", at) + 1
       const [id = "", , size] = output.toString("latin1", at, start - 1).split(" ")
@@ -115,7 +141,9 @@ export class Store {
 
   async changes({ before, after }: SavedChanges): Promise<Change[]> {
     if (before === after) return []
-    const fields = await gitList(["diff-tree", "-r", "-z", "--ignore-submodules=none", before, after], this.on())
+    const args = ["diff-tree", "-r", "-z", "--ignore-submodules=none", before, after]
+    const fields = this.#differences.get(before + after) ?? (await gitList(args, this.on()))
+    keepLatest(this.#differences.set(before + after, fields), 8)
     const version = (mode = "", id = "") => (mode === "000000" ? undefined : { mode, id })
     return Array.from({ length: fields.length / 2 }, (_, at) => {
       const [oldMode, newMode, oldId, newId] = (fields[2 * at] as string).slice(1).split(" ")
@@ -134,31 +162,40 @@ export class Store {
   }
 
   /** Two trees that hold only these paths. `changes()` gives the list back. */
-  async save(changes: Change[]): Promise<SavedChanges> {
-    const tree = (side: "before" | "after") => this.withIndex(changes, side, undefined, (on) => git(["write-tree"], on))
-    const [before, after] = await Promise.all([tree("before"), tree("after")])
-    return { before, after }
+  save(changes: Change[]): SavedChanges {
+    const tree = (side: "before" | "after") => this.#putTree(entriesOf(changes, side))
+    return { before: tree("before"), after: tree("after") }
   }
 
-  /** Runs git commands on an index that holds one side of the changes. */
-  withIndex<T>(
-    changes: Change[],
-    side: "before" | "after",
-    root: string | undefined,
-    use: (on: GitOptions) => Promise<T>,
-  ) {
-    return this.scratch(async (index) => {
-      const on = this.on(root, index)
-      await setEntries(
-        on,
-        changes.flatMap((change) => (change[side] ? [[change.path, change[side]] as const] : [])),
-      )
-      return use(on)
-    })
+  #putTree(entries: Entry[]): string {
+    const [own, below] = [new Map<string, Version>(), new Map<string, Entry[]>()]
+    for (const [path, version] of entries) {
+      const slash = path.indexOf("/")
+      if (slash < 0) own.set(path, version)
+      else append(below, path.slice(0, slash), [path.slice(slash + 1), version])
+    }
+    for (const [name, inner] of below) own.set(name, { mode: "40000", id: this.#putTree(inner) })
+    // Git sorts by bytes, and a folder as if it ended in a slash.
+    const sorted = [...own]
+      .map(([name, version]) => ({ name, ...version, key: Buffer.from(below.has(name) ? `${name}/` : name) }))
+      .sort((a, b) => a.key.compare(b.key))
+    const rows = sorted.flatMap(({ mode, name, id }) => [Buffer.from(`${mode} ${name}\0`), Buffer.from(id, "hex")])
+    return this.put(Buffer.concat(rows), "tree")
+  }
+
+  /** Saves a file or a link as it is now. */
+  putFile(file: string, stats: Stats): Version {
+    const id = this.put(stats.isFile() ? readFileSync(file) : readlinkSync(file))
+    return { mode: !stats.isFile() ? "120000" : stats.mode & 0o100 ? "100755" : "100644", id }
   }
 }
 
-export async function setEntries(on: GitOptions, entries: (readonly [string, Version])[]): Promise<void> {
+type Entry = readonly [path: string, version: Version]
+
+export const entriesOf = (changes: Change[], side: "before" | "after") =>
+  changes.flatMap((change): Entry[] => (change[side] ? [[change.path, change[side]]] : []))
+
+export async function setEntries(on: GitOptions, entries: Entry[]): Promise<void> {
   if (entries.length === 0) return
   const input = nulSeparated(entries.map(([path, { mode, id }]) => `${mode} ${id}\t${path}`))
   await git(["update-index", "-z", "--index-info"], { ...on, input })

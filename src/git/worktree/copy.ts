@@ -7,7 +7,7 @@ import { isInside } from "../../script/find/files.ts"
 import { hasCode } from "../../util/errors.ts"
 import { type Found, filesBelow, foldersOf, isDependency, linkLike, stampOf, statOf } from "../files.ts"
 import { statusOf, visibleFiles } from "../repository.ts"
-import { fileAt } from "../snapshots/apply.ts"
+import { fileAt, removeFile } from "../snapshots/apply.ts"
 import { isReadable } from "../snapshots/snapshots.ts"
 import { type Move, movedPath, movedSetting, movedText } from "./moves.ts"
 import { isInPythonEnvironment, NAMES_A_FOLDER, withWorkingShebang } from "./python.ts"
@@ -19,7 +19,10 @@ const MAX_SCRIPT_BYTES = 2 ** 20
 
 /** `source` is copied as it is. `dependency` and other `ignored` files are made on this machine, and name its folders. */
 type Kind = "source" | "dependency" | "ignored"
-export type Listing = Map<string, Found & { kind: Kind }>
+type ListedFile = Found & { kind: Kind }
+export type Listing = Map<string, ListedFile>
+/** `settings` is `moves` for the paths that files name. */
+export type Paths = { moves: Move[]; settings: Move[] }
 
 /** Whether an ignored path is among the dependencies. */
 export function isInstalled(root: string, path: string): boolean {
@@ -67,6 +70,20 @@ export async function listTree(root: string, signal: AbortSignal) {
   return { files, leftOut }
 }
 
+/** Brings a listing up to date at these paths. Fails if the new ignored files may be too large for a copy. */
+export function relist(files: Listing, root: string, paths: string[], ignored: Set<string>): boolean {
+  let room = MAX_COPIED_IGNORED_BYTES
+  for (const path of paths) {
+    const [known, stats] = [files.get(path), fileAt(root, path)]
+    files.delete(path)
+    if (!stats?.isFile() && !stats?.isSymbolicLink()) continue
+    const kind = known?.kind ?? (!ignored.has(path) ? "source" : isInstalled(root, path) ? "dependency" : "ignored")
+    if (kind === "ignored") room -= stats.size - (known?.stats.size ?? 0)
+    files.set(path, { path, stats, kind })
+  }
+  return room >= 0
+}
+
 /** A folder's copy. Dependencies are copied too, never linked, so that nothing done to the copy reaches back. */
 export class Mirror {
   readonly #from: string
@@ -81,13 +98,36 @@ export class Mirror {
     this.#to = to
   }
 
-  /** Makes the copy hold these files, and no others. `settings` is `moves` for the paths that files name. */
-  async update(files: Listing, paths: { moves: Move[]; settings: Move[] }, signal: AbortSignal): Promise<void> {
+  /** Makes the copy hold these files, and no others. */
+  async update(files: Listing, paths: Paths, signal: AbortSignal): Promise<void> {
     mkdirSync(this.#to, { recursive: true })
     const folders = new Set([...files.keys()].flatMap(foldersOf))
     const current = new Set<string>()
     await this.#clear("", files, folders, current, signal)
-    const missing = [...files.values()].filter(({ path }) => !current.has(path))
+    await this.#copyAll(
+      [...files.values()].filter(({ path }) => !current.has(path)),
+      paths,
+      signal,
+    )
+  }
+
+  /** As `update`, if nothing can differ but at these paths. A folder goes whole, so its files must be among them. */
+  async refresh(files: Listing, suspects: string[], paths: Paths, signal: AbortSignal): Promise<void> {
+    const missing: ListedFile[] = []
+    // Folders come before their files, so that nothing is reached through a link.
+    for (const [at, path] of [...new Set(suspects.map((each) => each.replace(/\/$/, "")))].sort().entries()) {
+      const file = files.get(path)
+      if (at % 1000 === 999) await pause(signal)
+      if (file && this.#copied.get(path) === this.#stamps(file)) continue
+      if (file) missing.push(file)
+      if (fileAt(this.#to, path)) removeFile(this.#to, path)
+      else if (!foldersOf(path).some((folder) => fileAt(this.#to, folder)))
+        await rm(join(this.#to, path), { recursive: true, force: true })
+    }
+    await this.#copyAll(missing, paths, signal)
+  }
+
+  async #copyAll(missing: ListedFile[], paths: Paths, signal: AbortSignal): Promise<void> {
     let made = 0
     for (const folder of new Set(missing.map(({ path }) => dirname(path)))) {
       mkdirSync(join(this.#to, folder), { recursive: true })
@@ -126,7 +166,7 @@ export class Mirror {
     }
   }
 
-  async #copy(file: Found & { kind: Kind }, { moves, settings }: { moves: Move[]; settings: Move[] }): Promise<void> {
+  async #copy(file: ListedFile, { moves, settings }: Paths): Promise<void> {
     const { path, stats, kind } = file
     const [source, copy] = [join(this.#from, path), join(this.#to, path)]
     if (stats.isSymbolicLink()) linkLike(source, this.#linkFor(source, moves), copy)
@@ -149,7 +189,7 @@ export class Mirror {
 }
 
 /** The file's text, if it names a copied folder: through that name it would run or change the original. */
-async function movedContent(source: string, { path, stats, kind }: Found & { kind: Kind }, moves: Move[]) {
+async function movedContent(source: string, { path, stats, kind }: ListedFile, moves: Move[]) {
   const isPython = NAMES_A_FOLDER.test(path)
   const isScript = (isPython || path.includes(".bin/")) && stats.size <= MAX_SCRIPT_BYTES
   if (kind === "source" || (kind === "dependency" && !isScript)) return undefined

@@ -3,9 +3,9 @@ import { rm } from "node:fs/promises"
 import { basename, dirname, join, posix, sep } from "node:path"
 import { isInside } from "../../script/find/files.ts"
 import { checkLockOf } from "../check-turns.ts"
-import { isBuildOutput, pathFrom } from "../files.ts"
+import { type Found, isBuildOutput, isListed, pathFrom } from "../files.ts"
 import { folderName } from "../snapshots/store.ts"
-import { addBelow, type Listing, listTree, Mirror } from "./copy.ts"
+import { addBelow, type Listing, listTree, Mirror, type Paths, relist } from "./copy.ts"
 import { environmentIn, environmentOf, saveEnvironment, sideFolder } from "./environment.ts"
 import { type Move, movedPath, realPathOf } from "./moves.ts"
 import { inTurn } from "./mutex.ts"
@@ -20,6 +20,8 @@ export class PrivateCopy {
   readonly root: string
   readonly #source: string
   readonly #mirrors = new Map<string, Mirror>()
+  /** What the last `copyFiles` found. */
+  #last: { files: Listing; leftOut: string[]; outside: Move[]; paths: Paths } | undefined
   #managed: Map<string, string> | undefined
 
   /** `source` is the root of the user's working tree, or of another copy. */
@@ -32,13 +34,36 @@ export class PrivateCopy {
   /** Makes the copy equal to the source, git's HEAD and refs included. After the first time, only what differs is copied. */
   async sync(signal: AbortSignal): Promise<void> {
     if (this.#mirrors.size === 0) await this.remove()
-    const moves = await this.copyFiles(signal)
-    await copyGitDirectory(this.#source, join(this.root, ".git"), moves)
+    await this.copyFiles(signal)
+    await this.syncGit()
+  }
+
+  async syncGit(): Promise<void> {
+    await copyGitDirectory(this.#source, join(this.root, ".git"), this.#last?.paths.moves ?? [])
     await resetIndex(this.root)
   }
 
-  /** All of `sync` but the git directory. Gives where the copied folders are. */
-  copyFiles(signal: AbortSignal): Promise<Move[]> {
+  get files(): Found[] {
+    return [...(this.#last?.files.values() ?? [])]
+  }
+
+  /**
+   * As `copyFiles`, if only the paths `changed` have in the source, and only `strays` in the copy.
+   * Does nothing, and says so, if so much is new that it has to be sorted out afresh.
+   */
+  async refresh(changed: string[], ignored: Set<string>, strays: string[], signal: AbortSignal): Promise<boolean> {
+    if (!this.#last) return false
+    const { files, leftOut, outside, paths } = this.#last
+    const tooLarge = new Set(leftOut)
+    const wanted = changed.filter((path) => !isListed(path, tooLarge))
+    if (!relist(files, this.#source, wanted, ignored)) return false
+    await this.#mirror([this.#source, this.root]).refresh(files, [...wanted, ...strays], paths, signal)
+    await this.#copyOutside(outside, paths, signal)
+    return true
+  }
+
+  /** All of `sync` but the git directory. */
+  copyFiles(signal: AbortSignal): Promise<void> {
     return inTurn(async () => {
       const { files, leftOut } = await listTree(this.#source, signal)
       for (const path of files.keys()) if (this.#holds(join(this.#source, path))) files.delete(path)
@@ -49,19 +74,21 @@ export class PrivateCopy {
       const nested = venvs.filter((venv) => leftOut.some((path) => isInside(join(this.#source, path), venv)))
       for (const venv of nested) await addBelow(files, this.#source, pathFrom(this.#source, venv), "dependency", signal)
       const outside = this.#outsideFolders(files, venvs)
-      const paths = this.#paths(
-        outside,
-        leftOut.filter((path) => !nested.some((venv) => isInside(join(this.#source, path), venv))),
-      )
+      const tooLarge = leftOut.filter((path) => !nested.some((venv) => isInside(join(this.#source, path), venv)))
+      const paths = this.#paths(outside, tooLarge)
       await this.#mirror([this.#source, this.root]).update(files, paths, signal)
-      for (const move of outside) {
-        const installed: Listing = new Map()
-        await addBelow(installed, move[0], ".", "dependency", signal)
-        await this.#mirror(move).update(installed, paths, signal)
-      }
+      await this.#copyOutside(outside, paths, signal)
       await this.#saveEnvironment(paths.settings, managed)
-      return paths.moves
+      this.#last = { files, leftOut: tooLarge, outside, paths }
     }, signal)
+  }
+
+  async #copyOutside(outside: Move[], paths: Paths, signal: AbortSignal): Promise<void> {
+    for (const move of outside) {
+      const installed: Listing = new Map()
+      await addBelow(installed, move[0], ".", "dependency", signal)
+      await this.#mirror(move).update(installed, paths, signal)
+    }
   }
 
   /** For a copy that has its files, but none of what `copyFiles` puts beside them. */
@@ -116,7 +143,7 @@ export class PrivateCopy {
   }
 
   /** A setting that names data which was too large to copy goes on naming the original. */
-  #paths(outside: Move[], leftOut: string[]): { moves: Move[]; settings: Move[] } {
+  #paths(outside: Move[], leftOut: string[]): Paths {
     const own: Move[] = [[this.#source, this.root], ...outside]
     const inherited = (environmentOf(this.#source)?.moves ?? []).map(([from, to]): Move => [from, movedPath(own, to)])
     const data = leftOut

@@ -90,5 +90,6 @@ export function hasOwnGitDirectory(root: string): boolean {
 
 /** The git directory that all working trees of a repository share. */
 export async function commonDirOf(root: string): Promise<string> {
+  if (hasOwnGitDirectory(root)) return join(root, ".git")
   return resolve(root, await git(["rev-parse", "--git-common-dir"], { cwd: root }))
 }

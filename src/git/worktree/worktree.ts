@@ -9,10 +9,10 @@ import { isBuildOutput, namesIn } from "../files.ts"
 import { git, ifRefused } from "../git.ts"
 import { commitOf, openRepository, statusOf } from "../repository.ts"
 import { mergeInto } from "../snapshots/merge.ts"
-import { writeUndo } from "../snapshots/patch.ts"
 import { Snapshots } from "../snapshots/snapshots.ts"
 import { folderName, isSaved, Store } from "../snapshots/store.ts"
 import { type Committed, discarding } from "../snapshots/uncommitted.ts"
+import { writeUndo } from "../snapshots/undo.ts"
 import { isInstalled } from "./copy.ts"
 import { readDraft } from "./draft.ts"
 import { sideFolder } from "./environment.ts"
@@ -20,6 +20,7 @@ import { type GitStart, type HandOver, handOver } from "./hand-over.ts"
 import { inTurn } from "./mutex.ts"
 import { PrivateCopy } from "./private-copy.ts"
 import { copyGitDirectory, hasOwnGitDirectory, resetIndex } from "./private-git.ts"
+import { guardPushes } from "./push-guard.ts"
 
 /** What a later execution needs to know of a worktree. `linked` is its folder in the user's git directory. */
 type Saved = GitStart & { linked: string }
@@ -65,6 +66,7 @@ export class Worktree {
       await this.#unlink([])
       signal.throwIfAborted()
       writeWhole(this.#savedFile, { ...this.#saved(), draft: await readDraft(this.root) })
+      await guardPushes(this.root, this.#saved())
       writeFileSync(this.#mark, "")
     } catch (error) {
       await this.remove().catch(logged(`The unfinished worktree ${this.root} could not be removed`))
@@ -82,6 +84,7 @@ export class Worktree {
     // A crash came between the two steps that swap the folder and the file.
     if (saved && !existsSync(this.#dotGit)) this.#link(saved)
     await this.#unlink(saved?.draft ?? [])
+    await guardPushes(this.root, this.#saved())
   }
 
   /** Makes it an ordinary worktree of the user's repository, which gets this one branch. */

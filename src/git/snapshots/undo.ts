@@ -1,0 +1,49 @@
+import { mkdirSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
+import { packageRoot } from "../../package-root.ts"
+import { UserError } from "../../util/errors.ts"
+import { listed } from "../../util/lists.ts"
+import { gitBytes } from "../git.ts"
+import { currentVersions, mergeInto } from "./merge.ts"
+import { type Change, isSame, isSaved, reversed, Store } from "./store.ts"
+import { keepObjects } from "./trim.ts"
+import { upToDate } from "./work.ts"
+
+/**
+ * Writes the changes to the patch `file`, and gives the command that takes them out of `root` again.
+ * That needs only git, unless later edits are in the patch's way. Then `undo` below does it.
+ */
+export async function writeUndo(store: Store, root: string, changes: Change[], file: string) {
+  if (!changes.some(isSaved)) return undefined
+  const { before, after } = store.save(changes.filter(isSaved))
+  keepObjects(store, [before, after])
+  mkdirSync(dirname(file), { recursive: true })
+  writeFileSync(file, await gitBytes(["diff-tree", "-r", "--binary", before, after], store.on()), { mode: 0o600 })
+  const byPatch = commandLine("git", "-C", root, "--git-dir", store.gitDir, "apply", "-R", file)
+  const cli = join(packageRoot, "bin", "opencode-workflow.js")
+  const byLines = commandLine("node", cli, "take-out", store.runFolder, root, before, after)
+  const script = file.replace(/\.patch$/, "-undo.sh")
+  writeFileSync(script, `${byPatch} 2>/dev/null ||\n${byLines}\n`)
+  // Git brings its own sh to Windows.
+  return commandLine("git", "-c", "alias.undo=!sh", "undo", script)
+}
+
+/** Takes the changes between two trees out of `root`, but not the lines that were rewritten since. Says what it did. */
+export async function undo(runFolder: string, root: string, before: string, after: string): Promise<string> {
+  const store = new Store(runFolder)
+  const all = await store.changes({ before, after })
+  const current = await currentVersions(store, root, all)
+  const changes = all.filter(({ path, before }) => !isSame(current.get(path), before))
+  if (changes.length === 0) return "There is nothing left to undo."
+  const { conflicts } = await mergeInto(store, root, (await upToDate(store, root, changes)).map(reversed))
+  if (conflicts.length > 0)
+    throw new UserError(`Nothing was undone, as other files are in the way of ${listed(conflicts)}.`)
+  const edited = changes.filter(({ path, after }) => !isSame(current.get(path), after)).map(({ path }) => path)
+  return edited.length > 0
+    ? `Undone, but for the lines that you have written since in ${listed(edited, 50)}.`
+    : "Undone."
+}
+
+export function commandLine(...words: string[]): string {
+  return words.map((word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ")
+}
