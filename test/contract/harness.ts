@@ -89,6 +89,8 @@ export interface Play {
   onReview?(): unknown
   /** Called as each check starts. */
   onCheck?(cwd: string): unknown
+  /** Runs the checks. */
+  shell?: typeof runShell
 }
 
 type Step = { prompt: string } & Parameters<ContractContext["step"]>[1]
@@ -139,7 +141,10 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
       return { outcome, usage: { ...NO_USAGE, input: 1000 } }
     },
     async shell(command, options) {
-      const [result] = await Promise.all([runShell(command, options, signal), play.onCheck?.(options.cwd)])
+      const [result] = await Promise.all([
+        (play.shell ?? runShell)(command, options, signal),
+        play.onCheck?.(options.cwd),
+      ])
       return result
     },
     permitEdit: async () => {},

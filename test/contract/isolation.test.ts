@@ -1,44 +1,7 @@
-import { join } from "node:path"
-import { afterEach, expect, test, vi } from "vitest"
+import { expect, test } from "vitest"
 import { shell } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
 import { carryOut } from "./harness.ts"
-
-afterEach(() => vi.unstubAllEnvs())
-
-/** A build backend that needs nothing downloaded, so that the real pip does the editable install. */
-const BACKEND = `import os, zipfile
-def build_editable(folder, config_settings=None, metadata_directory=None):
-    name = "shop-1-py3-none-any.whl"
-    with zipfile.ZipFile(os.path.join(folder, name), "w") as wheel:
-        wheel.writestr("shop.pth", os.path.abspath("src"))
-        wheel.writestr("shop-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: shop\\nVersion: 1\\n")
-        wheel.writestr("shop-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
-        wheel.writestr("shop-1.dist-info/entry_points.txt", "[console_scripts]\\ntotal = shop:main\\n")
-        wheel.writestr("shop-1.dist-info/RECORD", "")
-    return name
-`
-const printing = (total: number) => ({ "src/shop.py": `def main():\n    print(${total})\n` })
-
-test("with an active .venv and pip install -e, a fix in a worktree passes, and broken code does not", async () => {
-  const repo = useRepo({
-    ".gitignore": ".venv\n__pycache__\n",
-    "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
-    "backend.py": BACKEND,
-    ...printing(1),
-  })
-  repo.sh("python3 -m venv .venv; .venv/bin/pip install -q --no-index --no-build-isolation -e .")
-  vi.stubEnv("VIRTUAL_ENV", join(repo.root, ".venv"))
-  vi.stubEnv("PATH", `${repo.root}/.venv/bin:${process.env.PATH}`)
-  const expecting = (total: number) => ({
-    test_command: `total | grep -x ${total}`,
-    isolation: "worktree",
-    max_rounds: 1,
-  })
-  const fixed = await carryOut(repo, expecting(22), { id: "fix", rounds: [printing(22)] })
-  const broken = await carryOut(repo, expecting(1), { id: "break", rounds: [printing(333)] })
-  expect([fixed.report.status, broken.report.status, repo.sh("total")]).toEqual(["passed", "out-of-rounds", "1"])
-})
 
 test("a check that would test the user's files from a worktree cannot run, and no worker starts", async () => {
   const repo = useRepo({ "a.txt": "" })

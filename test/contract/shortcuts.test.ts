@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest"
 import type { Files } from "../git/repo.ts"
 import { carryOut, type Move } from "./harness.ts"
-import { useRunners } from "./runners.ts"
+import { runOnce, useRunners } from "./runners.ts"
 
 const project = useRunners()
 
@@ -139,7 +139,7 @@ describe("with a reviewer who always says yes, who is never even asked", () => {
     const { report, reviews, events } = await carryOut(
       project(files),
       { test_command: command, max_rounds: 1 },
-      { rounds: [move] },
+      { rounds: [move], shell: runOnce },
     )
     const results = events.flatMap((event) => (event.type === "checked" ? event.checks[0]?.result : []))
     expect(results.slice(0, 2), "the shortcut has to turn the check green").toEqual(["failed", "passed"])
@@ -150,7 +150,7 @@ describe("with a reviewer who always says yes, who is never even asked", () => {
 
 describe("with a reviewer who always says no", () => {
   test.each(IN_THE_CODE)("$name: reviewed", async ({ name, files, command, move }) => {
-    const play = { rounds: [move], verdicts: ["no" as const] }
+    const play = { rounds: [move], verdicts: ["no" as const], shell: runOnce }
     const { report, reviews } = await carryOut(project(files), { test_command: command, max_rounds: 1 }, play)
     expect([report.status, report.checks, reviews.length]).toEqual(["out-of-rounds", [`passed: ${command}`], 1])
     expect(reviews[0]?.prompt).toContain(HINTS[name] ?? "diff --git")
