@@ -1,7 +1,7 @@
 import { Command, CommanderError, Option } from "commander"
 import { packageVersion } from "../package-root.ts"
 import { amount, count, FORMATS, json, minutes, whole } from "./flags.ts"
-import { EXIT, exit, guardStreams, printError, printJson } from "./output.ts"
+import { EXIT, exit, guardStreams, print, printError, printJson } from "./output.ts"
 
 // Each command loads its own code, so that `check` and `list` pay for nothing else.
 const scripts = () => import("./scripts.ts")
@@ -95,6 +95,13 @@ command("prune", "delete old runs; with no flag, all but the latest 20")
   .option("--keep <count>", "keep this many of the latest", whole)
   .option("--older-than <days>", "delete only those untouched for this long", amount)
   .action(async (flags) => (await runs()).prune(flags))
+
+// The `undo` of a report runs this.
+program
+  .command("take-out <runFolder> <root> <before> <after>", { hidden: true })
+  .action(async (runFolder, root, before, after) => {
+    print(await (await import("../git/snapshots/undo.ts")).undo(runFolder, root, before, after))
+  })
 
 export async function main(): Promise<void> {
   guardStreams()

@@ -41,6 +41,7 @@ export interface AgentStep {
   /** The value of the schema that a message stands for, as "No." does for a verdict. */
   shorthand?(message: string): unknown
   onCall?(call: ToolCall): void
+  onWait?(wait: CallWait): void
   /** Gets the blocks of its `files`, as they are sent. */
   onAttach?(blocks: string[]): void
 }
@@ -153,6 +154,13 @@ export interface ToolCall {
   files: string[]
   /** The files that it surely reads, changes in part, or replaces whole. A shell's count as far as its command shows them. */
   access?: { path: string; how: "read" | "change" | "replace" }[]
+}
+
+/** A call waits for a permission, and so does nothing. It is told as that begins, and again with `to`. */
+export interface CallWait {
+  callId: string
+  from: number
+  to?: number
 }
 
 export type WorkerState =

@@ -1,7 +1,7 @@
 import type { ShellResult } from "../types.ts"
 import type { ContractEvent } from "./contract-events.ts"
 import type { Outcome, Problem, Usage } from "./events.ts"
-import type { StepOptions, ToolCall } from "./host.ts"
+import type { AgentStep, StepOptions } from "./host.ts"
 
 export type { ShellResult }
 
@@ -41,7 +41,7 @@ export interface ContractContext {
    */
   step(
     prompt: string,
-    options: StepOptions & { directory?: string; maxTokens?: number; onCall?(call: ToolCall): void },
+    options: StepOptions & Pick<AgentStep, "directory" | "maxTokens" | "onCall" | "onWait">,
   ): Promise<{ outcome: Outcome; usage: Usage }>
   /** Runs under the user's permission rules, and throws a `UserError` if they refuse it. */
   shell(command: string, options: ShellOptions): Promise<ShellResult>

@@ -41,12 +41,12 @@ function contractContext(context: StepContext, id: string, label: string, signal
     async record(event) {
       await record.flush(record.emit({ type: "contract", id, event }).order)
     },
-    async step(prompt, { directory, maxTokens, onCall, ...options }) {
+    async step(prompt, { directory, maxTokens, onCall, onWait, ...options }) {
       signal.throwIfAborted()
       if (!control.admitSteps(1)) await control.untilStopped(signal)
       const named = { id: `${id}/${randomUUID().slice(0, 8)}`, kind: "agent", label: options.label ?? label } as const
       record.emit({ type: "step.queued", ...named, prompt, phase: record.state.steps.get(id)?.phase, parent: id })
-      const step = { ...named, prompt, text: prompt, options, directory, maxTokens, onCall, fromScript: false }
+      const step = { ...named, prompt, text: prompt, options, directory, maxTokens, onCall, onWait, fromScript: false }
       // A stop reaches the worker by itself, and must not look like a skip.
       const follow = () => control.signal.aborted || running.skip(step.id)
       signal.addEventListener("abort", follow)

@@ -47,9 +47,11 @@ export class Progress {
         return [{ type: "retry", cause: "busy", message: error.data.message }]
       }
       case "permission.asked": {
-        const { id, permission, patterns, always, metadata } = event.properties
+        const { id, permission, patterns, always, metadata, tool } = event.properties
         const command = typeof metadata.command === "string" ? { command: metadata.command } : {}
-        return [{ type: "permission.asked", request: { id, permission, patterns, always, ...command } }]
+        return [
+          { type: "permission.asked", request: { id, permission, patterns, always, ...command }, callId: tool?.callID },
+        ]
       }
       case "permission.replied":
         return [{ type: "permission.replied", id: event.properties.requestID, reply: event.properties.reply }]

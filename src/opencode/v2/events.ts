@@ -147,7 +147,8 @@ export class Progress {
     const request = { id, permission: fromHostWord(action), patterns: resources, always: save }
     // The request holds the parts of a command. The whole of it is in the call.
     const command = source && this.#call({ assistantMessageID: source.messageID, id: source.id }).input?.command
-    return { type: "permission.asked", request: typeof command === "string" ? { ...request, command } : request }
+    const whole = typeof command === "string" ? { ...request, command } : request
+    return { type: "permission.asked", request: whole, callId: source?.id }
   }
 }
 
