@@ -40,7 +40,7 @@ function click(tui: Terminal, text: string) {
 describe.each(HOSTS)("the panel on OpenCode %i", (version) => {
   const bed = useBed(version)
 
-  test("shows a run from an installed package, and skips a step, opens one and stops the run", async () => {
+  test("shows a run from an installed package, and pauses it, skips a step, opens one and stops the run", async () => {
     const plugin = install(bed)
     const project = await bed.project({
       plugin,
@@ -54,6 +54,11 @@ describe.each(HOSTS)("the panel on OpenCode %i", (version) => {
     const screen = await tui.waitFor(/x running[\s\S]*✓ 探索[\s\S]*● 审查[\s\S]*● 很慢的一步/)
     expect(screen).toContain("✓ 读取\\u001b[31m<b>")
     expect(screen.match(/\[stop\]/g)).toHaveLength(1)
+
+    click(tui, "[pause]")
+    await tui.waitFor(/x paused[\s\S]*\[resume\]/)
+    click(tui, "[resume]")
+    await tui.waitFor("[pause]")
 
     await fromPalette(tui, "skip a", "Workflow: skip a step")
     await tui.waitFor("the script gets null")
