@@ -8,10 +8,14 @@ export const meta = {
     { title: 'Study the sub-projects', detail: 'One worker each, all at once' },
     { title: 'Report' },
   ],
+  cache: true,
   args: { type: 'object', properties: { focus: { type: 'string', description: 'A question to focus on' } } },
 }
 
 const aim = args.focus ? `\nThe reader cares most about: ${args.focus}` : ''
+
+// With no shell, all that a step learns is known, so a later run can reuse its answer.
+const READER = { agentType: 'explore', tools: ['read', 'grep', 'glob', 'list'] }
 
 const SUBPROJECTS = {
   type: 'object',
@@ -36,7 +40,7 @@ phase('Explore the structure')
 const layout = await agent(
   `Describe this project's layout: its languages, its top-level folders, and how it is built, run and tested.
 Read manifests and folder listings, not whole sources. Answer in under 300 words.${aim}`,
-  { label: 'layout', agentType: 'explore' },
+  { label: 'layout', ...READER },
 )
 if (layout === null) throw new Error('The layout could not be read, and every later step builds on it')
 
@@ -46,7 +50,7 @@ main modules instead. Leave out vendored and generated code, and group small one
 
 The layout:
 ${layout}`,
-  { label: 'sub-projects', agentType: 'explore', schema: SUBPROJECTS },
+  { label: 'sub-projects', ...READER, schema: SUBPROJECTS },
 ).catch(() => null) // A missed schema throws, and the layout and the docs still make a guide.
 
 phase('Read the docs')
@@ -56,7 +60,7 @@ follow. Name anything that the docs claim and the layout below contradicts. Answ
 
 The layout:
 ${layout}`,
-  { label: 'docs', agentType: 'explore' },
+  { label: 'docs', ...READER },
 )
 
 phase('Study the sub-projects')
@@ -66,7 +70,7 @@ const studies = await parallel(
     agent(
       `Study the sub-project "${name}" in ${path}. Say what it does, where it starts, its main parts, what it depends on
 in this repository, and how it is tested. Name files. Answer in under 250 words.${aim}`,
-      { label: `study: ${name}`, agentType: 'explore' },
+      { label: `study: ${name}`, ...READER },
     ),
   ),
 )
