@@ -81,7 +81,8 @@ describe.each(PAIRS)("the ways in, on OpenCode $version with $protocol", ({ bed,
     { way: "in Chinese", text: "运行 understand-project workflow" },
     { way: "by /workflow", text: undefined },
   ])("asked for $way, understand-project gives the chat its result and no other", async ({ text }) => {
-    const project = await shared()
+    // In the shared project, the answers of the case before would be reused.
+    const project = await bed.project({ protocol, files: SAMPLE_FILES })
     const guide = '# 指南\n\n  "Quoted", <tagged> & $1\\n'
     project.model.play({
       worker: (request) => (request.prompt.startsWith("Write a guide") ? guide : sampleWorker(request)),
