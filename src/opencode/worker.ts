@@ -49,6 +49,7 @@ export interface WorkerSetup {
   signal: AbortSignal
 }
 
+const MAX_FAILURES = 3
 const MODEL_STATES = { seen: "writing", unseen: "unseen" } as const
 
 /** A step's session in OpenCode. */
@@ -64,6 +65,8 @@ export class SessionWorker implements Worker {
   /** Which model request of the turn is under way. */
   #request = 1
   #hasResponded = false
+  /** Of its current request. */
+  #failures = 0
   /** How far the model has got with its current request. */
   #model: Extract<WorkerState, "queued" | "writing" | "unseen"> | "compacting" = "queued"
   #unwatch = () => {}
@@ -105,6 +108,7 @@ export class SessionWorker implements Worker {
     const shape = this.#isFirstTurn && text && ofRole && layout ? shapeOf(text, ofRole, layout) : undefined
     const prompt = { text, agent: role.agent, model: this.#chosen, system: role.system, shape }
     this.#request = 1
+    this.#failures = 0
     this.#model = "queued"
     const sent = this.#isFirstTurn ? route.firstTurn(this.#sessionId, prompt) : driver.prompt(this.#sessionId, prompt)
     this.#isFirstTurn = false
@@ -159,6 +163,7 @@ export class SessionWorker implements Worker {
         return watch.begun?.()
       case "used":
         this.#hasResponded = true
+        this.#failures = 0
         if (event.more) {
           this.#model = "queued"
           this.#request++
@@ -180,6 +185,8 @@ export class SessionWorker implements Worker {
         if (cause !== "other" && cause !== "outage") return this.#cutShort(turnFor({ kind: cause, message, retryAt }))
         // After half a response, version 1 would repeat its tool calls, and version 2 would ask for only the rest.
         if (this.#model === "writing" || this.#model === "unseen") return this.#cutShort({ kind: "broken", message })
+        // The host would go on for minutes, and with every session. The engine finds out whether the provider is down.
+        if (++this.#failures >= MAX_FAILURES) return this.#cutShort(turnFor({ kind: "outage", message }))
         return watch.state("retrying", message)
       }
       case "tool":

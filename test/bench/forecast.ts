@@ -56,6 +56,7 @@ export async function benchForecast(): Promise<void> {
   const row = table(`The forecast of a $${BILL} fan-out, over ${SEEDS} seeds`, ...heads)
   const percent = (share: number) => `${Math.round(100 * share)}%`
   for (const [name, { steps, job, run }] of Object.entries(SHAPES)) {
+    if (!new RegExp(process.env.SCENARIO ?? "").test(name)) continue
     const results: { error: number; started: number; spent: number }[] = []
     for (let seed = 0; seed < SEEDS; seed++) {
       const random = seeded(seed)

@@ -195,6 +195,18 @@ describe("with no model left", () => {
     expect((await run.done).status).toBe("completed")
   })
 
+  it.each([
+    [1, "completed"],
+    [3, "stopped"],
+  ])("with nobody watching, an outage of %i min leaves a run %s", async (minutes, status) => {
+    const { run, pass } = await night({
+      isWatched: false,
+      refusal: (_, minute) => (minute < minutes ? out("outage") : undefined),
+    })
+    await pass(4)
+    expect((await run.done).status).toBe(status)
+  })
+
   it("the wait ends with a stop, or when its steps are skipped", async () => {
     const stopped = await night({ refusal: until(120) })
     stopped.run.stop("Enough.")

@@ -72,7 +72,10 @@ describe("on default settings", () => {
   it("earlier runs hold a fan-out before it starts, unless they were on another model", async () => {
     const { run } = await finishDear(jobsOf(5, 1))
     const known = await finishDear(jobsOf(300, 1), { earlier: () => [run.events] })
-    expect([known.started, known.asked[0]]).toEqual([0, expect.stringMatching(/\$300\.00 .*from earlier runs/)])
+    expect([known.started, known.asked[0]]).toEqual([
+      0,
+      expect.stringMatching(/\$300\.00 .*from 5 steps of earlier runs/),
+    ])
     const other = run.events.map((event) => (event.type === "step.started" ? { ...event, model: "a/b" } : event))
     expect((await finishDear(jobsOf(30, 0.01), { earlier: () => [other] })).asked).toEqual([])
   })

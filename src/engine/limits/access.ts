@@ -5,8 +5,8 @@ import { type Choice, troubleText } from "./availability.ts"
 import type { Pacer } from "./pacer.ts"
 import { isUp } from "./probe.ts"
 
-/** How often the host may give up on a request, while its provider serves others, before the step is lost. */
-const MAX_SERVER_ERRORS = 2
+/** How many turns may end in server errors, while the provider serves others, before the step is lost. */
+const MAX_SERVER_ERRORS = 3
 
 /** Says why a worker that has started makes no request. */
 export type Waiting = (activity: "waiting" | "retrying", detail: string) => void

@@ -8,6 +8,8 @@ import type { Unavailable } from "../host.ts"
 const DEFAULT_WAIT_MINUTES = 360
 /** A timer stands still while a laptop sleeps, so a wait is many short ones, each followed by a look at the time. */
 const TICK_MS = 2000
+/** An outage always gets this long, since a short one is no reason to end a run. */
+const OUTAGE_MINUTES = 2
 const FIRST_GAP_MS = 15_000
 const LONGEST_GAP_MS = 10 * 60_000
 
@@ -52,9 +54,10 @@ export class Availability {
   readonly #waitsForCredit: boolean
   readonly #troubles = new Map<string, Trouble>()
   readonly #waiters = new Set<Waiter>()
-  /** The models of a step that has left the wait for a trial. The wait is not over until that has succeeded. */
-  #trying: { model: string; models: string[] } | undefined
-  #deadline: number | undefined
+  /** The model that a step has left the wait to try. The wait is not over until that has succeeded. */
+  #trying: string | undefined
+  /** When the wait began, moved on by any time asleep. */
+  #since: number | undefined
   #shown: string | undefined
   #cancelTick: (() => void) | undefined
 
@@ -108,13 +111,13 @@ export class Availability {
     const named = refusal.retryAt && Math.max(refusal.retryAt, before ? now + gap : now)
     const nextTrialAt = refusal.cause === "denied" ? Number.POSITIVE_INFINITY : named || now + gap
     this.#troubles.set(model, { refusal, trials, nextTrialAt, isOnTrial: false })
-    if (this.#trying?.model === model) this.#trying = undefined
+    if (this.#trying === model) this.#trying = undefined
   }
 
   /** A trial has succeeded. */
   served(model: string): void {
     this.#troubles.delete(model)
-    this.#deadline = undefined
+    this.#since = undefined
     this.endTrial(model)
   }
 
@@ -122,7 +125,7 @@ export class Availability {
   endTrial(model: string): void {
     const trouble = this.#troubles.get(model)
     if (trouble) trouble.isOnTrial = false
-    if (this.#trying?.model === model) this.#trying = undefined
+    if (this.#trying === model) this.#trying = undefined
     this.#review()
   }
 
@@ -135,19 +138,19 @@ export class Availability {
       this.#waiters.delete(waiter)
       if (choice === "limit") waiter.reject(new LimitReached())
       else waiter.resolve(choice)
-      if (choice !== "limit" && choice.isTrial) this.#trying = { model: choice.model, models: waiter.models }
+      if (choice !== "limit" && choice.isTrial) this.#trying = choice.model
     }
     if (this.#waiters.size === 0 && !this.#trying) {
       this.#shown = undefined
       return control.release("provider")
     }
-    this.#deadline ??= this.#clock.now() + this.#waitMinutes * 60_000
+    this.#since ??= this.#clock.now()
     this.#cancelTick ??= this.#nextTick()
     for (const { models } of this.#waiters) {
       if (this.#hopesOf(models).length === 0) return control.stop(this.#whyStop(models))
     }
     const [first] = this.#waiters
-    if (first && !this.#trying) this.#show(first.models, this.#deadline)
+    if (first && !this.#trying) this.#show(first.models)
   }
 
   #nextTick(): () => void {
@@ -155,7 +158,7 @@ export class Availability {
     return this.#clock.setTimer(TICK_MS, () => {
       // Sleep does not count against the allowed wait: the first trial after it may find the network still down.
       const lateMs = this.#clock.now() - setAt - TICK_MS
-      if (this.#deadline !== undefined && lateMs > TICK_MS) this.#deadline += lateMs
+      if (this.#since !== undefined && lateMs > TICK_MS) this.#since += lateMs
       this.#cancelTick = undefined
       this.#review()
     })
@@ -163,21 +166,30 @@ export class Availability {
 
   /** The troubles that may be over before the deadline. */
   #hopesOf(models: string[]): Trouble[] {
-    const [now, deadline = now] = [this.#clock.now(), this.#deadline]
+    const now = this.#clock.now()
     return models
       .flatMap((model) => this.#troubles.get(model) ?? [])
       .filter(
         ({ refusal, isOnTrial }) =>
-          isOnTrial || (this.#passes(refusal) && Math.max(now, refusal.retryAt ?? 0) < deadline),
+          isOnTrial || (this.#passes(refusal) && Math.max(now, refusal.retryAt ?? 0) < this.#deadlineFor(refusal)),
       )
+  }
+
+  #minutesFor({ cause }: Unavailable): number {
+    return Math.max(this.#waitMinutes, cause === "outage" ? OUTAGE_MINUTES : 0)
+  }
+
+  #deadlineFor(refusal: Unavailable): number {
+    return (this.#since ?? this.#clock.now()) + this.#minutesFor(refusal) * 60_000
   }
 
   #passes({ cause, retryAt }: Unavailable): boolean {
     return cause === "credit" ? this.#waitsForCredit || retryAt !== undefined : cause !== "denied"
   }
 
-  #show(models: string[], deadline: number) {
+  #show(models: string[]) {
     const hopes = this.#hopesOf(models)
+    const deadline = Math.max(...hopes.map(({ refusal }) => this.#deadlineFor(refusal)))
     const resets = hopes.flatMap(({ refusal, nextTrialAt }) => (refusal.retryAt ? nextTrialAt : []))
     const end = resets.length > 0 ? "" : " No time is given for its return, so it is tried again now and then."
     const hold = { kind: "provider", reason: this.#textOf(models) + end, until: Math.min(deadline, ...resets) } as const
@@ -190,14 +202,15 @@ export class Availability {
     const now = this.#clock.now()
     const refusals = models.flatMap((model) => this.#troubles.get(model)?.refusal ?? [])
     const reset = Math.min(...refusals.flatMap(({ retryAt = 0 }) => (retryAt > now ? retryAt : [])))
-    const allowed = `the allowed wait of ${this.#waitMinutes} min`
+    const minutes = Math.max(...refusals.map((refusal) => this.#minutesFor(refusal)))
+    const allowed = `the allowed wait of ${minutes} min`
     const why = Number.isFinite(reset)
       ? `It resets at ${timeOfDay(reset, now)}, in ${Math.ceil((reset - now) / 60_000)} min, which is beyond ${allowed}.`
-      : this.#waitMinutes > 0 && refusals.some((refusal) => this.#passes(refusal))
+      : minutes > 0 && refusals.some((refusal) => this.#passes(refusal))
         ? `It did not come back within ${allowed}.`
         : "No time is given for its return."
     const wayOut =
-      "To wait, set waitMinutes in the plugin's options or pass --wait. To go on with another model, set fallback."
+      "To wait longer, set waitMinutes in the plugin's options or pass --wait. To go on with another model, set fallback."
     return `${this.#textOf(models)} ${why} ${wayOut}`
   }
 

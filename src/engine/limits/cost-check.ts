@@ -7,17 +7,12 @@ import type { Amount, RunEvent } from "../events.ts"
 import type { Host } from "../host.ts"
 import type { Recorder } from "../recorder.ts"
 import { tokensOf } from "../usage.ts"
-import { Forecast, type Measure, type Outlook } from "./forecast.ts"
+import { Forecast, type Measure } from "./forecast.ts"
 
 /** A first wave is let finish, since the forecast rests on it, unless it spends this many times the threshold. */
 const FIRST_WAVE_ALLOWANCE = 5
 const GO_ON = "Go on"
 const YES = /^(go on|go|y|yes|ok|continue|是|继续)[.!。]?$/i
-const BASES: [Outlook["basis"] extends Set<infer Basis> ? Basis : never, string][] = [
-  ["siblings", "the steps that have finished"],
-  ["unfinished", "steps that have not all finished, so it may be well over that"],
-  ["earlier", "earlier runs"],
-]
 
 export interface CostSetup {
   askAbove: Options["askAbove"]
@@ -159,7 +154,13 @@ export class CostCheck {
   #figures(total: Amount): string {
     const { queued, models } = this.forecast
     const { basis, unknown } = this.forecast.outlook(tokensOf, false)
-    const from = BASES.flatMap(([key, words]) => (basis.has(key) ? words : [])).join(", and ")
+    const from = [
+      basis.finished > 0 && counted(basis.finished, "finished step"),
+      basis.earlier > 0 && `${counted(basis.earlier, "step")} of earlier runs`,
+      basis.unfinished > 0 && `${counted(basis.unfinished, "step")} that may cost much more yet`,
+    ]
+      .filter(Boolean)
+      .join(" and ")
     const left = unknown > 0 ? `, without ${counted(unknown, "step")} of a kind that has not run yet` : ""
     return [
       `Spent: ${amountText(this.#spent)}.`,

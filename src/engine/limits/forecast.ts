@@ -37,8 +37,8 @@ export interface Outlook {
   more: number
   /** The queued steps that are not in `more`, as nothing like them has run. */
   unknown: number
-  /** What it rests on. */
-  basis: Set<"siblings" | "unfinished" | "earlier">
+  /** The steps that it rests on: siblings, and those of earlier runs. */
+  basis: { finished: number; unfinished: number; earlier: number }
 }
 
 const siteOf = ({ kind, phase, position }: EventOf<"step.queued">) =>
@@ -100,7 +100,7 @@ export class Forecast {
 
   /** `isFirm`: leave out what rests on too few steps to hold a run for. */
   outlook(measure: Measure, isFirm: boolean): Outlook {
-    const outlook: Outlook = { more: 0, unknown: 0, basis: new Set() }
+    const outlook: Outlook = { more: 0, unknown: 0, basis: { finished: 0, unfinished: 0, earlier: 0 } }
     for (const siblings of this.#open) {
       const { started, queued, size } = siblings
       const isMeasured = started.length >= ENOUGH && started.some(({ status }) => status === "over")
@@ -111,7 +111,7 @@ export class Forecast {
           status === "over" ? 0 : Math.max(0, each - measure(usage)),
         )
         outlook.more += each * queued + sum(underWay)
-        outlook.basis.add("earlier")
+        outlook.basis.earlier += earlier.length
       } else if (isMeasured || (!isFirm && started.some(({ first }) => first))) {
         const samples = started.map(({ usage, first = NO_USAGE, size, status }) => ({
           spent: measure(usage),
@@ -121,7 +121,7 @@ export class Forecast {
           isOver: status === "over",
         }))
         outlook.more += stillToSpend(samples, queued, size / Math.max(1, queued))
-        outlook.basis.add(samples.every(({ isOver }) => isOver) ? "siblings" : "unfinished")
+        for (const { isOver } of samples) outlook.basis[isOver ? "finished" : "unfinished"]++
       } else outlook.unknown += queued
     }
     return outlook

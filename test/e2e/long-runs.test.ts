@@ -1,0 +1,227 @@
+import { describe, expect, test } from "vitest"
+import {
+  bash,
+  byRoute,
+  CLI,
+  failure,
+  HOSTS,
+  type ModelRequest,
+  outcomeOf,
+  type Project,
+  type Response,
+  ROUTES,
+  run,
+  runIn,
+  SILENCE,
+  stepsOf,
+  until,
+  verdict,
+} from "../bed/index.ts"
+import { REFUSALS } from "../bed/refusals.ts"
+import { dealt, sharedProject, useBed } from "../bed/use.ts"
+
+/** `STEPS=200 MATRIX=full` is the whole night. */
+const STEPS = Number(process.env.STEPS ?? 8)
+const WIDTH = STEPS > 100 ? 16 : 2
+const fanOut = (count: number, options = "{}") =>
+  `return (await mapParallel([...Array(${count}).keys()], (n) => agent("step " + n, ${options}))).join()`
+const spentFor = (seconds: number) => failure(429, "The usage limit has been reached", { "retry-after": `${seconds}` })
+const DOWN = failure(500, "Internal server error", { "retry-after-ms": "1" })
+/** At the test model's price, that is $1.50. */
+const DEAR = { input: 1_500_000, output: 0 }
+const dear = { worker: () => ({ text: "ok", usage: DEAR }) }
+const status = async (project: Project) => (await project.chat()).command("workflow", "status")
+const isProbe = ({ prompt }: ModelRequest) => prompt.startsWith("Reply with the word OK")
+
+describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
+  const bed = useBed(version)
+  const files = { "a.txt": "a" }
+  const usual = sharedProject(bed, { files, options: { concurrency: 3 } })
+
+  test.each(ROUTES)(
+    "by the %s route, workers and judges go on with a fallback when the chat's own model is spent",
+    async (route) => {
+      const options = { fallback: ["scripted/thinker"] }
+      const project = await bed.project(byRoute(route, version, { files, options }))
+      let isSpent = false
+      const orSpent = (reply: (request: ModelRequest) => string | Response | undefined) => (request: ModelRequest) =>
+        isSpent && request.model === "default" ? { error: REFUSALS["ChatGPT plan"] } : reply(request)
+      const script = `const first = await agent("a", { effort: "high", label: "first" })
+      return first + ", " + await when("it went well", () => agent("b"))`
+      const { text, ...outcome } = await run(project, script, {
+        workflow: orSpent(() => undefined),
+        judge: orSpent(() => verdict("yes")),
+        worker: orSpent(({ turn, model, effort, history }) => {
+          if (isSpent) return `${model} ${effort} ${history.length}`
+          isSpent = turn === 0
+          return bash("echo once >> calls.txt")
+        }),
+      })
+      expect(outcome).toMatchObject({ status: "completed", result: "thinker high 1, thinker undefined 0" })
+      expect(text).toContain("scripted/thinker answered in place of scripted/default in 3 steps: first, ")
+      expect([
+        project.read("calls.txt"),
+        new Set(project.model.of("worker").map((each) => each.sessionId)).size,
+      ]).toEqual(["once\n", 2])
+    },
+  )
+
+  test("a fallback that does not exist is refused before anything runs", async () => {
+    const project = await bed.project({ options: { fallback: ["scripted/othr"] } })
+    const { text } = await run(project, fanOut(1))
+    expect([text, stepsOf(project)]).toEqual([expect.stringMatching(/fallback.*Did you mean "scripted\/other"/s), []])
+  })
+
+  test("a wait of two hours shows in the status and can be stopped; with no terminal, the run stops at once", async () => {
+    const project = await usual()
+    const chat = await project.chat()
+    const outcome = runIn(chat, project, fanOut(4), {
+      worker: () => ({ error: REFUSALS["anyone, a wait of two hours"] }),
+    })
+    await project.model.waitFor("worker", 1)
+    const waiting = /waiting until \d\d:\d\d.*\(in (2h00m|1h5\dm)\): scripted\/default has no quota left: Later/
+    await until("the wait", async () => waiting.test(await status(project)))
+    await (await project.chat()).command("workflow", "stop")
+    expect((await outcome).status).toBe("stopped")
+    expect(project.model.of("worker").length).toBeLessThanOrEqual(3)
+    const { code, stdout } = await project.cli(["resume", "--attach", await bed.url()])
+    expect([code, stdout]).toEqual([4, expect.stringMatching(/It resets at \d\d:\d\d.*--wait/)])
+  })
+
+  test("a server error that one request causes loses only its step", async () => {
+    const outcome = await run(await usual(), fanOut(2), { worker: ({ prompt }) => (prompt === "step 0" ? DOWN : "ok") })
+    expect(outcome).toMatchObject({
+      status: "partial",
+      result: ",ok",
+      text: expect.stringContaining("Internal server error"),
+    })
+  })
+
+  test.each(ROUTES)("by the %s route, a dear fan-out is held for a question, in mid-step too", async (route) => {
+    const project = await bed.project(
+      byRoute(route, version, { files, options: { concurrency: 3, askAbove: { cost: 4 } } }),
+    )
+    const chat = await project.chat()
+    const script = `await mapParallel([0, 1, 2, 3, 4], (n) => agent("step " + n)); return agent("long")`
+    const outcome = runIn(chat, project, script, {
+      worker: ({ prompt, history }) => ({
+        usage: DEAR,
+        ...(prompt === "long" && history.length < 7 ? bash(`echo ${history.length} >> calls.txt`) : { text: "ok" }),
+      }),
+    })
+    const first = await chat.question()
+    expect(first.text).toMatch(/Spent: \$4\.5\d .*Queued: 2 steps.*Model: scripted\/default\. Forecast: \$7\.5\d /)
+    await first.answer("Go on")
+    const second = await until("the second question", async () =>
+      (await chat.questions()).find(({ text }) => text !== first.text),
+    )
+    expect(second.text).toMatch(/Spent: \$1[56]\.\d\d .*Queued: 0 steps/)
+    await second.answer("Go on")
+    expect(await outcome).toMatchObject({ status: "completed", result: "ok" })
+    expect(project.read("calls.txt")).toBe("0\n1\n2\n3\n4\n5\n6\n")
+  })
+
+  test("a background run asks in its chat, and /workflow resume is the yes", async () => {
+    const project = await usual()
+    project.workflow("background", fanOut(8))
+    project.model.play(dear)
+    const chat = await project.chat()
+    await chat.command("workflow", "background --background")
+    const said = (wanted: RegExp) =>
+      until(`${wanted}`, async () => (await chat.messages()).find(({ text }) => wanted.test(text)))
+    // Version 2 shows the message at once, but lists it only from the chat's next turn on.
+    await until("the question", async () => (await status(project)).includes("waiting on you: Spent: $4.5"))
+    expect(stepsOf(project)).toHaveLength(3)
+    await chat.command("workflow", "resume")
+    await said(/Forecast: \$12\.\d\d .*\/workflow resume \d/s)
+    await said(/background: completed/)
+    expect(stepsOf(project)).toHaveLength(8)
+  })
+
+  test("the command stops a $300 fan-out with no terminal, asks on one, and gives earlier costs in a dry run", async () => {
+    const project = await usual()
+    const attach = ["--attach", await bed.url()]
+    project.workflow("dear", fanOut(200))
+    project.model.play(dear)
+    expect((await project.cli(["check", "dear"])).stdout).toContain("Cost: nothing to go on")
+    const { code, stdout } = await project.cli(["run", "dear", ...attach])
+    expect([code, stdout]).toEqual([4, expect.stringMatching(/Queued: 197 steps.*Forecast: \$300\.00.*--max-cost 450/)])
+    const dry = await project.cli(["run", "dear", "--dry-run"])
+    expect(dry.stdout).toMatch(
+      /200 steps would call a model.*\$4\.50 · 3 of 200 steps · scripted\/default.*about .*\$300\.00/s,
+    )
+    const terminal = project.terminal([process.execPath, CLI, "resume", ...attach], { columns: 300 })
+    await terminal.waitFor(/Forecast: \$295\.50.*of earlier runs.*Answer:/s)
+    await terminal.enter("Stop")
+    await terminal.waitFor("Stopped by the user, for its cost.")
+    expect(stepsOf(project)).toHaveLength(3)
+  })
+
+  const nights = [true, false].flatMap((hasFallback) =>
+    (hasFallback ? ["chat", "command"] : ["command", "chat"]).map((from) => ({ hasFallback, from })),
+  )
+  test.each(dealt(nights, version, 2))(
+    "a run from the $from meets a spent quota, an outage and kill -9, and repeats nothing (fallback: $hasFallback)",
+    async ({ hasFallback, from }) => {
+      const fallback = hasFallback ? ["scripted/other", "scripted/opus-1"] : []
+      const project = await bed.project({ options: { concurrency: WIDTH, fallback, waitMinutes: 10 } })
+      const night = playNight(project, hasFallback)
+      project.workflow("night", fanOut(STEPS))
+      if (from === "chat") void (await project.chat()).command("workflow", "night")
+      const cli = from === "command" ? project.startCli(["run", "night", "--attach", await bed.url()]) : undefined
+      await until(
+        "the time to kill it",
+        () => night.held.size === Math.min(WIDTH, STEPS - night.answered.length),
+        600_000,
+      )
+      await (cli ?? bed).kill()
+      night.isKilled = true
+      const resumed = cli
+        ? project.cli(["resume", "--attach", await bed.url()]).then(({ stdout }) => stdout.trim())
+        : project.send("resume the last workflow")
+      const names = [...Array(STEPS).keys()].map((n) => `step ${n}`)
+      expect(outcomeOf(await resumed)).toMatchObject({ status: "completed", result: names.join() })
+      expect(night.met).toEqual(new Set(["quota", "outage"]))
+      expect(night.answered.toSorted()).toEqual(names.toSorted())
+      expect(project.read("calls.txt")?.trim().split("\n").toSorted()).toEqual(names.toSorted())
+      expect(new Set(project.model.of("worker").flatMap((each) => (isProbe(each) ? [] : each.sessionId))).size).toBe(
+        STEPS,
+      )
+    },
+    900_000,
+  )
+})
+
+/**
+ * Each worker runs one command and then answers. In mid-step, the quota runs out after a quarter of the answers, and
+ * the model in use goes down after half. With a fallback, neither comes back. After three quarters, nothing is answered
+ * until the kill.
+ */
+function playNight(project: Project, hasFallback: boolean) {
+  const night = { answered: [] as string[], held: new Set<string>(), met: new Set<string>(), isKilled: false }
+  let resetAt = 0
+  let isDown = false
+  project.model.play({
+    worker(request) {
+      const { prompt, model, history } = request
+      const isPast = (share: number) => history.length > 0 && night.answered.length >= share * STEPS
+      if (isPast(0.25) && !resetAt) resetAt = Date.now() + (hasFallback ? 7_200_000 : 5000)
+      if (model === "default" && Date.now() < resetAt) {
+        night.met.add("quota")
+        return spentFor(Math.ceil((resetAt - Date.now()) / 1000))
+      }
+      isDown ||= isPast(0.5) && !night.met.has("outage")
+      if (isDown && model !== "opus-1") {
+        night.met.add("outage")
+        isDown = hasFallback || !isProbe(request)
+        return DOWN
+      }
+      if (isProbe(request)) return "OK"
+      if (history.length === 0) return bash(`echo ${prompt} >> calls.txt`)
+      if (isPast(0.75) && !night.isKilled) return night.held.add(prompt) && SILENCE
+      night.answered.push(prompt)
+      return prompt
+    },
+  })
+  return night
+}
