@@ -98,6 +98,8 @@ export const RunEvent = z.discriminatedUnion("type", [
     phase: z.optional(z.string()),
     /** The prompt, condition, command, question or mission. Left out when the step is reused. */
     prompt: z.optional(z.string()),
+    files: z.optional(z.array(z.string())),
+    cwd: z.optional(z.string()),
     position: z.optional(Position),
     /** The step whose end let the script go on to this one. */
     after: z.optional(id),

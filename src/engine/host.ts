@@ -42,8 +42,8 @@ export interface AgentStep {
   shorthand?(message: string): unknown
   onCall?(call: ToolCall): void
   onWait?(wait: CallWait): void
-  /** Gets the blocks of its `files`, as they are sent. */
-  onAttach?(blocks: string[]): void
+  /** Gets the `digest` of its `files`, as they are sent. */
+  onAttach?(digest: string): void
 }
 
 /** Who will do a step. */
@@ -68,6 +68,8 @@ export interface Inputs {
   attached: string[]
   /** The files that they hold. */
   read: string[]
+  /** The same for the same texts, in whatever order. Empty if there are none. */
+  digest: string
   notes: string[]
 }
 
@@ -81,7 +83,8 @@ export interface KeptAnswer {
 /** What a step's workers were shown, from the time `since`. */
 export interface Work {
   calls: ToolCall[]
-  attached: string[]
+  /** The digest of its files. */
+  attached: string
   since: number
 }
 

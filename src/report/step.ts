@@ -4,6 +4,7 @@ import { UserError } from "../util/errors.ts"
 import { closest, cutMiddle, fence, oneLine, plain } from "../util/text.ts"
 import { cacheRemark } from "./cache.ts"
 import { counted, joined, STATUS_LOOKS, shownStatusOf, spending, stepRemark, stepTime, valueText } from "./format.ts"
+import { inputsText } from "./inputs.ts"
 
 /** With more steps than this, a list leaves out their answers. */
 const MAX_WITH_ANSWERS = 60
@@ -61,6 +62,7 @@ export function stepsText(state: RunState, steps: StepState[], maxChars = Number
         cacheRemark(step),
       ]),
       remark && plain(remark),
+      inputsText(step),
       part(step.kind === "sh" ? "command" : "prompt", step.prompt),
       calls.length > 0 && part("tool-calls", calls.join("\n")),
       ...step.repairs.map(({ answer, why }) => part("turned-down", `${answer}\n(${why})`)),

@@ -5,6 +5,8 @@ import { hasCode } from "./errors.ts"
 
 export const MISSING = "missing"
 
+export const hashOf = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex")
+
 /** Stands for a file's bytes, or for the names in a folder. Never throws, and opens no pipe or device. */
 export async function fingerprint(path: string): Promise<string> {
   try {

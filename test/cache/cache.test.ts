@@ -76,6 +76,13 @@ describe("cache", () => {
     expect([resumed.state.result, folder.prompts.size]).toEqual([second.state.result, 0])
   })
 
+  it("reuses a step whose files its siblings have put in another order", async () => {
+    const folder = counting({ "src/AGENTS.md": "Rule.", "src/a": "", "src/b": "", "src/shared": "" })
+    const source = (labels: string[]) => stepsFor(labels, "files: ['src/' + label, 'src/shared', 'src/AGENTS.md']")
+    expect(cacheOf(await folder.run(source(["a", "b"])))).toEqual(["kept", "kept"])
+    expect(cacheOf(await folder.run(source(["b"])))).toEqual(["hit"])
+  })
+
   it("keeps identical steps apart, and leaves alone a step that opts out", async () => {
     const folder = counting()
     const source = `${META}return [await agent('Vote'), await agent('Vote'), await agent('Time', { cache: false })]`
@@ -120,6 +127,9 @@ describe("cache", () => {
     expect(existsSync(folder.answers)).toBe(false)
     expect(reportText(run.state)).toMatch(/Not kept for later runs, as it used bash.*: bash/)
     expect(cacheOf(await folder.run(stepsFor(["lone"], "isolation: 'worktree'")))).toEqual(["it ran in a worktree"])
+    folder.storedCalls = ["bash"]
+    folder.worker = () => "An answer."
+    expect(cacheOf(await folder.run(ONE))).toEqual(["not all of its tool calls were seen in time"])
   })
 
   const read = (filePath: string) => ["read", { filePath }] as const

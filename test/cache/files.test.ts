@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process"
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs"
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join, relative } from "node:path"
 import fc from "fast-check"
 import { describe, expect, it } from "vitest"
@@ -46,6 +46,16 @@ describe("files", () => {
     expect(bodyOf(folder.prompts.get("empty"))).toBe("(The file is empty.)")
     expect([...run.state.notes]).toEqual([expect.stringMatching(/^latin is not UTF-8/)])
     expect(JSON.stringify(run.events)).not.toContain("第一行")
+  })
+
+  it("takes a name as git lists it", async () => {
+    const name = '说明 "a".md'
+    const folder = new Folder({ [name]: "Text." })
+    const git = (...args: string[]) => execFileSync("git", args, { cwd: folder.root, encoding: "utf8" }).trim()
+    rmSync(join(folder.root, ".git"), { recursive: true })
+    git("init", "--quiet")
+    await endsOf(folder, { step: { files: [git("-c", "core.quotePath=true", "ls-files", "--others")] } })
+    expect(bodyOf(folder.prompts.get("step"))).toBe("1: Text.")
   })
 
   it("puts what siblings share first, in one order, and each file once", async () => {

@@ -52,6 +52,8 @@ export class Folder {
   /** Of the latest run: each worker's first prompt, by its step's label. */
   prompts = new Map<string, string>()
   readonly sessions = new Set<string>()
+  /** Calls that the host has stored, whether or not it has told of them. */
+  storedCalls: string[] = []
   #made = 0
 
   constructor(files: Record<string, string | Buffer> = {}) {
@@ -132,6 +134,7 @@ export class Folder {
         }
         return { ...settings, ...this.settings } as HostSettings
       },
+      conversation: async () => ({ said: this.storedCalls.map(() => ({ kind: "call" })) }),
       session: async (id: string) => (this.sessions.has(id) ? { id, rules: [] } : Promise.reject(new Error("Gone"))),
     } as unknown as Driver
     const caller = { agent: "build", rules: [], model: { providerID: "p", modelID: this.model } }

@@ -155,6 +155,8 @@ export class Calls {
       label,
       phase,
       prompt,
+      files: step.agent?.options.files,
+      cwd: step.agent?.options.cwd,
       after,
       position: this.#program.locate(stack),
     })

@@ -28,12 +28,12 @@ export async function withCache(
     return { outcome: { status: "done", value } }
   }
 
-  const work: Omit<Work, "since"> = { calls: [], attached: [] }
+  const work: Omit<Work, "since"> = { calls: [], attached: "" }
   const performed = await run({
     ...step,
     onCall: (call) => work.calls.push(trimmed(call)),
-    onAttach(blocks) {
-      work.attached = blocks
+    onAttach(digest) {
+      work.attached = digest
     },
   })
   if (performed.outcome.status !== "done") return performed

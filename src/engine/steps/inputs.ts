@@ -34,10 +34,10 @@ export class StepInputs {
     const { setup, record, fileOrder } = this.#execution
     const files = fileOrder.of(this.#options)
     if (files.length === 0) return []
-    const { attached, read, notes } = await setup.host.inputs({ ...this.#options, files }, folder)
+    const { attached, read, digest, notes } = await setup.host.inputs({ ...this.#options, files }, folder)
     for (const note of notes) record.note(note)
     this.read = read
-    this.#onAttach?.(attached)
+    this.#onAttach?.(digest)
     return attached
   }
 }

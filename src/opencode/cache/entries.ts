@@ -1,7 +1,7 @@
 import { relative } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { AgentStep, CacheEntry, KeptAnswer } from "../../engine/host.ts"
-import { fingerprint } from "../../util/fingerprint.ts"
+import { fingerprint, hashOf } from "../../util/fingerprint.ts"
 import type { Role } from "../agents/roles.ts"
 import type { Driver, HostSettings } from "../driver.ts"
 import { inputsOf, type Project, readerOf } from "../files/inputs.ts"
@@ -9,7 +9,7 @@ import { projectOf } from "../files/reader.ts"
 import { changeTimeOf } from "./changes.ts"
 import { instructionFiles } from "./instructions.ts"
 import { areUnchanged, type Sources, sourcesOf, type Worked } from "./sources.ts"
-import { AnswerStore, hashOf } from "./store.ts"
+import { AnswerStore } from "./store.ts"
 
 /** Goes up when an entry, or what workers are told, changes. */
 const FORMAT = 1
@@ -22,7 +22,7 @@ interface Stored {
   sources: Sources
 }
 
-type Setup = Project & { driver: Pick<Driver, "version" | "settings" | "session"> }
+type Setup = Project & { driver: Pick<Driver, "version" | "settings" | "session" | "conversation"> }
 
 /** Gives each step of a run its entry in the cache. */
 export class CacheEntries {
@@ -51,8 +51,8 @@ export class CacheEntries {
     const key = keyFor(before)
     const attachedNow = () =>
       inputsOf(reader, step.options).then(
-        ({ attached }) => printOf(attached),
-        () => "",
+        ({ digest }) => digest,
+        () => undefined,
       )
 
     return {
@@ -67,13 +67,19 @@ export class CacheEntries {
       keep: async (answer, { calls, attached, since }) => {
         const replaced = calls.find(({ tool }) => before.settings.replacedTools.includes(tool))
         if (replaced) throw new Error(`it used ${replaced.tool}, which a plugin has replaced`)
+        // OpenCode 1's events travel apart from its answer, and under load they can come too late.
+        const stored = driver.version === 1 ? await driver.conversation(answer.sessionId ?? "") : undefined
+        const seen = calls.filter(({ status }) => status !== "running").length
+        if (seen < (stored?.said.filter(({ kind }) => kind === "call").length ?? 0)) {
+          throw new Error("not all of its tool calls were seen in time")
+        }
         const sources = await sourcesOf(calls, since, worked)
-        if (printOf(attached) !== (await attachedNow())) throw new Error("one of its files changed while it ran")
+        if (attached !== (await attachedNow())) throw new Error("one of its files changed while it ran")
         const after = await this.#surroundings(directory)
         const [touched] = after.instructions.find(([path]) => (changeTimeOf(path) ?? 0) > since) ?? []
         if (touched) throw new Error(`${relative(home, touched)} changed while it ran`)
         if (keyFor(after) !== key) throw new Error("its instructions, agent or model changed while it ran")
-        await this.#store.set(key, { answer, attached: printOf(attached), sources })
+        await this.#store.set(key, { answer, attached, sources })
       },
       drop: () => this.#store.delete(key),
     }
@@ -90,9 +96,6 @@ export class CacheEntries {
     return asked
   }
 }
-
-/** The order of the files depends on the step's siblings. */
-const printOf = (attached: string[]) => hashOf(attached.toSorted())
 
 /** What the host tells every worker in a folder. */
 interface Surroundings {

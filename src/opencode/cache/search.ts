@@ -8,6 +8,7 @@ import type { Reader } from "../files/reader.ts"
 import { cacheHome } from "./store.ts"
 
 const MAX_RESULTS = 20_000
+const TIMEOUT_MS = 30_000
 /** Both hosts cut a line a little after this. */
 const LINE_CHARS = 1900
 
@@ -41,6 +42,7 @@ export async function runSearch(search: Search, directory: string, version: Read
     env: { ...process.env, PATH },
     stdio: ["ignore", "pipe", "ignore"],
     windowsHide: true,
+    timeout: TIMEOUT_MS,
   })
   await once(child, "spawn").catch(() => {
     throw new Error("its search could not be repeated, which needs ripgrep (rg) on the PATH")
@@ -58,7 +60,7 @@ export async function runSearch(search: Search, directory: string, version: Read
     throw new Error(`one of its searches has over ${MAX_RESULTS} results`)
   }
   const [code] = await closed
-  if (code === null) throw new Error("its search could not be repeated")
+  if (code === null) throw new Error("its search took too long to repeat")
   return results.sort()
 }
 

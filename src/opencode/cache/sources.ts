@@ -2,14 +2,13 @@ import { existsSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
 import type { ToolCall } from "../../engine/host.ts"
 import { isInside } from "../../script/find/files.ts"
-import { fingerprint } from "../../util/fingerprint.ts"
+import { fingerprint, hashOf } from "../../util/fingerprint.ts"
 import { foldersBelow, instructionNames, projectOf, type Reader, targetOf, whyUnreadable } from "../files/reader.ts"
 import { isFolder } from "../permissions/programs.ts"
 import { evaluate } from "../permissions/rules.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
 import { mayHaveChanged, nearest } from "./changes.ts"
 import { pathIn, runSearch, type Search, targetOfSearch, wasShown } from "./search.ts"
-import { hashOf } from "./store.ts"
 
 /** All that a worker's tools showed it, each with its fingerprint. */
 export interface Sources {
@@ -17,7 +16,7 @@ export interface Sources {
   searches: [search: Search, print: string][]
 }
 
-export const VOUCHED_TOOLS = ["read", "grep", "glob"]
+const VOUCHED_TOOLS = ["read", "grep", "glob"]
 
 export interface Worked {
   reader: Reader

@@ -1,13 +1,12 @@
-import { createHash, randomUUID } from "node:crypto"
+import { randomUUID } from "node:crypto"
 import { chmod, mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises"
 import { homedir } from "node:os"
 import { join } from "node:path"
+import { hashOf } from "../../util/fingerprint.ts"
 
 const BOUNDS = { bytes: 100 * 2 ** 20, entries: 20_000, unusedMs: 30 * 24 * 3600_000 }
 /** The folder is trimmed again once this share of a bound has been written. */
 const SLACK = 0.02
-
-export const hashOf = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex")
 
 export const cacheHome = () => process.env.XDG_CACHE_HOME || join(homedir(), ".cache")
 

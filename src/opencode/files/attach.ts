@@ -4,6 +4,7 @@ import { dirname, join, relative, sep } from "node:path"
 import type { Inputs } from "../../engine/host.ts"
 import { isFile } from "../../script/find/files.ts"
 import { hasCode, messageOf } from "../../util/errors.ts"
+import { hashOf } from "../../util/fingerprint.ts"
 import { fence, oneLine } from "../../util/text.ts"
 import { foldersBelow, instructionNames, type Reader, targetOf, whyUnreadable } from "./reader.ts"
 
@@ -19,10 +20,11 @@ const LET_IT_READ = "Leave it out of files, and let the worker read or search wh
  * Throws for the first that cannot be given whole, as an answer about only some of them would pass for one about all.
  */
 export async function attach(paths: string[], directory: string, reader: Reader): Promise<Inputs> {
-  const inputs: Inputs = { directory, attached: [], read: [], notes: [] }
+  const inputs: Inputs = { directory, attached: [], read: [], digest: "", notes: [] }
   const nameOf = (path: string) => relative(directory, path).replaceAll(sep, "/") || "."
   const given = new Set(paths)
   const seen = new Set<string>()
+  const digests: string[] = []
   let total = 0
 
   async function load(path: string): Promise<string> {
@@ -52,13 +54,14 @@ export async function attach(paths: string[], directory: string, reader: Reader)
       seen.add(folder)
       const candidates = instructionNames(reader.version).map((name) => join(folder, name))
       const file = candidates.find(isFile)
-      if (!file || file === path || whyUnreadable(file, reader)) continue
+      if (!file || whyUnreadable(file, reader)) continue
       texts.push(fence("instructions", await load(file), { path: nameOf(file), note: INSTRUCTIONS_NOTE }))
     }
     texts.push(fence("file", numbered(await load(path)), { path: nameOf(path), note: FILE_NOTE }))
     inputs.attached.push(texts.join("\n\n"))
+    digests.push(...texts.map(hashOf))
   }
-  return inputs
+  return { ...inputs, digest: digests.length > 0 ? hashOf(digests.sort()) : "" }
 }
 
 async function bytesOf(path: string): Promise<Buffer> {

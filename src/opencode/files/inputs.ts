@@ -19,6 +19,19 @@ export interface Project {
 /** In a worktree, a path into the user's project stands for its copy. */
 const within = (folder: string, path: string) => movedPath(environmentOf(folder)?.moves ?? [], resolve(folder, path))
 
+const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }
+
+/** Git lists a name that is not plain ASCII in quotes, with its bytes in octal. */
+function unquoted(name: string): string {
+  if (!/^".*\\.*"$/.test(name)) return name
+  const bytes = Buffer.from(name.slice(1, -1))
+    .toString("latin1")
+    .replace(/\\(?:([0-7]{3})|(.))/g, (_, octal, letter) =>
+      octal ? String.fromCharCode(Number.parseInt(octal, 8)) : (ESCAPES[letter] ?? letter),
+    )
+  return Buffer.from(bytes, "latin1").toString()
+}
+
 export function readerOf({ driver, catalog }: Project, role: Role, home: string): Reader {
   const own = catalog.agents.find(({ name }) => name === role.agent)?.rules ?? []
   return { version: driver.version, home, rules: [...own, ...role.rules, ...worktreeRules(home)] }
@@ -28,7 +41,7 @@ export function readerOf({ driver, catalog }: Project, role: Role, home: string)
 export async function inputsOf(reader: Reader, { cwd, files = [] }: StepOptions): Promise<Inputs> {
   const { home } = reader
   const directory = cwd ? startingFolder(within(home, cwd), home) : home
-  const paths = files.map((file) => within(directory, file))
+  const paths = files.map((file) => within(directory, unquoted(file)))
   return attach(paths, directory, reader)
 }
 

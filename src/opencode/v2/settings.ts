@@ -5,8 +5,8 @@ export async function readSettings(api: Api): Promise<HostSettings> {
   const [agents, models, skills, servers] = await Promise.all([api.agents(), api.models(), api.skills(), api.servers()])
   return {
     agent(wanted) {
-      const { system, request } = agents.data.find(({ id }) => id === wanted) ?? {}
-      return [system, request]
+      const { system, request, permissions } = agents.data.find(({ id }) => id === wanted) ?? {}
+      return [system, request, permissions]
     },
     model(wanted) {
       const found = models.data.find(({ providerID, id }) => providerID === wanted.providerID && id === wanted.modelID)
