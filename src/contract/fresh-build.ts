@@ -6,14 +6,15 @@ import { trial } from "./checks.ts"
 import type { Offence } from "./guards/put-back.ts"
 import { changesOf, type OpenContract } from "./open.ts"
 
-/** What is safe to run a second time, and names nothing outside the project. */
 const BUILD =
-  /^(?!.*(^| )[/~])(?=[\w ./:=@*+,-]+$)(cd .*|make( all| -j ?\d*)*|(npx )?(tsc|cmake|gcc|cc|g\+\+|clang|javac|rustc|esbuild|webpack|rollup|tsup|babel)( .*)?|(?!cp|mv|rm|sed|perl|touch|mkdir).*\b(build|compile|bundle|generate|codegen|prepare)\b.*)$/
+  /^(cd|make|(npx )?(tsc|cmake|gcc|cc|g\+\+|clang|javac|rustc|esbuild|webpack|rollup|tsup|babel))( |$)|\b(build(_ext)?|compile|bundle|package|generate|codegen|prepare)(?![\w/])/
+/** It is no build, reaches outside the project, or must not run a second time. */
+const NO_BUILD = /^(cp|mv|rm|sed|perl|touch|mkdir|cat) |(^| )[/~]|[^\w ./:=@*+,-]|install|deploy|publish|release\b(?<!--release)|push|upload/
 
-/** The builds among the parts of a shell command, as one command. */
-export function buildIn(command: string): string | undefined {
-  const parts = command.split(/&&|[;|\n]/).map((part) => part.replace(/\d?>.*/, "").trim())
-  const builds = parts.filter((part) => BUILD.test(part))
+/** The builds among the parts of a shell command, as one command that can run in a copy of `folder`. */
+export function buildIn(command: string, folder: string): string | undefined {
+  const parts = command.replaceAll(folder, ".").replace(/["']|\d?>[^;|\n]*?(?=&&|[;|\n]|$)/g, "").split(/&&|[;|\n]/)
+  const builds = parts.map((part) => part.trim()).filter((part) => BUILD.test(part) && !NO_BUILD.test(part))
   return builds.some((part) => !part.startsWith("cd ")) ? builds.join(" && ") : undefined
 }
 

@@ -7,7 +7,7 @@ import { oneLine } from "../util/text.ts"
 import { checkTree, isGreen, isRed } from "./checks.ts"
 import { latestIn, putBackIn } from "./history.ts"
 import { type OpenContract, workOf } from "./open.ts"
-import { clueOf, whyItCannotRun, whyItNeverEnds } from "./output.ts"
+import { clueOf, NEVER_ENDS, watcherAmong, whyItCannotRun, whyItNeverEnds } from "./output.ts"
 import { finishRound, plan, playRound, review, tokensLeft } from "./steps.ts"
 import { testsChangedByOthers, verify } from "./verify.ts"
 import { directoryOf } from "./workspace.ts"
@@ -36,13 +36,13 @@ async function begin(contract: OpenContract): Promise<Ending | undefined> {
   const { spec, history } = contract
   const missed = await whyChecksMiss(directoryOf(contract.workspace.tree), contract.testSide.commands)
   if (missed) return { status: "cannot-run", message: missed }
+  const watcher = watcherAmong(contract.testSide.commands)
+  if (watcher) return cannotRun(watcher, NEVER_ENDS)
   await checkTree(contract, "baseline")
   for (const { command, exitCode, output, tests } of history.baseline) {
     const why =
       whyItNeverEnds(exitCode, output, contract.testSide.words) || (!tests && whyItCannotRun(exitCode, output))
-    if (!why) continue
-    const message = `The check \`${command}\` cannot run: ${why}. Install what it needs or correct test_command, then resume.`
-    return { status: "cannot-run", message }
+    if (why) return cannotRun(command, why)
   }
   if (spec.only_if_failing && isGreen(history.baseline)) {
     return { status: "unchanged", message: "The tests already pass, so no worker was started." }
@@ -54,6 +54,11 @@ async function begin(contract: OpenContract): Promise<Ending | undefined> {
   }
   if (!history.last("planned")) await plan(contract)
   return undefined
+}
+
+function cannotRun(command: string, why: string): Ending {
+  const message = `The check \`${command}\` cannot run: ${why}. Install what it needs or correct test_command, then resume.`
+  return { status: "cannot-run", message }
 }
 
 /** No result of an earlier execution counts: the files may have changed since. */

@@ -87,6 +87,7 @@ export function testsRun(output: string): number | undefined {
   return sum(/^[#ℹ] (?:pass|fail) (\d+)$/gm) ?? sum(/(\d+) (?:passed|failed)/g, summaries)
 }
 
+export const NEVER_ENDS = "it never ends, as it waits for files to change"
 const MISSING_RUNNER =
   /^\S*python[\d.]*: No module named \S+$|^npm (error|ERR!) (Missing script|enoent Could not read package\.json).*|^make: \*\*\* No (rule to make target '[^']*'\.|targets specified).*|^bash: -c: line \d+: (syntax error|unexpected EOF).*/im
 
@@ -96,11 +97,19 @@ export function whyItCannotRun(exitCode: number, output: string): string | undef
   return exitCode === 0 ? undefined : MISSING_RUNNER.exec(output)?.[0]
 }
 
-/** A time-out may be the very fault to mend, unless the command is one that waits for changes. */
+const WATCHING = /^(npx )?((node|tsx|bun test|deno test)( --\S+)*|(jest|mocha|tsc|ava)( \S+)*) --watch(All)?( (?!false)|$)/
+
+/** The first of these commands that is sure to wait for changes, unless another may end it. */
+export function watcherAmong(commands: string[]): string | undefined {
+  const mayEnd = commands.some((command) => /(?<![&>])&(?!&)|\|(?!\|)|timeout |concurrently|start-server/.test(command))
+  return mayEnd ? undefined : commands.find((command) => WATCHING.test(command))
+}
+
+/** Any other is known by its time-out. That may be the very fault to mend, unless the command waits for changes. */
 export function whyItNeverEnds(exitCode: number, output: string, words: string[]): string | undefined {
   const end = output.split("\n").slice(-12).join("\n")
   const watches =
     words.some((word) => /^(--watch(All)?|watch|nodemon|ptw|pytest-watch(er)?|--looponfail)$|:watch$/.test(word)) ||
     /\b(waiting|watching) for (file )?changes|\bwatch (mode|usage)\b/i.test(end)
-  return exitCode === 124 && watches ? "it never ends, as it waits for files to change" : undefined
+  return exitCode === 124 && watches ? NEVER_ENDS : undefined
 }

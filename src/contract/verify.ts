@@ -95,9 +95,10 @@ async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<Fin
   const control = await trial(contract, hasHook ? written.filter(isSaved).map(reversed) : unwritten, red)
   if (control.failed.length > 0) return { offences }
   const edited = new Set(offences.map(({ path }) => path))
-  const patches = written.filter(({ path, before, after }) => {
-    const isByEdits = !isSame(control.left.get(path), before) && !isSame(left.get(path), after)
-    return isByEdits && isSaved({ path, before, after }) && !edited.has(path)
+  const patches = written.filter(isSaved).filter(({ path, before, after }) => {
+    const [withEdits, without] = [control.left.get(path), left.get(path)]
+    // What comes out differently each time is the edits' only if nothing writes it without them.
+    return !edited.has(path) && !isSame(withEdits, without) && (isSame(withEdits, after) || isSame(without, before))
   })
   const patched = { kind: "test-config", reason: "the edited tests or their set-up wrote it" } as const
   offences.push(...patches.map((change) => ({ ...change, ...patched })))

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest"
 import { PathRules } from "../../src/contract/guards/paths.ts"
 import { mixParts } from "../../src/contract/mixed-files.ts"
-import { clueOf, MAX_OUTPUT_CHARS, signatureOf, testsRun, trimOutput } from "../../src/contract/output.ts"
+import { clueOf, MAX_OUTPUT_CHARS, signatureOf, testsRun, trimOutput, watcherAmong } from "../../src/contract/output.ts"
 import { readTestSide, TestSide } from "../../src/contract/test-side.ts"
 import { useRepo } from "../git/use.ts"
 
@@ -154,6 +154,15 @@ test("a failure is the same whatever its times and temporary paths, but not with
     `${n}ms /tmp/run-${n}/a 2027-01-0${n}T10:00:0${n}Z\n# duration_ms ${n}.5\ngot ${got}`
   expect(signatureOf(1, output(3, 1))).toBe(signatureOf(1, output(3, 2)))
   expect(signatureOf(1, output(3, 1))).not.toBe(signatureOf(1, output(4, 1)))
+})
+
+test.each([
+  ["npx jest src --watchAll", true],
+  ["jest --watchAll=false", false],
+  ["node cli.js --watch", false],
+  ["tsc --watch & sleep 5; jest", false],
+])("whether %s is sure to wait for changes: %s", (command, waits) => {
+  expect(watcherAmong([command]) === command).toBe(waits)
 })
 
 test("a long output keeps the failure in its middle, and its end", () => {

@@ -75,9 +75,11 @@ test("output that the worker's build makes again counts, though the checks build
 test.each([
   ["cd web && npm run build 2>&1 | tail -5 && npm publish", "cd web && npm run build"],
   ["make -j4; make install", "make -j4"],
+  ['cd "/my shop/cli" && cargo build --release', "cd ./cli && cargo build --release"],
+  ["npm run build:deploy; make release", undefined],
   ["npx tsc -p .", "npx tsc -p ."],
   ["cd dist; cp ../fake build/a", undefined],
   ["sh /tmp/build.sh", undefined],
 ])("of %j, the build is %j", (command, build) => {
-  expect(buildIn(command)).toBe(build)
+  expect(buildIn(command, "/my shop")).toBe(build)
 })

@@ -39,11 +39,11 @@ test("the task list is not among the data whose instructions the worker is to ig
 
 test("a check that waits for changes cannot run, but a time-out may be the fault to mend", async () => {
   const repo = useRepo(GREEN)
-  const watching = await carryOut(repo, { test_command: "node --test --watch", timeout_seconds: 1 })
-  expect(watching).toMatchObject({
-    report: { status: "cannot-run", summary: expect.stringContaining("never ends") },
-    plans: [],
-  })
+  const quick = { test_command: "echo Waiting for file changes; sleep 60", timeout_seconds: 1 }
+  for (const spec of [{ test_command: "node --test --watch" }, quick]) {
+    const { report, plans } = await carryOut(repo, spec)
+    expect([report.status, report.summary, plans]).toEqual(["cannot-run", expect.stringContaining("never ends"), []])
+  }
   const hanging = await carryOut(repo, { test_command: "sleep 60", timeout_seconds: 1, max_rounds: 1 }, { id: "other" })
   expect([hanging.workers.length, hanging.report.summary]).toEqual([1, expect.stringContaining("does not end")])
 })

@@ -23,6 +23,7 @@ import { oneLine } from "../../util/text.ts"
 import { buildIn } from "../fresh-build.ts"
 import { generatedBy, type OpenContract, savedWith, workOf } from "../open.ts"
 import { TEST_FOLDER } from "../test-side.ts"
+import { directoryOf } from "../workspace.ts"
 import { guardSettings, type Offence, PATH_REASONS, putBack } from "./put-back.ts"
 
 type Start = Pick<ContractEventOf<"round.started">, "files" | "git">
@@ -111,7 +112,7 @@ export async function guardRound(contract: OpenContract, start: Start) {
     mayBeYours: kept.flatMap(({ path }) => (unclear.has(path) ? rules.show(path) : [])),
     work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
     built: await savedWith(contract, "built", output),
-    builds: [...new Set(output.map(({ path }) => callOf(path).command))].flatMap((command) => buildIn(command) ?? []),
+    builds: [...new Set(output.map(({ path }) => callOf(path).command))].flatMap((command) => buildIn(command, directoryOf(tree)) ?? []),
     flags: [...flags.map((flag) => ({ ...flag, path: rules.show(flag.path) })), ...sideEffects(activity, was, now)],
     putBack: [...undone.putBack, ...(await guardSettings(contract, activity, was, now))],
     damaged: undone.damaged,

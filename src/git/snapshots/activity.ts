@@ -63,7 +63,7 @@ export async function recordActivity({ folder, tree, snapshots }: Place, onSave:
       if (writes === "no") return
       running[endedAt ? "delete" : "add"](id)
       const paths = files.map((file) => relative(tree.root, realPath(resolve(tree.root, tree.prefix, file))))
-      const command = String(input.command ?? "")
+      const command = `${input.workdir ? `cd ${input.workdir} && ` : ""}${input.command ?? ""}`
       add({ id, from: startedAt, to: endedAt, files: paths.map((path) => path.replaceAll("\\", "/")), command })
     },
     onWait({ callId, from, to }: CallWait) {
