@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout } from "node:timers/promises"
 import { describe, expect, test } from "vitest"
 import type { ContractReport } from "../../src/contract/report.ts"
 import type { Report } from "../../types/testing.d.ts"
@@ -15,7 +16,7 @@ import {
   until,
   write,
 } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { dealt, useBed } from "../bed/use.ts"
 import {
   BROKEN,
   FIXED,
@@ -43,6 +44,11 @@ function worker(...moves: (Reply | Player)[]): Player {
 
 describe.each(HOSTS)("on OpenCode %i", (version) => {
   const bed = useBed(version)
+  let number = 0
+  /** For what does not depend on the host. */
+  const onOneHost = (name: string, run: () => Promise<void>) => {
+    for (const _ of dealt([name], HOSTS.indexOf(version) + number++, HOSTS.length)) test(name, run)
+  }
 
   /** A project in which the user has staged, unstaged, untracked and ignored work. */
   async function busyProject(files: Record<string, string>, player: Player) {
@@ -71,7 +77,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   const yaml = (command: string, more = "") => ({ "task.yaml": `mission: Mend add\ntest_command: ${command}\n${more}` })
 
-  test("a Markdown contract runs from chat, and is fixed in round 2 by the strong model, then reviewed", async () => {
+  onOneHost("a Markdown contract runs from chat, and is fixed in round 2 by the strong model, then reviewed", async () => {
     const contract = `---\ntest_command: ${PYTHON_TEST}\nmodels: [scripted/haiku-1, scripted/opus-1]\n---
 ## 目标\n修好 add\n## 验收条件\n- 负数也要对\n## 约束\n- 只允许修改：\n  - calc.py\n`
     const { project, expectUserWorkIntact } = await busyProject(
@@ -117,6 +123,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     const calls = [bash(MEND), bash("rm idea-1.md; echo x >> idea-0.md"), write("src/new.js", "new\n")]
     const project: Project = await bed.project({
       files: { ...NODE, "src/add.js": top + BROKEN + bottom, ...yaml(NODE_TEST, "allow_paths: [src]") },
+      config: { snapshot: true },
       model: {
         worker({ prompt, turn }) {
           if (!prompt.includes("This is round")) return "1. Mend add"
@@ -134,7 +141,41 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(project.git("log", "-1", "--format=%s").trim()).toBe("mine")
   })
 
-  test("from chat, a worker that adds a TODO and says that it cannot ends the contract as blocked", async () => {
+  test("what the user saves while a call waits for their permission is theirs, and what the call writes is not", async () => {
+    const project = await bed.project({
+      files: { "a.txt": "old\n", ".opencode/workflows/mend.yaml": yaml("grep new a.txt", "allow_paths: [a.txt]")["task.yaml"] },
+      config: { permission: { bash: { "*": "allow", "touch *": "ask" } } },
+      model: { worker: worker(bash("touch stray.txt; echo new > a.txt")) },
+    })
+    const chat = await project.chat()
+    const ended = chat.send("run mend workflow")
+    const request = await chat.permission()
+    await setTimeout(200)
+    project.write({ "idea.md": "mine" })
+    // A save in the last second before the reply may be the call's.
+    await setTimeout(1100)
+    await request.reply("once")
+    expect(await ended).toContain("Passed in round 1.")
+    expect(["idea.md", "stray.txt"].map((path) => project.read(path))).toEqual(["mine", undefined])
+  })
+
+  onOneHost("two parallel steps that write one file are reported", async () => {
+    const project: Project = await bed.project({
+      workflows: { both: `await parallel([agent("first"), agent("second")])` },
+      model: {
+        async worker({ prompt, turn }) {
+          if (turn > 0) firstHasWritten.open()
+          else if (prompt.includes("second")) await firstHasWritten.opened
+          return turn > 0 ? "Done." : write("a.txt", prompt)
+        },
+      },
+    })
+    const firstHasWritten = gate()
+    const { status, problems } = await cli(project, "run", "both")
+    expect([status, problems[0]?.message]).toEqual(["partial", expect.stringMatching(/^It overwrote a\.txt.*"first"/)])
+  })
+
+  onOneHost("from chat, a worker that adds a TODO and says that it cannot ends the contract as blocked", async () => {
     const project = await bed.project({
       files: {
         ...NODE,
@@ -157,7 +198,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     for (const line of expected) expect(result).toContain(`${line}\n`)
   })
 
-  test("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {
+  onOneHost("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {
     const { project, expectUserWorkIntact } = await busyProject(
       { ...PYTHON, ...yaml(PYTHON_TEST) },
       worker(({ prompt }) => (prompt.includes("Mind the sign") ? write("calc.py", PYTHON_FIXED) : "All tests pass.")),
@@ -174,7 +215,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("a worker that spends the budget is cut off in mid-round", async () => {
+  onOneHost("a worker that spends the budget is cut off in mid-round", async () => {
     const spend: Player = ({ prompt }) =>
       prompt.includes("This is round") ? { ...bash("true"), usage: { input: 30_000, output: 10 } } : "1. x"
     const { project, expectUserWorkIntact } = await busyProject(
@@ -186,7 +227,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("after kill -9 in mid-round, a resume guards what was left and carries on", async () => {
+  onOneHost("after kill -9 in mid-round, a resume guards what was left and carries on", async () => {
     const held = gate()
     const mischief = bash(`echo KEY=new > .env; rm 草稿*; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
     const play = worker(mischief, write("src/add.js", FIXED))
@@ -208,7 +249,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("three contracts in parallel merge, and a fourth conflicts safely", async () => {
+  onOneHost("three contracts in parallel merge, and a fourth conflicts safely", async () => {
     const allStarted = barrier(4)
     const { project, expectUserWorkIntact } = await busyProject(
       { "a.txt": "old\n", "b.txt": "old\n", "c.txt": "old\n" },
@@ -232,7 +273,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("agent() in a worktree sees uncommitted work, and is removed, kept or merged", async () => {
+  onOneHost("agent() in a worktree sees uncommitted work, and is removed, kept or merged", async () => {
     const { project, expectUserWorkIntact } = await busyProject({}, ({ prompt, turn, results }) =>
       turn === 0 ? bash(prompt.split("\n").at(-1) as string) : `Saw: ${results[0]?.output}`,
     )
@@ -274,14 +315,14 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect([partly.read("ai_lessons.md"), notes]).toEqual([undefined, [expect.stringContaining("No lessons")]])
   })
 
-  test("fix-tests spends nothing on tests that already pass", async () => {
+  onOneHost("fix-tests spends nothing on tests that already pass", async () => {
     const project = await bed.project({ files: { ...NODE, "src/add.js": FIXED } })
     const { code, result } = await cli(project, "run", "fix-tests", "--args", JSON.stringify(NODE_TEST))
     expect([code, project.model.of("worker")]).toEqual([0, []])
     expect(result.summary).toContain("The tests already pass")
   })
 
-  test("a folder that is not a git repository gets a clear message, and no worker", async () => {
+  onOneHost("a folder that is not a git repository gets a clear message, and no worker", async () => {
     const project = await bed.project({ files: yaml("true") })
     rmSync(join(project.directory, ".git"), { recursive: true })
     const { code, problems } = await cli(project, "run", "task.yaml")

@@ -18,7 +18,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   test("under --auto, a worker in a worktree cannot reach the user's files by their path, and its Python imports its own", async () => {
     const files = { ".gitignore": ".venv\n", "a.txt": "mine\n", "src/shop.py": "" }
-    const project = await bed.project({ files, workflows: { step: STEP }, name: "my project" })
+    const project = await bed.project({ files, workflows: { step: STEP }, name: "my project", config: { snapshot: true } })
     const [root, venv] = [project.directory, join(project.directory, ".venv")]
     const install = `python3 -m venv --without-pip .venv; echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/shop.pth"`
     execFileSync("bash", ["-ec", install], { cwd: root })
