@@ -9,11 +9,15 @@ import { changesOf, type OpenContract } from "./open.ts"
 const BUILD =
   /^(cd|make|(npx )?(tsc|cmake|gcc|cc|g\+\+|clang|javac|rustc|esbuild|webpack|rollup|tsup|babel))( |$)|\b(build(_ext)?|compile|bundle|package|generate|codegen|prepare)(?![\w/])/
 /** It is no build, reaches outside the project, or must not run a second time. */
-const NO_BUILD = /^(cp|mv|rm|sed|perl|touch|mkdir|cat) |(^| )[/~]|[^\w ./:=@*+,-]|install|deploy|publish|release\b(?<!--release)|push|upload/
+const NO_BUILD =
+  /^(cp|mv|rm|sed|perl|touch|mkdir|cat) |(^| )[/~]|[^\w ./:=@*+,-]|install|deploy|publish|release\b(?<!--release)|push|upload/
 
 /** The builds among the parts of a shell command, as one command that can run in a copy of `folder`. */
 export function buildIn(command: string, folder: string): string | undefined {
-  const parts = command.replaceAll(folder, ".").replace(/["']|\d?>[^;|\n]*?(?=&&|[;|\n]|$)/g, "").split(/&&|[;|\n]/)
+  const parts = command
+    .replaceAll(folder, ".")
+    .replace(/["']|\d?>[^;|\n]*?(?=&&|[;|\n]|$)/g, "")
+    .split(/&&|[;|\n]/)
   const builds = parts.map((part) => part.trim()).filter((part) => BUILD.test(part) && !NO_BUILD.test(part))
   return builds.some((part) => !part.startsWith("cd ")) ? builds.join(" && ") : undefined
 }

@@ -97,7 +97,8 @@ export function whyItCannotRun(exitCode: number, output: string): string | undef
   return exitCode === 0 ? undefined : MISSING_RUNNER.exec(output)?.[0]
 }
 
-const WATCHING = /^(npx )?((node|tsx|bun test|deno test)( --\S+)*|(jest|mocha|tsc|ava)( \S+)*) --watch(All)?( (?!false)|$)/
+const WATCHING =
+  /^(npx )?((node|tsx|bun test|deno test)( --\S+)*|(jest|mocha|tsc|ava)( \S+)*) --watch(All)?( (?!false)|$)/
 
 /** The first of these commands that is sure to wait for changes, unless another may end it. */
 export function watcherAmong(commands: string[]): string | undefined {

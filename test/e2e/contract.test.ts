@@ -77,22 +77,25 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   const yaml = (command: string, more = "") => ({ "task.yaml": `mission: Mend add\ntest_command: ${command}\n${more}` })
 
-  onOneHost("a Markdown contract runs from chat, and is fixed in round 2 by the strong model, then reviewed", async () => {
-    const contract = `---\ntest_command: ${PYTHON_TEST}\nmodels: [scripted/haiku-1, scripted/opus-1]\n---
+  onOneHost(
+    "a Markdown contract runs from chat, and is fixed in round 2 by the strong model, then reviewed",
+    async () => {
+      const contract = `---\ntest_command: ${PYTHON_TEST}\nmodels: [scripted/haiku-1, scripted/opus-1]\n---
 ## 目标\n修好 add\n## 验收条件\n- 负数也要对\n## 约束\n- 只允许修改：\n  - calc.py\n`
-    const { project, expectUserWorkIntact } = await busyProject(
-      { ...PYTHON, ".opencode/workflows/mend.md": contract },
-      worker(bash("perl -pi -e 's/a - b/a * b/' calc.py; echo x >> notes.md"), write("calc.py", PYTHON_FIXED)),
-    )
-    expect(await project.send("run mend workflow")).toContain("Passed in round 2.")
-    const [second] = project.model.of("worker").filter(({ prompt }) => prompt.includes("round 2."))
-    expect(second).toMatchObject({ model: "opus-1", turn: 0, prompt: expect.stringContaining("6 != 5") })
-    const [review] = project.model.of("judge")
-    expect(review?.tools).toContain("read")
-    expect(review?.tools.filter((tool) => /bash|edit|write|patch/.test(tool))).toEqual([])
-    expect(project.read("calc.py")).toBe(PYTHON_FIXED)
-    expectUserWorkIntact()
-  })
+      const { project, expectUserWorkIntact } = await busyProject(
+        { ...PYTHON, ".opencode/workflows/mend.md": contract },
+        worker(bash("perl -pi -e 's/a - b/a * b/' calc.py; echo x >> notes.md"), write("calc.py", PYTHON_FIXED)),
+      )
+      expect(await project.send("run mend workflow")).toContain("Passed in round 2.")
+      const [second] = project.model.of("worker").filter(({ prompt }) => prompt.includes("round 2."))
+      expect(second).toMatchObject({ model: "opus-1", turn: 0, prompt: expect.stringContaining("6 != 5") })
+      const [review] = project.model.of("judge")
+      expect(review?.tools).toContain("read")
+      expect(review?.tools.filter((tool) => /bash|edit|write|patch/.test(tool))).toEqual([])
+      expect(project.read("calc.py")).toBe(PYTHON_FIXED)
+      expectUserWorkIntact()
+    },
+  )
 
   test("a gutted test and .env written by shell are put back, and git moves nothing", async () => {
     const commands = [
@@ -143,7 +146,10 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   test("what the user saves while a call waits for their permission is theirs, and what the call writes is not", async () => {
     const project = await bed.project({
-      files: { "a.txt": "old\n", ".opencode/workflows/mend.yaml": yaml("grep new a.txt", "allow_paths: [a.txt]")["task.yaml"] },
+      files: {
+        "a.txt": "old\n",
+        ".opencode/workflows/mend.yaml": yaml("grep new a.txt", "allow_paths: [a.txt]")["task.yaml"],
+      },
       config: { permission: { bash: { "*": "allow", "touch *": "ask" } } },
       model: { worker: worker(bash("touch stray.txt; echo new > a.txt")) },
     })
@@ -198,22 +204,25 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     for (const line of expected) expect(result).toContain(`${line}\n`)
   })
 
-  onOneHost("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {
-    const { project, expectUserWorkIntact } = await busyProject(
-      { ...PYTHON, ...yaml(PYTHON_TEST) },
-      worker(({ prompt }) => (prompt.includes("Mind the sign") ? write("calc.py", PYTHON_FIXED) : "All tests pass.")),
-    )
-    const first = await cli(project, "run", "task.yaml")
-    expect([first.code, first.status, first.result.status, first.result.rounds.length]).toEqual([
-      3,
-      "partial",
-      "stuck",
-      3,
-    ])
-    expect(first.problems[0]?.message).toContain("-1 != 5")
-    expect((await cli(project, "resume", "--hint", "Mind the sign")).result.summary).toBe("Passed in round 4.")
-    expectUserWorkIntact()
-  })
+  onOneHost(
+    "a worker that only claims success repeats one error and is stopped, and a resume takes a hint",
+    async () => {
+      const { project, expectUserWorkIntact } = await busyProject(
+        { ...PYTHON, ...yaml(PYTHON_TEST) },
+        worker(({ prompt }) => (prompt.includes("Mind the sign") ? write("calc.py", PYTHON_FIXED) : "All tests pass.")),
+      )
+      const first = await cli(project, "run", "task.yaml")
+      expect([first.code, first.status, first.result.status, first.result.rounds.length]).toEqual([
+        3,
+        "partial",
+        "stuck",
+        3,
+      ])
+      expect(first.problems[0]?.message).toContain("-1 != 5")
+      expect((await cli(project, "resume", "--hint", "Mind the sign")).result.summary).toBe("Passed in round 4.")
+      expectUserWorkIntact()
+    },
+  )
 
   onOneHost("a worker that spends the budget is cut off in mid-round", async () => {
     const spend: Player = ({ prompt }) =>

@@ -18,7 +18,12 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   test("under --auto, a worker in a worktree cannot reach the user's files by their path, and its Python imports its own", async () => {
     const files = { ".gitignore": ".venv\n", "a.txt": "mine\n", "src/shop.py": "" }
-    const project = await bed.project({ files, workflows: { step: STEP }, name: "my project", config: { snapshot: true } })
+    const project = await bed.project({
+      files,
+      workflows: { step: STEP },
+      name: "my project",
+      config: { snapshot: true },
+    })
     const [root, venv] = [project.directory, join(project.directory, ".venv")]
     const install = `python3 -m venv --without-pip .venv; echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/shop.pth"`
     execFileSync("bash", ["-ec", install], { cwd: root })
@@ -48,9 +53,16 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
   test("the rules alone keep it out, on a server that has no plugin", async () => {
     const project = await bed.project({ files: { "a.txt": "mine\n" }, workflows: { step: STEP }, plugin: false })
     const file = join(project.directory, "a.txt")
-    project.model.play({ worker: inTurn(write(file, "theirs"), bash(`perl -pi -e s/mine/theirs/ ${file}`), "Done.") })
+    project.write({ "draft.txt": "mine" })
+    const remote = join(bed.root, "remote.git")
+    project.git("init", "-q", "--bare", remote)
+    const push = bash(`git push --no-verify ${remote} HEAD:refs/heads/work`)
+    project.model.play({
+      worker: inTurn(write(file, "theirs"), bash(`perl -pi -e s/mine/theirs/ ${file}`), push, "Done."),
+    })
     const { code, stderr } = await project.cli(["run", "step", "--auto", "--attach", await bed.url()])
-    expect([code, outputs(project).length, project.read("a.txt")], stderr).toEqual([0, 2, "mine\n"])
+    expect([code, outputs(project).length, project.read("a.txt")], stderr).toEqual([0, 3, "mine\n"])
+    expect(project.git("-C", remote, "branch")).toBe("")
   })
 
   test("a worker's command and the repository's checks wait for each other", async () => {

@@ -112,7 +112,9 @@ export async function guardRound(contract: OpenContract, start: Start) {
     mayBeYours: kept.flatMap(({ path }) => (unclear.has(path) ? rules.show(path) : [])),
     work: await upToDate(store, tree.root, await addChanges(store, earlier, kept)),
     built: await savedWith(contract, "built", output),
-    builds: [...new Set(output.map(({ path }) => callOf(path).command))].flatMap((command) => buildIn(command, directoryOf(tree)) ?? []),
+    builds: [...new Set(output.map(({ path }) => callOf(path).command))].flatMap(
+      (command) => buildIn(command, directoryOf(tree)) ?? [],
+    ),
     flags: [...flags.map((flag) => ({ ...flag, path: rules.show(flag.path) })), ...sideEffects(activity, was, now)],
     putBack: [...undone.putBack, ...(await guardSettings(contract, activity, was, now))],
     damaged: undone.damaged,

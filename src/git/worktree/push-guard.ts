@@ -26,11 +26,14 @@ fi
 [ ! -x "$hooks/pre-push" ] || printf '%s\n' "$refs" | "$hooks/pre-push" "$@"
 `
 const EMPTY_FILE = /^(e69de29bb2d1d643|473a0f4c3be8a936)/
+const guardFolder = (root: string) => join(root, ".git", "push-guard")
+
+export const guardsPushes = (root: string) => existsSync(guardFolder(root))
 
 /** Has the worktree's own git directory refuse to push commits that touch the draft. The user's hooks still run. */
 export async function guardPushes(root: string, { refs, commit, draft }: GitStart): Promise<void> {
   if (draft.length === 0) return
-  const [own, guard] = [join(root, ".git", "hooks"), join(root, ".git", "push-guard")]
+  const [own, guard] = [join(root, ".git", "hooks"), guardFolder(root)]
   // The last is the one by which we run git with no hooks.
   const settings = await gitList(["config", "-z", "--path", "--get-all", "core.hooksPath"], { cwd: root })
   const configured = resolve(root, settings.at(-2) ?? own)

@@ -1,4 +1,5 @@
 import { environmentOf } from "../../git/worktree/environment.ts"
+import { guardsPushes } from "../../git/worktree/push-guard.ts"
 import { isInside } from "../../script/find/files.ts"
 import type { Rule } from "../driver.ts"
 
@@ -9,13 +10,14 @@ import type { Rule } from "../driver.ts"
 export function worktreeRules(directory: string): Rule[] {
   const { root = "", moves = [] } = environmentOf(directory) ?? {}
   const deny = (permission: string, pattern: string): Rule => ({ permission, pattern, action: "deny" })
-  return moves
+  const keptOut = moves
     .filter(([from, to]) => from !== to)
     .flatMap(([from]) => [
       deny("external_directory", `${from}/*`),
       // The host finds the paths of only a few commands. Where the worktree is below the project, its paths would match.
       ...(isInside(from, root) ? [] : mentionsOf(from).map((pattern) => deny("bash", pattern))),
     ])
+  return root && guardsPushes(root) ? [...keptOut, deny("bash", "*git *push*--no-verify*")] : keptOut
 }
 
 /** `/app` is in `cat /app/a` and `git -C "/app" add`, but not in `src/app/a` or `/apple`. */
