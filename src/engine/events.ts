@@ -57,6 +57,20 @@ const Hold = z.object({
 })
 export type Hold = z.infer<typeof Hold>
 
+/** A change to a file. A version is a digest of its content, or `null` for no file. */
+const FileEdit = z.object({
+  /** From the run's folder. */
+  path: z.string(),
+  before: z.nullable(z.string()),
+  after: z.nullable(z.string()),
+  /** Its version in HEAD, if that is not `before`. Given with an execution's first edit of the file. */
+  committed: z.optional(z.nullable(z.string())),
+  /** Hashes of a few of the phrases that came and went. */
+  added: z.array(z.number()),
+  removed: z.array(z.number()),
+})
+export type FileEdit = z.infer<typeof FileEdit>
+
 function event<const Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
   return z.object({ type: z.literal(type), at: z.number(), ...shape })
 }
@@ -103,6 +117,8 @@ export const RunEvent = z.discriminatedUnion("type", [
     position: z.optional(Position),
     /** The step whose end let the script go on to this one. */
     after: z.optional(id),
+    /** Other failed commands that it waited for. Only the first step to wait for one names it. */
+    joins: z.optional(z.array(id)),
     /** The contract that this step works for. */
     parent: z.optional(id),
   }),
@@ -139,7 +155,17 @@ export const RunEvent = z.discriminatedUnion("type", [
     agent: z.optional(z.string()),
     model: z.optional(z.string()),
   }),
-  event("step.finished", { id, outcome: Outcome, changedFiles: z.boolean() }),
+  event("step.finished", {
+    id,
+    outcome: Outcome,
+    changedFiles: z.boolean(),
+    /** The version of each file that its worker read. */
+    read: z.optional(z.record(z.string(), z.string())),
+  }),
+  /** Several `steps`: commands of each were running, and any could have made it. */
+  event("file.edited", { steps: z.array(id), edit: FileEdit }),
+  /** A resume has found the step's edits to these files gone. Its result and its session no longer count. */
+  event("step.undone", { id, files: z.array(z.string()) }),
   /** The script got this step's result from an earlier execution. */
   event("step.reused", { id }),
   event("contract", { id, event: ContractEvent }),

@@ -11,9 +11,18 @@ import type { Pacer } from "./limits/pacer.ts"
 import type { Machine } from "./machine.ts"
 import { type Journal, Recorder } from "./recorder.ts"
 import { Siblings } from "./sharing/siblings.ts"
+import { Edits } from "./replay/edits.ts"
 import { FileOrder } from "./steps/file-order.ts"
 import { Lookups } from "./steps/lookups.ts"
 import { Overwrites } from "./steps/overwrites.ts"
+
+/** How the files stand when a run is resumed. Each gives a step's paths by its id. */
+export interface FileFindings {
+  /** Its edits to them are gone. */
+  undone: Map<string, string[]>
+  /** They have changed since it read them. */
+  outdated: Map<string, string[]>
+}
 
 export interface RunSetup {
   script: Script
@@ -29,7 +38,7 @@ export interface RunSetup {
   /** Finds the script that `workflow()` names in the file `from`. */
   load(target: string, from: string): Promise<Script>
   /** For a resume: the events so far, the labels of steps to run again, and the user's hint for contracts. */
-  resume?: { events: readonly RunEvent[]; from?: string[]; hint?: string }
+  resume?: { events: readonly RunEvent[]; from?: string[]; hint?: string; files?: FileFindings }
 }
 
 /** What the steps of one execution share. A run has one execution from its start, and one more for each resume. */
@@ -42,6 +51,7 @@ export interface Execution {
   /** The probes that are under way, by model. */
   readonly probes: Map<string, Promise<boolean>>
   readonly overwrites: Overwrites
+  readonly edits: Edits
   readonly fileOrder: FileOrder
   readonly lookups: Lookups
   readonly siblings: Siblings
@@ -68,6 +78,7 @@ export function startExecution(setup: RunSetup): Execution {
   record.open((error) =>
     control.stop(`The run's journal could not be written (${messageOf(error)}). Make room on the disk, then resume.`),
   )
+  for (const [id, files] of resume?.files?.undone ?? []) record.emit({ type: "step.undone", id, files })
   return {
     setup,
     record,
@@ -75,6 +86,7 @@ export function startExecution(setup: RunSetup): Execution {
     availability: new Availability(control, clock, options.waitMinutes, setup.host.isWatched ?? false),
     cost: new CostCheck(setup.cost, record, control, setup.host),
     probes: new Map(),
+    edits: new Edits(setup.machine.files, record),
     fileOrder: new FileOrder(),
     lookups: new Lookups(),
     siblings: new Siblings(clock, control.slots),

@@ -1,7 +1,7 @@
 import type { ShellResult } from "../types.ts"
 import type { ContractEvent } from "./contract-events.ts"
-import type { Outcome, Problem, Usage } from "./events.ts"
 import type { AgentStep, StepOptions } from "./host.ts"
+import type { FileEdit, Outcome, Problem, Usage } from "./events.ts"
 
 export type { ShellResult }
 
@@ -52,12 +52,27 @@ export interface ContractContext {
   problem(message: Problem["message"]): void
 }
 
+export interface FileChanges {
+  edits: FileEdit[]
+  /** More may have changed: ignored files, HEAD, or anything at all outside git. */
+  hasOthers: boolean
+}
+
+/** The project's files. Paths are absolute, and nothing here rejects. */
+export interface Files {
+  /** Resolves once changes are noticed. */
+  start(): Promise<void>
+  /** What has changed since it was last told: among `files`, or `anywhere`. */
+  changes(files: string[], anywhere: boolean): Promise<FileChanges>
+  /** The version of a file that a worker has just read. Nothing for a folder, or a file outside the project. */
+  read(file: string): string | undefined
+}
+
 /** Everything that touches the user's files or processes. */
 export interface Machine {
   /** On a time-out or an abort it ends the whole process tree; an abort then rejects. */
   shell(command: string, options: ShellOptions, signal: AbortSignal): Promise<ShellResult>
-  /** Called before a step; what it returns tells afterwards whether the project's files have changed since. */
-  watchFiles(): Promise<() => Promise<boolean>>
+  files: Files
   /** Throws a `UserError` if it cannot. The same id gives the same worktree back after a resume. */
   isolate(id: string, label: string, signal: AbortSignal): Promise<Isolation>
   /** A `UserError` becomes an exception in the script. `value` is what `contract()` returns. */

@@ -4,6 +4,7 @@ import { Evaluation, ScriptFailure } from "./evaluate.ts"
 import type { EndStatus, Hold, RunEvent } from "./events.ts"
 import { type Execution, type RunSetup, startExecution } from "./execution.ts"
 import { limitMessage } from "./limits/spending.ts"
+import { fileNotes } from "./replay/notes.ts"
 import type { RunState } from "./state.ts"
 import { RunningSteps } from "./steps/running.ts"
 
@@ -87,6 +88,7 @@ export class Run {
     cancelTimer?.()
     execution.control.end()
     await this.#steps.ended()
+    for (const note of fileNotes(this.state, execution.setup.resume?.files)) execution.record.note(note)
     let status: EndStatus = this.state.problems.length > 0 ? "partial" : "completed"
     if ("error" in ending) {
       const { error, control } = ending

@@ -57,6 +57,8 @@ export class RunState {
   totalUsage = NO_USAGE
   /** Each step as it stood when it last ran. */
   readonly #ran = new Map<string, StepState>()
+  /** By session, since a resume may go on in one. */
+  readonly #calls = new Map<string, StepState["calls"]>()
 
   constructor(start: EventOf<"run.started">) {
     this.start = start
@@ -112,6 +114,8 @@ export class RunState {
         break
       }
       case "timer.fired":
+      case "file.edited":
+      case "step.undone":
         break
       default:
         this.#update(event)
@@ -138,6 +142,8 @@ export class RunState {
         step.inPlaceOf = event.inPlaceOf
         if (event.inPlaceOf) step.fallback = event.model
         step.startedAt ??= event.at
+        if (event.sessionId) step.calls = this.#calls.get(event.sessionId) ?? step.calls
+        if (event.sessionId) this.#calls.set(event.sessionId, step.calls)
         break
       case "step.activity":
         Object.assign(step, { status: event.activity, detail: event.detail })

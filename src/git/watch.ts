@@ -1,46 +1,130 @@
-import { createHash } from "node:crypto"
-import { join } from "node:path"
-import type { Machine } from "../engine/machine.ts"
-import { changedAt, stampOf, statOf } from "./files.ts"
-import { ifRefused } from "./git.ts"
+import { join, resolve } from "node:path"
+import type { FileEdit } from "../engine/events.ts"
+import type { FileChanges, Files } from "../engine/machine.ts"
+import { isInside } from "../script/find/files.ts"
+import { CACHES, changedAt, isDependency, pathFrom, stampOf, statOf } from "./files.ts"
+import { gitList, ifRefused } from "./git.ts"
 import { commitOf, openRepository, statusOf, visibleFiles } from "./repository.ts"
+import { marksChanged, type Version, versionAt, versionsIn } from "./versions.ts"
 
-/** Where it cannot tell, as outside git, it says that files have changed. */
-export function fileWatcher(directory: string): Machine["watchFiles"] {
-  let root: Promise<string> | undefined
-  let latest: Promise<string | undefined> | undefined
-  let queued: typeof latest
-  let known: typeof latest
+/** Of one look. To tell that a larger change was undone, a part of it is enough. */
+const MAX_EDITS = 200
+/** Of the files that are uncommitted when the run starts. */
+const MAX_READ_FIRST = 2000
+const MAX_KEPT_CHARS = 2 ** 25
+const UNKNOWN: Version = { id: "unknown" }
 
-  /** Callers share a fingerprint that has yet to start: one under way may have missed their change. */
-  function refresh() {
-    queued ??= Promise.resolve(latest).then(async () => {
-      latest = queued
-      queued = undefined
-      root ??= openRepository(directory).then((repository) => repository.root)
-      const print = await root.then(fingerprint).catch(() => undefined)
-      known = Promise.resolve(print)
-      return print
-    })
-    return queued
-  }
-
-  return async () => {
-    // An old fingerprint can only blame a step for a change that came before it, which errs on the safe side.
-    known ??= refresh()
-    const before = await known
-    return async () => before === undefined || before !== (await refresh())
-  }
+interface Known {
+  stamp: string
+  version: Version
+  /** Whether an edit of it has been told. */
+  isEdited?: boolean
 }
 
-/** Ignored files such as `.env` count. Ignored folders, where builds and caches go, do not. */
-async function fingerprint(root: string): Promise<string> {
-  const [head, { uncommitted, ignored }] = await Promise.all([commitOf(root, "HEAD"), statusOf(root)])
-  const hash = createHash("sha256").update(head ?? "")
-  for (const path of [...uncommitted, ...ignored.filter((entry) => !entry.endsWith("/"))]) {
-    hash.update(`\0${path}\0${stampOf(statOf(join(root, path)))}`)
+/** Follows the project's files. It reads only those that differ from HEAD. Calls of `changes` must not overlap. */
+export class FileWatcher implements Files {
+  readonly #directory: string
+  /** By their paths from the root. Any other file is as it is in `#head`. */
+  readonly #known = new Map<string, Known>()
+  #root: string
+  #isRepository = false
+  #head: string | undefined
+  #keptChars = 0
+  #started: Promise<void> | undefined
+
+  constructor(directory: string) {
+    this.#directory = directory
+    this.#root = directory
   }
-  return hash.digest("hex")
+
+  start(): Promise<void> {
+    // Where git cannot tell, every look at the whole project says that files have changed.
+    this.#started ??= this.#start().catch(() => {})
+    return this.#started
+  }
+
+  async #start() {
+    const { prefix } = await openRepository(this.#directory)
+    // Not git's own spelling of the root, which has the links in it resolved.
+    this.#root = resolve(this.#directory, prefix.replace(/[^/]+/g, ".."))
+    const { head, uncommitted, ignored } = await this.#status()
+    for (const [index, path] of uncommitted.entries()) this.#look(path, index < MAX_READ_FIRST)
+    for (const path of ignored) this.#look(path, false)
+    this.#head = head
+    this.#isRepository = true
+  }
+
+  read(file: string): string | undefined {
+    const path = this.#inside(file)
+    if (path === undefined) return undefined
+    // With no commit to go by, this is the only sight of a file before it is edited.
+    const { id } = this.#isRepository || this.#known.has(path) ? versionAt(file) : this.#look(path, true).version
+    return id ?? undefined
+  }
+
+  changes(files: string[], anywhere: boolean): Promise<FileChanges> {
+    return this.#changes(files, anywhere).catch(() => ({ edits: [], hasOthers: true }))
+  }
+
+  async #changes(files: string[], anywhere: boolean): Promise<FileChanges> {
+    const before = this.#head
+    const named = new Set(files.flatMap((file) => this.#inside(file) ?? []))
+    const { head = before, uncommitted = [], ignored = [] } = anywhere && this.#isRepository ? await this.#status() : {}
+    const compare = ["diff", "--name-only", "-z", "--no-renames", `${before}`, `${head}`, "--"]
+    const committed = before && head !== before ? await gitList(compare, { cwd: this.#root }) : []
+    const all = new Set([...named, ...uncommitted, ...committed, ...ignored, ...(anywhere ? this.#known.keys() : [])])
+    const changed = [...all].filter((path) => this.#known.get(path)?.stamp !== stampOf(statOf(join(this.#root, path))))
+    const unwanted = new Set(ignored)
+    const isWork = (path: string) =>
+      named.has(path) ||
+      !(unwanted.has(path) || isDependency(path) || path.split("/").some((name) => CACHES.includes(name)))
+    const told = new Set(changed.filter(isWork).slice(0, MAX_EDITS))
+    const inCommit = await versionsIn(
+      this.#root,
+      before,
+      [...told].filter((path) => !this.#known.get(path)?.isEdited),
+    )
+    this.#head = head
+    for (const path of changed) if (!told.has(path)) this.#look(path, false)
+    const edits = [...told].flatMap((path) => this.#edit(path, inCommit.get(path)) ?? [])
+    return { edits, hasOthers: changed.length > edits.length || head !== before || (anywhere && !this.#isRepository) }
+  }
+
+  #edit(path: string, committed: Version | undefined): FileEdit | undefined {
+    const before = this.#known.get(path)?.version ?? committed ?? UNKNOWN
+    const known = this.#look(path, true)
+    const after = known.version
+    if (before.id === after.id) return undefined
+    known.isEdited = true
+    return {
+      path: pathFrom(this.#directory, join(this.#root, path)),
+      before: before.id,
+      after: after.id,
+      committed: committed?.id === before.id ? undefined : committed?.id,
+      ...marksChanged(before, after),
+    }
+  }
+
+  #look(path: string, shouldRead: boolean): Known {
+    const file = join(this.#root, path)
+    const earlier = this.#known.get(path)
+    const known = { ...earlier, stamp: stampOf(statOf(file)), version: shouldRead ? versionAt(file) : UNKNOWN }
+    this.#keptChars -= earlier?.version.text?.length ?? 0
+    if (this.#keptChars > MAX_KEPT_CHARS) known.version = { id: known.version.id }
+    this.#keptChars += known.version.text?.length ?? 0
+    this.#known.set(path, known)
+    return known
+  }
+
+  /** Ignored files such as `.env` count. Ignored folders, where builds and caches go, do not. */
+  async #status() {
+    const [head, { uncommitted, ignored }] = await Promise.all([commitOf(this.#root, "HEAD"), statusOf(this.#root)])
+    return { head, uncommitted, ignored: ignored.filter((entry) => !entry.endsWith("/")) }
+  }
+
+  #inside(file: string): string | undefined {
+    return isInside(this.#root, file) ? pathFrom(this.#root, file) || undefined : undefined
+  }
 }
 
 /** The files below `directory`, ignored ones aside, that were written or deleted after `time`. None outside git. */

@@ -5,7 +5,7 @@ import { combineLimits } from "../engine/limits/spending.ts"
 import type { Machine } from "../engine/machine.ts"
 import { Sessions } from "../engine/replay/sessions.ts"
 import { Run } from "../engine/run.ts"
-import { fileWatcher } from "../git/watch.ts"
+import { FileWatcher } from "../git/watch.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
 import { isolate } from "../git/worktree/worktree.ts"
 import { type Diagnostic, ScriptError } from "../script/diagnostics/diagnostic.ts"
@@ -44,9 +44,10 @@ export async function resumeRun(request: Resume, setting: Setting): Promise<Run>
   const store = new RunStore(setting.directory)
   const owned = store.reopen(await store.find(request.runId))
   try {
+    // First, or they could still change the files that are about to be looked at.
+    await setting.host.stopWorkers?.(new Sessions(owned.events).unfinished)
     const prepared = await prepareResume(owned.events, request, setting)
     checkSteps(prepared.script, setting.host)
-    await setting.host.stopWorkers?.(new Sessions(owned.events).unfinished)
     unmarkTrimmed(owned.folder)
     return launch(prepared, owned, setting)
   } catch (error) {
@@ -106,7 +107,7 @@ function serve(run: Run, request: RunRequest): void {
 function realMachine(directory: string, runFolder: string): Machine {
   return {
     shell: (command, options, signal) => runShell(command, { env: environmentIn(options.cwd), ...options }, signal),
-    watchFiles: fileWatcher(directory),
+    files: new FileWatcher(directory),
     isolate: (id, label, signal) => isolate({ directory, runFolder, id, label, signal }),
     contract: (spec, context) => runContract(spec, context, { directory, runFolder }),
   }

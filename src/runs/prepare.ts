@@ -11,6 +11,7 @@ import { findScript } from "../script/find/find.ts"
 import { loadScript, restoreScript } from "../script/load.ts"
 import type { Script } from "../script/script.ts"
 import { UserError } from "../util/errors.ts"
+import { compareWithFiles } from "./standing.ts"
 
 export interface Place {
   directory: string
@@ -85,7 +86,11 @@ export async function prepareResume(events: RunEvent[], request: Resume, place: 
     directory,
     fresh: place.fresh || state.start.fresh,
   })
-  return { ...prepared, start: { ...prepared.start, seed }, resume: { events, from, hint: request.hint } }
+  return {
+    ...prepared,
+    start: { ...prepared.start, seed },
+    resume: { events, from, hint: request.hint, files: await compareWithFiles(events, directory) },
+  }
 }
 
 async function scriptOf({ sources, oneOff, directory, runId }: RunState["start"], mended?: Script): Promise<Script> {

@@ -65,7 +65,7 @@ export function simulatedMachine(answers: Answers, directory: string): Machine {
       const { exitCode = 0, stdout = "", stderr = "" } = typeof given === "string" ? { stdout: given } : given
       return { exitCode, stdout, stderr, ok: exitCode === 0 }
     },
-    watchFiles: async () => async () => false,
+    files: { async start() {}, changes: async () => ({ edits: [], hasOthers: false }), read: () => undefined },
     isolate: async () => ({ directory, finish: async ({ merge }) => ({ merged: merge }) }),
     async contract(spec, { signal }) {
       const given = await unlessAborted(Promise.resolve(answers.contract?.(spec)), signal)

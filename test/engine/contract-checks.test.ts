@@ -1,12 +1,13 @@
 import { expect, test } from "vitest"
 import type { Machine } from "../../src/engine/machine.ts"
+import { simulatedMachine } from "../../src/runs/simulated.ts"
 import { deferred } from "../../src/util/abort.ts"
 import { finish } from "./harness.ts"
 
 test("a contract's check runs while every slot is held by a worker that waits for it", async () => {
   const [working, checked] = [deferred(), deferred()]
   const machine: Machine = {
-    watchFiles: async () => async () => false,
+    files: simulatedMachine({}, ".").files,
     isolate: () => Promise.reject(new Error("No step asks for a worktree.")),
     async shell() {
       checked.resolve()

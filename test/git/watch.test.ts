@@ -1,24 +1,32 @@
 import { expect, test } from "vitest"
-import { filesChangedSince, fileWatcher } from "../../src/git/watch.ts"
+import { FileWatcher, filesChangedSince } from "../../src/git/watch.ts"
 import { useRepo } from "./use.ts"
 
 test("the watcher sees each kind of change, and neither reads nor ignored folders", async () => {
   const repo = useRepo({ ".gitignore": ".env\ncache/\n", a: "1", b: "1" })
-  const watch = fileWatcher(repo.root)
-  const changes = async (command: string) => {
-    const haveChanged = await watch()
+  const watcher = new FileWatcher(repo.root)
+  await watcher.start()
+  for (const [command, edited, hasOthers] of [
+    ["echo 2 > a", ["a"], false],
+    ["echo 3 > a", ["a"], false],
+    ["rm b", ["b"], false],
+    ["mkdir d; touch d/e", ["d/e"], false],
+    ["touch .env", [], true],
+    ["git commit -qam x", [], true],
+    ["cat a; git status; mkdir cache; touch cache/x", [], false],
+  ] as const) {
     repo.sh(command)
-    return Promise.all([haveChanged(), haveChanged()])
+    expect(await watcher.changes([], true), command).toMatchObject({
+      edits: edited.map((path) => ({ path })),
+      hasOthers,
+    })
   }
-  for (const command of ["echo 2 > a", "echo 3 > a", "rm b", "mkdir d; touch d/e", "touch .env", "git commit -qam x"]) {
-    expect(await changes(command), command).toEqual([true, true])
-  }
-  expect(await changes("cat a; git status; mkdir cache; touch cache/x")).toEqual([false, false])
 })
 
 test("outside git, the watcher says that files changed", async () => {
-  const haveChanged = await fileWatcher(useRepo({ a: "" }).runFolder)()
-  expect(await haveChanged()).toBe(true)
+  const watcher = new FileWatcher(useRepo({ a: "" }).runFolder)
+  await watcher.start()
+  expect((await watcher.changes([], true)).hasOthers).toBe(true)
 })
 
 test("files written or deleted after a time are listed", async () => {

@@ -86,7 +86,8 @@ export function createCore(outside: Outside, lineage: Lineage, races: Races, tex
       const { stack = "" } = new Error()
       const context = lineage.current()
       const { phase } = context.scope.inPhase ?? core
-      core.send({ type: "call", call: ++calls, request, phase, stack, changedAt: context.point.changedAt })
+      const firstToUse = request.kind === "timer" || request.kind === "load" ? [] : lineage.takeUnused()
+      core.send({ type: "call", call: ++calls, request, phase, stack, changedAt: context.point.changedAt, firstToUse })
       const { promise, resolve, reject } = Promise.withResolvers<unknown>()
       const givesText = request.kind === "agent" && !Object(request.options).schema
       pending.set(calls, { kind: request.kind, givesText, context, promise, stack, resolve, reject })

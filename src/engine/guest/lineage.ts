@@ -19,6 +19,7 @@ export interface Point extends Mark {
   parents: Point[]
   call?: number
   name?: string
+  isUsed?: boolean
 }
 
 /** What the running code is inside of. */
@@ -171,6 +172,17 @@ export function createLineage() {
       } finally {
         current = { ...current, scope: outer }
       }
+    },
+    /** The results that led here, less those that were given before. */
+    takeUnused(): number[] {
+      const calls: number[] = []
+      for (let points = [current.point], point = points.pop(); point; point = points.pop()) {
+        if (point.isUsed) continue
+        point.isUsed = true
+        if (point.call !== undefined) calls.push(point.call)
+        for (const parent of point.parents) points.push(parent)
+      }
+      return calls
     },
     /** The results that led here and arrived after `since`. */
     sources(since = 0): Sources {

@@ -11,6 +11,7 @@ import { Labels } from "../sharing/labels.ts"
 import { makeStep } from "../steps/index.ts"
 import type { RunningSteps } from "../steps/running.ts"
 import type { Step, StepContext } from "../steps/step.ts"
+import { isFailedCommand } from "./failed-commands.ts"
 import { type Ending, Saved, type SavedResult } from "./saved.ts"
 
 const MAX_WORKFLOW_DEPTH = 16
@@ -42,7 +43,7 @@ export class Calls {
   readonly #execution: Execution
   readonly #program: Program
   readonly #context: StepContext
-  readonly #results = new Map<number, { label: string; outcome: Outcome }>()
+  readonly #results = new Map<number, { id: string; label: string; outcome: Outcome }>()
   readonly #open = new Set<number>()
   readonly #timers = new Map<number, () => void>()
   readonly #instant: Promise<Delivery>[] = []
@@ -54,7 +55,7 @@ export class Calls {
   #isWaiting = false
 
   constructor(execution: Execution, steps: RunningSteps, program: Program) {
-    this.saved = new Saved(execution.setup)
+    this.saved = new Saved(execution.record.events, execution.setup.resume?.from)
     this.#execution = execution
     this.#program = program
     const resultOf = (call: number) => this.#results.get(call)
@@ -147,6 +148,11 @@ export class Calls {
   #startStep({ from, step, id, saved, earlier }: Asked, after: string | undefined) {
     const { call, stack } = from
     const { kind, label, phase = from.phase } = step
+    const joins = from.firstToUse.flatMap((used) => {
+      const { id = "", outcome } = this.#results.get(used) ?? {}
+      const { kind } = this.#execution.record.state.steps.get(id) ?? {}
+      return id !== after && outcome?.status === "done" && isFailedCommand(kind, outcome.value) ? id : []
+    })
     const prompt = saved ? undefined : step.prompt
     this.#execution.record.emit({
       type: "step.queued",
@@ -158,15 +164,16 @@ export class Calls {
       files: step.agent?.options.files,
       cwd: step.agent?.options.cwd,
       after,
+      joins: joins.length > 0 ? joins : undefined,
       position: this.#program.locate(stack),
     })
     if (saved) {
-      this.#results.set(call, { label, outcome: { status: "done", value: saved.value } })
+      this.#results.set(call, { id, label, outcome: { status: "done", value: saved.value } })
       return this.#replay({ call, id, answer: { value: saved.value }, ending: saved, reused: true })
     }
     const perform = (signal: AbortSignal) => step.perform(id, signal, earlier)
     void this.#context.running.run(id, perform, ({ outcome, ...ending }) => {
-      this.#results.set(call, { label, outcome })
+      this.#results.set(call, { id, label, outcome })
       const throws = outcome.status === "failed" && outcome.throws
       const answer = throws ? { error: outcome.error } : { value: outcome.status === "done" ? outcome.value : null }
       this.#arrive({ call, id, answer, ending })

@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto"
 import { append } from "../../util/lists.ts"
 import type { ContractEvent } from "../contract-events.ts"
-import type { RunSetup } from "../execution.ts"
+import type { RunEvent } from "../events.ts"
+import { commandsToRetry } from "./failed-commands.ts"
 import { Sessions } from "./sessions.ts"
 
 /** How a call ended. The script is given these one at a time, in `order`. */
@@ -31,9 +32,9 @@ export class Saved {
   readonly #occurrences = new Map<string, number>()
   readonly #taken = new Set<string>()
 
-  constructor({ resume, start }: Pick<RunSetup, "resume" | "start">) {
-    const { events = [], from = [] } = resume ?? {}
-    this.sessions = new Sessions(events, start.directory)
+  /** `events`: up to the start of this execution. `from`: the labels of the steps that the user wants run again. */
+  constructor(events: readonly RunEvent[], from: string[] = []) {
+    this.sessions = new Sessions(events)
     const named = events.filter((event) => event.type === "step.queued").filter(({ label }) => from.includes(label))
     this.isHintFeedback = named.length > 0 && named.every(({ kind, parent }) => kind === "agent" && !parent)
     const outputTokens = new Map<string, number>()
@@ -49,6 +50,9 @@ export class Saved {
         case "step.started":
           this.#results.delete(id)
           this.unfinished.add(id)
+          break
+        case "step.undone":
+          this.#results.delete(id)
           break
         case "step.used":
           outputTokens.set(id, (outputTokens.get(id) ?? 0) + event.usage.output)
@@ -73,6 +77,7 @@ export class Saved {
           append(this.contracts, id, event.event)
       }
     }
+    for (const id of commandsToRetry(events)) this.#results.delete(id)
     for (const [id, after] of [...afters].reverse()) append(this.#twins, `${id.split("-")[0]} ${after}`, id)
   }
 

@@ -17,26 +17,25 @@ interface Session {
 /** The latest session of each step, in the earlier executions of a run. */
 export class Sessions {
   readonly #latest = new Map<string, Session>()
+  #directory = ""
 
-  /** `directory`: the run's folder now. A session cannot follow a project that has been moved. */
-  constructor(events: readonly RunEvent[], directory?: string) {
-    let then = ""
+  constructor(events: readonly RunEvent[]) {
     for (const [order, event] of events.entries()) {
-      if (event.type === "run.started") then = event.directory
+      if (event.type === "run.started") this.#directory = event.directory
       if (!("id" in event)) continue
       const known = this.#latest.get(event.id)
       if (event.type === "step.started") {
         const { sessionId: id, feedback = [] } = event
-        const opened = id && known?.id === id ? known : { id, order, directory: then, seen: 0, answer: known?.answer }
+        const opened =
+          id && known?.id === id ? known : { id, order, directory: this.#directory, seen: 0, answer: known?.answer }
         this.#latest.set(event.id, { ...opened, feedback, isOver: false })
       } else if (known && event.type === "step.used") known.seen = known.feedback.length
+      else if (known && event.type === "step.undone") known.id = undefined
       else if (known && event.type === "step.finished") {
         known.isOver = true
         if (event.outcome.status === "done") known.answer = event.outcome.value
       }
     }
-    for (const session of this.#latest.values())
-      if (directory && session.directory !== directory) session.id = undefined
   }
 
   /** Those whose worker may still be at work, as nothing has seen it end. */
@@ -46,12 +45,14 @@ export class Sessions {
 
   /**
    * What a step that is about to run again can go on from. `hint`: new feedback on it.
-   * A session is of no use if it is older than `changedAt`, when a step that led to this one last changed files.
+   * A session is of no use if it is older than `changedAt`, when a step that led to this one last changed files,
+   * or if the project has moved since.
    */
   find(stepId: string, changedAt: number, hint?: string): EarlierWork | undefined {
     const session = this.#latest.get(stepId)
     const feedback = [...(session?.feedback ?? []), ...(hint ? [hint] : [])]
-    const goesOn = session?.id && session.order > changedAt && (hint || !session.isOver)
+    const goesOn =
+      session?.id && session.directory === this.#directory && session.order > changedAt && (hint || !session.isOver)
     if (!goesOn && feedback.length === 0) return undefined
     const unseen = feedback.slice(session?.seen)
     return { sessionId: goesOn ? session.id : undefined, feedback, unseen, answer: session?.answer }

@@ -42,6 +42,8 @@ export const Command = z.discriminatedUnion("type", [
     phase: z.optional(z.string()),
     stack: z.string(),
     changedAt: z.number(),
+    /** The calls whose results led to this one, and to no step before it. */
+    firstToUse: z.array(z.number()),
   }),
   z.object({ type: z.literal("cancel"), call: z.number() }),
   z.object({ type: z.literal("phase"), title: z.string() }),

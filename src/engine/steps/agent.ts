@@ -7,7 +7,6 @@ import type { Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
 import type { AgentStep } from "../host.ts"
 import type { Isolation } from "../machine.ts"
-import type { Recorder } from "../recorder.ts"
 import { StepAttempt } from "./attempt.ts"
 import { withCache } from "./cached.ts"
 import { briefingText } from "./evidence.ts"
@@ -68,15 +67,14 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
       await attempt.createWorker()
       outcome = await control.slots.through(signal, async () => {
         if (!control.admitRequest()) throw new LimitReached()
-        const haveFilesChanged = await machine.watchFiles()
+        await execution.edits.start()
         const isolation = options.isolation && (await machine.isolate(step.id, step.label, signal))
         const result = await (isolation
-          ? inWorktree(record, step, isolation, () =>
+          ? inWorktree(execution, step, isolation, () =>
               attempt.run(isolation.directory, isolation.isNew ? undefined : sessionId),
             )
           : attempt.run(step.directory, sessionId))
-        const { wrote } = attempt
-        changedFiles ||= (wrote === "yes" && !isolation) || (wrote !== "no" && (await haveFilesChanged()))
+        changedFiles ||= (await execution.edits.hasChanged(step.id)) || (attempt.hasEdited && !isolation)
         return result
       })
       if (outcome.status === "done" || retries <= 0 || attempt.final) return { outcome, changedFiles }
@@ -90,7 +88,7 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
 
 /** Only finished work is merged; the rest is kept in its worktree, and named in the report. */
 async function inWorktree(
-  record: Recorder,
+  { record, edits }: Execution,
   step: AgentStep,
   isolation: Isolation,
   work: () => Promise<Outcome>,
@@ -100,7 +98,9 @@ async function inWorktree(
     outcome = await work()
     return outcome
   } finally {
-    const { note, problem } = await isolation.finish({ merge: outcome?.status === "done" && !!step.options.merge })
+    const merge = outcome?.status === "done" && !!step.options.merge
+    if (merge) await edits.suspect(step.id)
+    const { note, problem } = await isolation.finish({ merge })
     if (note) record.note(note)
     if (problem) record.problem({ kind: "step", step: step.label, message: problem })
   }

@@ -39,8 +39,8 @@ const failed = (error: string): Outcome => ({ status: "failed", error })
 
 /** One worker doing one task, turn by turn, until it has given its whole answer or is given up. */
 export class StepAttempt {
-  /** `maybe`: it used a tool, such as a shell, that can change files. */
-  wrote: "no" | "maybe" | "yes" = "no"
+  /** Whether it has used an editing tool. */
+  hasEdited = false
   /** Set when trying again would be wrong. */
   final = false
   readonly #execution: Execution
@@ -108,8 +108,6 @@ export class StepAttempt {
     const last = await this.#worker?.reopen?.(sessionId, this.#directory)
     if (!last) return undefined
     this.#begin(sessionId)
-    // What its tools did before is not seen again.
-    this.wrote = "yes"
     const unseen = this.#step.earlier?.unseen ?? []
     if (unseen.length > 0) return { ask: revision(unseen) }
     if (last.kind === "answer") return this.#read(last)
@@ -267,7 +265,9 @@ export class StepAttempt {
     },
     called: (call) => {
       this.#step.onCall?.(call)
-      if (call.writes !== "no" && this.wrote !== "yes") this.wrote = call.status === "done" ? call.writes : "maybe"
+      const { id, fromScript, options } = this.#step
+      if (fromScript && !options.isolation) this.#execution.edits.see(id, this.#directory, call)
+      this.hasEdited ||= call.writes === "yes" && call.status === "done"
       if (call.status === "running") return
       this.#execution.record.emit(calledEvent(this.#step.id, call))
       this.#repeats.see(call)

@@ -18,7 +18,8 @@ export const contractStep: MakeStep<"contract"> = ({ kind, spec }, context) => {
     identity: [mission, repo],
     async perform(id, signal) {
       // Contracts that were made together have all been started by now, and can see one another.
-      await null
+      await context.edits.suspect(id)
+      signal.throwIfAborted()
       context.record.emit({ type: "step.started", id })
       const { value, changedFiles } = await context.setup.machine.contract(
         spec,

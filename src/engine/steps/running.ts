@@ -31,12 +31,15 @@ export class RunningSteps {
   run(id: string, perform: (signal: AbortSignal) => Promise<Performed>, finished: (step: Finished) => void = () => {}) {
     const execution = this.#execution
     const controller = childOf(execution.control.signal)
-    const ended = this.#attempt(perform, controller.signal).then((performed) => {
+    const ended = this.#attempt(perform, controller.signal).then(async (performed) => {
+      // However it ended, what it did to the files is recorded before the journal is closed.
+      const hasChanged = await execution.edits.hasChanged(id)
+      const read = execution.edits.takeReads(id)
       controller.release()
       this.#running.delete(id)
       if (!performed) return undefined
-      const { outcome, changedFiles = false } = performed
-      const place = execution.record.emit({ type: "step.finished", id, outcome, changedFiles })
+      const { outcome, changedFiles = hasChanged } = performed
+      const place = execution.record.emit({ type: "step.finished", id, outcome, changedFiles, read })
       finished({
         ...place,
         outcome,

@@ -7,7 +7,7 @@ import { labelFor, type MakeStep } from "./step.ts"
 
 /** `sh()`. */
 export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, context) => {
-  const { setup, record, control } = context
+  const { setup, record, control, edits } = context
   const { label: given, cwd: folder = ".", timeoutMs } = parseShellOptions(options)
   const command = quoteCommand(pieces, values)
   const label = labelFor(given, command)
@@ -17,14 +17,15 @@ export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, con
     prompt: command,
     identity: [command, folder, timeoutMs],
     async perform(id, signal) {
-      const haveFilesChanged = await setup.machine.watchFiles()
       const cwd = resolve(setup.start.directory, folder)
       await permit(context, id, { label, command, cwd }, signal)
-      const value = await control.slots.through(signal, () => {
+      const value = await control.slots.through(signal, async () => {
+        await edits.suspect(id, command)
+        signal.throwIfAborted()
         record.emit({ type: "step.started", id })
         return setup.machine.shell(command, { cwd, timeoutMs }, signal)
       })
-      return { outcome: { status: "done", value }, changedFiles: await haveFilesChanged() }
+      return { outcome: { status: "done", value }, changedFiles: await edits.hasChanged(id) }
     },
   }
 }

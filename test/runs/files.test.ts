@@ -1,0 +1,178 @@
+import { execFileSync } from "node:child_process"
+import { readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, it } from "vitest"
+import type { RunEvent } from "../../src/engine/events.ts"
+import { Run } from "../../src/engine/run.ts"
+import { textOf } from "../../src/git/files.ts"
+import { FileWatcher } from "../../src/git/watch.ts"
+import { parseOptions } from "../../src/options.ts"
+import { prepareResume, prepareRun } from "../../src/runs/prepare.ts"
+import { simulation } from "../../src/runs/simulate.ts"
+import { parseScript } from "../../src/script/load.ts"
+import { called, finish, hang, start } from "../engine/harness.ts"
+import { useRepo } from "../git/use.ts"
+
+const labelsRanIn = (run: Run) => [...run.state.steps.values()].filter((step) => !step.reused).map((step) => step.label)
+
+const MATH = `import { round } from "./round.js"
+
+export function add(a, b) {
+  return a - b
+}
+`
+const FILES = { "math.js": MATH, "说明 1.md": "Notes\n", "other.js": "one\n" }
+
+/**
+ * Runs a script on real files. A step's prompt is what its worker does: `read FILE`, `edit FILE|OLD|NEW`, or a shell
+ * command. One that ends in `# stop` is interrupted after that.
+ */
+async function carryOut(directory: string, source: string, after?: readonly RunEvent[]) {
+  const place = { directory, options: parseOptions({}) }
+  const script = await parseScript(source)
+  const prepared = await (after ? prepareResume([...after], {}, place) : prepareRun(script, undefined, place))
+  const shell = (command: string) => execFileSync("sh", ["-c", command], { cwd: directory, encoding: "utf8" })
+  const setup = simulation(prepared, "test", { sh: shell })
+  const reopened: string[] = []
+  setup.machine.files = new FileWatcher(directory)
+  setup.host.createWorker = async ({ prompt, label }, watch) => ({
+    open: async () => `session of ${label}`,
+    reopen: async () => (reopened.push(label) > 0 ? { kind: "answer", text: "ok" } : undefined),
+    close: async () => {},
+    lastTurn: async () => ({ kind: "answer", text: "ok" }),
+    async send(_text, signal) {
+      const [, tool, filePath = "", old = "", text = ""] = /^(read|edit) ([^|]+)\|?([^|]*)\|?(.*)/s.exec(prompt) ?? []
+      const call = tool ? called(tool, { filePath }) : called("bash", { command: prompt })
+      watch.called({ ...call, status: "running" })
+      const file = join(directory, filePath)
+      if (tool === "edit") writeFileSync(file, textOf(file).replace(old, text))
+      if (!tool) shell(prompt)
+      watch.called(call)
+      if (after || !prompt.endsWith("# stop")) return { kind: "answer", text: "ok" }
+      queueMicrotask(() => run.stop("Enough."))
+      return hang(signal)
+    },
+  })
+  const run = new Run(setup)
+  await run.done
+  return { ran: labelsRanIn(run), events: run.events, notes: [...run.state.notes].join("\n"), reopened }
+}
+
+describe("a resume, after the files have changed", () => {
+  const source = `await agent('read math.js', { label: 'look' })
+    await agent('edit math.js|a - b|a + b', { label: 'fix' })
+    await agent("echo 'export const twice = (n) => add(n, n)' >> math.js", { label: 'extend' })
+    await agent("echo 'export const half = (n) => n / 2' > half.js", { label: 'create' })
+    await sh('true', { label: 'check' })`
+  const ALL = ["fix", "extend", "create", "check"]
+  const REFORMAT = `sed -i -e 's/"/\\x27/g' -e 's/^  /\\t/' -e 's/a + b/(\\n a +\\n b\\n);/' -e 's/(n) =>/n =>\\n/' math.js half.js`
+
+  it.each([
+    ["true", []],
+    ["git checkout .", ALL],
+    ["git stash -u", ALL],
+    ["git stash; git stash pop", []],
+    ["git checkout .; echo '// mine' >> math.js", ALL],
+    ["git diff > saved.patch; git checkout .; sed -i 's/$/\\r/' math.js", ALL],
+    ["sed -i '$d' math.js", ALL.slice(1)],
+    ["sed -i -e '$d' -e '1i // mine' math.js", ALL.slice(1)],
+    ["git clean -fq", ALL.slice(2)],
+    ["git add .; git commit -m kept", []],
+    ["git checkout -b side; git add .; git commit -m aside; git checkout -", ALL],
+    [REFORMAT, []],
+    ["sed -i 's/a + b/round(a + b)/; s/add(n, n)/2 * n/' math.js; echo rewritten > half.js", []],
+    ["mkdir lib; mv half.js lib/halve.js; echo '// moved' >> lib/halve.js", []],
+  ])("with `%s`, runs %j again", async (command, again) => {
+    const repo = useRepo(FILES)
+    const first = await carryOut(repo.root, source)
+    repo.sh(command)
+    const second = await carryOut(repo.root, source, first.events)
+    expect(second.ran).toEqual(again)
+    if (again.length > 0) expect(second.notes).toContain(`their edits were gone from the files: "${again[0]}" (`)
+    if (again.length > 0) expect((await carryOut(repo.root, source, second.events)).ran).toEqual([])
+  })
+
+  it.each([
+    ["an edit on top of the user's own", "echo mine > other.js", "edit other.js|mine|ours", "git checkout ."],
+    ["a deletion", "true", "rm '说明 1.md'", "git checkout ."],
+    ["a commit", "true", "echo two > other.js; git commit -qam two", "git reset --hard HEAD~"],
+    ["a binary file", "true", "head -c 99 /dev/zero > other.js", "git checkout ."],
+    ["a new file, outside git", "rm -rf .git", "edit new||text", "rm new"],
+  ])("sees that %s is undone", async (_name, before, work, undo) => {
+    const repo = useRepo(FILES)
+    repo.sh(before)
+    const source = `await agent(${JSON.stringify(work)}, { label: 'work' }); await agent('read math.js', { label: 'next' })`
+    const { events } = await carryOut(repo.root, source)
+    expect((await carryOut(repo.root, source, events)).ran).toEqual([])
+    repo.sh(undo)
+    expect((await carryOut(repo.root, source, events)).ran).toEqual(["work", "next"])
+  })
+
+  it("leaves alone what a later step took back, and the lanes whose files stand", async () => {
+    const repo = useRepo(FILES)
+    const source = `await sh('echo x > scratch'); await agent('rm scratch')
+      await pipeline(['math.js', 'other.js', '说明 1.md'], (file) => agent("echo more >> '" + file + "'", { label: file }),
+        (_, file) => agent('read ' + file))`
+    const { events } = await carryOut(repo.root, source)
+    repo.sh("git checkout other.js")
+    expect((await carryOut(repo.root, source, events)).ran).toEqual(["other.js", "read other.js"])
+  })
+
+  it("runs the check again even if the step that lost its edits now makes none", async () => {
+    const repo = useRepo(FILES)
+    const source = `await agent('test -e .git/once || echo two > other.js; touch .git/once', { label: 'work' }); await sh('true')`
+    const { events } = await carryOut(repo.root, source)
+    repo.sh("git checkout .")
+    expect((await carryOut(repo.root, source, events)).ran).toEqual(["work", "true"])
+  })
+
+  it("goes on in an interrupted session only while its edits stand", async () => {
+    const repo = useRepo(FILES)
+    const source = `await agent('echo two > other.js # stop', { label: 'work' })`
+    const { events } = await carryOut(repo.root, source)
+    expect((await carryOut(repo.root, source, events)).reopened).toEqual(["work"])
+    repo.sh("git checkout .")
+    expect((await carryOut(repo.root, source, events)).reopened).toEqual([])
+    expect(readFileSync(join(repo.root, "other.js"), "utf8")).toBe("two\n")
+  })
+
+  it("reuses a step that only read a file, and names it unless the run itself made the change", async () => {
+    const repo = useRepo(FILES)
+    const source = `await agent('read math.js'); await agent('read 说明 1.md'); await agent('edit math.js|-|+')`
+    const { events } = await carryOut(repo.root, source)
+    repo.sh("echo more >> '说明 1.md'; touch math.js")
+    const { ran, notes } = await carryOut(repo.root, source, events)
+    expect([ran, notes]).toEqual([[], expect.stringContaining('have changed since: "read 说明 1.md" (说明 1.md). ')])
+  })
+})
+
+describe("a command that failed", () => {
+  const sh = (command: string) => ({ exitCode: command.startsWith("bad") ? 1 : 0 })
+  const agent = (prompt: string) => (prompt === "lost" ? null : "ok")
+
+  it.each([
+    ["await agent('a'); await sh('good'); if (!(await sh('bad')).ok) throw new Error('no')", ["bad"]],
+    ["await sh('bad 1'); await sh('bad 2'); await agent('lost')", ["bad 1", "bad 2", "lost"]],
+    ["await sh('bad 1'); await agent('fix'); await sh('bad 2')", ["bad 2"]],
+    ["await sh('bad'); await agent('lost'); await agent('a')", ["lost"]],
+    ["await parallel([() => sh('bad'), () => agent('a').then(() => agent('b'))]); await agent('fix')", []],
+    ["await parallel([() => sh('bad'), () => agent('a').then(() => agent('b'))])", ["bad"]],
+  ])("in `%s` leaves %j to run again", async (source, again) => {
+    const { events: after } = await finish(source, { sh, agent })
+    expect(labelsRanIn(await finish(source, { sh, agent, after }))).toEqual(again)
+  })
+
+  it("is kept for a worker that was interrupted while it acted on it", async () => {
+    const source = "await agent('fix ' + (await sh('bad')).stdout, { label: 'fix' })"
+    const first = await start(source, {
+      sh,
+      turn({ watch, signal }) {
+        watch.called(called("read"))
+        queueMicrotask(() => first.stop("Enough."))
+        return hang(signal)
+      },
+    })
+    await first.done
+    expect(labelsRanIn(await finish(source, { sh, after: first.events }))).toEqual(["fix"])
+  })
+})
