@@ -45,11 +45,11 @@ const Options = z.strictObject({
 })
 export type Options = z.infer<typeof Options>
 
-export function parseOptions(given: unknown): Options {
+export function parseOptions(given: unknown, source = "opencode.json"): Options {
   const parsed = Options.safeParse(given ?? {})
   if (parsed.success) return parsed.data
   throw new UserError(
-    `The options of opencode-workflow-plugin in opencode.json are not valid.\n${z.prettifyError(parsed.error)}\n` +
+    `The options of opencode-workflow-plugin in ${source} are not valid.\n${z.prettifyError(parsed.error)}\n` +
       `The options are: ${Object.keys(Options.shape).join(", ")}.`,
   )
 }

@@ -48,7 +48,7 @@ export interface Report {
   notes: string[]
   steps: StepReport[]
   /** What this execution spent: reused steps count for nothing. */
-  usage: Usage & { byPhase: Record<string, Usage>; byModel: Record<string, Usage> }
+  usage: Usage & { workflowAgent: Usage; byPhase: Record<string, Usage>; byModel: Record<string, Usage> }
 }
 
 export interface AgentOptions {

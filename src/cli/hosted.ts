@@ -1,8 +1,9 @@
 import type { Run } from "../engine/run.ts"
 import { chooseModel } from "../opencode/agents/models.ts"
+import { configuredOptions } from "../opencode/configured.ts"
 import type { Catalog, Driver, ModelRef } from "../opencode/driver.ts"
 import { createHost } from "../opencode/host.ts"
-import { type Options, parseOptions } from "../options.ts"
+import type { Options } from "../options.ts"
 import { checkSteps, type Setting } from "../runs/launch.ts"
 import type { Script } from "../script/script.ts"
 import { UserError } from "../util/errors.ts"
@@ -28,7 +29,7 @@ export class HostedRun {
   async settingFor(script: Script, driver: Driver): Promise<Setting> {
     const [directory, flags] = [this.#directory, this.#flags]
     const catalog = await driver.catalog()
-    const configured = parseOptions(catalog.pluginOptions)
+    const configured = configuredOptions(catalog.pluginOptions, directory)
     const options = {
       ...configured,
       concurrency: flags.concurrency ?? configured.concurrency,

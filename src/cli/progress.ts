@@ -84,6 +84,8 @@ function lineFor(event: RunEvent, state: RunState): string | undefined {
       return `phase: ${oneLine(event.title, 200)}`
     case "log":
       return `log: ${event.text.replaceAll("\n", "\n  ")}`
+    case "note":
+      return event.isWarning ? `warning: ${event.text}` : undefined
     case "loop.round":
       return `loop: ${oneLine(event.label, 200)} (round ${event.round}/${event.max})`
     case "run.held":

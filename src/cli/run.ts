@@ -44,7 +44,7 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
     Object.keys(flags).every((name) => name === "json" || name === "format") && (await findHeld(store, runId))
   if (held) return (await import("./runs.ts")).goOnWith(held, flags)
   const { events, state } = store.read(runId)
-  const { directory } = state.start
+  const directory = (await import("../runs/folders.ts")).relocated(state.start.directory, process.cwd())
   const request = { runId: state.start.runId, from: flags.from, hint: flags.hint, args: flags.args?.value }
   if (state.status === "running") {
     throw new UserError(

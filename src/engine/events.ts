@@ -171,8 +171,10 @@ export const RunEvent = z.discriminatedUnion("type", [
   event("contract", { id, event: ContractEvent }),
   /** Makes the run `partial` at best. A failed step is a problem without this event. */
   event("problem", { problem: Problem }),
-  /** Worth telling the user, but no fault. */
-  event("note", { text: z.string() }),
+  /** Worth telling the user, but no fault. A warning is shown at once, and not only in the report. */
+  event("note", { text: z.string(), isWarning: z.optional(z.boolean()) }),
+  /** By the workflow agent. Its last requests are recorded after the run's end. */
+  event("run.used", { usage: Usage }),
   /** Takes the place of an earlier hold of the same kind. */
   event("run.held", { hold: Hold }),
   /** The user has said to go on. There is no further question below this, in a resume either. */

@@ -56,6 +56,8 @@ export interface Assignment {
   /** What the agent's own file sets, for a step that does not. */
   defaults?: Pick<StepOptions, "isolation" | "maxTurns">
   cacheRules?: CacheRules
+  /** Its model and its fallbacks, as far as they have no price. */
+  unpriced?: string[]
   /** Where the script did not get what it asked for. */
   notes: string[]
 }
@@ -188,6 +190,8 @@ export interface WorkerWatch {
   /** After each model request that was served. `more`: the turn goes on with another. */
   used(usage: Usage, more: boolean): void
   called(call: ToolCall): void
+  /** No step of the run can go on. */
+  stop?(reason: string): void
 }
 
 export interface Worker {

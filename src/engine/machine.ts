@@ -1,7 +1,7 @@
 import type { ShellResult } from "../types.ts"
 import type { ContractEvent } from "./contract-events.ts"
-import type { AgentStep, StepOptions } from "./host.ts"
 import type { FileEdit, Outcome, Problem, Usage } from "./events.ts"
+import type { AgentStep, StepOptions } from "./host.ts"
 
 export type { ShellResult }
 

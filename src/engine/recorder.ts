@@ -56,6 +56,10 @@ export class Recorder {
     if (!this.state.notes.has(text)) this.emit({ type: "note", text })
   }
 
+  warn(text: string): void {
+    if (!this.state.notes.has(text)) this.emit({ type: "note", text, isWarning: true })
+  }
+
   problem(problem: Problem): void {
     this.emit({ type: "problem", problem })
   }

@@ -1,9 +1,10 @@
 import type { Script } from "../script/script.ts"
 import { messageOf } from "../util/errors.ts"
 import { Evaluation, ScriptFailure } from "./evaluate.ts"
-import type { EndStatus, Hold, RunEvent } from "./events.ts"
+import type { EndStatus, Hold, RunEvent, Usage } from "./events.ts"
 import { type Execution, type RunSetup, startExecution } from "./execution.ts"
 import { limitMessage } from "./limits/spending.ts"
+import { warnOfPlannedModels } from "./limits/unpriced.ts"
 import { fileNotes } from "./replay/notes.ts"
 import type { RunState } from "./state.ts"
 import { RunningSteps } from "./steps/running.ts"
@@ -60,6 +61,11 @@ export class Run {
     if (this.state.status === "running") this.#execution.record.note(text)
   }
 
+  /** Counts a request of the workflow agent. */
+  spent(usage: Usage): void {
+    this.#execution.record.emit({ type: "run.used", usage })
+  }
+
   /** The script gets `null` for the step. */
   skip(stepId: string): void {
     this.#steps.skip(stepId)
@@ -81,6 +87,7 @@ export class Run {
       // An unknown option is noted when it is met, so that one known only at run time is too.
       if (code !== "unknown-option") execution.record.note(position ? `Line ${position.line}: ${message}` : message)
     }
+    warnOfPlannedModels(execution)
     const ending = await this.#evaluation.run().then(
       (result) => ({ result }),
       (error: unknown) => ({ error, control: execution.control.state }),

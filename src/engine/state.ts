@@ -51,8 +51,12 @@ export class RunState {
   approved: Amount | undefined
   /** What the workers of this execution have spent on each model. */
   readonly usageByModel = new Map<string, Usage>()
+  /** The notes that are shown while it runs. */
+  warnings: string[] = []
   /** Spent in this execution. */
   usage = NO_USAGE
+  /** The workflow agent's part of that. */
+  agentUsage = NO_USAGE
   /** Spent in all executions. */
   totalUsage = NO_USAGE
   /** Each step as it stood when it last ran. */
@@ -93,6 +97,11 @@ export class RunState {
         break
       case "note":
         this.notes.add(event.text)
+        if (event.isWarning) this.warnings.push(event.text)
+        break
+      case "run.used":
+        this.agentUsage = addUsage(this.agentUsage, event.usage)
+        this.#spend(event.usage)
         break
       case "run.held":
         this.holds.set(event.hold.kind, event.hold)
@@ -162,8 +171,7 @@ export class RunState {
         step.usage = addUsage(step.usage, event.usage)
         if (step.model)
           this.usageByModel.set(step.model, addUsage(this.usageByModel.get(step.model) ?? NO_USAGE, event.usage))
-        this.usage = addUsage(this.usage, event.usage)
-        this.totalUsage = addUsage(this.totalUsage, event.usage)
+        this.#spend(event.usage)
         break
       case "step.finished": {
         const { outcome } = event
@@ -196,11 +204,17 @@ export class RunState {
     }
   }
 
+  #spend(usage: Usage) {
+    this.usage = addUsage(this.usage, usage)
+    this.totalUsage = addUsage(this.totalUsage, usage)
+  }
+
   #resume(start: EventOf<"run.started">) {
     Object.assign(this, { start, status: "running", result: null, phase: undefined, usage: NO_USAGE })
     Object.assign(this, { steps: new Map(), loops: new Map(), logs: [], problems: [], notes: new Set() })
     this.holds.clear()
     this.usageByModel.clear()
+    Object.assign(this, { warnings: [], agentUsage: NO_USAGE })
     this.executions++
   }
 

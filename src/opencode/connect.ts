@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events"
 import { messageOf, UserError } from "../util/errors.ts"
 import type { Driver } from "./driver.ts"
+import { tieWorkers } from "./server/attached.ts"
 import { requireVersionOnPath, startServer } from "./server/start.ts"
 import { requireVersion, VERSIONS_NEEDED } from "./versions.ts"
 import { type Endpoint, patientFetch } from "./wire/http.ts"
@@ -42,8 +43,11 @@ export async function connect({
   try {
     const address = server ? login(server.url, "opencode", server.password) : attachedAddress(attach ?? "")
     const endpoint = { ...address, directory, fetch: patientFetch(closed.signal) }
-    if ((await majorVersion(address, signal)) === 1) return { driver: new V1Driver({ ...endpoint, fed: false }), close }
-    return { driver: httpDriver(endpoint, server && process.env), close }
+    const version = await majorVersion(address, signal)
+    const driver =
+      version === 1 ? new V1Driver({ ...endpoint, fed: false }) : httpDriver(endpoint, server && process.env)
+    if (!server) tieWorkers(driver, version, endpoint, closed.signal)
+    return { driver, close }
   } catch (error) {
     await close()
     if (server && !signal.aborted) await requireVersionOnPath()

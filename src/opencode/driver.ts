@@ -42,6 +42,8 @@ export interface ModelInfo {
   hasCacheDiscount?: boolean
   /** The lifetime that the user has set for its cache entries. */
   cacheTtl?: string
+  /** OpenCode counts what it spends as free. */
+  isUnpriced?: boolean
 }
 
 /** What the host offers in the project's folder. */
@@ -132,6 +134,7 @@ export type SessionEvent =
   | { type: "retry"; cause: Refusal["kind"]; message: string; retryAt?: number }
   | { type: "permission.asked"; request: PermissionRequest; callId?: string }
   | { type: "permission.replied"; id: string; reply: Reply }
+  | { type: "deleted" }
   /** The host is gone. */
   | { type: "lost"; message: string }
 
@@ -141,6 +144,7 @@ export interface Driver {
   catalog(): Promise<Catalog>
   settings(): Promise<HostSettings>
   session(id: string): Promise<SessionInfo>
+  hasSession(id: string): Promise<boolean>
   createSession(spec: SessionSpec): Promise<string>
   /** Takes up a session of an earlier process, under the spec's rules alone. Gives false if it is gone, or never got a prompt. */
   reopenSession(id: string, spec: SessionSpec): Promise<boolean>

@@ -44,6 +44,7 @@ export function createHost(setup: HostSetup): Host {
   const cache = new CacheEntries(setup)
   const allowed = granted.get(driver) ?? []
   granted.set(driver, allowed)
+  const unpriced = new Set(catalog.models.filter(({ isUnpriced }) => isUnpriced).map(modelName))
   const approvals = new Approvals(user, allowed)
   const inheritance = new Inheritance(setup, roles)
 
@@ -59,6 +60,7 @@ export function createHost(setup: HostSetup): Host {
         agent,
         model: modelName(model),
         fallbacks: [...fallbacks.keys()],
+        unpriced: [model, ...fallbacks.values()].map(modelName).filter((name) => unpriced.has(name)),
         defaults,
         cacheRules: cacheRulesOf(setup, role),
         notes: lacksSearch ? [...notes, search] : notes,

@@ -17,6 +17,7 @@ export function toReport(state: RunState): Report {
     steps: steps.map(stepReport),
     usage: {
       ...state.usage,
+      workflowAgent: state.agentUsage,
       byPhase: usageBy(steps, (step) => step.phase ?? NO_PHASE),
       byModel: Object.fromEntries(state.usageByModel),
     },

@@ -60,6 +60,7 @@ export function treeRows(state: RunState, { columns, rows }: Room, now: number):
 function headRows(state: RunState, columns: number, now: number): Row[] {
   const steps = [...state.steps.values()]
   const held = holdTexts(state, now).flatMap((text) => inLines(text, columns).slice(0, HOLD_ROWS))
+  const warned = state.warnings.slice(0, 1).flatMap((text) => inLines(text, columns).slice(0, HOLD_ROWS))
   const title = [
     span(state.start.name, "strong"),
     gap(1),
@@ -71,7 +72,7 @@ function headRows(state: RunState, columns: number, now: number): Row[] {
   return [
     { spans: layOut(title, elapsed(state, now), columns) },
     ...facts.filter(Boolean).map((text) => ({ spans: layOut([span(text, "muted")], "", columns) })),
-    ...held.map((text) => ({ spans: layOut([span(text, "warning")], "", columns) })),
+    ...[...held, ...warned].map((text) => ({ spans: layOut([span(text, "warning")], "", columns) })),
   ]
 }
 

@@ -1,4 +1,15 @@
-import { closeSync, fdatasync, fstatSync, openSync, readSync, truncateSync, writeFileSync } from "node:fs"
+import { randomBytes } from "node:crypto"
+import {
+  appendFileSync,
+  closeSync,
+  fdatasync,
+  fstatSync,
+  openSync,
+  readSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs"
 import { promisify } from "node:util"
 import * as z from "zod/mini"
 import { type EventOf, RunEvent } from "../engine/events.ts"
@@ -9,6 +20,7 @@ import { UserError } from "../util/errors.ts"
 const FORMAT = 1
 const Header = z.object({ journal: z.literal("opencode-workflow"), format: z.number() })
 const NEWLINE = 10
+const ROOM_BYTES = 48 * 1024
 
 /** Reads a journal that may still be growing. */
 export class JournalReader {
@@ -92,4 +104,18 @@ export function openJournal(path: string, bytes: number): Journal {
   const write = (line: unknown) => writeFileSync(file, `${JSON.stringify(line)}\n`)
   if (bytes === 0) write({ journal: "opencode-workflow", format: FORMAT } satisfies z.infer<typeof Header>)
   return { append: write, flush: () => promisify(fdatasync)(file), close: () => closeSync(file) }
+}
+
+/**
+ * Throws unless the journal can grow by more than what it last failed to hold. A full disk still takes a few short
+ * lines, so requests would be paid for whose answers are lost. `bytes`: the length of its whole lines.
+ */
+export function requireRoom(path: string, bytes: number): void {
+  const { size } = statSync(path)
+  try {
+    // With no line end it counts as torn, should the process die now. Random, as the disk may compress.
+    appendFileSync(path, randomBytes(ROOM_BYTES + size - bytes).toString("base64"))
+  } finally {
+    truncateSync(path, size)
+  }
 }

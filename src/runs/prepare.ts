@@ -11,6 +11,7 @@ import { findScript } from "../script/find/find.ts"
 import { loadScript, restoreScript } from "../script/load.ts"
 import type { Script } from "../script/script.ts"
 import { UserError } from "../util/errors.ts"
+import { relocated } from "./folders.ts"
 import { compareWithFiles } from "./standing.ts"
 
 export interface Place {
@@ -78,9 +79,10 @@ async function prepare(script: Script, args: unknown, place: Place): Promise<Pre
 export async function prepareResume(events: RunEvent[], request: Resume, place: Place): Promise<Prepared> {
   if (events.length === 0) throw new UserError("That run ended before anything was recorded. Start a new run.")
   const state = RunState.from(events)
-  const { args, seed, directory } = state.start
+  const { args, seed } = state.start
+  const directory = relocated(state.start.directory, place.directory)
   const from = request.from?.map((wanted) => labelOf(wanted, state, events))
-  const script = await scriptOf(state.start, request.script)
+  const script = await scriptOf({ ...state.start, directory }, request.script)
   const prepared = await prepare(script, readArgs(script, request.args) ?? args, {
     ...place,
     directory,
@@ -95,7 +97,7 @@ export async function prepareResume(events: RunEvent[], request: Resume, place: 
 
 async function scriptOf({ sources, oneOff, directory, runId }: RunState["start"], mended?: Script): Promise<Script> {
   if (oneOff !== undefined) return mended ?? { ...(await restoreScript(sources)), oneOff }
-  const path = sources[0]?.path ?? ""
+  const path = relocated(sources[0]?.path ?? "", directory)
   if (mended) throw new UserError(`Run ${runId} is of ${path}. Edit that file, and resume with no script.`)
   return existsSync(path) ? loadScript(path, directory) : restoreScript(sources)
 }

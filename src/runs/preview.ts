@@ -42,7 +42,7 @@ export async function dryResume(request: Resume, place: Place, list = listNothin
   const [{ RunStore }, { filesChangedSince }] = await Promise.all([import("./store.ts"), import("../git/watch.ts")])
   const { events, state } = new RunStore(place.directory).read(request.runId)
   const previewed = await preview(await prepareResume(events, request, place), state.start.runId, list, events.length)
-  return { ...previewed, changedFiles: await filesChangedSince(state.start.directory, state.updatedAt) }
+  return { ...previewed, changedFiles: await filesChangedSince(previewed.state.start.directory, state.updatedAt) }
 }
 
 /**

@@ -10,7 +10,7 @@ import { foldName, stemOf } from "../script/find/files.ts"
 import { hasCode, messageOf, UserError } from "../util/errors.ts"
 import { logError } from "../util/log.ts"
 import { projectFolder } from "./folders.ts"
-import { JournalReader, openJournal } from "./journal.ts"
+import { JournalReader, openJournal, requireRoom } from "./journal.ts"
 import { claim, ownerOf } from "./owner.ts"
 import { POLL_MS, sendRequest } from "./requests.ts"
 
@@ -30,8 +30,10 @@ export interface OwnedRun {
 /** A project's stored runs. In place of a run's id, a workflow's name means its latest run, and nothing the latest of all. */
 export class RunStore {
   readonly root: string
+  readonly #directory: string
 
   constructor(directory: string) {
+    this.#directory = directory
     this.root = projectFolder(directory)
   }
 
@@ -46,6 +48,16 @@ export class RunStore {
 
   reopen(runId?: string): OwnedRun {
     return this.#own(this.#resolve(runId))
+  }
+
+  /** Adds an event to a run that has ended. */
+  append(runId: string, event: RunEvent): void {
+    const { journal } = this.#own(runId)
+    try {
+      journal.append(event)
+    } finally {
+      journal.close()
+    }
   }
 
   /** Newest first. A run that cannot be read is listed as failed, with the reason. */
@@ -187,6 +199,8 @@ export class RunStore {
     let release: (() => void) | undefined
     try {
       mkdirSync(folder, { recursive: true, mode: 0o700 })
+      // Now that the project has a folder, this records which project it is.
+      projectFolder(this.#directory)
       release = claim(folder)
       if (!release) {
         throw new UserError(
@@ -195,6 +209,7 @@ export class RunStore {
       }
       const reader = new JournalReader(path)
       const events = existsSync(path) ? reader.read() : []
+      if (events.length > 0) requireRoom(path, reader.bytes)
       const journal = openJournal(path, reader.bytes)
       const close = () => {
         journal.close()
@@ -205,7 +220,7 @@ export class RunStore {
       release?.()
       if (error instanceof UserError) throw error
       throw new UserError(
-        `The run cannot be recorded in ${folder} (${messageOf(error)}). Make room there, or set XDG_DATA_HOME to another folder.`,
+        `The run cannot be recorded in ${folder} (${messageOf(error)}). Make room there${existsSync(path) ? ", and resume" : ", or set XDG_DATA_HOME to another folder"}.`,
       )
     }
   }

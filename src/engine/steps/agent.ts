@@ -6,6 +6,7 @@ import { LimitReached } from "../control.ts"
 import type { Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
 import type { AgentStep } from "../host.ts"
+import { warnIfUnpriced } from "../limits/unpriced.ts"
 import type { Isolation } from "../machine.ts"
 import { StepAttempt } from "./attempt.ts"
 import { withCache } from "./cached.ts"
@@ -58,6 +59,7 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
   const step = { ...job, options }
   for (const note of assignment.notes) record.note(note)
   const inputs = new StepInputs(execution, step)
+  warnIfUnpriced(execution, assignment)
   let changedFiles = false
   let sessionId = step.earlier?.sessionId
   for (let retries = options.retries ?? 0; ; retries--) {

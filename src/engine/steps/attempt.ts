@@ -263,6 +263,7 @@ export class StepAttempt {
       if (cause) this.#turn?.cut(cause)
       else if (more && this.#execution.cost.interrupts) this.#turn?.cut({ kind: "cost" })
     },
+    stop: (reason) => this.#execution.control.stop(reason),
     called: (call) => {
       this.#step.onCall?.(call)
       const { id, fromScript, options } = this.#step

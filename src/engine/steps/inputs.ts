@@ -4,13 +4,13 @@ import type { AgentStep, StepOptions } from "../host.ts"
 
 /** A step's `cwd` and `files`. They are looked at only when it starts, and their text is not kept. */
 export class StepInputs {
-  /** The files that its latest worker was given. */
-  read: string[] = []
+  readonly #id: string
   readonly #execution: Execution
   readonly #options: StepOptions
   readonly #onAttach: AgentStep["onAttach"]
 
-  constructor(execution: Execution, { options, onAttach }: AgentStep) {
+  constructor(execution: Execution, { id, options, onAttach }: AgentStep) {
+    this.#id = id
     this.#onAttach = onAttach
     this.#execution = execution
     this.#options = options
@@ -31,13 +31,13 @@ export class StepInputs {
 
   /** The blocks that go before the prompt. */
   async files(folder: string): Promise<string[]> {
-    const { setup, record, fileOrder } = this.#execution
+    const { setup, record, fileOrder, edits } = this.#execution
     const files = fileOrder.of(this.#options)
     if (files.length === 0) return []
     const { attached, read, digest, notes } = await setup.host.inputs({ ...this.#options, files }, folder)
     for (const note of notes) record.note(note)
-    this.read = read
     this.#onAttach?.(digest)
+    for (const file of read) edits.sawRead(this.#id, file)
     return attached
   }
 }

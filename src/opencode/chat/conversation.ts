@@ -14,6 +14,7 @@ import type { Reply as Approval } from "../driver.ts"
 import { createHost } from "../host.ts"
 import { evaluate } from "../permissions/rules.ts"
 import type { User } from "../permissions/user.ts"
+import { CHAT_DELETED } from "../wire/turn.ts"
 import type { ChatAdapter, ListedCall } from "./adapter.ts"
 import { type Block, placeBlocks } from "./blocks.ts"
 import { Dispatcher } from "./dispatcher.ts"
@@ -31,6 +32,7 @@ import {
 } from "./messages.ts"
 import { boundsFor } from "./output.ts"
 import { parseRequest, type Request } from "./request.ts"
+import { AgentSpending } from "./spending.ts"
 import { start } from "./start.ts"
 import { toastProgress } from "./toasts.ts"
 import { Watchdog } from "./watchdog.ts"
@@ -70,6 +72,7 @@ export class Conversation {
   readonly #blocks: Block[]
   readonly #hasLostChat: boolean
   readonly #watchdog: Watchdog
+  readonly #spending: AgentSpending
   readonly #unwatch: () => void
   #opening: Promise<unknown> = Promise.resolve()
   /** Set once the agent has no more part in the run. Resolves when the run, if there is to be one, goes on alone. */
@@ -106,6 +109,7 @@ export class Conversation {
         this.#takeover ??= this.#takeOver(cause)
       },
     })
+    this.#spending = new AgentSpending(adapter, sessionId)
     this.#unwatch = adapter.driver.watch(sessionId, (event) => {
       this.#watchdog.see(event)
       if (event.type === "retry") this.dispatcher.requestFailed()
@@ -174,7 +178,7 @@ export class Conversation {
   /** Stops the run even if it is in the background, as when the host shuts down. */
   async dispose(reason: string): Promise<void> {
     this.#watchdog.stop()
-    this.stop(reason)
+    this.#stopReason = reason
     this.#run?.stop(reason)
     await this.#run?.done
   }
@@ -193,6 +197,7 @@ export class Conversation {
 
   /** Puts a report into the chat as a message. A chat that the user has just interrupted is never woken. */
   post(report: string, wake: boolean): Promise<void> {
+    if (this.#stopReason === CHAT_DELETED) return Promise.resolve()
     const isInterrupted = this.chatId === this.sessionId && this.#stopReason === INTERRUPTED
     return this.#adapter.post(this.chatId, reportMessage(report), wake && !isInterrupted)
   }
@@ -214,6 +219,7 @@ export class Conversation {
     await this.#opening
     if (!this.isOver && !this.#stopReason) await this.#explainAndOpen(given ?? (await this.#causeOfEnd()))
     this.dispatcher.goOnAlone()
+    await this.#spending.end()
   }
 
   async #explainAndOpen(cause: string): Promise<void> {
@@ -258,6 +264,7 @@ export class Conversation {
       return {}
     }
     this.#run = run
+    this.#spending.countInto(run)
     toastProgress(run, this.#adapter)
     if (this.#stopReason) run.stop(this.#stopReason)
     if (request.background) this.#sendToBackground(run)
@@ -318,9 +325,14 @@ export class Conversation {
     this.dispatcher.goDirect()
     this.#message =
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
-      "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it."
+      "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it." +
+      run.state.warnings.map((text) => `\n${text}`).join("")
     run.done
-      .then((state) => this.#adapter.post(this.chatId, reportMessage(this.#textOf(state)), true))
+      .then((state) =>
+        this.#stopReason === CHAT_DELETED
+          ? undefined
+          : this.#adapter.post(this.chatId, reportMessage(this.#textOf(state)), true),
+      )
       .catch((error) => {
         logError(`The report of run ${run.id} could not be put into its chat`, error)
         this.#adapter.toast(`See the report with: opencode-workflow show ${run.id}`, "warning")

@@ -2,6 +2,7 @@ import { keepLatest } from "../../util/lists.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
 import type { User } from "../permissions/user.ts"
+import { CHAT_DELETED } from "../wire/turn.ts"
 import type { ChatAdapter } from "./adapter.ts"
 import { takeBlocks } from "./blocks.ts"
 import { Conversation, type Sessions } from "./conversation.ts"
@@ -140,6 +141,13 @@ export class Conversations {
   chatInterrupted(chatId: string): void {
     for (const conversation of this.#running) {
       if (conversation.chatId === chatId && !conversation.isDetached) conversation.stop(INTERRUPTED)
+    }
+  }
+
+  /** Stops the runs of a chat, or of a workflow agent, that is deleted. Those in the background too. */
+  sessionDeleted(id: string): void {
+    for (const conversation of this.#running) {
+      if (conversation.chatId === id || conversation.sessionId === id) void conversation.dispose(CHAT_DELETED)
     }
   }
 

@@ -29,6 +29,7 @@ export async function readCatalog(client: OpencodeClient, directory: string): Pr
       apiId: model.api.id,
       npm: model.api.npm,
       hasCacheDiscount: model.cost.cache.read > 0,
+      isUnpriced: !model.cost.input && !model.cost.output,
     })),
   )
   const configured = Object.keys(config.provider ?? {})

@@ -1,6 +1,6 @@
 import type { Hooks, PluginInput, ToolContext } from "@opencode-ai/plugin"
 import type { Event, ToolPart } from "@opencode-ai/sdk/v2/types"
-import { parseOptions } from "../../options.ts"
+import type { Options } from "../../options.ts"
 import { realClock } from "../../util/clock.ts"
 import { logged } from "../../util/log.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
@@ -9,6 +9,7 @@ import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { readCommand } from "../chat/manage.ts"
 import { reportMessage, spentReply } from "../chat/messages.ts"
+import { configuredOptions } from "../configured.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
 import type { Configured } from "./config.ts"
@@ -154,6 +155,7 @@ export class Chats {
     this.#driver.feed(event)
     if (event.type === "session.idle")
       this.#idle(event.properties.sessionID).catch(logged("A report could not be put into its chat"))
+    if (event.type === "session.deleted") this.#conversations.sessionDeleted(event.properties.sessionID)
     if (event.type === "session.error") {
       const { sessionID = "", error } = event.properties
       const conversation = this.#conversations.get(sessionID)
@@ -200,13 +202,15 @@ export class Chats {
   }
 
   #adapter(): ChatAdapter {
-    const [driver, options] = [this.#driver, this.#options]
+    const [driver, given, directory] = [this.#driver, this.#options, this.#directory]
+    let options: Options | undefined
     return {
       driver,
-      directory: this.#directory,
+      directory,
       // Read when a run needs them: a plugin that throws while it loads is dropped without a word.
       get options() {
-        return parseOptions(options)
+        options ??= configuredOptions(given, directory)
+        return options
       },
       canNest: this.#configured.canNest && !this.#foreignTools,
       addedRules: [],

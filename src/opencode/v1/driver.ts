@@ -83,6 +83,10 @@ export class V1Driver implements Driver {
     return { id, parentId: data.parentID, agent: data.agent, model, rules: data.permission ?? [] }
   }
 
+  async hasSession(id: string): Promise<boolean> {
+    return (await this.client.session.get(this.#at(id))).response?.status !== 404
+  }
+
   async createSession({ parentId, title, agent, model, rules, directory }: SessionSpec): Promise<string> {
     const elsewhere = directory === this.#connection.directory ? undefined : directory
     if (elsewhere || !this.#connection.fed) await this.#listen()

@@ -53,6 +53,8 @@ export class Progress {
           { type: "permission.asked", request: { id, permission, patterns, always, ...command }, callId: tool?.callID },
         ]
       }
+      case "session.deleted":
+        return [{ type: "deleted" }]
       case "permission.replied":
         return [{ type: "permission.replied", id: event.properties.requestID, reply: event.properties.reply }]
       default:

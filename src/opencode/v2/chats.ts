@@ -3,7 +3,7 @@ import type { SessionInfo } from "@opencode/client"
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionPrompt } from "@opencode/plugin/promise/session"
 import type { ToolContext } from "@opencode/plugin/promise/tool"
-import { parseOptions } from "../../options.ts"
+import type { Options } from "../../options.ts"
 import { realClock } from "../../util/clock.ts"
 import { messageOf } from "../../util/errors.ts"
 import { keepLatest } from "../../util/lists.ts"
@@ -15,6 +15,7 @@ import { type ChatAdapter, USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { REPORT_INTRO, spentReply } from "../chat/messages.ts"
 import type { Ticket } from "../chat/ticket.ts"
+import { configuredOptions } from "../configured.ts"
 import { ruleFor } from "../permissions/rules.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { Commands, post } from "./commands.ts"
@@ -158,6 +159,7 @@ export class Chats {
   async #see({ type, data }: HostEvent): Promise<void> {
     const { sessionID } = data
     const conversations = this.#conversations
+    if (type === "session.deleted") conversations.sessionDeleted(sessionID)
     if (type === "session.tool.failed") {
       const dispatcher = conversations.running(sessionID)?.dispatcher
       if (isDismissal(data.error)) dispatcher?.questionDismissed(data.id)
@@ -177,11 +179,13 @@ export class Chats {
 
   #adapter(canNest: boolean): ChatAdapter {
     const ctx = this.#ctx
+    let options: Options | undefined
     return {
       driver: this.#driver,
       directory: ctx.location.directory,
       get options() {
-        return parseOptions(ctx.options)
+        options ??= configuredOptions(ctx.options, ctx.location.directory)
+        return options
       },
       canNest,
       addedRules: AGENT_RULES,

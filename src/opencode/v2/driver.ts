@@ -66,6 +66,7 @@ export class V2Driver implements Driver {
           npm: model.package,
           hasCacheDiscount: model.cost.some(({ cache }) => cache.read > 0),
           cacheTtl: model.settings?.cache?.ttl,
+          isUnpriced: !model.cost.some(({ input, output }) => input || output),
         })),
       // The host lists its default agent first.
       defaultAgent: agents.data.find((agent) => agent.mode !== "subagent" && !agent.hidden)?.id ?? "build",
@@ -85,6 +86,10 @@ export class V2Driver implements Driver {
     // A session for which none was chosen runs on its agent's.
     const model = chosen ?? (await this.#api.agents()).data.find((known) => known.id === agent)?.model
     return { id, parentId: parentID, agent, model: model && fromHostModel(model), rules: fromHostRules(permissions) }
+  }
+
+  hasSession(sessionID: string): Promise<boolean> {
+    return this.#api.session.get({ sessionID }).then(Boolean, (error) => !isNotFound(error))
   }
 
   async createSession({

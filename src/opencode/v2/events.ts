@@ -24,6 +24,7 @@ export const EVENT_TYPES = [
   "session.execution.succeeded",
   "session.execution.failed",
   "session.execution.interrupted",
+  "session.deleted",
   "permission.asked",
   "permission.replied",
 ] as const
@@ -90,6 +91,8 @@ export class Progress {
       }
       case "permission.asked":
         return [this.#asked(data)]
+      case "session.deleted":
+        return [{ type: "deleted" }]
       case "permission.replied":
         return [{ type: "permission.replied", id: data.requestID, reply: data.reply }]
       default:

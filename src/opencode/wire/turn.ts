@@ -22,6 +22,7 @@ export const endFor = (finish: string | undefined): Response["end"] => ENDS[fini
 export type Ending = Refusal | { kind: "aborted" } | { kind: "refused"; tool: string }
 
 export const HOST_GONE = "The connection to OpenCode was lost."
+export const CHAT_DELETED = "Its chat, or one of its sessions, was deleted."
 export const NO_FINISH = "It ended with no finish reason."
 export const ABORTED = "The worker was interrupted."
 
