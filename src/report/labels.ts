@@ -1,21 +1,26 @@
 import stringWidth from "string-width"
-import type { StepState } from "../engine/state.ts"
+import type { RunState, StepState } from "../engine/state.ts"
 import { append } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
 
 const MAX_LENGTH = 1000
 
 const graphemes = new Intl.Segmenter()
-const words = new Intl.Segmenter(undefined, { granularity: "word" })
 
 /** A step's label on one line. One that was cut from the prompt is given in full, as prompts often start alike. */
-export function fullLabel({ label, prompt = "" }: StepState): string {
+function ownLabel({ label, prompt = "" }: StepState): string {
   const isCut = label.endsWith("…") && oneLine(prompt, [...label].length) === label
   return oneLine(isCut ? prompt : label, MAX_LENGTH)
 }
 
 /** A contract's step is labelled "the contract's title: its role". */
 export const roleOf = ({ label }: StepState) => oneLine(label.split(": ").at(-1) ?? label, MAX_LENGTH)
+
+/** A label that needs no other row to be understood. The title in a contract's step is cut, so it is not used. */
+export function fullLabel(step: StepState, { steps }: RunState): string {
+  const parent = steps.get(step.parent ?? "")
+  return parent ? `${ownLabel(parent)}: ${roleOf(step)}` : ownLabel(step)
+}
 
 /** Gives the function that fits one of these labels into some columns, keeping what tells it from the others. */
 export function shortener(labels: string[]): (label: string, columns: number) => string {
@@ -39,16 +44,16 @@ function findForks(labels: string[], before: number[], forks: Map<string, number
 }
 
 function shorten(label: string, forks: number[], columns: number): string {
-  const wordAt = words.segment(label)
+  let words = 0
   const cells = [...graphemes.segment(label)].map(({ segment, index }) => {
-    return { text: segment, index, width: stringWidth(segment), word: wordAt.containing(index)?.index }
+    return { text: segment, index, word: /[\p{L}\d]/u.test(segment) ? words : ++words }
   })
   const marks = forks.map((at) => cells.findLastIndex(({ index }) => index <= at))
   /** What is nearest to the start or to a fork is kept first, and a fork's own word before the others. */
   const distance = (at: number) =>
     Math.min(at + 1, ...marks.map((mark) => Math.abs(at - mark) * (cells[at]?.word === cells[mark]?.word ? 0.1 : 1.5)))
-  const isCutLate = marks.every((mark) => stringWidth(label.slice(0, cells[mark + 1]?.index)) < columns - 3)
-  const costs = cells.map((_, at) => (isCutLate ? at : distance(at)))
+  const isStartEnough = stringWidth(label.slice(0, Math.min((forks.at(-1) ?? 0) + 1, 2 * columns))) < columns - 3
+  const costs = cells.map((_, at) => (isStartEnough ? at : distance(at)))
   const order = cells.map((_, at) => at).sort((a, b) => (costs[a] ?? 0) - (costs[b] ?? 0) || b - a)
 
   const kept = new Set<number>()
@@ -56,7 +61,7 @@ function shorten(label: string, forks: number[], columns: number): string {
   let used = 1
   for (const at of order) {
     // Keeping a cell splits its gap in two, shortens it or closes it. A gap takes one column.
-    used += (cells[at]?.width ?? 0) + Number(isGap(at - 1)) + Number(isGap(at + 1)) - 1
+    used += stringWidth(cells[at]?.text ?? "") + Number(isGap(at - 1)) + Number(isGap(at + 1)) - 1
     if (used > columns) break
     kept.add(at)
   }

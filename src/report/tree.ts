@@ -105,8 +105,7 @@ type Labeller = (step: StepState, columns: number) => string
 function labeller(state: RunState, steps: StepState[], parents: Set<StepState>): Labeller {
   const whole = (step: StepState) => {
     const parent = state.steps.get(step.parent ?? "")
-    if (!parent) return fullLabel(step)
-    return parents.has(parent) ? roleOf(step) : `${fullLabel(parent)}: ${roleOf(step)}`
+    return parent && parents.has(parent) ? roleOf(step) : fullLabel(step, state)
   }
   const shorten = shortener(steps.map(whole))
   return (step, columns) => shorten(whole(step), columns)

@@ -65,10 +65,10 @@ export const ACTIONS: Action[] = [
 ]
 
 async function chooseStep(state: RunState, screen: Screen, title: string, fits: (step: StepState) => boolean) {
-  const shorten = shortener([...state.steps.values()].filter(fits).map(fullLabel))
+  const shorten = shortener([...state.steps.values()].filter(fits).map((step) => fullLabel(step, state)))
   const choices = phasesOf(state).flatMap((phase) =>
     phase.steps.filter(fits).map((step) => ({
-      title: shorten(fullLabel(step), CHOICE_COLUMNS),
+      title: shorten(fullLabel(step, state), CHOICE_COLUMNS),
       value: step.id,
       category: phase.title && oneLine(phase.title, 60),
       footer: STATUS_LOOKS[shownStatusOf(step)].word,

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
+import { build } from "esbuild"
 import { afterAll, expect, test } from "vitest"
 import { runPage } from "../../src/report/page/page.ts"
 import { findingsOf } from "../../src/report/result/findings.ts"
@@ -144,4 +145,13 @@ ${links.map((link) => `[a](${link})`).join(" ")}`
   const page = await runPage(stateWith({ summary: text, findings: [{ title: text, detail: text, [text]: text }] }))
   expect(page).not.toMatch(/<(script|iframe|img)|\u202e/)
   expect(new Set(page.match(/(?<=href=")[^"]*/g))).toEqual(new Set(["https://example.com/i.png"]))
+})
+
+test("the plugin, the panel, check and list never load the Markdown parser", async () => {
+  const loadsIt = async (entry: string) => {
+    const options = { bundle: true, packages: "external", format: "esm", write: false, metafile: true } as const
+    return "src/report/result/parser.ts" in (await build({ ...options, entryPoints: [entry] })).metafile.inputs
+  }
+  const entries = ["src/index.ts", "src/tui/index.ts", "src/cli/scripts.ts", "src/cli/formats.ts"]
+  expect(await Promise.all(entries.map(loadsIt))).toEqual([false, false, false, true])
 })

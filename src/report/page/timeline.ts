@@ -33,8 +33,8 @@ export function timeline(state: RunState, now: number): Markup {
   const whole = { from: state.start.at, to: state.status === "running" ? now : state.updatedAt }
   const critical = criticalPath(state)
   const ticks = [0, 0.5, 1].map((part) => html`<span>${duration((whole.to - whole.from) * part)}</span>`)
-  const shorten = shortener([...state.steps.values()].filter(({ parent }) => !parent).map(fullLabel))
-  const labelOf = (step: StepState) => (step.parent ? roleOf(step) : shorten(fullLabel(step), LABEL_COLUMNS))
+  const shorten = shortener([...state.steps.values()].map((step) => fullLabel(step, state)))
+  const labelOf = (step: StepState) => (step.parent ? roleOf(step) : shorten(fullLabel(step, state), LABEL_COLUMNS))
   const phases = phasesOf(state).map(({ title = "Steps", steps }) => {
     const rows = steps.map(
       (step) =>
