@@ -92,5 +92,5 @@ test.each([
   expect(reportText(state)).toContain(` · ${share} of input from the provider's cache)`)
   const page = (await runPage(state)).replaceAll("&#60;", "<")
   expect(page).toContain(`<dt>Cached input</dt><dd>${share}</dd>`)
-  expect(page).toContain(`(${share})</td>`)
+  expect(page).toContain(`<td>${share}</td>`)
 })

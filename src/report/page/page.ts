@@ -94,9 +94,8 @@ function planText({ start: { sources } }: RunState): Promise<string> {
 
 function usageTable(title: string, usages: Record<string, Usage>): Markup {
   const rows = Object.entries(usages).map(([name, usage]) => {
-    const { input, output, cacheRead, cacheWrite, cost } = usage
-    const cached = `${shortNumber(cacheRead)} (${cachedShare(usage)})`
-    const cells = [shortNumber(input + cacheWrite), shortNumber(output), cached, dollars(cost)]
+    const { input, output, cacheWrite, cost } = usage
+    const cells = [shortNumber(input + cacheWrite), shortNumber(output), cachedShare(usage), dollars(cost)]
     return html`<tr><td>${name}</td>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`
   })
   return html`<table class="usage"><tr><th>${title}</th><th>In</th><th>Out</th><th>Cached</th><th>Cost</th></tr>${rows}</table>`
