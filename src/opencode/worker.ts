@@ -14,7 +14,7 @@ import { Waits } from "./permissions/waits.ts"
 import { worktreeRules } from "./permissions/worktree-rules.ts"
 import { type RoleShape, shapeOf } from "./sharing/shape.ts"
 import { turnFor } from "./wire/refusal.ts"
-import { NO_FINISH } from "./wire/turn.ts"
+import { CHAT_DELETED, NO_FINISH } from "./wire/turn.ts"
 
 /** Who makes a step's session and starts its first turn. This is all that differs between the two routes. */
 export interface Route {
@@ -86,6 +86,7 @@ export class SessionWorker implements Worker {
 
   async open(directory: string): Promise<string> {
     const { driver, route, signal } = this.#setup
+    await this.#requireChat()
     this.#sessionId = await unlessAborted(route.open(this.#specFor(directory)), signal)
     this.#unwatch = driver.watch(this.#sessionId, (event) => this.#see(event))
     return this.#sessionId
@@ -123,6 +124,7 @@ export class SessionWorker implements Worker {
     })
     try {
       const turn = await unlessAborted(Promise.race([ended, cut]), signal)
+      if (turn.kind === "failed") await this.#requireChat()
       // In the last request the host writes the start of the model's message, which some providers refuse.
       const isOver = turn.kind === "answer" || (turn.kind === "failed" && !turn.final)
       if (!isOver || !role.steps || this.#request < role.steps) return turn
@@ -148,6 +150,13 @@ export class SessionWorker implements Worker {
   async close(outcome?: Outcome): Promise<void> {
     this.#unwatch()
     this.#setup.route.close(outcome)
+  }
+
+  /** No event tells of a chat that another process deletes, and OpenCode 1 would give it children all the same. */
+  async #requireChat() {
+    const { driver, parentId, watch, signal } = this.#setup
+    if (!(await unlessAborted(driver.hasSession(parentId), signal))) watch.stop?.(CHAT_DELETED)
+    signal.throwIfAborted()
   }
 
   #specFor(directory: string): SessionSpec {
@@ -180,6 +189,8 @@ export class SessionWorker implements Worker {
         break
       case "broken":
         return this.#cutShort({ kind: "broken", message: NO_FINISH })
+      case "deleted":
+        return watch.stop?.(CHAT_DELETED)
       case "lost":
         return this.#cutShort({ kind: "fatal", message: event.message })
       case "retry": {
