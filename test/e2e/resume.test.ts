@@ -18,7 +18,7 @@ import {
   workflowAgent,
   write,
 } from "../bed/index.ts"
-import { Project } from "../bed/project.ts"
+import { CLI, Project } from "../bed/project.ts"
 import { sharedProject, useBed } from "../bed/use.ts"
 
 const WORK = `return await agent("work", { label: "work" })`
@@ -69,7 +69,7 @@ describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
     expect([project.read("log"), sessionsOf(project)]).toEqual(["1\n2\n3\n", [sessionId, sessionId]])
   })
 
-  test("takes a finished session's answer with no request, revises it on feedback, and outlives the session", async () => {
+  test("takes a finished session's answer with no request, revises it on feedback, pays nothing on a full disk, and outlives the session", async () => {
     const project = await usual()
     const cli = async (...args: string[]) =>
       JSON.parse((await project.cli(["resume", ...args, "--json", "--attach", await bed.url()])).stdout)
@@ -85,6 +85,16 @@ describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
     expect([taken.result, taken.usage.output, sessionsOf(project)]).toEqual(["the answer", 0, []])
     expect((await cli("--from", "work", "--hint", "In French")).result).toBe("la réponse")
     expect(sessionsOf(project)).toEqual([sessionId])
+
+    // As on a full disk, the journal's last blocks still take some lines.
+    const limit = `ulimit -f ${Math.ceil(readFileSync(journalOf(runId)).length / 1024) + 4}; exec "$@"`
+    const command = [process.execPath, CLI, "resume", "--from", "work", "--attach", await bed.url()]
+    const full = await bed.spawn("bash", ["-c", limit, "-", ...command], project.directory).exit
+    expect([full.code, full.stderr, sessionsOf(project)]).toEqual([
+      2,
+      expect.stringContaining("Make room"),
+      [sessionId],
+    ])
 
     await project.http("DELETE", `${version === 1 ? "" : "/api"}/session/${chat.id}`)
     writeFileSync(journalOf(runId), crashed)

@@ -18,6 +18,12 @@ export type SavedResult = Ending & { value: unknown }
 
 export const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16)
 
+/** Its paths start from the contract's own folder. */
+function workThatPassed(past: ContractEvent[] = []): string[] {
+  const passed = past.filter((event) => event.type === "ended").find(({ status }) => status === "passed")
+  return passed?.files.map(({ path }) => path) ?? []
+}
+
 /** What earlier executions of a run left that this one can use, and the ids by which it is found. */
 export class Saved {
   readonly sessions: Sessions
@@ -53,6 +59,13 @@ export class Saved {
           break
         case "step.undone":
           this.#results.delete(id)
+          // One that has passed would only run its checks. Any other goes on with rounds, whatever the files hold.
+          if (
+            workThatPassed(this.contracts.get(id)).some((path) =>
+              event.files.some((file) => `/${file}`.endsWith(`/${path}`)),
+            )
+          )
+            this.contracts.delete(id)
           break
         case "step.used":
           outputTokens.set(id, (outputTokens.get(id) ?? 0) + event.usage.output)

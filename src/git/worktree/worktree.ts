@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs"
 import { rm } from "node:fs/promises"
-import { join } from "node:path"
+import { basename, join } from "node:path"
 import type { Isolation } from "../../engine/machine.ts"
 import { messageOf, UserError } from "../../util/errors.ts"
 import { listed } from "../../util/lists.ts"
@@ -19,7 +19,7 @@ import { sideFolder } from "./environment.ts"
 import { type GitStart, type HandOver, handOver } from "./hand-over.ts"
 import { inTurn } from "./mutex.ts"
 import { PrivateCopy } from "./private-copy.ts"
-import { copyGitDirectory, hasOwnGitDirectory, resetIndex } from "./private-git.ts"
+import { commonDirOf, copyGitDirectory, hasOwnGitDirectory, resetIndex } from "./private-git.ts"
 import { guardPushes } from "./push-guard.ts"
 
 /** What a later execution needs to know of a worktree. `linked` is its folder in the user's git directory. */
@@ -79,6 +79,7 @@ export class Worktree {
   async reopen(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted()
     await this.#copy.addEnvironment()
+    await this.#followOrigin()
     if (hasOwnGitDirectory(this.root)) return
     const saved = existsSync(this.#savedFile) ? this.#saved() : undefined
     // A crash came between the two steps that swap the folder and the file.
@@ -112,6 +113,16 @@ export class Worktree {
     await this.#copy.remove()
     const args = ["worktree", "remove", "--force", "--force", this.root]
     if (wasThere) await inTurn(() => git(args, { cwd: this.#origin }).catch(ifRefused))
+  }
+
+  /** If the user's repository has been moved, the links to it lead nowhere. */
+  async #followOrigin(): Promise<void> {
+    if (!existsSync(this.#savedFile) || existsSync(this.#saved().linked)) return
+    const common = await commonDirOf(this.#origin)
+    const saved = { ...this.#saved(), linked: join(common, "worktrees", basename(this.#saved().linked)) }
+    if (!hasOwnGitDirectory(this.root)) this.#link(saved)
+    else writeFileSync(join(this.#dotGit, "objects", "info", "alternates"), `${join(common, "objects")}\n`)
+    writeWhole(this.#savedFile, saved)
   }
 
   #saved(): Saved {
