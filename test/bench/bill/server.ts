@@ -11,7 +11,8 @@ import { studious } from "./worker.ts"
 
 /** Small enough for a context of 8,192 tokens, and for a CPU. */
 const SHAPES = shapesOf({ width: 4, diff: 4000, file: 600 })
-const OUTPUT_TOKENS = 8
+/** The two versions name the limit differently. */
+const LIMIT = { max_tokens: 8, max_completion_tokens: 8 }
 
 /**
  * Two shapes on a real llama.cpp server, whose flags are in `LLAMA`. The server reads every request and writes a few
@@ -62,7 +63,7 @@ async function measure(bed: Bed, flags: string[], shape: Shape, mode: Mode) {
 }
 
 async function compute(url: string, raw: string): Promise<void> {
-  const body = { ...JSON.parse(raw), stream: false, stream_options: undefined, max_tokens: OUTPUT_TOKENS }
+  const body = { ...JSON.parse(raw), stream: false, stream_options: undefined, ...LIMIT }
   // Unlike fetch, this waits longer than five minutes in the server's queue.
   const sent = request(`${url}/v1/chat/completions`, { method: "POST", agent: false }).end(JSON.stringify(body))
   const [response] = (await once(sent, "response")) as [IncomingMessage]

@@ -12,6 +12,7 @@ interface Message {
 interface Body {
   model: string
   max_tokens?: number
+  max_completion_tokens?: number
   reasoning_effort?: string
   messages: Message[]
   tools?: { function: FunctionTool }[]
@@ -25,10 +26,10 @@ export const chat: Protocol<Body> = {
   family: "",
   variant: (reasoningEffort) => ({ reasoningEffort }),
 
-  read: ({ model, max_tokens, reasoning_effort, messages, tools = [] }) => ({
+  read: ({ model, max_tokens, max_completion_tokens, reasoning_effort, messages, tools = [] }) => ({
     model,
     effort: reasoning_effort,
-    maxOutput: max_tokens,
+    maxOutput: max_completion_tokens ?? max_tokens,
     system: messages.flatMap(({ role, content }) => (role === "system" ? textOf(content) : [])).join("\n"),
     tools: tools.map((tool) => tool.function.name),
     messages: messages.flatMap(({ role, content, tool_calls = [], tool_call_id }) => {
