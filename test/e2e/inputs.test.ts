@@ -16,7 +16,7 @@ import {
   together,
   write,
 } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { IS_FULL, useBed } from "../bed/use.ts"
 import { changeFiles, LOOKS, picker, START } from "../cache/changes.ts"
 
 const labelOf = (text: string) => /^Task (.*)$/m.exec(text)?.[1] ?? ""
@@ -139,5 +139,28 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(text).toMatch(/1 of 4 cached steps were reused.*as it used bash/s)
     await audit(async () => (await project.chat()).command("workflow", "audit --fresh"))
     expect(started(project)).toEqual(["a", "b", "c", "shell"])
+  })
+
+  if (!IS_FULL) return
+
+  test("a new host reuses an answer until the agent, the model, the rules or a listed instruction file changes", async () => {
+    const agent = (prompt: string) => ({ ".opencode/agents/auditor.md": `---\nmode: subagent\n---\n${prompt}\n` })
+    const files = { a: "1", "docs/style.md": "Rule 1", ...agent("Rule 2") }
+    const workflows = { audit: stepsFor({ a: { cache: true, agentType: "auditor" } }) }
+    const project = await bed.project({ files, workflows, config: { instructions: ["docs/*.md"] } })
+    const config = (more: object) => ({ "opencode.json": JSON.stringify({ ...JSON.parse(project.read("opencode.json") ?? ""), ...more }) })
+    const worker = inTurn(read("a"), ({ system, model }) => `${system.match(/Rule \d/g)?.sort()} ${model.split("/").at(-1)}`)
+    const changed = async (change: Record<string, string>) => {
+      project.write(change)
+      project.model.play({ worker })
+      const { result, steps } = JSON.parse((await project.cli(["run", "audit", "--json"])).stdout)
+      return `${result} ${steps[0].cachedFrom ? "reused" : (steps[0].notCached ?? "kept")}`
+    }
+    expect(await changed({})).toBe("Rule 1,Rule 2 default kept")
+    expect(await changed({ unread: "" })).toBe("Rule 1,Rule 2 default reused")
+    expect(await changed({ "docs/more.md": "Rule 3" })).toBe("Rule 1,Rule 2,Rule 3 default kept")
+    expect(await changed(agent("Rule 4"))).toBe("Rule 1,Rule 3,Rule 4 default kept")
+    expect(await changed(config({ model: "scripted/other" }))).toBe("Rule 1,Rule 3,Rule 4 other kept")
+    expect(await changed(config({ permission: { read: { a: "deny" } } }))).toContain("its rules do not plainly allow")
   })
 })
