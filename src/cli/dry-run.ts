@@ -1,6 +1,7 @@
 import type { StepState } from "../engine/state.ts"
 import { parseOptions } from "../options.ts"
 import { counted, hasResult, joined, valueText } from "../report/format.ts"
+import { inputsText } from "../report/inputs.ts"
 import { toReport } from "../report/report.ts"
 import { problemsAndNotes } from "../report/text.ts"
 import { costText } from "../runs/cost-text.ts"
@@ -42,7 +43,10 @@ function show(preview: Preview, { json }: RunFlags): void {
   if (!json) print(dryRunText(preview, steps, cost))
   else {
     const report = toReport(state)
-    const withPrompts = report.steps.map((step, index) => ({ ...step, prompt: steps[index]?.prompt }))
+    const withPrompts = report.steps.map((step, index) => {
+      const { prompt, files, cwd } = steps[index] ?? {}
+      return { ...step, prompt, files, cwd }
+    })
     printJson({ ...report, dryRun: true, steps: withPrompts, changedFiles, cost })
   }
 }
@@ -82,8 +86,9 @@ function stepTexts(steps: StepState[]): string[] {
   })
 }
 
-function stepText({ label, kind, phase, prompt = "" }: StepState, index: number): string {
-  const facts = joined([kind, phase !== undefined && `phase ${oneLine(phase, 80)}`], ", ")
+function stepText(step: StepState, index: number): string {
+  const { label, kind, phase, prompt = "" } = step
+  const facts = joined([kind, phase !== undefined && `phase ${oneLine(phase, 80)}`, inputsText(step)], ", ")
   return `${index + 1}. ${oneLine(label, 200)} (${facts})\n${plain(prompt).replace(/^/gm, "    ")}`
 }
 

@@ -93,7 +93,7 @@ export interface Work {
 /** One step's place in the cache. */
 export interface CacheEntry {
   /** The answer, if all that it rests on is unchanged and, where that is needed, its session is still there. */
-  find(needsSession: boolean): Promise<KeptAnswer | undefined>
+  find(needsSession: boolean): Promise<(KeptAnswer & { read: string[] }) | undefined>
   /** Resolves once a new worker would surely get the instructions that the entry stands for. */
   settled(): Promise<void>
   /** Throws why the answer cannot be kept. */

@@ -132,6 +132,15 @@ describe("cache", () => {
     expect(cacheOf(await folder.run(ONE))).toEqual(["not all of its tool calls were seen in time"])
   })
 
+  it("keeps no answer that a fallback gave", async () => {
+    const folder = new Folder()
+    let turns = 0
+    folder.worker = () => (++turns === 1 ? { kind: "unavailable", cause: "quota", message: "No more" } : "An answer.")
+    const run = await folder.run(ONE, { options: { fallback: ["p/two"] } })
+    expect([run.state.result, ...cacheOf(run)]).toEqual(["An answer.", "p/two stood in for its model"])
+    expect(cacheOf(await folder.run(ONE))).toEqual(["kept"])
+  })
+
   const read = (filePath: string) => ["read", { filePath }] as const
   const swap = ({ root }: Folder) => {
     renameSync(join(root, "src"), join(root, "old"))

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os"
 import { dirname, join, resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { vi } from "vitest"
-import type { AgentStep, ToolCall } from "../../src/engine/host.ts"
+import type { AgentStep, ToolCall, Turn } from "../../src/engine/host.ts"
 import { Run } from "../../src/engine/run.ts"
 import type { Catalog, Driver, HostSettings, Rule } from "../../src/opencode/driver.ts"
 import { createHost } from "../../src/opencode/host.ts"
@@ -48,7 +48,7 @@ export class Folder {
   model = "one"
   agentPrompt = "Be brief."
   settings: Partial<HostSettings> = {}
-  worker: (playing: Playing) => string | Promise<string> = () => "An answer."
+  worker: (playing: Playing) => string | Turn | Promise<string | Turn> = () => "An answer."
   /** Of the latest run: each worker's first prompt, by its step's label. */
   prompts = new Map<string, string>()
   readonly sessions = new Set<string>()
@@ -102,7 +102,8 @@ export class Folder {
             lastTurn: async () => ({ kind: "broken", message: "It was cut short." }),
             send: async (prompt = "") => {
               if (!prompts.has(step.label)) prompts.set(step.label, prompt)
-              return { kind: "answer", text: await this.worker({ step, prompt, directory, use }), isMeant: true }
+              const reply = await this.worker({ step, prompt, directory, use })
+              return typeof reply === "string" ? { kind: "answer", text: reply, isMeant: true } : reply
             },
           }
         },

@@ -63,6 +63,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
       copy: { cwd: join(project.directory, "app"), files: ["a.txt"], isolation: "worktree", merge: true },
     })
     const { result, text } = await run(project, source, { worker })
+    expect((await project.cli(["run", "sample", "--dry-run"])).stdout).toContain("here (agent, in app, with a.txt)")
     expect(JSON.parse(result ?? ""), text).toEqual(["Seen.", null, null, null, "Tried.", "Tried."])
     expect(text).toContain("Cannot attach link: it leads to .env")
     const requests = project.model.of("worker")
@@ -125,7 +126,8 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     project.workflow("audit", stepsFor({ ...steps, c: { cache: true, agentType: "auditor" } }))
     const worker: Player = (request) => {
       const label = labelOf(allOf(request))
-      return inTurn(label === "shell" ? bash("true") : read(label), "Fine.")(request)
+      const looks = together(read(label), call("grep", { pattern: "not(valid" }))
+      return inTurn(label === "shell" ? bash("true") : looks, "Fine.")(request)
     }
     const audit = async (send: () => Promise<string> = () => project.send("run audit workflow")) => {
       project.model.play({ worker })
@@ -148,8 +150,13 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     const files = { a: "1", "docs/style.md": "Rule 1", ...agent("Rule 2") }
     const workflows = { audit: stepsFor({ a: { cache: true, agentType: "auditor" } }) }
     const project = await bed.project({ files, workflows, config: { instructions: ["docs/*.md"] } })
-    const config = (more: object) => ({ "opencode.json": JSON.stringify({ ...JSON.parse(project.read("opencode.json") ?? ""), ...more }) })
-    const worker = inTurn(read("a"), ({ system, model }) => `${system.match(/Rule \d/g)?.sort()} ${model.split("/").at(-1)}`)
+    const config = (more: object) => ({
+      "opencode.json": JSON.stringify({ ...JSON.parse(project.read("opencode.json") ?? ""), ...more }),
+    })
+    const worker = inTurn(
+      read("a"),
+      ({ system, model }) => `${system.match(/Rule \d/g)?.sort()} ${model.split("/").at(-1)}`,
+    )
     const changed = async (change: Record<string, string>) => {
       project.write(change)
       project.model.play({ worker })

@@ -7,7 +7,7 @@ import type { Performed } from "./running.ts"
 /** Only a hint, which costs one look at a session: a label can be made at run time. */
 const USES_FROM = /\bfrom['"]?\s*[:,}]/
 
-type Found = { answer: KeptAnswer } | { entry: CacheEntry } | { why: string }
+type Found = { answer: KeptAnswer & { read: string[] } } | { entry: CacheEntry } | { why: string }
 
 /** Gives a step an earlier run's answer if that still holds. Otherwise runs it, and keeps its answer if it can. */
 export async function withCache(
@@ -23,7 +23,8 @@ export async function withCache(
   const lookUp = () => find(execution, { ...step, options: { ...defaults, ...options } }, signal)
   const found = await unlessAborted(lookups.together(lookUp), signal)
   if ("answer" in found) {
-    const { value, runId, sessionId } = found.answer
+    const { value, runId, sessionId, read } = found.answer
+    for (const file of read) execution.edits.sawRead(id, file)
     record.emit({ type: "step.cache", id, cache: { is: "hit", runId }, sessionId, agent, model })
     return { outcome: { status: "done", value } }
   }

@@ -49,19 +49,16 @@ export class CacheEntries {
     }
     const before = await this.#surroundings(directory)
     const key = keyFor(before)
-    const attachedNow = () =>
-      inputsOf(reader, step.options).then(
-        ({ digest }) => digest,
-        () => undefined,
-      )
+    const inputsNow = () => inputsOf(reader, step.options).catch(() => undefined)
 
     return {
       find: async (needsSession) => {
         const { answer, attached, sources } = (await this.#store.get(key)) ?? {}
-        if (!answer || !sources || attached !== (await attachedNow())) return undefined
-        if (!(await areUnchanged(sources, worked))) return undefined
+        if (!answer || !sources) return undefined
+        const inputs = await inputsNow()
+        if (!inputs || inputs.digest !== attached || !(await areUnchanged(sources, worked))) return undefined
         const isGone = needsSession && !(await driver.session(answer.sessionId ?? "").catch(() => undefined))
-        return isGone ? undefined : answer
+        return isGone ? undefined : { ...answer, read: [...inputs.read, ...sources.files.map(([path]) => path)] }
       },
       settled: () => sleep(Math.min(SETTLE_MS, Math.max(0, before.settledAt - Date.now()))),
       keep: async (answer, { calls, attached, since }) => {
@@ -74,7 +71,7 @@ export class CacheEntries {
           throw new Error("not all of its tool calls were seen in time")
         }
         const sources = await sourcesOf(calls, since, worked)
-        if (attached !== (await attachedNow())) throw new Error("one of its files changed while it ran")
+        if (attached !== (await inputsNow())?.digest) throw new Error("one of its files changed while it ran")
         const after = await this.#surroundings(directory)
         const [touched] = after.instructions.find(([path]) => (changeTimeOf(path) ?? 0) > since) ?? []
         if (touched) throw new Error(`${relative(home, touched)} changed while it ran`)

@@ -40,6 +40,8 @@ export async function sourcesOf(calls: ToolCall[], since: number, worked: Worked
   for (const { tool, input, status, output = "" } of ended) {
     if (tool !== "grep" && tool !== "glob") continue
     const search: Search = { tool, input }
+    // A pattern that is not valid never will be.
+    if (status === "failed" && output.includes("regex parse error")) continue
     if (status === "failed") throw new Error(`a ${tool} of its failed`)
     if (!maySearch(search, worked)) throw new Error(`a ${tool} of its needed a permission`)
     const results = await runSearch(search, worked.directory, worked.reader.version)
