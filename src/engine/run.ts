@@ -5,7 +5,7 @@ import type { EndStatus, Hold, RunEvent, Usage } from "./events.ts"
 import { type Execution, type RunSetup, startExecution } from "./execution.ts"
 import { limitMessage } from "./limits/spending.ts"
 import { warnOfPlannedModels } from "./limits/unpriced.ts"
-import { fileNotes } from "./replay/notes.ts"
+import { resumeNotes } from "./replay/notes.ts"
 import type { RunState } from "./state.ts"
 import { RunningSteps } from "./steps/running.ts"
 
@@ -95,7 +95,7 @@ export class Run {
     cancelTimer?.()
     execution.control.end()
     await this.#steps.ended()
-    for (const note of fileNotes(this.state, execution.setup.resume?.files)) execution.record.note(note)
+    for (const note of resumeNotes(this.state, execution.setup.resume)) execution.record.note(note)
     let status: EndStatus = this.state.problems.length > 0 ? "partial" : "completed"
     if ("error" in ending) {
       const { error, control } = ending

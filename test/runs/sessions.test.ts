@@ -118,6 +118,11 @@ describe("feedback on a step", () => {
     expect((await resume(source, { after, from: ["name"] }, '{"title":"X"}')).sent[0]).not.toContain("Shorter")
   })
 
+  it("that names no step is reported as unused", async () => {
+    const { state } = await finish(source, { after: await first(), hint: "Shorter" })
+    expect([...state.notes]).toEqual([expect.stringContaining("The hint reached no step")])
+  })
+
   it("is not lost to a stop before the worker has responded", async () => {
     const after = await stoppedAt("Shorter", source, { after: await first(), ...redo })
     const { sent } = await resume(source, { after, reopen: redo.reopen }, '{"title":"T"}')

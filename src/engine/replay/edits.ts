@@ -107,8 +107,8 @@ export class Edits {
     for (const edit of edits) {
       const file = resolve(this.#record.state.start.directory, edit.path)
       const editors = works.filter(({ files }) => files.includes(file))
-      const naming = commands.filter(({ command }) => command.includes(basename(file)))
-      const blamed = [editors, naming].find((some) => some.length > 0) ?? commands
+      const naming = [edit.path, basename(file)].map((name) => commands.filter(({ command }) => command.includes(name)))
+      const blamed = [editors, ...naming].find((some) => some.length > 0) ?? commands
       for (const work of editors.length > 0 ? editors : commands) changers.add(work)
       this.#record.emit({ type: "file.edited", steps: [...new Set(blamed.map(({ step }) => step))], edit })
     }
