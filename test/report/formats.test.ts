@@ -136,6 +136,11 @@ test("no text breaks a table, hides what follows, adds HTML or spoils the SARIF"
   fc.assert(staysText, RUNS)
 })
 
+test.each(["\u3000\n\n<b>", "  a\n\n<b>", "a\n\n<b>"])("after the item %j, code is still code", (text) => {
+  const state = stateOf(started(), ended("completed", [text, { log: "<!--" }]))
+  expect(reader.render(markdownReport(state))).toContain("<code>&lt;!--</code>")
+})
+
 test("ordinary Markdown is passed on as it was written", () => {
   const report = "# Title\n\n- **a** [b](https://example.com)\n- `c`\n\n| a |\n| - |\n| b |\n\n```js\n<a>\n```"
   expect(markdownReport(stateOf(started(), ended("completed", report)))).toContain(`## Result\n\n${report}`)

@@ -38,11 +38,12 @@ function containedProse(markdown: string): string {
   const texts = [...blocks].map(([{ type, content, info, map }, tokens]) => {
     if (type === "fence" || type === "code_block") return codeBlock(content, /^[\w+#-]*/.exec(info.trim())?.[0])
     const written = lines.slice(map?.[0], map?.[1]).join("\n").trimEnd()
-    if (!/<[a-z/!?]|!\[|\]:|\]\((?!https?:\/\/)|```|~~~|\$\$|\t/i.test(written)) return written
+    // As an item of a list, a block that starts with white space would move the item's margin.
+    if (!/^\s|^$|<[a-z/!?]|!\[|\]:|\]\((?!https?:\/\/)|```|~~~|\$\$|\t/i.test(written)) return written
     // On one line, since an empty line would end the HTML.
     const html = proseParser.renderer.render(tokens, proseParser.options, {})
     return `<div>${html.trimEnd().replaceAll("\n", "&#10;")}</div>`
   })
-  // A single line may be put after a field's name, where HTML does not start a block.
-  return texts.join("\n\n") + (texts[0]?.startsWith("<div>") ? "\n" : "")
+  // HTML needs a line of its own, and an empty one to end it.
+  return texts.join("\n\n") + (texts.at(-1)?.startsWith("<div>") ? "\n" : "")
 }

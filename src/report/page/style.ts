@@ -92,7 +92,7 @@ a { color: var(--busy) }
   .field { grid-template-columns: 90px minmax(0, 1fr) }
   .field:has(.field) { display: block }
   .field .field { display: block; padding-left: 12px }
-  .usage :is(th + th, td + td) { width: 56px }
+  .usage :is(th + th, td + td) { width: auto; padding-left: 8px }
   .row { grid-template-columns: 1fr 52px; gap: 0 10px }
   .row > :first-child { grid-column: 1 / -1 }
   .row > :nth-child(n + 4) { display: none }
