@@ -88,6 +88,13 @@ test.each(["partial", "failed", "stopped", "running"] as const)("a run that is %
   ])
 })
 
+test("the summary, which tells of what was not looked at, is in the run's annotation and notifications", () => {
+  const state = stateOf(started(), ended("completed", { findings: [], summary: "Half was too large." }))
+  expect(annotations(state)).toMatch(/::0 findings\.%0AHalf was too large\.$/)
+  const notes = validSarif(state)?.invocations[0]?.toolExecutionNotifications
+  expect(notes).toEqual([{ level: "note", message: { text: "Half was too large." } }])
+})
+
 test("a result without findings is not passed off as a clean scan", () => {
   const run = validSarif(stateOf(started(), ended("completed", "Three bugs.")))
   expect(run?.invocations[0]?.toolExecutionNotifications).toMatchObject([{ level: "warning" }])

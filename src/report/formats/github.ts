@@ -20,7 +20,7 @@ const TITLE_CHARACTERS = 250
 
 /** The workflow commands: one annotation for the run, then one for each finding that GitHub has room for. */
 export function annotations(state: RunState): string {
-  const findings = hasResult(state) ? findingsOf(state.result, state.start.directory)?.findings : undefined
+  const { findings, summary } = findingsOf(state.result, state.start.directory) ?? {}
   const ofRun: Command = state.status === "completed" ? "notice" : "error"
   const used = { error: 0, warning: 0, notice: 0, [ofRun]: 1 }
   const shown: string[] = []
@@ -35,6 +35,7 @@ export function annotations(state: RunState): string {
     findings ? `${findingsTally(findings)}.` : hasResult(state) && "The result is in the job summary.",
     leftOut.length > 0 &&
       `GitHub shows ${ANNOTATIONS_OF_A_KIND} annotations of a kind, which leaves ${counted(leftOut.length, "finding")} to the log and the job summary.`,
+    summary,
     ...problemLines(state.problems),
   ]
   const title = `${oneLine(state.start.name, 80)}: ${state.status}`

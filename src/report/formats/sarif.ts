@@ -16,7 +16,7 @@ const KINDS: Record<Level, string> = { error: "A serious finding", warning: "A f
 /** A run as a SARIF 2.1.0 log, with the properties that GitHub's code scanning requires. */
 export function sarifLog(state: RunState, version: string) {
   const { name, runId, at, directory } = state.start
-  const found = hasResult(state) ? findingsOf(state.result, directory) : undefined
+  const found = findingsOf(state.result, directory)
   const findings = found?.findings ?? []
   const workflow = oneLine(name, 80)
   const rules = new Map<string, ReturnType<typeof ruleOf>>()
@@ -37,7 +37,7 @@ export function sarifLog(state: RunState, version: string) {
       hasResult(state) && !found && "The result has no list of findings. It is in this run's properties.",
       leftOut > 0 && `The ${leftOut} least severe findings are left out, as GitHub takes at most ${MAX_RESULTS}.`,
     ]),
-    ...notify("note", [...cacheLines(state), ...state.notes]),
+    ...notify("note", [found?.summary, ...cacheLines(state), ...state.notes]),
   ]
   const invocation = {
     executionSuccessful: state.status === "completed",

@@ -24,7 +24,9 @@ export interface Finding {
 export interface Findings {
   /** The most severe first. */
   findings: Finding[]
-  /** The result's other fields. */
+  /** It may tell of what was not looked at. */
+  summary?: string
+  /** All of the result but its findings. */
   rest: Field[]
 }
 
@@ -64,6 +66,7 @@ export function findingsOf(result: unknown, directory: string): Findings | undef
   const findings = [list[1]].flat(3).map((item) => findingOf(item, locate))
   return {
     findings: findings.sort((a, b) => rankOf(a.severity) - rankOf(b.severity)),
+    summary: textOf(fields.find(([name]) => name === "summary")?.[1]),
     rest: fields.filter((field) => field !== list),
   }
 }
