@@ -149,7 +149,8 @@ test.each(["\u3000\n\n<b>", "  a\n\n<b>", "a\n\n<b>"])("after the item %j, code 
 })
 
 test("ordinary Markdown is passed on as it was written", () => {
-  const report = "# Title\n\n- **a** [b](https://example.com)\n- `c`\n\n| a |\n| - |\n| b |\n\n```js\n<a>\n```"
+  const report =
+    "# Title\n\n- **a** [b](https://example.com)\n- `c` <https://example.com>\n\n| a |\n| - |\n| b |\n\n```js\n<a>\n```"
   expect(markdownReport(stateOf(started(), ended("completed", report)))).toContain(`## Result\n\n${report}`)
 })
 

@@ -39,7 +39,7 @@ function containedProse(markdown: string): string {
     if (type === "fence" || type === "code_block") return codeBlock(content, /^[\w+#-]*/.exec(info.trim())?.[0])
     const written = lines.slice(map?.[0], map?.[1]).join("\n").trimEnd()
     // As an item of a list, a block that starts with white space would move the item's margin.
-    if (!/^\s|^$|<[a-z/!?]|!\[|\]:|\]\((?!https?:\/\/)|```|~~~|\$\$|\t/i.test(written)) return written
+    if (!/^\s|^$|<(?!https?:\/\/)[a-z/!?]|!\[|\]:|\]\((?!https?:\/\/)|```|~~~|\$\$|\t/i.test(written)) return written
     // On one line, since an empty line would end the HTML.
     const html = proseParser.renderer.render(tokens, proseParser.options, {})
     return `<div>${html.trimEnd().replaceAll("\n", "&#10;")}</div>`
