@@ -83,6 +83,24 @@ export interface AgentOptions {
   cache?: boolean
   /** The folder that the worker starts in. */
   cwd?: string
+  /** Tools, such as `webfetch`. The step then gives `{ answer, calls }`, with what these really did. It needs a `schema`. */
+  withCalls?: string[]
+}
+
+/** A worker's use of a tool, as OpenCode saw it. */
+export interface Call {
+  tool: string
+  input: Record<string, unknown>
+  ok: boolean
+  /** Its result, or its error. */
+  output: string
+}
+
+/** Puts `text` in the place of `find`, which must be in the file once. With no `find`, it makes a new file. */
+export interface Edit {
+  file: string
+  find?: string
+  text: string
 }
 
 export interface ShellResult {
@@ -128,13 +146,13 @@ export interface SimulateOptions {
   args?: unknown
   /**
    * Answers a step: text or, with a schema, the value. To fail the step, throw or give `null`.
-   * Without it, each step is answered from its schema.
+   * Without it, each step is answered from its schema. `called` stands for the worker's use of a tool.
    */
-  agent?(prompt: string, options: AgentOptions): unknown
+  agent?(prompt: string, options: AgentOptions, called: (call: Call) => void): unknown
   /** Decides a plain-language condition. Without it, `agent` gets the judge's prompt and the verdict's schema. */
   judge?(condition: string, evidence: string): Verdict | Promise<Verdict>
   /** Answers `sh()`. No command is ever run; without this, each succeeds with no output. */
-  sh?(command: string): ShellAnswer | Promise<ShellAnswer>
+  sh?(command: string, edits?: Edit[]): ShellAnswer | Promise<ShellAnswer>
   /** Answers `ask()`. Without it, nobody is there. */
   ask?(question: string, choices: string[] | undefined): string | undefined | Promise<string | undefined>
   /** Gives what `contract()` returns. No contract is ever run; without this, each passes. */

@@ -24,6 +24,7 @@ declare namespace Workflow {
   }
 
   type AgentOptions = import("../src/types.js").AgentOptions
+  type Edit = import("../src/types.js").Edit
   type ShellResult = import("../src/types.js").ShellResult
   type Contract = import("../src/types.js").Contract
 }
@@ -74,6 +75,11 @@ declare function sh(
   command: string,
   options?: { cwd?: string; timeoutMs?: number; label?: string },
 ): Promise<Workflow.ShellResult>
+/** Runs it in a copy of the project that has `edits`, and is then removed. Gives `null` if the caller may not edit. */
+declare function sh(
+  command: string,
+  options: { isolation: "copy"; edits?: Workflow.Edit[]; cwd?: string; timeoutMs?: number; label?: string },
+): Promise<Workflow.ShellResult | null>
 declare function sh(command: TemplateStringsArray, ...values: unknown[]): Promise<Workflow.ShellResult>
 
 /** Asks a person. With nobody there it gives the default; with no default the run stops, and can be resumed. */

@@ -1,4 +1,4 @@
-import type { ShellResult } from "../types.ts"
+import type { Edit, ShellResult } from "../types.ts"
 import type { ContractEvent } from "./contract-events.ts"
 import type { FileEdit, Outcome, Problem, Usage } from "./events.ts"
 import type { AgentStep, StepOptions } from "./host.ts"
@@ -10,6 +10,8 @@ export interface ShellOptions {
   timeoutMs?: number
   /** Laid over the variables of this process. */
   env?: Record<string, string>
+  /** Runs it in a private copy of the project, with these edits. */
+  inCopyWith?: Edit[]
 }
 
 /** A worktree that one step has to itself. */

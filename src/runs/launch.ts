@@ -7,6 +7,7 @@ import { Sessions } from "../engine/replay/sessions.ts"
 import { Run } from "../engine/run.ts"
 import { FileWatcher } from "../git/watch.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
+import { runInCopy } from "../git/worktree/run-in-copy.ts"
 import { isolate } from "../git/worktree/worktree.ts"
 import { type Diagnostic, ScriptError } from "../script/diagnostics/diagnostic.ts"
 import type { Script } from "../script/script.ts"
@@ -106,7 +107,10 @@ function serve(run: Run, request: RunRequest): void {
 
 function realMachine(directory: string, runFolder: string): Machine {
   return {
-    shell: (command, options, signal) => runShell(command, { env: environmentIn(options.cwd), ...options }, signal),
+    shell(command, { inCopyWith: edits, ...options }, signal) {
+      const run = (cwd: string) => runShell(command, { env: environmentIn(cwd), ...options, cwd }, signal)
+      return edits ? runInCopy({ cwd: options.cwd, runFolder, edits }, run, signal) : run(options.cwd)
+    },
     files: new FileWatcher(directory),
     isolate: (id, label, signal) => isolate({ directory, runFolder, id, label, signal }),
     contract: (spec, context) => runContract(spec, context, { directory, runFolder }),

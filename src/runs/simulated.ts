@@ -2,7 +2,7 @@ import type { AgentStep, Host, Turn } from "../engine/host.ts"
 import type { Machine } from "../engine/machine.ts"
 import { NO_USAGE } from "../engine/usage.ts"
 import { sampleFor } from "../script/schema/sample.ts"
-import type { SimulateOptions } from "../types.ts"
+import type { Call, SimulateOptions } from "../types.ts"
 import { unlessAborted } from "../util/abort.ts"
 import { messageOf } from "../util/errors.ts"
 
@@ -46,8 +46,10 @@ async function answer(step: AgentStep, sent: string, answers: Answers): Promise<
   }
 }
 
-function work({ options, label }: AgentStep, prompt: string, { agent }: Answers): unknown {
-  if (agent) return agent(prompt, options)
+function work({ options, label, onCall }: AgentStep, prompt: string, { agent }: Answers): unknown {
+  const called = ({ ok, ...call }: Call) =>
+    onCall?.({ ...call, id: "", status: ok ? "done" : "failed", startedAt: 0, writes: "no", files: [] })
+  if (agent) return agent(prompt, options, called)
   return options.schema === undefined ? `(the answer of "${label}")` : JSON.stringify(sampleFor(options.schema))
 }
 
@@ -60,8 +62,8 @@ async function verdict(step: AgentStep, sent: string, answers: Answers): Promise
 /** A machine on which nothing is run and no file changes. */
 export function simulatedMachine(answers: Answers, directory: string): Machine {
   return {
-    async shell(command, _options, signal) {
-      const given = (await unlessAborted(Promise.resolve(answers.sh?.(command)), signal)) ?? ""
+    async shell(command, { inCopyWith }, signal) {
+      const given = (await unlessAborted(Promise.resolve(answers.sh?.(command, inCopyWith)), signal)) ?? ""
       const { exitCode = 0, stdout = "", stderr = "" } = typeof given === "string" ? { stdout: given } : given
       return { exitCode, stdout, stderr, ok: exitCode === 0 }
     },

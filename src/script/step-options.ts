@@ -33,10 +33,20 @@ const AgentFields = z.partial(
     from: z.string(),
     cache: z.boolean(),
     cwd: z.string(),
+    withCalls: z.array(z.string()),
   } satisfies Record<keyof AgentOptions, unknown>),
 )
 export const AGENT_OPTIONS = Object.keys(AgentFields.shape)
-const ShellOptions = z.partial(z.object({ label: text, cwd: z.string(), timeoutMs: milliseconds }))
+const Edit = z.strictObject({ file: z.string(), find: z.optional(z.string().check(z.minLength(1))), text: z.string() })
+const ShellOptions = z.partial(
+  z.object({
+    label: text,
+    cwd: z.string(),
+    timeoutMs: milliseconds,
+    isolation: z.literal("copy"),
+    edits: z.array(Edit),
+  }),
+)
 const AskOptions = z.partial(z.object({ label: text, choices: z.array(text), default: z.unknown() }))
 
 /** Scripts leave an option out by giving `null`, `""`, `false`, a time-out of 0 or an isolation of "none". */

@@ -14,6 +14,7 @@ import { briefingText } from "./evidence.ts"
 import { StepInputs } from "./inputs.ts"
 import type { Performed } from "./running.ts"
 import { labelFor, type MakeStep } from "./step.ts"
+import { checkWithCalls, withCalls } from "./with-calls.ts"
 
 /** `agent()`. */
 export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options: given }, context) => {
@@ -23,6 +24,7 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
   }
   const { schema, agentType, model, effort, isolation, merge, tools } = options
   if (schema !== undefined) compileSchema(schema)
+  checkWithCalls(options)
   const label = labelFor(options.label, prompt)
   const text = prompt + briefingText(briefings, prompt, context.resultOf)
   const attached = options.context === undefined ? [] : [contextBlock(options.context)]
@@ -36,12 +38,25 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
     label,
     phase: options.phase,
     prompt: text,
-    identity: [text, options.label, schema, agentType, model, effort, isolation, merge, tools, ...used],
+    identity: [
+      text,
+      options.label,
+      schema,
+      agentType,
+      model,
+      effort,
+      isolation,
+      merge,
+      tools,
+      ...used,
+      ...(options.withCalls ?? []),
+    ],
     agent,
-    perform: (id, signal, earlier) =>
-      withCache(context, { ...agent, id, kind, prompt, earlier, fromScript: true }, signal, (step) =>
-        runAgentStep(context, step, signal),
-      ),
+    perform(id, signal, earlier) {
+      const step = { ...agent, id, kind, prompt, earlier, fromScript: true }
+      const run = (step: AgentStep) => runAgentStep(context, step, signal)
+      return options.withCalls ? withCalls(step, run) : withCache(context, step, signal, run)
+    },
   }
 }
 
