@@ -1,3 +1,5 @@
+import { flag, READ_ONLY, record, SECRETS, text } from './lib/common.js'
+
 export const meta = {
   name: 'fix-tests',
   description: 'Fixes the code until the tests pass, with the tests as they are, and has the fix reviewed',
@@ -8,8 +10,9 @@ export const meta = {
   ],
   args: {
     type: ['object', 'string'],
-    description: 'The test command, as text or as { "test_command": "…" }. Without one, it is looked up',
+    description: 'What to fix, in words, or the test command. Without a command, one is looked up',
     properties: {
+      mission: { type: 'string', description: 'What to fix, in any language' },
       test_command: { type: 'string' },
       max_rounds: { type: 'integer', minimum: 1, default: 8 },
       allow_paths: { type: 'array', items: { type: 'string' }, minItems: 1 },
@@ -19,33 +22,44 @@ export const meta = {
   },
 }
 
-const COMMAND = {
-  type: 'object',
-  properties: { command: { type: 'string', description: 'Empty if the project has no tests' } },
-  required: ['command'],
-}
+const RUNNER = /^((npm|pnpm|yarn|bun) (run \S+|test)|(go|cargo|deno|dotnet|mvn|gradle|mix|swift) test|make (test|check)|node --test|(uv run |poetry run |python3? -m )?(pytest|unittest)|(npx )?(jest|vitest run|mocha)|\.\/\S+)(?= |$)/
+/** After a runner, flags and paths are its arguments. A bare word may begin a sentence, as in "pytest is failing". */
+const isPlainCommand = (typed) => RUNNER.test(typed) && typed.replace(RUNNER, '').split(' ').every((word) => /^$|^-[ -~]*$|^[!-~]*[/.:=][!-~]+$|^\w+\/$/.test(word))
+/** The shell would run some words without complaint, and they would pass for green tests. */
+const couldBeCommand = (typed) => /^[!-~]+(\s|$)/.test(typed) && !/^(test|true|echo|help|time|wait|set|let|type|read|export|which)(\s+[^-\s][^&|;]*)?$/.test(typed)
 
-const { test_command, max_rounds, allow_paths } = typeof args === 'string' ? { test_command: args.trim() } : args
+const FOUND = record({
+  isCommand: flag("The user's text is, as it stands, a shell command that runs tests. False for words, or if there is no text"),
+  command: text('Empty if the project has no tests'),
+})
 
-async function findCommand() {
+async function findCommand(words, mayBeCommand) {
   const found = await agent(
     `Find the shell command that runs this project's tests once, from this folder, with no watch mode and no install.
-Look at its manifest, Makefile, CI configuration and README.`,
-    { label: 'find the test command', tools: ['read', 'grep', 'glob', 'list'], schema: COMMAND },
+Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe context is what the user typed. If it names certain tests, give the command that runs those.' : ''}`,
+    { label: 'find the test command', context: words, tools: READ_ONLY, schema: FOUND },
   )
-  if (!found?.command.trim()) throw new Error('No test command was found. Give one: /workflow fix-tests npm test')
-  return found.command
+  if (mayBeCommand && found?.isCommand && couldBeCommand(words)) return { command: words }
+  const command = found?.command.trim()
+  if (!command || command === words) throw new Error('No test command was found. Give one: /workflow fix-tests {"test_command": "npm test"}')
+  return { command, words }
+}
+
+async function understand() {
+  if (typeof args === 'string') return isPlainCommand(args.trim()) ? { command: args.trim() } : findCommand(args.trim(), true)
+  return args.test_command ? { command: args.test_command, words: args.mission } : findCommand(args.mission?.trim(), false)
 }
 
 phase('Find')
-const command = test_command || (await findCommand())
+const { command, words } = await understand()
+const { max_rounds, allow_paths } = typeof args === 'string' ? {} : args
 
 phase('Fix')
 return await contract({
-  mission: 'Make the failing tests pass by fixing their cause in the code.',
+  mission: `Make the failing tests pass by fixing their cause in the code.${words ? `\nThe user says: ${words}` : ''}`,
   test_command: command,
   only_if_failing: true,
   max_rounds,
   allow_paths,
-  block_paths: ['.env', '.env.*'],
+  block_paths: SECRETS,
 })

@@ -1,10 +1,13 @@
+import { counted, inShort, list, READ_ONLY, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+
 export const meta = {
   name: 'migrate',
-  description: 'Finds every place that a migration touches, and carries out each under its own contract',
+  description: 'Finds every place that a migration touches, changes each under a contract, and searches for what is left',
   whenToUse: 'For one mechanical change in many files, where tests cover the behaviour',
   phases: [
     { title: 'Find', detail: 'The sites, in groups that can change on their own' },
     { title: 'Migrate', detail: 'One contract for each, in its own worktree, merged when it passes' },
+    { title: 'Search', detail: 'For the old form, in every file' },
   ],
   args: {
     type: ['object', 'string'],
@@ -20,59 +23,95 @@ export const meta = {
 }
 
 const MAX_SITES = 40
-const SURVEY = {
-  type: 'object',
-  properties: {
-    test_command: { type: 'string', description: "Runs the project's tests once. Empty if it has none" },
-    sites: {
-      type: 'array',
-      items: {
-        type: 'object',
-        properties: {
-          files: { type: 'array', items: { type: 'string', minLength: 1 }, minItems: 1 },
-          change: { type: 'string', description: 'What has to change in these files' },
-        },
-        required: ['files', 'change'],
-      },
-    },
-  },
-  required: ['test_command', 'sites'],
-}
+const MAX_LEFTOVERS = 100
+/** How a contract ends when it needs a change that is another's. */
+const MAY_NEED_OTHERS = ['stuck', 'blocked', 'out-of-rounds', 'conflict', 'failed-after-merge']
+
+const name = { type: 'string', minLength: 1 }
+const SURVEY = record({
+  test_command: text("Runs the project's tests once. Empty if it has none"),
+  oldForms: list(name, { minItems: 1, maxItems: 10, description: 'Exact texts, not patterns, that should be nowhere once the migration is done' }),
+  sites: list(
+    record({
+      files: list(name, { minItems: 1 }),
+      change: text('What has to change in these files'),
+      shared: list(name, { description: "The project's own functions, types or modules that this site defines or uses, and whose name or signature changes" }),
+    }),
+  ),
+})
 
 const { task, test_command, max_rounds = 4 } = typeof args === 'string' ? { task: args } : args
+
+const joined = (sites) => ({
+  files: [...new Set(sites.flatMap(({ files }) => files))],
+  change: sites.map(({ change }) => change).join('\n'),
+  shared: sites.flatMap(({ shared }) => shared),
+})
+
+/** Sites that share a file, or a name that changes, cannot pass the tests apart. */
+function keptTogether(sites) {
+  let groups = []
+  for (const site of sites) {
+    const tied = groups.filter((group) => ['files', 'shared'].some((key) => group[key].some((each) => site[key].includes(each))))
+    groups = [...groups.filter((group) => !tied.includes(group)), joined([...tied, site])]
+  }
+  return groups
+}
+
+async function findLeftovers(forms) {
+  const found = new Set()
+  for (const form of forms.flatMap((each) => each.trim().split('\n')[0] || [])) {
+    // `getUser` is not left over in `getUserById`.
+    const pattern = `${/^\w/.test(form) ? '(^|[^[:alnum:]_])' : ''}${form.replace(/[\\^$.*+?()[{|]/g, '\\$&')}${/\w$/.test(form) ? '($|[^[:alnum:]_])' : ''}`
+    const { exitCode, stdout, stderr } = await sh`git grep --untracked --no-color --no-column -I -n -z -E -e ${pattern}`
+    if (exitCode > 1) found.add(`The search for ${form} failed: ${stderr.split('\n')[0]}`)
+    // The lines themselves stay out of the result, since one may hold a secret.
+    for (const [, file, line] of stdout.matchAll(/^([^\0\n]+)\0(\d+)\0/gm)) found.add(`${file}:${line}: ${form}`)
+  }
+  return [...found]
+}
 
 phase('Find')
 const survey = await agent(
   `This migration is planned: ${task}
 
-Find every site that it touches, with paths relative to this folder. A site is a group of files that can change
-on its own and leave the tests passing: usually one file, with its test if that must change too. No file is in two sites.`,
-  { label: 'find the sites', tools: ['read', 'grep', 'glob', 'list'], schema: SURVEY },
+Find every site that it touches, in docs and configuration too, with paths relative to this folder. A site is a group of files that can
+change on its own and leave the tests passing: often one file with its test. A definition that is renamed or changed is in one site with all its users.`,
+  { label: 'find the sites', tools: READ_ONLY, schema: SURVEY },
 )
 if (!survey) throw new Error('The search for sites failed, so nothing was changed.')
-const { sites } = survey
-if (sites.length === 0) return { summary: 'Nothing needs migrating.', sites: [] }
-if (sites.length > MAX_SITES) {
-  throw new Error(`There are ${sites.length} sites, and one run takes ${MAX_SITES}. Narrow the task to a folder.`)
-}
+const sites = keptTogether(survey.sites.map((site) => ({ ...site, files: site.files.map((file) => file.replace(/^\.\//, '')) })))
+if (sites.length > MAX_SITES) throw new Error(`There are ${sites.length} sites, and one run takes ${MAX_SITES}. Narrow the task to a folder.`)
 const command = test_command || survey.test_command.trim()
-if (!command) throw new Error('No test command was found. Give one: { "task": "…", "test_command": "npm test" }')
+if (!command && sites.length > 0) throw new Error('No test command was found. Give one: { "task": "…", "test_command": "npm test" }')
 
-phase('Migrate')
-const reports = await mapParallel(sites, ({ files, change }) =>
+const migrate = ({ files, change }, label = files[0]) =>
   contract({
-    label: files[0],
-    mission: `${task}\n\nYour part is ${files.join(', ')}: ${change}\nOther workers are migrating the other files.`,
+    label,
+    mission: `${task}\n\nYour part is ${files.join(', ')}: ${change}\nOther files are not yours to migrate.`,
     test_command: command,
     acceptance: [`The migration is complete in ${files.join(', ')}, and behaviour is otherwise unchanged.`],
     allow_paths: files,
+    block_paths: SECRETS,
     max_rounds,
-  }),
-)
+  })
 
-const results = sites.map(({ files }, index) => {
-  const { status = 'failed', summary, evidence, testChanges, said, diffStat, undo, putBack, worktree } = reports[index] ?? {}
-  return { files, status, summary, evidence, testChanges, said, diffStat, undo, putBack, worktree }
-})
-const passed = results.filter(({ status }) => status === 'passed')
-return { summary: `${passed.length} of ${sites.length} sites migrated.`, sites: results }
+phase('Migrate')
+const reports = await mapParallel(sites, (site) => migrate(site))
+let results = sites.map((site, index) => ({ site, ...inShort(reports[index]) }))
+const failed = results.filter(({ status }) => MAY_NEED_OTHERS.includes(status))
+if (failed.length > 1) {
+  const site = joined(failed.map(({ site }) => site))
+  const [together] = await parallel([() => migrate(site, 'the failed sites together')])
+  results = [...results.filter((result) => !failed.includes(result)), { site, ...inShort(together) }]
+}
+
+phase('Search')
+const left = await findLeftovers(survey.oldForms)
+const leftovers = left.length > MAX_LEFTOVERS ? [...left.slice(0, MAX_LEFTOVERS), `and ${left.length - MAX_LEFTOVERS} more`] : left
+const searched = survey.oldForms.map((form) => JSON.stringify(form)).join(', ')
+const summary = sentences(
+  sites.length > 0 ? `${results.filter(({ status }) => status === 'passed').length} of ${results.length} sites migrated.` : 'No site was found.',
+  left.length > 0 ? `A search for ${searched} still finds ${counted(left.length, 'place')}.` : `A search for ${searched} finds nothing left.`,
+)
+return { summary, ...unlessEmpty({ leftovers }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }

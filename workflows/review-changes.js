@@ -1,128 +1,143 @@
+import { findChanges, readWords } from './lib/changes.js'
+import { bySeverity, counted, FINDING, flag, list, orNull, READ_ONLY, record, sentences, text, unlessEmpty } from './lib/common.js'
+import { findRunner, prove } from './lib/proof.js'
+
 export const meta = {
   name: 'review-changes',
-  description: 'Reviews a git diff by concern, merges duplicates, and keeps the findings that survive a challenge',
+  description: 'Reviews a branch by concern, challenges each finding, and proves the serious ones with a failing test',
   whenToUse: 'Before a commit or a pull request',
   phases: [
     { title: 'Review', detail: 'One reviewer for each concern' },
     { title: 'Merge', detail: 'Findings about the same fault become one' },
     { title: 'Challenge', detail: 'Another worker tries to refute each' },
+    { title: 'Prove', detail: 'A test that fails, and passes with a fix, in a copy of the project' },
   ],
   args: {
-    type: 'object',
+    type: ['object', 'string'],
+    description: 'A ref, a range, a path or a focus. With nothing, the branch against its base, with uncommitted work',
     properties: {
-      base: { type: 'string', default: 'HEAD', description: 'The commit or branch to compare with' },
+      base: { type: 'string', description: 'The commit or branch to compare with, or a range' },
+      path: { type: 'string', description: 'Only changes to this file or folder' },
+      focus: { type: 'string', description: 'What to look at most closely' },
       concerns: { type: 'array', items: { type: 'string' }, minItems: 1 },
+      prove: { type: 'boolean', default: true, description: "With false, none of the project's code is run" },
     },
+    default: {},
   },
 }
 
 const CONCERNS = [
-  'correctness: wrong results, missed edge cases, races, broken callers',
+  'correctness: wrong results, missed edge cases, races, broken callers, code that does not do what its commit message says',
   'security: injection, missing checks, leaked secrets',
   'tests: changed behaviour with no test, and tests that cannot fail',
   'design: needless complexity, duplicated logic, slow paths',
 ]
-const SEVERITIES = ['high', 'medium', 'low']
-const MAX_DIFF = 60_000
+const MAX_FINDINGS = 10
+const MAX_CHALLENGES = 30
+const MAX_PROOFS = 6
 
-const FINDINGS = {
-  type: 'object',
-  properties: {
-    findings: {
-      type: 'array',
-      maxItems: 10,
-      items: {
-        type: 'object',
-        properties: {
-          file: { type: 'string' },
-          line: { type: 'integer' },
-          severity: { enum: SEVERITIES },
-          title: { type: 'string' },
-          detail: { type: 'string', description: 'What goes wrong and when, and the fix' },
-        },
-        required: ['file', 'line', 'severity', 'title', 'detail'],
-      },
-    },
-  },
-  required: ['findings'],
-}
-const DUPLICATES = {
-  type: 'object',
-  properties: { groups: { type: 'array', items: { type: 'array', items: { type: 'integer' } } } },
-  required: ['groups'],
-}
-const CHALLENGE = {
-  type: 'object',
-  properties: { real: { type: 'boolean' }, reason: { type: 'string' } },
-  required: ['real', 'reason'],
+const FINDINGS = record({ findings: list(record({ file: text('As the list of files has it'), ...FINDING }), { maxItems: MAX_FINDINGS }) })
+const DUPLICATES = record({ groups: list(list({ type: 'integer' })) })
+const CHALLENGE = record({
+  reason: text('Three sentences at most'),
+  real: { type: 'boolean' },
+  testable: flag('It is wrong behaviour that a test could show, and not a matter of design or of missing tests'),
+})
+
+const given = typeof args === 'string' ? await readWords(args.trim()) : { ...args, ref: args.base }
+const { focus, concerns = CONCERNS } = given
+const { title, messages, parts, skipped, isCheckedOut } = await findChanges(given)
+if (parts.length + skipped.length === 0) {
+  return { summary: `Nothing has changed ${title}. To review the last commit, give HEAD~1.`, findings: [], refuted: [] }
 }
 
-const { base, concerns = CONCERNS } = args
-
-const diff = await sh`git diff --no-color --no-ext-diff --merge-base --end-of-options ${base} --`
-if (!diff.ok) throw new Error(`git cannot compare with "${base}": ${diff.stderr.split('\n')[0]}`)
-const untracked = (await sh('git -c core.quotePath=false ls-files --others --exclude-standard')).stdout.trim()
-if (!diff.stdout && !untracked) return { findings: [], refuted: [], summary: `Nothing has changed since ${base}.` }
-
-const fileNames = diff.stdout.match(/^diff --git .*/gm) ?? []
-const changes = [
-  diff.stdout.length <= MAX_DIFF
-    ? diff.stdout
-    : `The diff is too long to quote. Read it file by file, with git diff --merge-base ${base}:\n${fileNames.join('\n')}`,
-  untracked && `New files, to be read whole:\n${untracked}`,
-].join('\n')
+// All steps about one part get the same context, files and tools, so the provider bills them once.
+const about = ({ names, diff, files }) => ({
+  context: `Commit messages:\n${messages || '(none)'}\n\nFiles under review:\n${names.join('\n')}\n\n${diff}`,
+  files,
+  tools: READ_ONLY,
+})
+const onDisk = isCheckedOut ? '' : '\nThe files on disk are from another commit. Where they differ, go by the diff.'
 
 phase('Review')
-// The changes come first, so that the reviewers share a prefix that the provider can cache.
-const reviews = await parallel(
-  concerns.map((concern) => () =>
-    agent(
-      `These changes are under review:\n${changes}
-
-Review them for one concern only, ${concern}. Read the code around them as needed, and change nothing.
-Report only faults that these changes bring in and that you can point to. No findings is a good answer.`,
-      { label: `review: ${concern.split(':')[0]}`, agentType: 'explore', schema: FINDINGS },
-    ),
+const jobs = parts.flatMap((part, index) =>
+  concerns.map((concern) => ({ part, concern, name: concern.split(':')[0] + (parts.length > 1 ? ` (part ${index + 1})` : '') })),
+)
+const reviews = await mapParallel(jobs, ({ part, concern, name }) =>
+  agent(
+    `Review these changes: the diff, and any attached files, which are new. Keep to one concern, ${concern}.${focus ? `\nThe user asks you to focus on: ${focus}` : ''}
+Read the code around them as needed.${onDisk}
+Report only faults that these changes bring in and that you can point to, by their line in the new file. No findings is a good answer.
+"high" is a wrong result, lost data or a security hole in ordinary use; "medium" is the same in a rare case; all else is "low".`,
+    { label: `review: ${name}`, ...about(part), schema: FINDINGS },
   ),
 )
-const reported = reviews
-  .flatMap((review) => review?.findings ?? [])
-  .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
+const lost = jobs.filter((_, index) => !reviews[index])
+if (jobs.length > 0 && lost.length === jobs.length) throw new Error('Nothing was reviewed, since every reviewer failed.')
+const notReviewed = [
+  ...lost.map(({ name, part }) => `${name}: its reviewer failed, on ${part.names.join(', ')}`),
+  ...jobs.filter((_, index) => reviews[index]?.findings.length === MAX_FINDINGS).map(({ name }) => `${name}: any faults past the first ${MAX_FINDINGS}`),
+  ...skipped,
+]
+const reported = jobs
+  .flatMap(({ part }, index) => reviews[index]?.findings.map((finding) => ({ finding, part })) ?? [])
+  .sort((a, b) => bySeverity(a.finding, b.finding))
 
 phase('Merge')
 const duplicates =
-  reported.length > 1
-    ? await agent(
-        `Group the numbers of the findings that describe the same fault. Leave out a finding that has no duplicate.
-${reported.map((finding, number) => `${number}: ${finding}`).join('\n')}`,
-        { label: 'merge duplicates', tools: [], schema: DUPLICATES },
-      )
-    : null
+  reported.length > 1 &&
+  (await orNull(
+    agent('Group the numbers of the findings that describe the same fault. Leave out a finding that has no duplicate.', {
+      label: 'merge duplicates',
+      context: reported.map(({ finding }, number) => ({ number, ...finding })),
+      tools: [],
+      schema: DUPLICATES,
+    }),
+  ))
 // The first of each group is its most severe.
-const repeats = new Set(
-  (duplicates?.groups ?? []).flatMap((group) =>
-    [...new Set(group)].filter((number) => reported[number]).sort((a, b) => a - b).slice(1),
-  ),
+const repeats = (duplicates?.groups ?? []).flatMap((group) =>
+  [...new Set(group)].filter((number) => reported[number]).sort((a, b) => a - b).slice(1),
 )
-const distinct = reported.filter((_, number) => !repeats.has(number))
+const distinct = reported
+  .filter((_, number) => !repeats.includes(number))
+  .map((each, index) => ({ ...each, name: `#${index + 1} ${each.finding.file}:${each.finding.line}`.slice(0, 150) }))
 
 phase('Challenge')
-const challenges = await mapParallel(distinct, (finding) =>
+const challenges = await mapParallel(distinct.slice(0, MAX_CHALLENGES), ({ finding, part, name }) =>
   agent(
-    `A reviewer of the changes since ${base} claims this fault: ${finding}
-Try to refute it. Read the code, its callers and its tests, and change nothing. It is real only if you can trace how it happens.`,
-    { label: `challenge: ${finding.file}:${finding.line}`, agentType: 'explore', schema: CHALLENGE },
+    `A reviewer of these changes claims this fault: ${finding}
+Try to refute it. Read the code, its callers and its tests. It is real only if you can trace how it happens.${onDisk}`,
+    { label: `challenge: ${name}`, ...about(part), schema: CHALLENGE },
   ),
 )
+const judged = distinct.map((each, index) => ({ ...each, challenge: challenges[index] }))
+const standing = judged.filter(({ challenge }) => challenge?.real !== false)
 
-const findings = []
-const refuted = []
-for (const [index, finding] of distinct.entries()) {
-  const challenge = challenges[index]
-  if (challenge?.real === false) refuted.push({ title: finding.title, reason: challenge.reason })
-  else findings.push({ ...finding, confirmed: challenge !== null })
-}
-const missed = concerns.filter((_, index) => reviews[index] === null).map((concern) => concern.split(':')[0])
-const gap = missed.length > 0 ? ` Not reviewed: ${missed.join(', ')}.` : ''
+phase('Prove')
+const serious = standing.filter(({ finding, challenge }) => challenge?.testable && finding.severity !== 'low')
+let runner = {}
+if (!isCheckedOut) runner.why = 'these commits are not checked out'
+else if (given.prove === false) runner.why = 'proofs were turned off'
+else if (serious.length > 0) runner = await findRunner(serious.map(({ finding }) => finding.file))
+const proofs = await mapParallel(runner.why ? [] : serious, async ({ finding, name }, index) =>
+  index < MAX_PROOFS ? prove(finding, { runner, name, from: `challenge: ${name}`, messages }) : { why: `one run tries ${MAX_PROOFS} proofs` },
+)
 
-return { findings, refuted, summary: `${findings.length} of ${distinct.length} findings stand.${gap}` }
+const findings = standing.map((each) => {
+  const { why, ...evidence } = proofs[serious.indexOf(each)] ?? {}
+  const proof = evidence.test ? 'proved' : each.challenge ? 'argued' : 'unchecked'
+  return { ...each.finding, proof, confirmed: proof !== 'unchecked', ...evidence, ...(why && { notProvedBecause: why }) }
+})
+const refuted = judged.filter((each) => !standing.includes(each)).map(({ finding, challenge }) => ({ title: finding.title, reason: challenge.reason }))
+const tally = ['proved', 'argued', 'unchecked']
+  .map((proof) => [findings.filter((finding) => finding.proof === proof).length, proof])
+  .flatMap(([count, proof]) => (count > 0 ? `${count} ${proof}` : []))
+
+const summary = sentences(
+  `Reviewed ${counted(parts.flatMap(({ names }) => names).length, 'file')} changed ${title}${focus ? `, with a focus on "${focus}"` : ''}.`,
+  distinct.length > 0 ? `${findings.length} of ${distinct.length} findings stand${tally.length > 0 ? `: ${tally.join(', ')}` : ''}.` : 'No findings in what was reviewed.',
+  serious.length > 0 && runner.why && `No proof was tried, as ${runner.why}.`,
+  runner.isGreen === false && "The project's tests fail already, so no fix was held against them.",
+  notReviewed.length > 0 && `The review is not complete: see the ${counted(notReviewed.length, 'gap')} under "Not reviewed".`,
+)
+return { summary, findings, refuted, ...unlessEmpty({ notReviewed }) }

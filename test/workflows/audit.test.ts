@@ -1,0 +1,62 @@
+import { expect, test } from "vitest"
+import { useRepo } from "../git/use.ts"
+import { shellIn, simulated } from "./harness.ts"
+
+async function audit(root: string, args: unknown) {
+  const steps: Record<string, unknown> = {}
+  const report = await simulated("audit", {
+    args,
+    sh: shellIn(root),
+    agent(prompt, options) {
+      const [file = ""] = options.files ?? []
+      steps[file] = { prompt, ...options }
+      const findings = file.includes("中") ? [{ line: 1, severity: "high", title: "SQL", detail: "…" }] : []
+      return file.includes("lost")
+        ? null
+        : { findings, undecided: file.includes("unsure") ? "It depends on its caller" : "" }
+    },
+  })
+  return { ...report, steps }
+}
+
+test("every file is audited or named", async () => {
+  const files = {
+    "lib/lost.js": "x",
+    "lib/unsure.js": "x",
+    "lib/a.png": "\0",
+    "lib/big.js": "x\n".repeat(5000),
+    "other.js": "x",
+  }
+  const repo = useRepo({ ...files, "lib/.env": "x", "lib/kept.js": "x" })
+  repo.write({ "lib/中 文.js": "x", "lib/龙.js": "x", ".gitignore": "kept.js\nbuilt.js", "lib/built.js": "x" })
+  expect(await audit(repo.root, { question: "SQL?", path: "lib", max_files: 4 })).toMatchObject({
+    status: "partial",
+    result: {
+      summary: "Audited 3 of 8 files under `lib`: 1 finding. 1 undecided. 5 files not audited.",
+      findings: [{ file: "lib/中 文.js", line: 1 }],
+      undecided: ["lib/unsure.js: It depends on its caller"],
+      notAudited: [
+        /lost.js: its step failed/,
+        /.env: may hold/,
+        /a.png: binary/,
+        /big.js: too large/,
+        /龙.js: past max_files/,
+      ].map((line) => expect.stringMatching(line)),
+    },
+  })
+})
+
+test("a file's step is the same whatever the other files are, and however the folder is named", async () => {
+  const repo = useRepo({ "lib/m.js": "x", "z.js": "x" })
+  const { steps } = await audit(repo.root, "lib/ Any SQL")
+  expect(steps).toEqual({ "lib/m.js": expect.objectContaining({ cache: true, tools: [] }) })
+  repo.write({ "lib/a.js": "x" })
+  for (const args of ["Any SQL in lib/", "Any SQL"]) expect((await audit(repo.root, args)).steps).toMatchObject(steps)
+})
+
+test.each(["on lib/", "nowhere/ Any SQL", "lib/ Any SQL"])(
+  "%s is no clean audit when nothing is read",
+  async (args) => {
+    expect((await audit(useRepo({ "lib/lost.js": "x" }).root, args)).status).toBe("failed")
+  },
+)

@@ -1,0 +1,92 @@
+import { setImmediate } from "node:timers/promises"
+import { expect, test } from "vitest"
+import { parseContract } from "../../src/script/contracts/spec.ts"
+import { simulated } from "./harness.ts"
+
+const task = (id: string, after: string[] = [], file = `${id}.js`) => ({
+  id,
+  mission: `Do ${id}`,
+  files: [file],
+  after,
+  acceptance: [],
+  test_command: "make one",
+})
+const UNATTENDED = { task: "Add paging", unattended: true }
+
+async function run(
+  args: unknown,
+  plans: (object[] | null)[],
+  { answers = [] as string[], isGreen = true, isReviewed = true } = {},
+) {
+  const [events, prompts, questions]: [string[], string[], string[]] = [[], [], []]
+  const report = await simulated("implement", {
+    args,
+    agent(prompt, { label, files }) {
+      if (label === "review the whole") return isReviewed ? { missing: [], complete: true } : null
+      const tasks = plans[Math.min(prompts.push(`${files}: ${prompt}`), plans.length) - 1]
+      return tasks && { approach: "Simply.", test_command: "make all", tasks }
+    },
+    ask: (question) => answers[questions.push(question) - 1],
+    sh: (command) => ({ exitCode: (command === "make all" ? isGreen : command.includes("spec.md")) ? 0 : 1 }),
+    async contract(spec) {
+      const { label } = parseContract(spec)
+      events.push(`+${label}`)
+      await setImmediate()
+      events.push(`-${label}`)
+      if (label === "lost") throw new Error("lost")
+      return { status: label === "bad" ? "stuck" : "passed" }
+    },
+  })
+  return { ...report, events, prompts, questions }
+}
+
+test("tasks wait for those that they need or overlap, and the others run at once", async () => {
+  const { events, result } = await run(UNATTENDED, [
+    [task("c", ["a"]), task("a", [], "lib/"), task("b"), task("d", [], "./lib/d.js")],
+  ])
+  expect(events.slice(0, 2)).toEqual(["+a", "+b"])
+  for (const later of ["+c", "+d"]) expect(events.indexOf(later)).toBeGreaterThan(events.indexOf("-a"))
+  expect(result).toMatchObject({ passed: true, summary: expect.stringContaining("4 of 4 tasks") })
+})
+
+test("feedback gives a new plan, and only the approved one is carried out", async () => {
+  const answers = ["Change it", "Use cursors", "yes, but smaller", "Approve the plan"]
+  const { events, prompts, questions } = await run("spec.md", [[task("a")], [task("b")], [task("c")]], { answers })
+  expect(prompts).toEqual([/^spec.md: /, /Use cursors/, /but smaller/].map((words) => expect.stringMatching(words)))
+  expect([events, questions.at(-1)]).toEqual([["+c", "-c"], expect.stringMatching(/Do c.*make one.*make all/s)])
+})
+
+test.each([
+  ["nobody is there", "stopped", "Add paging", [task("a")], []],
+  ["the user cancels", "completed", "Add paging", [task("a")], ["Cancel"]],
+  ["the plan has a cycle", "failed", UNATTENDED, [task("a", ["b"]), task("b", ["a"])], []],
+  ["it needs an unknown task", "failed", UNATTENDED, [task("a", ["z"])], []],
+  ["the planner is lost", "failed", UNATTENDED, null, []],
+  ["the spec is missing", "failed", "nowhere.md", [task("a")], []],
+])("no work starts if %s", async (_, status, args, plan, answers) => {
+  expect(await run(args, [plan], { answers })).toMatchObject({ status, events: [] })
+})
+
+test("what needs a failed task is skipped and named, and what only overlaps it is not", async () => {
+  const plan = [
+    task("bad"),
+    task("lost"),
+    task("b", ["bad"]),
+    task("c", ["b"]),
+    task("d", ["lost"]),
+    task("e", [], "bad.js"),
+  ]
+  expect((await run(UNATTENDED, [plan])).result).toMatchObject({
+    passed: false,
+    summary: expect.stringContaining(
+      "1 of 6 tasks are done. Not done: bad (stuck), lost (failed), b (skipped), c (skipped), d (skipped).",
+    ),
+  })
+})
+
+test.each([{ isGreen: false }, { isReviewed: false }])("the whole does not pass with %j", async (how) => {
+  expect((await run(UNATTENDED, [[task("a")]], how)).result).toMatchObject({
+    passed: false,
+    summary: expect.stringMatching(/fails|not reviewed/),
+  })
+})

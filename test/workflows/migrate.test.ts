@@ -1,0 +1,60 @@
+import { expect, test } from "vitest"
+import { parseContract } from "../../src/script/contracts/spec.ts"
+import { carryOut } from "../contract/harness.ts"
+import { useRepo } from "../git/use.ts"
+import { shellIn, simulated } from "./harness.ts"
+
+const site = (file: string, ...shared: string[]) => ({ files: [file], change: "rename", shared })
+const survey = (sites: object[], test_command = "bash check.sh") => ({ test_command, oldForms: ["get_user"], sites })
+
+test.each([
+  ["knows that they share a name", ["get_user"], 1],
+  ["does not", [], 3],
+])(
+  "a rename across two files is done together when the survey %s, and the README is found",
+  async (_, shared, contracts) => {
+    const repo = useRepo({
+      "def.sh": "get_user() { echo ok; }\n",
+      "use.sh": ". ./def.sh; get_user\n",
+      "check.sh": "bash use.sh\n",
+      "读 我.md": "# Use\nCall get_user.\n",
+    })
+    let made = 0
+    const { result } = await simulated("migrate", {
+      args: { task: "Rename get_user to get_user_by_id", max_rounds: 1 },
+      agent: () => survey([site("def.sh", ...shared), site("./use.sh", ...shared)]),
+      sh: shellIn(repo.root),
+      async contract(spec) {
+        const rounds = [`perl -pi -e s/get_user/get_user_by_id/ ${parseContract(spec).allow_paths?.join(" ")}`]
+        return (await carryOut(repo, Object(spec), { id: `site-${made++}`, concurrent: contracts > 1, rounds })).report
+      },
+    })
+    expect(result).toMatchObject({
+      summary: '1 of 1 sites migrated. A search for "get_user" still finds 1 place.',
+      leftovers: ["读 我.md:2: get_user"],
+      sites: [{ files: ["def.sh", "use.sh"], status: "passed" }],
+    })
+    expect([made, repo.read("use.sh")]).toEqual([contracts, ". ./def.sh; get_user_by_id\n"])
+  },
+)
+
+test("a lost contract and a failed search are named", async () => {
+  const { result } = await simulated("migrate", {
+    args: "Rename it",
+    agent: () => survey([site("a.js"), site("lost.js")]),
+    sh: () => ({ exitCode: 128, stderr: "fatal: no" }),
+    contract(spec) {
+      if (JSON.stringify(spec).includes("lost.js")) throw new Error("lost")
+    },
+  })
+  expect(result).toMatchObject({
+    summary: expect.stringMatching(/^1 of 2 sites migrated/),
+    leftovers: ["The search for get_user failed: fatal: no"],
+    sites: [{ status: "passed" }, { status: "failed" }],
+  })
+})
+
+test.each([null, survey([site("a.js")], "")])("nothing starts after the survey %j", async (answer) => {
+  const { status, steps } = await simulated("migrate", { args: { task: "x" }, agent: () => answer })
+  expect([status, steps.length]).toEqual(["failed", 1])
+})

@@ -1,0 +1,219 @@
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, test } from "vitest"
+import type { AgentOptions, SimulateOptions } from "../../src/types.ts"
+import { useRepo } from "../git/use.ts"
+import { onRealMachine, shellIn, simulated } from "./harness.ts"
+
+const finding = (line: number, severity = "high") => ({
+  file: "add.sh",
+  line,
+  severity,
+  title: `at ${line}`,
+  detail: "…",
+})
+
+/** `work` is a branch with a commit and a draft, and `main` has gone on since. */
+function useBranch() {
+  const repo = useRepo({ "lib/a.js": "a\n", "b.js": "b\n" })
+  repo.sh(`git switch -qc work; echo committed >> lib/a.js; git commit -qam 'Make it so'
+    git switch -q main; echo theirs > c.js; git add c.js; git commit -qm other; git switch -q work`)
+  repo.write({ "b.js": "b\ndraft\n", "新 文件.js": "new\n" })
+  return repo
+}
+
+async function review(cwd: string, args?: unknown) {
+  const seen: (AgentOptions & { prompt: string })[] = []
+  const report = await simulated("review-changes", {
+    args,
+    sh: shellIn(cwd),
+    agent: (prompt, options) => seen.push({ prompt, ...options }) && { findings: [] },
+  })
+  const context = [...new Set(seen.map((step) => step.context))].join("\n")
+  const files = [...context.matchAll(/Files under review:\n(.*?)\n\n/gs)].flatMap(([, names = ""]) => names.split("\n"))
+  return { ...Object(report.result), error: report.problems[0]?.message, context, files, seen }
+}
+
+describe("what is reviewed", () => {
+  test("with nothing: the branch, its messages, drafts and new files", async () => {
+    const { root, sh } = useBranch()
+    const { files, context, seen, summary } = await review(root)
+    expect(files).toEqual(["b.js", "lib/a.js", "新 文件.js"])
+    expect(context).toMatch(/Make it so.*\+draft.*\+committed/s)
+    expect([seen[0].files, summary]).toEqual([["新 文件.js"], expect.stringContaining("3 files changed since main")])
+    sh("git switch -q --detach")
+    expect((await review(join(root, "lib"))).files).toEqual(["../b.js", "../lib/a.js", "../新 文件.js"])
+  })
+
+  test("a path, a ref, a range or a focus, none of which becomes an option or a command", async () => {
+    const { root, sh } = useBranch()
+    expect((await review(root, "lib/")).files).toEqual(["lib/a.js"])
+    expect((await review(root, "新 文件.js")).files).toEqual(["新 文件.js"])
+    expect((await review(root, { base: "HEAD" })).files).toEqual(["b.js", "新 文件.js"])
+    const other = await review(root, "work..main races")
+    expect([other.files, other.seen[0].prompt]).toEqual([["c.js"], expect.stringMatching(/races.*another commit/s)])
+    const words = "--output=x $(touch y) 注意并发"
+    expect((await review(root, words)).seen[0].prompt).toContain(words)
+    expect((await review(root, { base: "--output=x" })).error).toContain('no commit or branch "--output=x"')
+    expect((await review(root, "origin/mian")).error).toContain("no commit, branch or path")
+    expect(sh("ls")).not.toMatch(/^[xy]$/m)
+  })
+
+  test("no commit, one commit, the default branch, a branch that is ahead, and clones", async () => {
+    const { root, base, sh } = useRepo({ "a.js": "a\n" }, "git add -A")
+    expect((await review(root)).files).toEqual(["a.js"])
+    sh("git commit -qm first")
+    expect((await review(root)).summary).toContain("1 file changed in the first commit")
+    sh(
+      "echo b > 中.js; git add -A; git commit -qm second; git switch -qc next; git mv a.js z.js; git commit -qm third; git switch -q main",
+    )
+    expect(await review(root)).toMatchObject({ seen: [], summary: expect.stringContaining("Nothing has changed") })
+    expect((await review(root, "HEAD~1")).context).toContain('+++ "b/中.js"')
+    expect((await review(root, "next")).context).toContain("rename from a.js")
+    sh(`git clone -q . ../clone; git clone -q --depth 1 -b next "file://$PWD" ../shallow; git -C ../shallow switch -q --detach
+      git -C ../shallow remote remove origin; cd ../clone; git merge -q origin/next`)
+    expect((await review(join(base, "clone"))).summary).toContain("1 file changed since origin/main")
+    expect((await review(join(base, "shallow"))).error).toMatch(/Nothing was reviewed.*fetch-depth/)
+  })
+
+  test("of a huge change, each file is either reviewed or named", async () => {
+    const { root, write, sh } = useRepo({ "a.js": "a\n" })
+    const names = Array.from({ length: 10 }, (_, index) => `f${index}.js`)
+    write(Object.fromEntries(names.map((name) => [name, "some line\n".repeat(6000)])))
+    write({ "a.js": "long line\n".repeat(20_000), "a b.png": "\0" })
+    sh("git add -A")
+    write({ ".env": "KEY=1", "new.png": "\0", "min.js": "x".repeat(6000) })
+    const { files, notReviewed, summary, context } = await review(root, { concerns: ["bugs"] })
+    expect(files).toEqual(names.slice(0, 8))
+    expect(notReviewed.map((line: string) => line.replace(/: past.*/, "")).sort()).toEqual([
+      ".env: may hold secrets",
+      "a b.png: binary",
+      "a.js: its diff is too large",
+      "f8.js",
+      "f9.js",
+      "min.js: too large",
+      "new.png: binary, empty, deleted or a link",
+    ])
+    expect([summary, context.length < 8 * 81_000]).toEqual([expect.stringContaining("not complete"), true])
+  })
+})
+
+test("duplicates are merged, what is refuted is dropped, and lost steps are owned up to", async () => {
+  const sh = shellIn(useBranch().root)
+  const answers: Record<string, unknown> = {
+    "review: correctness": { findings: [finding(1, "low"), finding(9, "medium"), finding(5, "low")] },
+    "review: security": { findings: [finding(2)] },
+    "review: design": "No JSON, ever",
+    "merge duplicates": { groups: [[2, 0, 77]] },
+    "challenge: #1 add.sh:2": { real: true, testable: false, reason: "traced" },
+    "challenge: #2 add.sh:9": { real: false, testable: false, reason: "guarded" },
+  }
+  expect(await simulated("review-changes", { sh, agent: (_, { label = "" }) => answers[label] })).toMatchObject({
+    status: "partial",
+    result: {
+      summary: expect.stringMatching(/2 of 3 findings stand: 1 argued, 1 unchecked.*not complete/),
+      findings: [
+        { line: 2, proof: "argued", confirmed: true },
+        { line: 5, proof: "unchecked", confirmed: false },
+      ],
+      refuted: [{ title: "at 9", reason: "guarded" }],
+      notReviewed: [expect.stringMatching(/^tests: /), expect.stringMatching(/^design: /)],
+    },
+  })
+  expect((await simulated("review-changes", { sh, agent: () => null })).status).toBe("failed")
+})
+
+describe("the proof", () => {
+  const FIX = [{ file: "add.sh", find: "$1 - $2", text: "$1 + $2" }]
+  const SOUND = { file: "test/new.sh", test: '. ./add.sh; r=$(add 2 3); echo "got $r"; [ $r = 5 ]', fix: FIX }
+
+  /** Each attempt is for a finding of its own. The reader agrees with everything but the finding at `doubted`. */
+  async function prove(
+    attempts: object[],
+    { doubted = 0, all = "bash test/old.sh", one = "bash {file}", isPlanning = false } = {},
+  ) {
+    const repo = useRepo({
+      "add.sh": "add() { echo $(($1 + $2)); }\n",
+      "test/old.sh": ". ./add.sh; [ $(add 1 0) = 1 ]",
+    })
+    repo.write({ "add.sh": "add() { echo $(($1 - $2)); }\n" })
+    const state = () => [
+      repo.gitState(),
+      repo.sh("git status -s --ignored; git diff; git worktree list; git branch -a"),
+    ]
+    const before = state()
+    const agent: SimulateOptions["agent"] = (_, { label = "" }) => {
+      const line = Number(/:(\d+)$/.exec(label)?.[1])
+      if (label.startsWith("review")) return { findings: attempts.map((_, index) => finding(index + 1)) }
+      if (label.startsWith("merge")) return { groups: [] }
+      if (label.startsWith("challenge")) return { real: true, testable: true, reason: "traced" }
+      if (label.startsWith("find")) return { all, one }
+      if (label.startsWith("write")) return attempts[line - 1]
+      if (label.startsWith("mend")) return { file: "", test: "", fix: [] }
+      return { showsFault: true, expectsRightly: line !== doubted, reason: "Nothing asks for it." }
+    }
+    const path = "workflows/review-changes.js"
+    const report = await onRealMachine(repo, readFileSync(path, "utf8"), {
+      path,
+      agent,
+      isPlanning,
+      args: { concerns: ["bugs"] },
+    })
+    expect([report.problems, state()]).toEqual([[], before])
+    const { findings, summary } = Object(report.result)
+    return {
+      report,
+      findings,
+      summary,
+      outcomes: findings.map((each: Record<string, string>) => each.notProvedBecause ?? each.proof),
+    }
+  }
+
+  test("a real fault is proved, and a test that fails for another reason is not", async () => {
+    const { findings, outcomes } = await prove([
+      SOUND,
+      { ...SOUND, test: "exit 1" },
+      { ...SOUND, test: "if then" },
+      { ...SOUND, test: "true" },
+      { ...SOUND, file: "add.sh" },
+      { ...SOUND, test: ". ./add.sh; [ $(add 2 3) = 6 ]", fix: [{ ...FIX[0], text: "$1 * $2" }] },
+      SOUND,
+    ])
+    expect(findings[0]).toMatchObject({ proof: "proved", test: SOUND.test, testOutput: "got -1" })
+    expect(findings.slice(1).map(({ proof }: { proof: string }) => proof)).toEqual(Array(6).fill("argued"))
+    expect(outcomes.slice(1)).toEqual([
+      "the test still fails with the fix",
+      "the test still fails with the fix",
+      "the test passes on the code as it is",
+      "the fix must change the source, and no test",
+      "the fix breaks the project's own tests",
+      "one run tries 6 proofs",
+    ])
+  })
+
+  test("nor is one that the reader doubts, that does not load, or that writes over a file", async () => {
+    const unloaded = { ...SOUND, test: `echo ImportError; ${SOUND.test}` }
+    const { outcomes } = await prove([SOUND, unloaded, { ...SOUND, file: "test/old.sh" }], { doubted: 1 })
+    expect(outcomes).toEqual(
+      [/does not show it/, /did not load/, /did not load/].map((why) => expect.stringMatching(why)),
+    )
+  })
+
+  test("a runner that always fails proves nothing", async () => {
+    const { outcomes, summary } = await prove([SOUND], { all: "exit 1", one: "exit 1" })
+    expect([outcomes, summary]).toEqual([
+      ["the test still fails with the fix"],
+      expect.stringContaining("fail already"),
+    ])
+  })
+
+  test("a caller that may not edit is asked nothing, and gets a whole review with no proof", async () => {
+    const { report, outcomes, summary } = await prove([SOUND], { isPlanning: true })
+    expect([report.status, outcomes, summary]).toEqual([
+      "completed",
+      ["argued"],
+      expect.stringContaining("editing is not allowed"),
+    ])
+    expect(report.steps.filter(({ kind }) => kind === "agent")).toHaveLength(2)
+  })
+})

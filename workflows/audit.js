@@ -1,0 +1,72 @@
+import { bySeverity, counted, FINDING, list, record, sentences, text, unlessEmpty } from './lib/common.js'
+import { entries, hasFiles, literal, sortFiles } from './lib/git.js'
+
+export const meta = {
+  name: 'audit',
+  description: 'Puts one question to every file under a path. A later run pays only for the files that have changed',
+  whenToUse: 'To check a whole folder for one kind of fault, once or every day',
+  phases: [{ title: 'Audit', detail: 'One worker for each file' }],
+  args: {
+    type: 'object',
+    properties: {
+      question: { type: 'string', minLength: 1, description: 'What to look for. It may start with a folder, or end with "in" and one' },
+      path: { type: 'string', description: 'A file or folder. The default is this folder' },
+      include: { type: 'array', items: { type: 'string' }, description: 'Only names that end in one of these, such as ".py"' },
+      max_files: { type: 'integer', minimum: 1, default: 200 },
+    },
+    required: ['question'],
+    additionalProperties: false,
+  },
+}
+
+const MAX_FINDINGS = 20
+const ANSWER = record({
+  findings: list(record(FINDING), { maxItems: MAX_FINDINGS }),
+  undecided: text('What bears on the question but cannot be told from this file alone. Usually empty'),
+})
+
+async function readWords(words) {
+  const [, folder, rest] = /^(\S+\/)\s+(.+)$/s.exec(words) ?? []
+  if (folder) return { path: folder, question: rest }
+  const [, question, last] = /^(.+?)\s+(?:in|under|on)\s+(\S*\/[^\s?]*)\??$/s.exec(words) ?? []
+  return last && (await hasFiles(last)) ? { path: last, question } : { path: '.', question: words }
+}
+
+const { question, path } = args.path ? args : await readWords(args.question.trim())
+if (/^((in|under|on)\s+)?\S*\/\S*$|^\.$/.test(question)) throw new Error(`Say what to look for, as in: /workflow audit lib/ Is any SQL built from user input?`)
+
+const listed = entries(await sh`git ls-files -z --cached --others --exclude-standard --deduplicate -- ${literal(path)}`)
+const wanted = listed.filter((file) => args.include?.some((ending) => file.toLowerCase().endsWith(ending.replace(/^\*/, '').toLowerCase())) ?? true)
+if (wanted.length === 0) throw new Error(`There are no such files under "${path}", apart from any that git ignores.`)
+const { readable, skipped } = await sortFiles(wanted.sort())
+const files = readable.slice(0, args.max_files).map(({ file }) => file)
+
+phase('Audit')
+// A step rests on the question and its one file, so nothing else can take its answer out of the cache.
+const answers = await mapParallel(files, (file) =>
+  agent(
+    `Audit the attached file for this: ${question}
+
+Report each place in it that the user would want to hear of, in the language of the question. If there is none, or the question does not apply to this file, give no findings.`,
+    { label: file, files: [file], tools: [], cache: true, schema: ANSWER },
+  ),
+)
+
+const audited = files.map((file, index) => ({ file, ...answers[index] })).filter(({ findings }) => findings)
+if (files.length > 0 && audited.length === 0) throw new Error('No file was audited, since every step failed.')
+const findings = audited.flatMap(({ file, findings }) => findings.map((finding) => ({ ...finding, file }))).sort(bySeverity)
+const undecided = audited.flatMap(({ file, findings, undecided }) => [
+  ...(undecided.trim() ? [`${file}: ${undecided}`] : []),
+  ...(findings.length === MAX_FINDINGS ? [`${file}: it may have more than these ${MAX_FINDINGS} findings`] : []),
+])
+const notAudited = [
+  ...files.filter((_, index) => !answers[index]).map((file) => `${file}: its step failed`),
+  ...skipped,
+  ...readable.slice(args.max_files).map(({ file }) => `${file}: past max_files, which is ${args.max_files}`),
+]
+const summary = sentences(
+  `Audited ${audited.length} of ${counted(wanted.length, 'file')} under \`${path}\`: ${counted(findings.length, 'finding')}.`,
+  undecided.length > 0 && `${undecided.length} undecided.`,
+  notAudited.length > 0 && `${counted(notAudited.length, 'file')} not audited.`,
+)
+return { summary, question, findings, ...unlessEmpty({ undecided, notAudited }) }

@@ -1,0 +1,160 @@
+import { flag, inShort, list, orNull, READ_ONLY, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+
+export const meta = {
+  name: 'implement',
+  description: 'Plans a feature, has you approve the plan, carries out each task under a contract, and checks the whole',
+  whenToUse: 'For a feature or a spec that is too large for one /goal',
+  phases: [
+    { title: 'Plan', detail: 'Tasks and their checks, for you to approve or change' },
+    { title: 'Build', detail: 'One contract for each task, at once where they are independent' },
+    { title: 'Check', detail: 'The whole, against what was asked' },
+  ],
+  args: {
+    type: 'object',
+    properties: {
+      task: { type: 'string', minLength: 1, description: 'What to build, or the path of a spec file' },
+      test_command: { type: 'string', description: 'Checks the whole. Looked up, if left out' },
+      unattended: { type: 'boolean', default: false, description: 'Carries out the plan without asking. Only if the user says so' },
+    },
+    required: ['task'],
+    additionalProperties: false,
+  },
+}
+
+const [APPROVE, CHANGE, CANCEL] = ['Approve the plan', 'Change it', 'Cancel']
+const MAX_REPAIRS = 2
+
+const words = (description) => ({ ...text(description), pattern: '\\S' })
+const PLAN = record({
+  approach: text('Two or three sentences, with any assumption that the user should check'),
+  test_command: words("Runs all the project's tests"),
+  tasks: list(
+    record({
+      id: words('A short name'),
+      mission: words('All that a worker who sees no other task needs: names, signatures and behaviour'),
+      files: list(words('A path from this folder'), { minItems: 1, description: 'All that it changes or adds, tests included' }),
+      after: list(text('The id of a task whose work this one needs')),
+      acceptance: list(words('A short fact that a reviewer can check'), { maxItems: 6 }),
+      test_command: words('Can pass once this task and those that it needs are done'),
+    }),
+    { minItems: 1, maxItems: 12 },
+  ),
+})
+const VERDICT = record({ missing: list(text('Something that was asked for and is absent or wrong, with its file')), complete: flag('All that was asked for is there') })
+
+const request = args.task.trim()
+const named = request.replace(/^@/, '')
+const isSpec = !named.includes('\n') && (await sh`test -f ${named}`).ok
+if (!isSpec && /^\S+\.(md|txt|rst)$/i.test(named)) throw new Error(`There is no file "${named}" in this folder.`)
+const files = isSpec ? [named] : []
+const goal = isSpec ? `Implement what ${named} specifies.` : request
+
+/** Gives the tasks with each after those that it needs, or the `fault` that prevents it. */
+function inOrder(tasks) {
+  const ids = tasks.map(({ id }) => id)
+  if (new Set(ids).size < ids.length) return { fault: 'two tasks have the same id' }
+  const unknown = tasks.flatMap(({ after }) => after).find((id) => !ids.includes(id))
+  if (unknown !== undefined) return { fault: `there is no task "${unknown}"` }
+  const placed = new Map()
+  while (placed.size < tasks.length) {
+    const waiting = tasks.filter(({ id }) => !placed.has(id))
+    const next = waiting.find(({ after }) => after.every((id) => placed.has(id)))
+    if (!next) return { fault: `there is a cycle among the tasks ${waiting.map(({ id }) => id).join(', ')}` }
+    placed.set(next.id, next)
+  }
+  return { tasks: [...placed.values()] }
+}
+
+let drafts = 0
+/** Each draft goes on from the last, so the code is read once. */
+async function draft(prompt, repairs = MAX_REPAIRS) {
+  const source = drafts > 0 ? { from: `plan ${drafts}` } : { files }
+  const plan = await agent(prompt, { label: `plan ${++drafts}`, ...source, tools: READ_ONLY, schema: PLAN })
+  if (!plan) throw new Error('Nothing was changed, since no plan could be made.')
+  const { tasks, fault } = inOrder(plan.tasks)
+  if (tasks) return { ...plan, tasks, test_command: args.test_command || plan.test_command }
+  if (repairs === 0) throw new Error(`Nothing was changed, since the plan cannot be carried out: ${fault}.`)
+  return draft(`That plan cannot be carried out: ${fault}. Give the whole plan again, mended.`, repairs - 1)
+}
+
+const shown = ({ approach, tasks, test_command }) =>
+  [
+    approach,
+    ...tasks.map(({ id, mission, files, after, acceptance, test_command }, index) =>
+      [`${index + 1}. ${id}${after.length > 0 ? ` (after ${after.join(', ')})` : ''}: ${mission}`, `Files: ${files.join(', ')}`, ...acceptance, `Check: ${test_command}`].join('\n   - '),
+    ),
+    `Last check: ${test_command}`,
+  ].join('\n\n')
+
+phase('Plan')
+let plan = await draft(`Plan this work, for others to carry out: ${goal}
+
+Read as much of the code as you need. Make as few tasks as will do: split only what is large or independent. A task brings its own tests, and leaves the project working.
+A command runs from this folder, once, with the project's own package manager or virtual environment. It never watches or installs.${args.test_command ? ` All tests run by: ${args.test_command}` : ''}
+Write in the language of the request, and plan nothing that it does not ask for.`)
+const feedback = []
+// With no default, a run that nobody watches stops here, and can be resumed.
+while (!args.unattended) {
+  let answer = await ask(`${shown(plan)}\n\nCarry out this plan?`, { label: `approve plan ${drafts}`, choices: [APPROVE, CHANGE, CANCEL] })
+  if (answer === APPROVE) break
+  if (answer === CHANGE) answer = await ask('What should change in the plan?', { label: `feedback on plan ${drafts}` })
+  if (answer === CANCEL) return { summary: 'The plan was not approved, so nothing was changed.', passed: false, plan: shown(plan) }
+  feedback.push(answer)
+  plan = await draft(`The user read the plan, and says: ${answer}\n\nGive the whole plan again, changed to suit.`)
+}
+log(shown(plan))
+
+phase('Build')
+const folderOf = (path) => `${path.replace(/^\.\/|\/?[^/]*\*.*$|\/$/g, '').toLowerCase()}/`.replace(/^\.?\/$/, '')
+const overlap = (a, b) => a.files.some((x) => b.files.some((y) => folderOf(x).startsWith(folderOf(y)) || folderOf(y).startsWith(folderOf(x))))
+const isDone = ({ status }) => status === 'passed' || status === 'unchanged'
+
+async function build(task, earlier) {
+  const before = await Promise.all(earlier.filter((other) => task.after.includes(other.id) || overlap(task, other)).map(({ ended }) => ended))
+  const failed = before.filter((other) => task.after.includes(other.id) && !isDone(other)).map(({ id }) => id)
+  if (failed.length > 0) return { id: task.id, status: 'skipped', summary: `It needs ${failed.join(', ')}, which did not pass.` }
+  const report = await orNull(
+    contract({
+      label: task.id,
+      mission: `${task.mission}\n\nThis is one task of a larger job, whose other tasks are not yours: ${goal}`,
+      test_command: task.test_command,
+      acceptance: task.acceptance,
+      constraints: [`Keep to ${task.files.join(', ')}, unless the task cannot be done without another file.`],
+      read_first: files,
+      block_paths: [...SECRETS, ...files],
+      // So that the work of a task that fails stays out of the user's files.
+      isolation: 'worktree',
+      merge: true,
+    }),
+  )
+  return { id: task.id, ...inShort(report) }
+}
+
+const started = []
+for (const task of plan.tasks) started.push({ ...task, ended: build(task, [...started]) })
+const tasks = await Promise.all(started.map(({ ended }) => ended))
+const undone = tasks.filter((task) => !isDone(task))
+const progress = `${tasks.length - undone.length} of ${tasks.length} tasks are done.`
+if (undone.length > 0) {
+  return { summary: `${progress} Not done: ${undone.map(({ id, status }) => `${id} (${status})`).join(', ')}. So the whole was not checked.`, passed: false, tasks }
+}
+
+phase('Check')
+const check = await orNull(sh(plan.test_command, { label: 'run all the tests' }))
+const verdict = await orNull(
+  agent(
+    `This was asked for: ${goal}${feedback.map((each) => `\nThe user added: ${each}`).join('')}
+
+It was built in separate tasks, which changed the files in the context. Read them. Is all that was asked for there, and do the parts fit together?`,
+    { label: 'review the whole', context: tasks.map(({ id, diffStat }) => ({ id, diffStat })), files, tools: READ_ONLY, schema: VERDICT },
+  ),
+)
+const missing = verdict?.missing ?? []
+const isComplete = !!verdict?.complete && missing.length === 0
+const summary = sentences(
+  progress,
+  `\`${plan.test_command}\` ${check ? (check.ok ? 'passes' : 'fails') : 'could not be run'}.`,
+  verdict ? `A reviewer finds the whole ${isComplete ? 'complete' : 'incomplete'}.` : 'The whole was not reviewed, since that step failed.',
+)
+const testOutput = check?.ok === false ? `${check.stdout}\n${check.stderr}`.trim().slice(-3000) : ''
+return { summary, passed: !!check?.ok && isComplete, ...unlessEmpty({ missing, testOutput }), tasks }

@@ -1,0 +1,34 @@
+// What the bundled workflows share. To adapt one, copy this folder along with it.
+
+export const READ_ONLY = ['read', 'grep', 'glob', 'list']
+export const SECRETS = ['.env', '.env.*']
+
+export const text = (description) => ({ type: 'string', description })
+export const flag = (description) => ({ type: 'boolean', description })
+export const list = (items, more) => ({ type: 'array', items, ...more })
+/** An object that must have all these fields. */
+export const record = (properties) => ({ type: 'object', properties, required: Object.keys(properties) })
+
+export const SEVERITIES = ['high', 'medium', 'low']
+export const bySeverity = (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity)
+export const FINDING = {
+  line: { type: 'integer' },
+  severity: { enum: SEVERITIES },
+  title: text('One short line'),
+  detail: text('What goes wrong and when, and the fix'),
+}
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`
+export const sentences = (...parts) => parts.filter(Boolean).join(' ')
+
+/** Leaves out empty lists, so that a result shows only what there is to read. */
+export const unlessEmpty = (fields) => Object.fromEntries(Object.entries(fields).filter(([, items]) => items.length > 0))
+
+/** A step that misses its schema throws. This makes it a lost step like any other, which the report names. */
+export const orNull = (step) => step.catch(() => null)
+
+/** What a person needs of a contract's report. */
+export function inShort(report) {
+  const { status = 'failed', summary, evidence, testChanges, said, diffStat, undo, putBack, worktree } = report ?? {}
+  return { status, summary, evidence, testChanges, said, diffStat, undo, putBack, worktree }
+}

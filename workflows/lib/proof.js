@@ -1,0 +1,100 @@
+// Proves a finding with a test. Workers only read and write text: code runs each command, in a copy of the project.
+import { flag, list, orNull, READ_ONLY, record, text } from './common.js'
+
+const TRIES = 2
+const TEST_SIDE = /(^|\/)(tests?|__tests__|specs?|testdata)\/|(^|[/._-])(conftest|tests?|spec)[._-][^/]*$/i
+const DID_NOT_LOAD = /\b(ImportError|ModuleNotFoundError|IndentationError|ERR_MODULE_NOT_FOUND)\b|Cannot find (module|package)|does not provide an export|\[(build|setup) failed\]|could not compile|error(s)? during collection/
+
+const RUNNER = record({
+  all: text("Runs the project's tests once. Empty if it has none"),
+  one: text('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension'),
+})
+const ATTEMPT = record({
+  file: text('The path of a new test file, where the runner finds it. Empty if no test can show the fault'),
+  test: text('The whole text of that file'),
+  fix: list(record({ file: text('A source file'), find: { ...text('Text that is in it exactly once'), minLength: 1 }, text: text('What takes its place') }), { maxItems: 5 }),
+})
+const READING = record({
+  reason: text('Two sentences at most'),
+  showsFault: flag("The test runs the project's own code, and fails in just the way that the claim describes"),
+  expectsRightly: flag('What the test expects is called for by the docs, callers, commit messages or plain sense, and not only by the claim'),
+})
+
+const quoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`
+const outputOf = ({ stdout, stderr }) => {
+  const all = `${stdout}\n${stderr}`.trim()
+  return all.length > 3000 ? `${all.slice(0, 1500)}\n[…]\n${all.slice(-1500)}` : all
+}
+const inCopy = (command, label, edits) => orNull(sh(command, { isolation: 'copy', label, edits }))
+
+function commandFor(template, file) {
+  const path = /^\.\.?\//.test(file) ? file : `./${file}`
+  const [, dir, name] = /^(.*)\/([^/]*?)(?:\.\w+)?$/.exec(path)
+  return template.replace(/(["']?)\{(file|dir|name)\}\1/g, (_, __, key) => quoted({ file: path, dir, name }[key]))
+}
+
+/** Gives how tests are run here, or `why` they cannot be. The command is never chosen by whoever writes a test. */
+export async function findRunner(files) {
+  if (!(await inCopy('git rev-parse --git-dir', 'try a copy of the project'))) return { why: 'editing is not allowed, or the project could not be copied' }
+  const runner = await orNull(
+    agent(
+      `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
+A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.`,
+      { label: 'find the test runner', tools: READ_ONLY, schema: RUNNER },
+    ),
+  )
+  if (!runner) return { why: 'the search for a test runner failed' }
+  if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
+  const baseline = await inCopy(runner.all, 'run the tests as they are')
+  return baseline ? { ...runner, isGreen: baseline.ok } : { why: 'the tests could not be run' }
+}
+
+/** The controls that code decides. Gives the failure, or `why` the attempt shows nothing. */
+async function runControls({ file, test, fix }, runner, name) {
+  if (fix.length === 0 || fix.some((edit) => edit.file === file || TEST_SIDE.test(edit.file))) return { why: 'the fix must change the source, and no test' }
+  const command = commandFor(runner.one, file)
+  const newTest = { file, text: test }
+  const before = await inCopy(command, `test: ${name}`, [newTest])
+  if (!before) return { why: 'the test could not be run' }
+  const output = outputOf(before)
+  if (before.ok) return { why: 'the test passes on the code as it is', output }
+  if (before.exitCode >= 124 || DID_NOT_LOAD.test(output)) return { why: 'the test did not load or did not finish', output }
+  const after = await inCopy(command, `test with the fix: ${name}`, [newTest, ...fix])
+  if (!after?.ok) return { why: 'the test still fails with the fix', output: after && outputOf(after) }
+  const suite = runner.isGreen && (await inCopy(runner.all, `all tests with the fix: ${name}`, fix))
+  if (runner.isGreen && !suite?.ok) return { why: "the fix breaks the project's own tests", output: suite && outputOf(suite) }
+  return { command, output }
+}
+
+/** `from` is a step that has read the code already. Gives the evidence, or `why` there is none. */
+export async function prove(finding, { runner, name, from, messages }) {
+  let prompt = `Now prove this fault. Give one new, small test file, in the style of the project's tests, that calls the real code and fails only because of the fault.
+Give also the smallest fix to the source that makes it pass. You cannot run anything: the test will be run for you, without the fix and with it, by: ${runner.one}`
+  let tried
+  for (let round = 1; round <= TRIES; round++) {
+    const label = round === 1 ? `write a test: ${name}` : `mend the test: ${name}`
+    const attempt = await orNull(agent(prompt, { label, from, context: tried, tools: READ_ONLY, schema: ATTEMPT }))
+    if (!attempt?.file.trim()) return { why: tried?.why ?? (attempt ? 'no test can show it' : 'the step that writes the test failed') }
+    tried = await runControls(attempt, runner, name)
+    if (!tried.why) return read(finding, attempt, tried, { name, messages })
+    prompt = 'That proved nothing: the context says why. Give the test and the fix again, mended. If the fault is not real after all, leave "file" empty.'
+    from = label
+  }
+  return { why: tried.why }
+}
+
+/** Any behaviour can be made to fail a test and then be "fixed", so someone who wrote neither reads both. */
+async function read(claim, { file, test, fix }, { command, output }, { name, messages }) {
+  const reading = await orNull(
+    agent(
+      `The test in the context fails with the output shown, and passes with the fix. Decide whether that proves the claim. Read the code, and be sceptical.
+It proves nothing if it fails on a syntax or import error, inspects the source's text, tests a mock or a copy of the code, uses something that only the fix adds, or depends on chance.`,
+      { label: `read the failure: ${name}`, context: { claim, commitMessages: messages, file, test, command, output, fix }, tools: READ_ONLY, schema: READING },
+    ),
+  )
+  if (!reading) return { why: 'a test failed, but the step that reads the failure was lost' }
+  if (!reading.showsFault || !reading.expectsRightly) return { why: `a test failed, but does not show it. ${reading.reason}` }
+  const lines = (sign, part) => part.replace(/^/gm, sign)
+  const fixDiff = fix.map((edit) => `${edit.file}\n${lines('-', edit.find)}\n${lines('+', edit.text)}`).join('\n\n')
+  return { testFile: file, test, testCommand: command, testOutput: output, fixDiff }
+}
