@@ -108,6 +108,6 @@ function stepLine({ id, at, type }: RunEvent & { id: string }, state: RunState):
   if (!step) return undefined
   const remark = stepRemark(step)
   const cost = type === "step.finished" && joined([stepTime(step, at), spending(step.usage)])
-  const facts = joined([cost, remark && oneLine(remark, 300)])
+  const facts = joined([cost, step.inPlaceOf && `on ${oneLine(step.model ?? "", 80)}`, remark && oneLine(remark, 300)])
   return joined([`${STATUS_LOOKS[shownStatusOf(step)].word}: ${oneLine(step.label, 200)}`, facts && `(${facts})`], " ")
 }

@@ -148,7 +148,7 @@ export class RunState {
     switch (event.type) {
       case "step.started":
         Object.assign(step, { status: "running", sessionId: event.sessionId, agent: event.agent, model: event.model })
-        step.inPlaceOf = event.inPlaceOf
+        Object.assign(step, { inPlaceOf: event.inPlaceOf, detail: undefined })
         if (event.inPlaceOf) step.fallback = event.model
         step.startedAt ??= event.at
         if (event.sessionId) step.calls = this.#calls.get(event.sessionId) ?? step.calls

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest"
+import { describe, expect, onTestFinished, test } from "vitest"
 import {
   bash,
   byRoute,
@@ -17,6 +17,8 @@ import {
   until,
   verdict,
 } from "../bed/index.ts"
+import { Model } from "../bed/model/model.ts"
+import { providerConfig } from "../bed/model/provider.ts"
 import { REFUSALS } from "../bed/refusals.ts"
 import { dealt, sharedProject, useBed } from "../bed/use.ts"
 
@@ -65,6 +67,23 @@ describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
       ]).toEqual(["once\n", 2])
     },
   )
+
+  test("a session moves to another provider, which checks the calls in it, when its own cannot be reached", async () => {
+    const second = await Model.start(version, "gemini")
+    onTestFinished(() => second.close())
+    second.play({ worker: ({ history }) => `after ${history.length} call` })
+    const first = await Model.start(version)
+    const provider = { ...providerConfig(first), second: Object.values(providerConfig(second))[0] }
+    const config = { provider, enabled_providers: Object.keys(provider) }
+    const project = await bed.project({ model: first, config, options: { fallback: ["second/other"] } })
+    first.play({ worker: () => bash("touch started; until [ -e go ]; do sleep 0.05; done") })
+    project.workflow("moving", `return agent("a")`)
+    const ran = project.cli(["run", "moving", "--attach", await bed.url()])
+    await until("the command", () => project.read("started") !== undefined)
+    first.close()
+    project.write({ go: "" })
+    expect((await ran).stdout).toMatch(/completed.*scripted\/default is down.*Result:\nafter 1 call/s)
+  })
 
   test("a fallback that does not exist is refused before anything runs", async () => {
     const project = await bed.project({ options: { fallback: ["scripted/othr"] } })

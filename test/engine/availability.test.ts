@@ -94,8 +94,8 @@ describe("with a fallback", () => {
       const first = sent.filter(({ step }) => step.label === "step 0")
       expect(first.map(({ worker, model, text }) => [worker, model, text])).toEqual([
         [1, "a/first", "step 0"],
-        [1, "b/second", undefined],
-        [1, "c/third", undefined],
+        [1, "b/second", expect.stringMatching(/^Go on with the task/)],
+        [1, "c/third", expect.stringMatching(/^Go on with the task/)],
       ])
       expect(sent.filter(({ step }) => step.label === "step 19")).toHaveLength(1)
       expect(reportText(run.state)).toContain("c/third answered in place of a/first in 20 steps: step 0, ")

@@ -11,6 +11,7 @@ const CONFIRM =
 /** What a worker is told when its turn gave no answer. Each ends up in the same session, as a user's message. */
 export const FOLLOW_UPS = {
   interrupted: `Your last response was interrupted, and nothing of it was passed on. Finish the task, without repeating what your tools have done. ${WHOLE}`,
+  moved: `Go on with the task from where it stands, without repeating what your tools have done. ${WHOLE}`,
   empty: `Your last message held no answer. Finish the task, without repeating what your tools have done. ${WHOLE}`,
   remark: `Your earlier messages were not passed on. ${WHOLE} Write it out in full now. If your last message already was the whole answer, repeat it.`,
   unfinished:

@@ -45,7 +45,7 @@ export class Access {
 
   /** Resolves once a turn may be sent to `model`. The caller then owes one `leave`. */
   async enter(waiting: Waiting): Promise<void> {
-    const { control, availability, cost } = this.#execution
+    const { control, availability, cost, record } = this.#execution
     const [signal, hasStarted] = [this.#signal, this.#hasStarted]
     const tell: Waiting = (activity, detail) => hasStarted && waiting(activity, detail)
     for (;;) {
@@ -56,6 +56,7 @@ export class Access {
       const choice = availability.choose(models)
       if (!choice) tell("retrying", "Waits for its model.")
       const { model, isTrial } = choice ?? (await availability.waitFor(models, signal))
+      if (!choice) record.note(`The run waited for ${model}, which was unavailable.`)
       const pacer = this.#pacerOf(model)
       // A request that is refused for its size would otherwise keep its place at the front, and nobody would be served.
       await pacer.enter(signal, hasStarted && this.#refusals < 2).catch((error) => {
@@ -132,8 +133,7 @@ export class Access {
 
   /** With no fallback, the hold or the stop says it. */
   #note(model: string, refusal: Unavailable) {
-    if (this.#models.length > 1)
-      this.#execution.record.note(`For some or all of the run: ${troubleText(model, refusal)}`)
+    if (this.#models.length > 1) this.#execution.record.note(`A fallback was needed. ${troubleText(model, refusal)}`)
   }
 
   #pacerOf(model: string): Pacer {

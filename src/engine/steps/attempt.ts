@@ -114,7 +114,9 @@ export class StepAttempt {
     this.#reader.sawEarlier(last.earlier)
     if (last.partial) this.#reader.sawDraft(last.partial)
     const endsInResponse = last.partial !== undefined || (last.kind === "failed" && !last.final)
-    return { ask: endsInResponse ? FOLLOW_UPS.interrupted : undefined }
+    if (endsInResponse) return { ask: FOLLOW_UPS.interrupted }
+    // Its latest calls may be a fallback's.
+    return { ask: this.#assignment.fallbacks?.length ? FOLLOW_UPS.moved : undefined }
   }
 
   async #after(turn: Turn | Cut): Promise<Outcome | Next> {
@@ -195,7 +197,12 @@ export class StepAttempt {
   async #send(text: string | undefined): Promise<Turn | Cut | undefined> {
     this.#worker?.useModel?.(this.#access.model)
     if (!this.#begun) this.#begin(await this.#worker?.open(this.#directory))
-    else if (this.#begun.model !== this.#access.model) this.#begin(this.#begun.sessionId)
+    else if (this.#begun.model !== this.#access.model) {
+      this.#begin(this.#begun.sessionId)
+      // Gemini refuses to go on from another model's tool calls unless a user's message follows them.
+      if (this.#requests > 0 || this.#step.earlier?.sessionId)
+        text ??= followUp(FOLLOW_UPS.moved, this.#step.options.schema)
+    }
     const { clock, options } = this.#execution.setup
     const turn = childOf(this.#signal)
     const cut = (cause: Cut | Unavailable) => turn.abort(cause)
