@@ -2,6 +2,7 @@ import type { RunEvent } from "../../src/engine/events.ts"
 import type { RunSetup } from "../../src/engine/execution.ts"
 import type { AgentStep, Host, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
 import { Run } from "../../src/engine/run.ts"
+import type { Layout } from "../../src/engine/sharing/layout.ts"
 import { toolCall } from "../../src/opencode/wire/tool-call.ts"
 import { parseOptions } from "../../src/options.ts"
 import { prepareRun } from "../../src/runs/prepare.ts"
@@ -17,6 +18,7 @@ export interface Sent {
   worker: number
   /** The model that the turn goes to. */
   model: string
+  layout?: Layout
   watch: WorkerWatch
   signal: AbortSignal
 }
@@ -63,9 +65,9 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
           model = name
         },
         lastTurn: async () => last,
-        async send(text, signal) {
+        async send(text, signal, layout) {
           last = { kind: "broken", message: "It was cut short." }
-          const reply = await turn({ step, text: text?.replace(NOTE, ""), worker, model, watch, signal })
+          const reply = await turn({ step, text: text?.replace(NOTE, ""), worker, model, layout, watch, signal })
           last = typeof reply === "string" ? { kind: "answer", text: reply } : reply
           return last
         },

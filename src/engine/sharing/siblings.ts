@@ -21,8 +21,6 @@ const KEYED_FROM = { steps: 8, size: 4000 }
 interface Entry {
   /** The cuts with which it was sent. */
   cuts?: Beginning[]
-  /** How many of the steps that have it have gone ahead. */
-  started: number
   usedAt?: number
   /** A request for it alone has failed, and is not made again. */
   isGivenUp?: boolean
@@ -101,7 +99,7 @@ export class Siblings {
         isPatient = (await unlessAborted(Promise.resolve(this.#entry(first).storing), signal)) ?? false
         this.#entry(first).isGivenUp = !isPatient
       } else {
-        for (const beginning of step.group.beginnings.of(step.pieces)) this.#entry({ beginning }).started++
+        for (const beginning of step.group.beginnings.of(step.pieces)) beginning.sent++
         return this.#goAhead(step, cuts, cold, key)
       }
       hasWaited = true
@@ -111,9 +109,12 @@ export class Siblings {
   /** Where the step's prompt is cut, up to where the provider has it, and the parts after that. The fixed part ends at 0. */
   #survey({ rules, group, pieces, start }: Sibling) {
     const { empty } = group.beginnings
-    const path = group.beginnings.of(pieces)
     const expected = rules.stores === "marks" || start.copiedAt !== undefined ? start.expected : undefined
-    const cuts = chooseCuts(path, { blocks: start.blocks, pieces, expected }, (at) => this.#entries.get(at)?.cuts)
+    const cuts = chooseCuts(
+      group.beginnings,
+      { blocks: start.blocks, pieces, expected },
+      (at) => this.#entries.get(at)?.cuts,
+    )
     const isShared = (cuts.findLast(({ beginning }) => beginning.count > 1)?.at ?? 0) >= KEYED_FROM.size
     const key = rules.needsKey && (isShared || empty.count >= KEYED_FROM.steps) ? group.key : undefined
     const fixed = rules.stores === "whole" ? [] : [{ beginning: empty, at: 0 }]
@@ -126,8 +127,8 @@ export class Siblings {
 
   /** It pays for the new part once more, and each step then reads that at a tenth of the price. */
   #paysToWarm({ rules }: Sibling, cut: Cut, cached: number): boolean {
-    const { started, storing, isGivenUp } = this.#entry(cut)
-    const [steps, size] = [cut.beginning.count - started, cut.at - cached]
+    const { storing, isGivenUp } = this.#entry(cut)
+    const [steps, size] = [cut.beginning.count - cut.beginning.sent, cut.at - cached]
     const saving = size * (0.9 * steps - 1) - 0.1 * (rules.fixedSize + cached)
     return !storing && !isGivenUp && rules.fixedSize + cut.at >= rules.minSize && saving >= MIN_SAVING
   }
@@ -179,8 +180,8 @@ export class Siblings {
     return this.#slots.outside(signal, wait).finally(() => this.#held--)
   }
 
-  #entry({ beginning }: Pick<Cut, "beginning">): Entry {
-    const entry = this.#entries.get(beginning) ?? { started: 0 }
+  #entry({ beginning }: Cut): Entry {
+    const entry = this.#entries.get(beginning) ?? {}
     this.#entries.set(beginning, entry)
     return entry
   }

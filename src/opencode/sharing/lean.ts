@@ -1,38 +1,47 @@
 /** How OpenCode 1's base prompts name a tool. A plain word such as "read" counts only where it is called a tool. */
 const MENTIONS: Record<string, string> = {
-  todowrite: "TodoWrite|todowrite|todos as",
-  task: "[Tt]ask`? tool|`task`",
+  todowrite: "TodoWrite|todowrite|todos as|whole todo list",
+  task: "[Tt]ask`? tool|`task`|spawn subagents",
   question: "question`? tool|`question`",
   webfetch: "WebFetch|webfetch",
   websearch: "WebSearch|websearch",
   bash: "[Bb]ash",
   edit: "(?:[Ee]dit|[Ww]rite)[`']? tool|[`'](?:edit|write)[`']|apply_patch",
-  read: "[Rr]ead[`']? tool|[`']read[`']",
+  read: "[Rr]ead[`']? tool|[`']read[`']|read'",
   glob: "Glob|glob[`']? tool|[`']glob[`']",
   grep: "Grep|grep[`']? tool|[`']grep[`']",
 }
 /** Where the base prompt ends. The environment, and the user's instructions, follow. */
 const ENVIRONMENT = "\nYou are powered by the model"
 const TODO_SECTION = /^# Task Management\n.*?(?=^# )/ms
+/** About the TUI's keys and OpenCode's own docs, for a person who chats. */
+const FOR_CHATS =
+  /^(?:If the user asks for help or wants to give feedback|When the user directly asks about opencode).*?\n\n/gims
 const EXAMPLE = /^<example>\n.*?\n<\/example>\n/gms
 const SENTENCE_END = /(?<=[^.\d][.!?]) (?=[A-Z])/
 
-/** Version 1's system prompt, without what its base prompt says of the tools that a worker `lacks`. */
+function mentionOf(tools: string[]): RegExp {
+  return new RegExp(`(?<!\\w)(?:${tools.flatMap((tool) => MENTIONS[tool] ?? []).join("|") || "(?!)"})(?!\\w)`)
+}
+
+/** Version 1's system prompt, without what its base prompt says only of the tools that a worker `lacks`. */
 export function withoutLackedTools(system: string, lacks: string[]): string {
   const end = system.indexOf(ENVIRONMENT)
-  const names = lacks.flatMap((tool) => MENTIONS[tool] ?? [])
-  if (end < 0 || names.length === 0) return system
-  const mention = new RegExp(`(?<!\\w)(?:${names.join("|")})(?!\\w)`)
+  if (end < 0 || lacks.length === 0) return system
+  const lacked = mentionOf(lacks)
+  const usable = mentionOf(Object.keys(MENTIONS).filter((tool) => !lacks.includes(tool)))
   const lines = system
     .slice(0, end)
     .replace(TODO_SECTION, (section) => (lacks.includes("todowrite") ? "" : section))
-    .replace(EXAMPLE, (example) => (mention.test(example) ? "" : example))
+    .replace(FOR_CHATS, "")
+    .replace(EXAMPLE, (example) => (lacked.test(example) ? "" : example))
     .split("\n")
     .flatMap((line) => {
       // What follows in the line goes on from the sentence that names the tool.
       const sentences = line.split(SENTENCE_END)
-      const first = sentences.findIndex((sentence) => mention.test(sentence))
-      return first < 0 ? line : first === 0 ? [] : sentences.slice(0, first).join(" ")
+      const first = sentences.findIndex((sentence) => lacked.test(sentence))
+      if (first < 0 || usable.test(sentences.slice(first).join(" "))) return line
+      return first === 0 ? [] : sentences.slice(0, first).join(" ")
     })
   return lines.join("\n") + system.slice(end)
 }
