@@ -194,7 +194,7 @@ describe("siblings", () => {
   it.each([1, 2])("60 over 20 files store each part once, or nearly, with %i mark(s) a request", async (marks) => {
     const source = fanOut(60, "agent('Finding ' + n, { context: args, files: ['file' + Math.floor(n / 3)] })")
     const inputs = async ({ files = [] }: { files?: string[] }, directory: string) => {
-      return { directory, attached: files.map((name) => long(name, 500)), read: [], notes: [] }
+      return { directory, attached: files.map((name) => long(name, 500)), read: [], notes: [], digest: "" }
     }
     const { sent, run } = await stepped(source, { marks }, { host: { inputs } })
     const stored = new Set<string>()
