@@ -176,7 +176,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     expect(stdout).toContain('Steps that start from "shell" got only a part of its conversation')
   })
 
-  test("from works on a resume, with a source that was compacted and one whose session is gone", async () => {
+  test("from works on a resume, and with a source that was compacted, is gone or was cached", async () => {
     const source = `
       await parallel(["kept", "gone", "full"].map((label) => agent(label, { label })))
       await parallel([
@@ -207,5 +207,13 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     expect(asked(project, "full").prompt).toMatch(/full.*the gist.*After the summary/s)
     expect(asked(project, "narrow").raw).not.toContain("the text of a")
     expect(stdout).toContain("OpenCode no longer has its session")
+
+    project.workflow("cached", `await agent("kept", { label: "k", cache: true }); await agent("ask-k", { from: "k" })`)
+    for (const requests of [3, 1]) {
+      project.model.play({ worker: study })
+      expect(await project.cli(["run", "cached", ...(await attach())])).toMatchObject({ code: 0 })
+      expect(project.model.of("worker")).toHaveLength(requests)
+    }
+    expect(asked(project, "k").prompt).toMatch(/<tool-call tool="read">.*the text of a.*I saw/s)
   })
 })

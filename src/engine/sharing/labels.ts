@@ -37,7 +37,8 @@ export class Labels {
     const order = this.#ends.get(id)
     const { outcome, sessionId, reused, endedAt } = this.#state.steps.get(id) ?? {}
     if (order === undefined || outcome?.status !== "done") throw fault("that step has not finished. Await it first.")
-    const answer = typeof outcome.value === "string" ? outcome.value : JSON.stringify(outcome.value)
+    const value: unknown = step.options.withCalls ? Object(outcome.value).answer : outcome.value
+    const answer = typeof value === "string" ? value : JSON.stringify(value ?? null)
     return { ...step, id, order, answer, sessionId, endedAt: reused ? undefined : endedAt }
   }
 }
