@@ -22,7 +22,7 @@ export const meta = {
 const MAX_FINDINGS = 20
 const ANSWER = record({
   findings: list(record(FINDING), { maxItems: MAX_FINDINGS }),
-  undecided: text('What bears on the question but cannot be told from this file alone. Usually empty'),
+  undecided: text('What bears on the question and you could not tell. Usually empty'),
 })
 
 async function readWords(words) {
@@ -35,20 +35,22 @@ async function readWords(words) {
 const { question, path } = args.path ? args : await readWords(args.question.trim())
 if (/^((in|under|on)\s+)?\S*\/\S*$|^\.$/.test(question)) throw new Error(`Say what to look for, as in: /workflow audit lib/ Is any SQL built from user input?`)
 
-const listed = entries(await sh`git ls-files -z --cached --others --exclude-standard --deduplicate -- ${literal(path)}`)
-const wanted = listed.filter((file) => args.include?.some((ending) => file.toLowerCase().endsWith(ending.replace(/^\*/, '').toLowerCase())) ?? true)
+const listed = entries(await sh`git ls-files -z --cached --others --exclude-standard -- ${literal(path)}`)
+const endings = args.include?.map((ending) => ending.replace(/^\*/, '').toLowerCase()) ?? ['']
+const wanted = [...new Set(listed)].filter((file) => endings.some((ending) => file.toLowerCase().endsWith(ending))).sort()
 if (wanted.length === 0) throw new Error(`There are no such files under "${path}", apart from any that git ignores.`)
-const { readable, skipped } = await sortFiles(wanted.sort())
-const files = readable.slice(0, args.max_files).map(({ file }) => file)
+const { readable, skipped, rest } = await sortFiles(wanted, args.max_files)
+const files = readable.map(({ file }) => file)
 
 phase('Audit')
-// A step rests on the question and its one file, so nothing else can take its answer out of the cache.
+// A step rests on the question and on what it reads, so nothing else can take its answer out of the cache.
 const answers = await mapParallel(files, (file) =>
   agent(
     `Audit the attached file for this: ${question}
 
-Report each place in it that the user would want to hear of, in the language of the question. If there is none, or the question does not apply to this file, give no findings.`,
-    { label: file, files: [file], tools: [], cache: true, schema: ANSWER },
+Report each place in it that the user would want to hear of, in the language of the question. If there is none, or the question does not apply to this file, give no findings.
+Other files have their own auditors, so read one only if you cannot decide without it.`,
+    { label: file, files: [file], agentType: 'explore', tools: ['read'], cache: true, schema: ANSWER },
   ),
 )
 
@@ -62,7 +64,7 @@ const undecided = audited.flatMap(({ file, findings, undecided }) => [
 const notAudited = [
   ...files.filter((_, index) => !answers[index]).map((file) => `${file}: its step failed`),
   ...skipped,
-  ...readable.slice(args.max_files).map(({ file }) => `${file}: past max_files, which is ${args.max_files}`),
+  ...rest.map((file) => `${file}: past max_files, which is ${args.max_files}`),
 ]
 const summary = sentences(
   `Audited ${audited.length} of ${counted(wanted.length, 'file')} under \`${path}\`: ${counted(findings.length, 'finding')}.`,

@@ -1,4 +1,4 @@
-import { flag, READ_ONLY, record, SECRETS, text } from './lib/common.js'
+import { flag, READER, record, SECRETS, text } from './lib/common.js'
 
 export const meta = {
   name: 'fix-tests',
@@ -37,7 +37,7 @@ async function findCommand(words, mayBeCommand) {
   const found = await agent(
     `Find the shell command that runs this project's tests once, from this folder, with no watch mode and no install.
 Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe context is what the user typed. If it names certain tests, give the command that runs those.' : ''}`,
-    { label: 'find the test command', context: words, tools: READ_ONLY, schema: FOUND },
+    { label: 'find the test command', context: words, ...READER, schema: FOUND },
   )
   if (mayBeCommand && found?.isCommand && couldBeCommand(words)) return { command: words }
   const command = found?.command.trim()

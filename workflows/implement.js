@@ -1,4 +1,4 @@
-import { flag, inShort, list, orNull, READ_ONLY, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { flag, inShort, list, orNull, READER, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'implement',
@@ -69,7 +69,7 @@ let drafts = 0
 /** Each draft goes on from the last, so the code is read once. */
 async function draft(prompt, repairs = MAX_REPAIRS) {
   const source = drafts > 0 ? { from: `plan ${drafts}` } : { files }
-  const plan = await agent(prompt, { label: `plan ${++drafts}`, ...source, tools: READ_ONLY, schema: PLAN })
+  const plan = await agent(prompt, { label: `plan ${++drafts}`, ...source, ...READER, schema: PLAN })
   if (!plan) throw new Error('Nothing was changed, since no plan could be made.')
   const { tasks, fault } = inOrder(plan.tasks)
   if (tasks) return { ...plan, tasks, test_command: args.test_command || plan.test_command }
@@ -146,7 +146,7 @@ const verdict = await orNull(
     `This was asked for: ${goal}${feedback.map((each) => `\nThe user added: ${each}`).join('')}
 
 It was built in separate tasks, which changed the files in the context. Read them. Is all that was asked for there, and do the parts fit together?`,
-    { label: 'review the whole', context: tasks.map(({ id, diffStat }) => ({ id, diffStat })), files, tools: READ_ONLY, schema: VERDICT },
+    { label: 'review the whole', context: tasks.map(({ id, diffStat }) => ({ id, diffStat })), files, ...READER, schema: VERDICT },
   ),
 )
 const missing = verdict?.missing ?? []

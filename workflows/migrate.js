@@ -1,4 +1,4 @@
-import { counted, inShort, list, READ_ONLY, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { counted, inShort, list, READER, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'migrate',
@@ -59,16 +59,16 @@ function keptTogether(sites) {
 }
 
 async function findLeftovers(forms) {
-  const found = new Set()
+  const [found, notSearched] = [new Set(), []]
   for (const form of forms.flatMap((each) => each.trim().split('\n')[0] || [])) {
     // `getUser` is not left over in `getUserById`.
     const pattern = `${/^\w/.test(form) ? '(^|[^[:alnum:]_])' : ''}${form.replace(/[\\^$.*+?()[{|]/g, '\\$&')}${/\w$/.test(form) ? '($|[^[:alnum:]_])' : ''}`
     const { exitCode, stdout, stderr } = await sh`git grep --untracked --no-color --no-column -I -n -z -E -e ${pattern}`
-    if (exitCode > 1) found.add(`The search for ${form} failed: ${stderr.split('\n')[0]}`)
+    if (exitCode > 1) notSearched.push(`${form}: ${stderr.split('\n')[0]}`)
     // The lines themselves stay out of the result, since one may hold a secret.
     for (const [, file, line] of stdout.matchAll(/^([^\0\n]+)\0(\d+)\0/gm)) found.add(`${file}:${line}: ${form}`)
   }
-  return [...found]
+  return { left: [...found], notSearched }
 }
 
 phase('Find')
@@ -77,7 +77,7 @@ const survey = await agent(
 
 Find every site that it touches, in docs and configuration too, with paths relative to this folder. A site is a group of files that can
 change on its own and leave the tests passing: often one file with its test. A definition that is renamed or changed is in one site with all its users.`,
-  { label: 'find the sites', tools: READ_ONLY, schema: SURVEY },
+  { label: 'find the sites', ...READER, schema: SURVEY },
 )
 if (!survey) throw new Error('The search for sites failed, so nothing was changed.')
 const sites = keptTogether(survey.sites.map((site) => ({ ...site, files: site.files.map((file) => file.replace(/^\.\//, '')) })))
@@ -107,11 +107,11 @@ if (failed.length > 1) {
 }
 
 phase('Search')
-const left = await findLeftovers(survey.oldForms)
+const { left, notSearched } = await findLeftovers(survey.oldForms)
 const leftovers = left.length > MAX_LEFTOVERS ? [...left.slice(0, MAX_LEFTOVERS), `and ${left.length - MAX_LEFTOVERS} more`] : left
 const searched = survey.oldForms.map((form) => JSON.stringify(form)).join(', ')
 const summary = sentences(
   sites.length > 0 ? `${results.filter(({ status }) => status === 'passed').length} of ${results.length} sites migrated.` : 'No site was found.',
-  left.length > 0 ? `A search for ${searched} still finds ${counted(left.length, 'place')}.` : `A search for ${searched} finds nothing left.`,
+  notSearched.length > 0 ? 'The search for what is left failed.' : `A search for ${searched} ${left.length > 0 ? `still finds ${counted(left.length, 'place')}` : 'finds nothing left'}.`,
 )
-return { summary, ...unlessEmpty({ leftovers }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }
+return { summary, ...unlessEmpty({ leftovers, notSearched }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }

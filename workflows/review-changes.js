@@ -1,5 +1,5 @@
 import { findChanges, readWords } from './lib/changes.js'
-import { bySeverity, counted, FINDING, flag, list, orNull, READ_ONLY, record, sentences, text, unlessEmpty } from './lib/common.js'
+import { bySeverity, counted, FINDING, flag, list, orNull, READER, record, sentences, text, unlessEmpty } from './lib/common.js'
 import { findRunner, prove } from './lib/proof.js'
 
 export const meta = {
@@ -55,7 +55,7 @@ if (parts.length + skipped.length === 0) {
 const about = ({ names, diff, files }) => ({
   context: `Commit messages:\n${messages || '(none)'}\n\nFiles under review:\n${names.join('\n')}\n\n${diff}`,
   files,
-  tools: READ_ONLY,
+  ...READER,
 })
 const onDisk = isCheckedOut ? '' : '\nThe files on disk are from another commit. Where they differ, go by the diff.'
 

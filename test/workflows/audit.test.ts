@@ -24,7 +24,7 @@ test("every file is audited or named", async () => {
     "lib/lost.js": "x",
     "lib/unsure.js": "x",
     "lib/a.png": "\0",
-    "lib/big.js": "x\n".repeat(5000),
+    "lib/big.js": "x\n".repeat(150_000),
     "other.js": "x",
   }
   const repo = useRepo({ ...files, "lib/.env": "x", "lib/kept.js": "x" })
@@ -49,7 +49,7 @@ test("every file is audited or named", async () => {
 test("a file's step is the same whatever the other files are, and however the folder is named", async () => {
   const repo = useRepo({ "lib/m.js": "x", "z.js": "x" })
   const { steps } = await audit(repo.root, "lib/ Any SQL")
-  expect(steps).toEqual({ "lib/m.js": expect.objectContaining({ cache: true, tools: [] }) })
+  expect(steps).toEqual({ "lib/m.js": expect.objectContaining({ cache: true, tools: ["read"] }) })
   repo.write({ "lib/a.js": "x" })
   for (const args of ["Any SQL in lib/", "Any SQL"]) expect((await audit(repo.root, args)).steps).toMatchObject(steps)
 })

@@ -48,8 +48,8 @@ test("a lost contract and a failed search are named", async () => {
     },
   })
   expect(result).toMatchObject({
-    summary: expect.stringMatching(/^1 of 2 sites migrated/),
-    leftovers: ["The search for get_user failed: fatal: no"],
+    summary: expect.stringMatching(/^1 of 2 sites migrated.*search.*failed/),
+    notSearched: ["get_user: fatal: no"],
     sites: [{ status: "passed" }, { status: "failed" }],
   })
 })

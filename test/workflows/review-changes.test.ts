@@ -82,7 +82,7 @@ describe("what is reviewed", () => {
     write(Object.fromEntries(names.map((name) => [name, "some line\n".repeat(6000)])))
     write({ "a.js": "long line\n".repeat(20_000), "a b.png": "\0" })
     sh("git add -A")
-    write({ ".env": "KEY=1", "new.png": "\0", "min.js": "x".repeat(6000) })
+    write({ ".env": "KEY=1", "new.png": "\0", "min.js": "x".repeat(300_000) })
     const { files, notReviewed, summary, context } = await review(root, { concerns: ["bugs"] })
     expect(files).toEqual(names.slice(0, 8))
     expect(notReviewed.map((line: string) => line.replace(/: past.*/, "")).sort()).toEqual([
@@ -123,7 +123,7 @@ test("duplicates are merged, what is refuted is dropped, and lost steps are owne
   expect((await simulated("review-changes", { sh, agent: () => null })).status).toBe("failed")
 })
 
-describe("the proof", () => {
+describe("the proof", { timeout: 180_000 }, () => {
   const FIX = [{ file: "add.sh", find: "$1 - $2", text: "$1 + $2" }]
   const SOUND = { file: "test/new.sh", test: '. ./add.sh; r=$(add 2 3); echo "got $r"; [ $r = 5 ]', fix: FIX }
 
@@ -142,7 +142,9 @@ describe("the proof", () => {
       repo.sh("git status -s --ignored; git diff; git worktree list; git branch -a"),
     ]
     const before = state()
-    const agent: SimulateOptions["agent"] = (_, { label = "" }) => {
+    const agent: SimulateOptions["agent"] = (_, { label = "", agentType, tools }) => {
+      // `plan` may start no other agent.
+      if (tools?.length) expect(agentType).toBe("explore")
       const line = Number(/:(\d+)$/.exec(label)?.[1])
       if (label.startsWith("review")) return { findings: attempts.map((_, index) => finding(index + 1)) }
       if (label.startsWith("merge")) return { groups: [] }

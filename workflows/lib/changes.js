@@ -8,8 +8,8 @@ const EMPTY_TREES = {
 }
 const DEEPEN = 'In a shallow clone, run `git fetch --unshallow` or check out with `fetch-depth: 0`.'
 const PART_CHARS = 80_000
-const CHARS_PER_LINE = 40
 const MAX_PARTS = 8
+const MAX_NEW_FILES = 200
 const FILES_PER_DIFF = 100
 
 const git = async (...words) => {
@@ -138,9 +138,10 @@ export async function findChanges({ ref, path }) {
   }
 
   for (let start = 0; start < changed.length; start += FILES_PER_DIFF) await addDiff(changed.slice(start, start + FILES_PER_DIFF))
-  const news = await sortFiles(added)
+  const news = await sortFiles(added, MAX_NEW_FILES)
   skipped.push(...news.skipped)
-  for (const { file, lines } of news.readable) place([file], lines * CHARS_PER_LINE, '', [file])
+  news.rest.forEach(overCap)
+  for (const { file, bytes } of news.readable) place([file], bytes, '', [file])
 
   const range = from === EMPTY_TREES[format] ? 'HEAD' : `${from}..${to ?? 'HEAD'}`
   const log = head && parts.length > 0 ? await git('log', '--no-show-signature', '-n', '50', '--format=%h %B', range, '--') : ''

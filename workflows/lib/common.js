@@ -1,6 +1,7 @@
 // What the bundled workflows share. To adapt one, copy this folder along with it.
 
-export const READ_ONLY = ['read', 'grep', 'glob', 'list']
+/** Options for a step that only reads. `explore` is the one agent that `plan` may start. */
+export const READER = { agentType: 'explore', tools: ['read', 'grep', 'glob', 'list'] }
 export const SECRETS = ['.env', '.env.*']
 
 export const text = (description) => ({ type: 'string', description })

@@ -1,7 +1,7 @@
-// Only git commands that read are run here, so a caller that may not edit is never asked.
+// Only commands that read are run here, so a caller that may not edit is never asked.
 
-const MAX_LINES = 4000
-const LONG_LINE = '^(.{250}){20}'
+/** The most that `files` takes. */
+const MAX_BYTES = 256 * 1024
 
 /** A path as git is to take it: never as a pattern or an option. */
 export const literal = (path) => `:(literal)${path}`
@@ -18,22 +18,25 @@ export async function hasFiles(path) {
   return stdout !== ''
 }
 
-/** Parts files into those that a step can be given whole, each with its count of lines, and the rest, each with the reason. */
-export async function sortFiles(paths) {
-  const [readable, skipped] = [[], []]
-  for (let start = 0; start < paths.length; start += 200) {
-    const some = paths.slice(start, start + 200)
-    const search = (...how) => sh`git grep --untracked --no-exclude-standard --no-full-name --no-color -I -z ${how} -- ${some.map(literal)}`
-    const counts = entries(await search('-c', '-e', ''), 1).join('\0')
-    const lengths = new Map([...counts.matchAll(/([^\0]+)\0(\d+)\n/g)].map(([, file, lines]) => [file, Number(lines)]))
-    const wide = entries(await search('-l', '-E', '-e', LONG_LINE), 1)
+/**
+ * Sorts files into `readable`, which a step can be given whole, and `skipped`, each with the reason.
+ * Once it has `most` readable ones, the others are the `rest`.
+ */
+export async function sortFiles(paths, most) {
+  const [readable, skipped, rest] = [[], [], [...paths]]
+  while (rest.length > 0 && readable.length < most) {
+    const some = rest.splice(0, 200)
+    const texts = entries(await sh`git grep -z -lI --untracked --no-exclude-standard --no-full-name --no-color -e ^ -- ${some.map(literal)}`, 1)
+    const counts = texts.length > 0 ? (await sh`wc -c -- ${texts}`).stdout : ''
+    // The first of a name wins, as the last line is the total.
+    const sizes = new Map([...counts.matchAll(/^ *(\d+) (.*)$/gm)].map(([, bytes, file]) => [file, Number(bytes)]).reverse())
     for (const file of some) {
-      const lines = lengths.get(file)
+      const bytes = sizes.get(file) ?? 0
       if (/(^|\/)\.env(\.(?!example$)[^/]*)?$/.test(file)) skipped.push(`${file}: may hold secrets`)
-      else if (!lines) skipped.push(`${file}: binary, empty, deleted or a link`)
-      else if (lines > MAX_LINES || wide.includes(file)) skipped.push(`${file}: too large`)
-      else readable.push({ file, lines })
+      else if (!texts.includes(file)) skipped.push(`${file}: binary, empty, deleted or a link`)
+      else if (bytes > MAX_BYTES) skipped.push(`${file}: too large`)
+      else readable.push({ file, bytes })
     }
   }
-  return { readable, skipped }
+  return { readable: readable.slice(0, most), skipped, rest: [...readable.slice(most).map(({ file }) => file), ...rest] }
 }

@@ -1,5 +1,5 @@
 // Proves a finding with a test. Workers only read and write text: code runs each command, in a copy of the project.
-import { flag, list, orNull, READ_ONLY, record, text } from './common.js'
+import { flag, list, orNull, READER, record, text } from './common.js'
 
 const TRIES = 2
 const TEST_SIDE = /(^|\/)(tests?|__tests__|specs?|testdata)\/|(^|[/._-])(conftest|tests?|spec)[._-][^/]*$/i
@@ -40,7 +40,7 @@ export async function findRunner(files) {
     agent(
       `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
 A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.`,
-      { label: 'find the test runner', tools: READ_ONLY, schema: RUNNER },
+      { label: 'find the test runner', ...READER, schema: RUNNER },
     ),
   )
   if (!runner) return { why: 'the search for a test runner failed' }
@@ -60,7 +60,8 @@ async function runControls({ file, test, fix }, runner, name) {
   if (before.ok) return { why: 'the test passes on the code as it is', output }
   if (before.exitCode >= 124 || DID_NOT_LOAD.test(output)) return { why: 'the test did not load or did not finish', output }
   const after = await inCopy(command, `test with the fix: ${name}`, [newTest, ...fix])
-  if (!after?.ok) return { why: 'the test still fails with the fix', output: after && outputOf(after) }
+  if (!after || after.exitCode === 125) return { why: 'the fix could not be applied', output: after?.stderr }
+  if (!after.ok) return { why: 'the test still fails with the fix', output: outputOf(after) }
   const suite = runner.isGreen && (await inCopy(runner.all, `all tests with the fix: ${name}`, fix))
   if (runner.isGreen && !suite?.ok) return { why: "the fix breaks the project's own tests", output: suite && outputOf(suite) }
   return { command, output }
@@ -73,7 +74,7 @@ Give also the smallest fix to the source that makes it pass. You cannot run anyt
   let tried
   for (let round = 1; round <= TRIES; round++) {
     const label = round === 1 ? `write a test: ${name}` : `mend the test: ${name}`
-    const attempt = await orNull(agent(prompt, { label, from, context: tried, tools: READ_ONLY, schema: ATTEMPT }))
+    const attempt = await orNull(agent(prompt, { label, from, context: tried, ...READER, schema: ATTEMPT }))
     if (!attempt?.file.trim()) return { why: tried?.why ?? (attempt ? 'no test can show it' : 'the step that writes the test failed') }
     tried = await runControls(attempt, runner, name)
     if (!tried.why) return read(finding, attempt, tried, { name, messages })
@@ -89,7 +90,7 @@ async function read(claim, { file, test, fix }, { command, output }, { name, mes
     agent(
       `The test in the context fails with the output shown, and passes with the fix. Decide whether that proves the claim. Read the code, and be sceptical.
 It proves nothing if it fails on a syntax or import error, inspects the source's text, tests a mock or a copy of the code, uses something that only the fix adds, or depends on chance.`,
-      { label: `read the failure: ${name}`, context: { claim, commitMessages: messages, file, test, command, output, fix }, tools: READ_ONLY, schema: READING },
+      { label: `read the failure: ${name}`, context: { claim, commitMessages: messages, file, test, command, output, fix }, ...READER, schema: READING },
     ),
   )
   if (!reading) return { why: 'a test failed, but the step that reads the failure was lost' }
