@@ -64,7 +64,8 @@ export async function benchForecast(): Promise<void> {
       const price = (BILL - (run?.cacheWrite ?? 0)) / sum(drawn.flatMap(({ requests }) => requests))
       const jobs = drawn.map((each) => ({ ...each, requests: each.requests.map((cost) => cost * price) }))
       const { asked, started, state } = await finishDear(jobs, run)
-      if (state.status !== "stopped") throw new Error(`"${name}" was not stopped with the seed ${seed}.`)
+      if (state.status !== "stopped")
+        throw new Error(`"${name}" ended as ${state.status} with the seed ${seed}: ${state.problems[0]?.message}`)
       results.push({ error: figure(asked[0], "Forecast") / BILL - 1, started, spent: state.usage.cost })
     }
     const errors = results.map(({ error }) => error)
