@@ -246,6 +246,15 @@ describe("a provider that stores only whole requests", () => {
     if (how === "stalls") expect(sent[0]?.signal.aborted).toBe(true)
   })
 
+  it("does not get to write at length for it", async () => {
+    const { sent, expectSent, pass } = await stepped(fanOut(3), { stores: "whole" })
+    await expectSent(1)
+    sent[0]?.watch.begun?.()
+    await expectSent(4)
+    pass(5000)
+    expect(sent.map(({ signal }) => signal.aborted)).toEqual([true, false, false, false])
+  })
+
   it("is not sent it for one step", async () => {
     const { sent, expectSent } = await stepped("return agent('a', { context: args })", { stores: "whole" })
     await expectSent(1)

@@ -8,6 +8,8 @@ import type { Settle, Start, TakeTurn } from "./siblings.ts"
 
 /** A longer answer is worth having one step store it for the others that start from it. */
 const SHORT_ANSWER = 2000
+/** A ChatGPT plan takes no limit on output, so a warm-up that is still writing by then is stopped. */
+const WARMING_OUTPUT_MS = 5000
 
 /** One step's side of sharing the provider's cache: puts its first prompt together, and holds it while that pays. */
 export class StepSharing {
@@ -78,7 +80,10 @@ export class StepSharing {
     const controller = childOf(signal)
     const stop = () => controller.abort()
     const watch: WorkerWatch = {
-      begun: () => settle(true),
+      begun() {
+        settle(true)
+        setup.clock.setTimer(WARMING_OUTPUT_MS, stop)
+      },
       state: (state) => (state === "retrying" || state === "waiting") && stop(),
       used(usage, more) {
         record.emit({ type: "step.used", id: step.id, usage })
