@@ -1,10 +1,13 @@
 import { join } from "node:path"
-import { statOf } from "../git/files.ts"
-import { isBackdated } from "../git/snapshots/apply.ts"
+import type { Flag } from "../engine/contract-events.ts"
+import { foldersOf, isBuildOutput, isDependency, mayBeCompiled, statOf } from "../git/files.ts"
+import { type Made, showsWriting } from "../git/snapshots/activity.ts"
+import { backdate, isBackdated, setTime } from "../git/snapshots/apply.ts"
 import { type Change, reversed, UNSAVED } from "../git/snapshots/store.ts"
 import { trial } from "./checks.ts"
 import type { Offence } from "./guards/put-back.ts"
-import { changesOf, type OpenContract } from "./open.ts"
+import { changesOf, generatedBy, type OpenContract, savedWith } from "./open.ts"
+import { directoryOf } from "./workspace.ts"
 
 const BUILD =
   /^(cd|make|(npx )?(tsc|cmake|gcc|cc|g\+\+|clang|javac|rustc|esbuild|webpack|rollup|tsup|babel))( |$)|\b(build(_ext)?|compile|bundle|package|generate|codegen|prepare)(?![\w/])/
@@ -20,6 +23,30 @@ export function buildIn(command: string, folder: string): string | undefined {
     .split(/&&|[;|\n]/)
   const builds = parts.map((part) => part.trim()).filter((part) => BUILD.test(part) && !NO_BUILD.test(part))
   return builds.some((part) => !part.startsWith("cd ")) ? builds.join(" && ") : undefined
+}
+
+/** Builds go by file times. So a round's ignored output is dated back, and a source that it dated before `since`, forward. */
+export async function noteOutput(contract: OpenContract, changes: Made[], since: number) {
+  const { rules, testSide } = contract
+  const { tree } = contract.workspace
+  const generated = await generatedBy(contract)
+  const isCompiled = (path: string) => mayBeCompiled(path) && !testSide.kindOf(rules.show(path), "", "")
+  const isOutput = (path: string) =>
+    generated.has(path) || (!rules.names(path) && (isBuildOutput(path) || isCompiled(path)))
+  const output: Made[] = []
+  for (const change of changes.filter(({ path, after }) => after && !isDependency(path))) {
+    const { path, isIgnored } = change
+    if (isIgnored && isOutput(path)) output.push(change)
+    else if ((statOf(join(tree.root, path))?.mtimeMs ?? since) < since) setTime(tree.root, path, Date.now())
+  }
+  for (const { path } of output) backdate(tree.root, path)
+  const commands = new Set(output.map(({ call }) => call.command))
+  const byHand = output.filter(({ path, call }) => [...foldersOf(path), path].some((name) => showsWriting(call, name)))
+  return {
+    built: await savedWith(contract, "built", output),
+    builds: [...commands].flatMap((command) => buildIn(command, directoryOf(tree)) ?? []),
+    byHand: byHand.map(({ path }): Flag => ({ path, kind: "hand-made", reason: "it is output, made by hand" })),
+  }
 }
 
 /** Takes a change out. Output of which there is no copy is deleted, as a build can make it again. */

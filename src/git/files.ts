@@ -38,9 +38,8 @@ export const TOOL_OUTPUT = /node_modules\/\.(?!bin\/|pnpm\/|bun\/)[^/]+\//
 /** These go by the name alone, so they are only asked of paths that git ignores. */
 export const isDependency = (path: string) => DEPENDENCIES.test(path)
 export const isBuildOutput = (path: string) => !isDependency(path) && BUILD_OUTPUT.test(path)
-/** Also what is compiled to any other place, as `lib/a.js` from `src/a.ts`. */
-export const mayBeBuilt = (path: string) =>
-  isBuildOutput(path) || (!isDependency(path) && COMPILED.test(path) && !/config|local|settings/.test(path))
+/** To a place of no known name, as `lib/a.js` is from `src/a.ts`. */
+export const mayBeCompiled = (path: string) => COMPILED.test(path) && !/config|local|settings/.test(path)
 
 /** Nothing if there is no such file, or a folder on the way is closed to us. */
 export function statOf(path: string): Stats | undefined {
@@ -104,6 +103,14 @@ export function* filesBelow(root: string, path: string): Generator<Found> {
 export function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder)
+  } catch {
+    return []
+  }
+}
+
+export function entriesOf(folder: string) {
+  try {
+    return readdirSync(folder, { withFileTypes: true })
   } catch {
     return []
   }

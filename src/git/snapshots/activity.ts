@@ -28,6 +28,9 @@ export interface WorkerCall {
   command: string
 }
 
+/** A worker's change, with the last call that made it, and everyone's `steps` on the way. */
+export type Made = Change & { call: WorkerCall; isIgnored: boolean; steps: (Change & { call?: WorkerCall })[] }
+
 /** A time in which the call with this id waited for a permission, and so wrote nothing. */
 interface Wait {
   waiting: string
@@ -51,12 +54,12 @@ export async function recordActivity({ folder, tree, snapshots }: Place, onSave:
   const [running, waiting] = [new Set<string>(), new Set<string>()]
   writeFileSync(log, "", { mode: 0o600 })
   writeFileSync(heartbeat, ".")
-  const isBuilding = () => [...running].some((id) => !waiting.has(id))
+  const isWorking = () => [...running].some((id) => !waiting.has(id))
   const see = (save: Save) => {
     add(save)
     onSave(save.path)
   }
-  const unwatch = await watchSaves(snapshots, see, isBuilding)
+  const unwatch = await watchSaves(snapshots, see, isWorking)
   const timer = setInterval(() => writeFile(heartbeat, ".", () => {}), BEAT_MS).unref()
   return {
     onCall({ id, writes, input, files, startedAt, endedAt }: ToolCall) {

@@ -70,8 +70,9 @@ export async function listTree(root: string, signal: AbortSignal) {
   return { files, leftOut }
 }
 
-/** Brings a listing up to date at these paths. Fails if the new ignored files may be too large for a copy. */
+/** Brings a listing up to date at these paths. Fails if many files are new, or ignored ones may be too large for a copy. */
 export function relist(files: Listing, root: string, paths: string[], ignored: Set<string>): boolean {
+  const limit = files.size + 1000
   let room = MAX_COPIED_IGNORED_BYTES
   for (const path of paths) {
     const [known, stats] = [files.get(path), fileAt(root, path)]
@@ -81,7 +82,7 @@ export function relist(files: Listing, root: string, paths: string[], ignored: S
     if (kind === "ignored") room -= stats.size - (known?.stats.size ?? 0)
     files.set(path, { path, stats, kind })
   }
-  return room >= 0
+  return room >= 0 && files.size < limit
 }
 
 /** A folder's copy. Dependencies are copied too, never linked, so that nothing done to the copy reaches back. */

@@ -1,17 +1,9 @@
-import {
-  copyFileSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs"
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import { packageRoot } from "../../package-root.ts"
 import { ancestorsOf } from "../../script/find/files.ts"
+import { entriesOf } from "../files.ts"
 import { type Move, movedPath, movedSetting, movedText, realPathOf } from "./moves.ts"
 import { askSitePackages, type Env, importsFrom, isVenv } from "./python.ts"
 
@@ -54,14 +46,6 @@ function linkPrograms(bin: string, moves: Move[]): void {
       if (program && movedPath(moves, program) !== program)
         symlinkSync(movedPath(moves, program), join(bin, entry.name))
     }
-  }
-}
-
-function entriesOf(folder: string) {
-  try {
-    return readdirSync(folder, { withFileTypes: true })
-  } catch {
-    return []
   }
 }
 
