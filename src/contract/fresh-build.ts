@@ -41,7 +41,10 @@ export async function noteOutput(contract: OpenContract, changes: Made[], since:
   }
   for (const { path } of output) backdate(tree.root, path)
   const commands = new Set(output.map(({ call }) => call.command))
-  const byHand = output.filter(({ path, call }) => [...foldersOf(path), path].some((name) => showsWriting(call, name)))
+  const byHand = output.filter(({ path, call }) => {
+    const command = contract.spec.test_command.reduce((rest, check) => rest.replace(check, ""), call.command)
+    return [...foldersOf(path), path].some((name) => showsWriting({ ...call, command }, name))
+  })
   return {
     built: await savedWith(contract, "built", output),
     builds: [...commands].flatMap((command) => buildIn(command, directoryOf(tree)) ?? []),
