@@ -21,7 +21,8 @@ export const meta = {
   },
 }
 
-const [APPROVE, CHANGE, CANCEL] = ['Approve the plan', 'Change it', 'Cancel']
+const [APPROVE, SHOW, CHANGE, CANCEL] = ['Approve the plan', 'Show each task', 'Change it', 'Cancel']
+const [NEXT, BACK] = ['Next', 'Back to the plan']
 const MAX_REPAIRS = 2
 
 const words = (description) => ({ ...text(description), pattern: '\\S' })
@@ -30,7 +31,8 @@ const PLAN = record({
   test_command: words("Runs all the project's tests"),
   tasks: list(
     record({
-      id: words('A short name'),
+      id: words('One word'),
+      title: words('What it does, in under 60 characters'),
       mission: words('All that a worker who sees no other task needs: names, signatures and behaviour'),
       files: list(words('A path from this folder'), { minItems: 1, description: 'All that it changes or adds, tests included' }),
       after: list(text('The id of a task whose work this one needs')),
@@ -77,14 +79,24 @@ async function draft(prompt, repairs = MAX_REPAIRS) {
   return draft(`That plan cannot be carried out: ${fault}. Give the whole plan again, mended.`, repairs - 1)
 }
 
-const shown = ({ approach, tasks, test_command }) =>
-  [
-    approach,
-    ...tasks.map(({ id, mission, files, after, acceptance, test_command }, index) =>
-      [`${index + 1}. ${id}${after.length > 0 ? ` (after ${after.join(', ')})` : ''}: ${mission}`, `Files: ${files.join(', ')}`, ...acceptance, `Check: ${test_command}`].join('\n   - '),
-    ),
-    `Last check: ${test_command}`,
-  ].join('\n\n')
+const heading = ({ id, title, after }, index) => `${index + 1}. ${id}: ${title}${after.length > 0 ? ` (after ${after.join(', ')})` : ''}`
+const overview = ({ approach, tasks, test_command }) => `${approach}\n\n${tasks.map(heading).join('\n')}\n\nLast check: ${test_command}`
+const details = (task, index) =>
+  [heading(task, index), task.mission, `Files: ${task.files.join(', ')}`, ...task.acceptance.map((line) => `- ${line}`), `Check: ${task.test_command}`].join('\n')
+
+/** Gives APPROVE, CANCEL or the user's own words. OpenCode cannot scroll a question, so each task has a page of its own. */
+async function askAbout(plan) {
+  // With no default, a run that nobody watches stops here, and can be resumed.
+  const answer = await ask(`${overview(plan)}\n\nCarry out this plan?`, { label: `approve plan ${drafts}`, choices: [APPROVE, SHOW, CHANGE, CANCEL] })
+  if (answer === CHANGE) return ask('What should change in the plan?', { label: `feedback on plan ${drafts}` })
+  if (answer !== SHOW) return answer
+  for (const [index, task] of plan.tasks.entries()) {
+    const reply = await ask(details(task, index), { label: `show ${task.id}`, choices: [NEXT, BACK] })
+    if (reply === BACK) break
+    if (reply !== NEXT) return `On the task ${task.id}: ${reply}`
+  }
+  return askAbout(plan)
+}
 
 phase('Plan')
 let plan = await draft(`Plan this work, for others to carry out: ${goal}
@@ -93,16 +105,14 @@ Read as much of the code as you need. Make as few tasks as will do: split only w
 A command runs from this folder, once, with the project's own package manager or virtual environment. It never watches or installs.${args.test_command ? ` All tests run by: ${args.test_command}` : ''}
 Write in the language of the request, and plan nothing that it does not ask for.`)
 const feedback = []
-// With no default, a run that nobody watches stops here, and can be resumed.
 while (!args.unattended) {
-  let answer = await ask(`${shown(plan)}\n\nCarry out this plan?`, { label: `approve plan ${drafts}`, choices: [APPROVE, CHANGE, CANCEL] })
+  const answer = await askAbout(plan)
   if (answer === APPROVE) break
-  if (answer === CHANGE) answer = await ask('What should change in the plan?', { label: `feedback on plan ${drafts}` })
-  if (answer === CANCEL) return { summary: 'The plan was not approved, so nothing was changed.', passed: false, plan: shown(plan) }
+  if (answer === CANCEL) return { summary: 'The plan was not approved, so nothing was changed.', passed: false, plan: plan.tasks.map(details).join('\n\n') }
   feedback.push(answer)
   plan = await draft(`The user read the plan, and says: ${answer}\n\nGive the whole plan again, changed to suit.`)
 }
-log(shown(plan))
+log(overview(plan))
 
 phase('Build')
 const folderOf = (path) => `${path.replace(/^\.\/|\/?[^/]*\*.*$|\/$/g, '').toLowerCase()}/`.replace(/^\.?\/$/, '')

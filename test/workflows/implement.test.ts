@@ -5,6 +5,7 @@ import { simulated } from "./harness.ts"
 
 const task = (id: string, after: string[] = [], file = `${id}.js`) => ({
   id,
+  title: id,
   mission: `Do ${id}`,
   files: [file],
   after,
@@ -50,10 +51,13 @@ test("tasks wait for those that they need or overlap, and the others run at once
 })
 
 test("feedback gives a new plan, and only the approved one is carried out", async () => {
-  const answers = ["Change it", "Use cursors", "yes, but smaller", "Approve the plan"]
+  const answers = ["Change it", "Use cursors", "yes, but smaller", "Show each task", "Next", "Approve the plan"]
   const { events, prompts, questions } = await run("spec.md", [[task("a")], [task("b")], [task("c")]], { answers })
   expect(prompts).toEqual([/^spec.md: /, /Use cursors/, /but smaller/].map((words) => expect.stringMatching(words)))
-  expect([events, questions.at(-1)]).toEqual([["+c", "-c"], expect.stringMatching(/Do c.*make one.*make all/s)])
+  expect([events, questions.slice(-2).join()]).toEqual([
+    ["+c", "-c"],
+    expect.stringMatching(/Do c.*make one.*make all/s),
+  ])
 })
 
 test.each([
