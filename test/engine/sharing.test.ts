@@ -179,6 +179,16 @@ describe("siblings", () => {
     await expectSent(6)
   })
 
+  it("in a series whose prompts grow, each keeps the earlier cuts and adds one", async () => {
+    const { sent, expectSent } = await stepped("for (let n = 1; n <= 5; n++) await agent(args.repeat(n) + 'Go on.')")
+    for (let count = 1; count <= 5; count++) {
+      await expectSent(count)
+      sent.at(-1)?.watch.begun?.()
+      sent.at(-1)?.answer()
+    }
+    expect(sent[4]?.layout?.cuts).toEqual([1, 2, 3, 4].map((n) => n * DIFF.length))
+  })
+
   it("give their slots to steps that have no need to wait, and never pass the limit", async () => {
     const source = fanOut(6, "agent((n < 3 ? args : n + args) + n)")
     const { sent, expectSent } = await stepped(source, { fixedSize: 0 }, { options: { concurrency: 3 } })
@@ -247,12 +257,25 @@ describe("a provider that stores only whole requests", () => {
   })
 
   it("does not get to write at length for it", async () => {
-    const { sent, expectSent, pass } = await stepped(fanOut(3), { stores: "whole" })
+    const { sent, expectSent } = await stepped(fanOut(3), { stores: "whole" })
     await expectSent(1)
     sent[0]?.watch.begun?.()
     await expectSent(4)
-    pass(5000)
+    for (let piece = 0; piece < 200; piece++) sent[0]?.watch.state("writing")
     expect(sent.map(({ signal }) => signal.aborted)).toEqual([true, false, false, false])
+  })
+
+  it("is paid for it on the run's bill even if the steps are done first", async () => {
+    const { sent, expectSent, run } = await stepped(fanOut(3), { stores: "whole" })
+    await expectSent(1)
+    sent[0]?.watch.begun?.()
+    await expectSent(4)
+    for (const { answer } of sent.slice(1)) answer()
+    await vi.waitFor(() => expect(run.events.filter(({ type }) => type === "step.finished")).toHaveLength(2), 30_000)
+    expect(sent[0]?.signal.aborted).toBe(false)
+    sent[0]?.watch.used({ ...NO_USAGE, cost: 0.25 }, false)
+    sent[0]?.answer()
+    expect(await run.done).toMatchObject({ status: "completed", usage: { cost: 0.25 } })
   })
 
   it("is not sent it for one step", async () => {

@@ -4,7 +4,9 @@ import { type Beginning, type Beginnings, isWholePiece } from "./beginnings.ts"
 export const GAP = "\n\n"
 /** Shared text that is shorter saves too little to be set apart. */
 const MIN_PART = 1000
-const MAX_CUTS = 2
+const MAX_NEW_CUTS = 2
+/** Where each prompt goes on from the one before, each adds a cut. Anthropic looks back 20 blocks for an entry. */
+const MAX_CUTS = 16
 /** How far a cut inside a line may move back, to fall between sentences or at least between words. */
 const MAX_RETREAT = 300
 
@@ -42,6 +44,7 @@ export function chooseCuts(
     beginning: each,
     at: placeOf(each),
   }))
+  if (kept.length >= MAX_CUTS) return kept
   const candidates: (Cut & { saving: number })[] = []
   for (const [index, beginning] of path.entries()) {
     const parts = beginning.count > (path[index + 1]?.count ?? 1)
@@ -52,7 +55,7 @@ export function chooseCuts(
     const size = cut.at - from
     if (size >= MIN_PART) candidates.push({ ...cut, saving: size * (beginning.count - 1) })
   }
-  const best = candidates.sort((a, b) => b.saving - a.saving).slice(0, MAX_CUTS - kept.length)
+  const best = candidates.sort((a, b) => b.saving - a.saving).slice(0, MAX_NEW_CUTS)
   return [...kept, ...best.sort((a, b) => a.at - b.at)]
 }
 

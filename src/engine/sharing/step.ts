@@ -4,12 +4,12 @@ import type { Execution } from "../execution.ts"
 import type { AgentStep, WorkerWatch } from "../host.ts"
 import { GAP } from "./cuts.ts"
 import type { CacheRules, Layout } from "./layout.ts"
-import type { Settle, Start, TakeTurn } from "./siblings.ts"
+import { MAX_HOLD_MS, type Settle, type Start, type TakeTurn } from "./siblings.ts"
 
 /** A longer answer is worth having one step store it for the others that start from it. */
 const SHORT_ANSWER = 2000
-/** A ChatGPT plan takes no limit on output, so a warm-up that is still writing by then is stopped. */
-const WARMING_OUTPUT_MS = 5000
+/** A ChatGPT plan takes no limit on output, so a warm-up is stopped once it has written so many pieces. */
+const MAX_WARMING_PIECES = 100
 
 /** One step's side of sharing the provider's cache: puts its first prompt together, and holds it while that pays. */
 export class StepSharing {
@@ -20,7 +20,8 @@ export class StepSharing {
   readonly #step: AgentStep
   readonly #rules: CacheRules | undefined
   readonly #takeTurn: TakeTurn | undefined
-  readonly #warming: { stop(): void; ended: Promise<void> }[] = []
+  /** Each ends a warm-up. */
+  readonly #warming: (() => Promise<void>)[] = []
 
   /** `fileNames` gives the step's files in the order in which they will be attached. */
   constructor(execution: Execution, step: AgentStep, rules: CacheRules | undefined, fileNames: () => string[]) {
@@ -61,9 +62,7 @@ export class StepSharing {
   /** Nothing that it started outlives its attempt. */
   async close(): Promise<void> {
     this.settle(false)
-    const warming = this.#warming.splice(0)
-    for (const { stop } of warming) stop()
-    await Promise.all(warming.map(({ ended }) => ended))
+    await Promise.all(this.#warming.splice(0).map((end) => end()))
   }
 
   #copyOf(block: string): Layout["copy"] {
@@ -79,12 +78,17 @@ export class StepSharing {
     const step = { ...this.#step, label: "cache warm-up", fromScript: false, onCall: undefined }
     const controller = childOf(signal)
     const stop = () => controller.abort()
+    let hasBegun = false
+    let pieces = 0
     const watch: WorkerWatch = {
       begun() {
+        hasBegun = true
         settle(true)
-        setup.clock.setTimer(WARMING_OUTPUT_MS, stop)
       },
-      state: (state) => (state === "retrying" || state === "waiting") && stop(),
+      state(state) {
+        if (state === "writing") pieces++
+        if (state === "retrying" || state === "waiting" || pieces > MAX_WARMING_PIECES) stop()
+      },
       used(usage, more) {
         record.emit({ type: "step.used", id: step.id, usage })
         if (more) stop()
@@ -107,6 +111,11 @@ export class StepSharing {
         controller.release()
         settle(false)
       })
-    this.#warming.push({ stop, ended })
+    // One that has begun is billed, and tells its usage only at its end.
+    const end = () => {
+      if (!hasBegun) stop()
+      return ended.finally(setup.clock.setTimer(MAX_HOLD_MS, stop))
+    }
+    this.#warming.push(end)
   }
 }
