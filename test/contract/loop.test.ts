@@ -108,7 +108,7 @@ test("green from the start passes only with a change, made by a worker that fini
     return new Error("The provider is down.")
   }
   const { report } = await carryOut(repo, { test_command: "true" }, { id: "other", rounds: [fails, FIX] })
-  expect(report.summary).toBe("Passed in round 2.")
+  expect([report.passed, report.rounds.length]).toEqual([true, 2])
 })
 
 test.each([
