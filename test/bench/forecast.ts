@@ -1,6 +1,12 @@
 import { createHash } from "node:crypto"
+import { Control } from "../../src/engine/control.ts"
+import { CostCheck } from "../../src/engine/limits/cost-check.ts"
 import { sum } from "../../src/engine/limits/estimate.ts"
-import { type DearRun, figure, finishDear, type Job } from "../engine/dear-run.ts"
+import { Recorder } from "../../src/engine/recorder.ts"
+import { parseOptions } from "../../src/options.ts"
+import { simulatedHost } from "../../src/runs/simulated.ts"
+import { realClock } from "../../src/util/clock.ts"
+import { type DearRun, figure, type Job, spender } from "../engine/dear-run.ts"
 import { median, table } from "./measure.ts"
 
 const SEEDS = Number(process.env.SEEDS ?? 100)
@@ -50,7 +56,44 @@ const SHAPES: Record<string, Shape> = {
   },
 }
 
-/** How far the forecast in the first question is from what the whole fan-out costs, with the real engine on default settings. */
+/** The engine's slots and cost check, with nobody to ask. It leaves out the script, whose sandbox would take most of the time. */
+async function untilAsked(jobs: Job[], given: DearRun = {}) {
+  const { askAbove, concurrency } = parseOptions(given.options)
+  const about = { runId: "", name: "", description: "", directory: "", phases: [], sources: [], seed: 0, limits: {} }
+  const journal = { append() {}, async flush() {}, close() {} }
+  const record = new Recorder([], { type: "run.started", at: 0, ...about }, journal, realClock)
+  const control = new Control({}, concurrency, () => record.state.usage)
+  const cost = new CostCheck({ askAbove, limits: {}, earlier: () => [] }, record, control, simulatedHost({}))
+  const { spend, started } = spender(jobs, given)
+  const todo = jobs.map(({ size = 10 }, n) => {
+    record.emit({ type: "step.queued", id: `${n}`, kind: "agent", label: "", prompt: " ".repeat(size) })
+    return n
+  })
+  async function slot() {
+    for (let n = todo.shift(); n !== undefined; n = todo.shift()) {
+      const id = `${n}`
+      const admit = (hasStarted: boolean) => cost.admit({ id, model: "", hasStarted }, control.signal, () => {})
+      await admit(false)
+      cost.enter(id)
+      record.emit({ type: "step.started", id })
+      for await (const { usage, more } of spend(n)) {
+        record.emit({ type: "step.used", id, usage })
+        if (more) await admit(true)
+      }
+      cost.forecast.end(id)
+      cost.leave(id)
+    }
+  }
+  await Promise.allSettled(Array.from({ length: concurrency }, slot))
+  if (control.state.is !== "stopped") throw new Error("The fan-out ran to its end.")
+  return {
+    error: figure(control.state.reason, "Forecast") / BILL - 1,
+    started: started(),
+    spent: record.state.usage.cost,
+  }
+}
+
+/** How far the forecast in the first question is from what the whole fan-out costs, on default settings. */
 export async function benchForecast(): Promise<void> {
   const heads = ["Workers", "Within 30%", "Median miss", "Mean error", "Steps run", "Spent"]
   const row = table(`The forecast of a $${BILL} fan-out, over ${SEEDS} seeds`, ...heads)
@@ -63,10 +106,7 @@ export async function benchForecast(): Promise<void> {
       const drawn = Array.from({ length: steps }, (_, n) => job(random, n))
       const price = (BILL - (run?.cacheWrite ?? 0)) / sum(drawn.flatMap(({ requests }) => requests))
       const jobs = drawn.map((each) => ({ ...each, requests: each.requests.map((cost) => cost * price) }))
-      const { asked, started, state } = await finishDear(jobs, run)
-      if (state.status !== "stopped")
-        throw new Error(`"${name}" ended as ${state.status} with the seed ${seed}: ${state.problems[0]?.message}`)
-      results.push({ error: figure(asked[0], "Forecast") / BILL - 1, started, spent: state.usage.cost })
+      results.push(await untilAsked(jobs, run))
     }
     const errors = results.map(({ error }) => error)
     row(

@@ -27,22 +27,39 @@ export const jobsOf = (count: number, ...requests: number[]): Job[] =>
 /** The dollars after a word of the question, such as "Forecast". */
 export const figure = (text: string | undefined, name: string) => Number(text?.split(`${name}: $`)[1]?.split(" ")[0])
 
-/** Starts the real engine on workers that spend what their jobs say, in made-up time. A prompt is its job's number. */
-export async function startDear(jobs: Job[], given: DearRun = {}) {
-  const { script = FAN_OUT, limits = {}, earlier = () => [], options, after } = given
-  const asked: string[] = []
+/** Makes the jobs' requests in made-up time, so that they end in the order of what they have cost. */
+export function spender(jobs: Job[], { cacheWrite = 0, isUnpriced }: DearRun) {
   const done = jobs.map(() => 0)
   const sleepers: { at: number; wake(): void }[] = []
   let now = 0
-  let write = given.cacheWrite ?? 0
+  let write = cacheWrite
   function wakeNext() {
     const [next] = sleepers.sort((a, b) => a.at - b.at).splice(0, 1)
     now = next?.at ?? now
     next?.wake()
     if (sleepers.length > 0) setImmediate(wakeNext)
   }
-  const sleep = (time: number) =>
-    new Promise<void>((wake) => sleepers.push({ at: now + time, wake }) === 1 && setImmediate(wakeNext))
+  /** The requests that job `n` has left. */
+  async function* spend(n: number) {
+    const requests = jobs[n]?.requests ?? []
+    for (const request of requests.slice(done[n])) {
+      await new Promise<void>((wake) => sleepers.push({ at: now + request, wake }) === 1 && setImmediate(wakeNext))
+      const cost = request + write
+      const priced = isUnpriced ? { input: cost * 1e6, cost: 0 } : { input: Math.round(cost * 1e5), cost }
+      const cacheRead = cacheWrite && !write ? 50_000 : 0
+      write = 0
+      done[n] = (done[n] ?? 0) + 1
+      yield { usage: { ...priced, output: 0, cacheRead, cacheWrite: 0 }, more: done[n] < requests.length }
+    }
+  }
+  return { spend, started: () => done.filter(Boolean).length }
+}
+
+/** Starts the real engine on workers that spend what their jobs say. A prompt is its job's number. */
+export async function startDear(jobs: Job[], given: DearRun = {}) {
+  const { script = FAN_OUT, limits = {}, earlier = () => [], options, after } = given
+  const asked: string[] = []
+  const { spend, started } = spender(jobs, given)
   const run = await start(script, {
     options,
     after,
@@ -52,23 +69,15 @@ export async function startDear(jobs: Job[], given: DearRun = {}) {
       return given.answer?.(text)
     },
     async turn({ step, watch, signal }) {
-      const n = Number(step.prompt)
-      const requests = jobs[n]?.requests ?? []
-      for (const request of requests.slice(done[n])) {
-        await sleep(request)
-        const cost = request + write
-        const usage = given.isUnpriced ? { input: cost * 1e6, cost: 0 } : { input: Math.round(cost * 1e5), cost }
-        const cacheRead = given.cacheWrite && !write ? 50_000 : 0
-        write = 0
-        done[n] = (done[n] ?? 0) + 1
-        watch.used({ ...usage, output: 0, cacheRead, cacheWrite: 0 }, done[n] < requests.length)
+      for await (const { usage, more } of spend(Number(step.prompt))) {
+        watch.used(usage, more)
         signal.throwIfAborted()
       }
       return "ok"
     },
     setup: { cost: { askAbove: parseOptions(options).askAbove, limits, earlier } },
   })
-  return { run, asked, started: () => done.filter(Boolean).length }
+  return { run, asked, started }
 }
 
 export async function finishDear(jobs: Job[], given?: DearRun) {
