@@ -90,6 +90,8 @@ export const RunEvent = z.discriminatedUnion("type", [
     args: z.optional(z.unknown()),
     seed: z.number(),
     limits: Limits,
+    /** Those of them that were given for this run alone. */
+    givenLimits: z.optional(Limits),
     directory: z.string(),
     /** The chat that asked for the run. */
     chatId: z.optional(z.string()),

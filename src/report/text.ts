@@ -214,9 +214,13 @@ function list(title: string, items: string[], state: RunState): string {
   return text
 }
 
-function resumeAdvice({ status, start: { runId } }: RunState): string {
+function resumeAdvice({ status, start: { runId, oneOff } }: RunState): string {
   if (status === "completed" || status === "running") return ""
-  return `To resume, reusing the finished steps: \`/workflow resume ${runId}\` in chat, or \`opencode-workflow resume ${runId}\`.`
+  const mending =
+    status === "failed" && oneOff !== undefined
+      ? "\nThe script has no file to edit. If it is at fault, give the workflow subagent `Resume` and the whole mended script."
+      : ""
+  return `To resume, reusing the finished steps: \`/workflow resume ${runId}\` in chat, or \`opencode-workflow resume ${runId}\`.${mending}`
 }
 
 const lineCount = (text: string) => text.split("\n").length

@@ -59,6 +59,7 @@ async function prepare(script: Script, args: unknown, place: Place): Promise<Pre
       args: await prepareArgs(script, args),
       seed,
       limits,
+      givenLimits: place.limits,
       directory,
       chatId,
       model,

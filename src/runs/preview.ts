@@ -53,6 +53,7 @@ async function preview(prepared: Prepared, runId: string, list: List, items = 0)
   const setup = simulation(prepared, runId, { ask: (_question, choices) => choices?.[0] ?? "(the answer)" })
   const commands = new Set<string>()
   const listed = new Set<string>()
+  const lines = new Set<string>()
   let endlessAt: string | undefined
   let known = items + JSON.stringify(prepared.start.args ?? null).split(",").length
 
@@ -80,7 +81,10 @@ async function preview(prepared: Prepared, runId: string, list: List, items = 0)
         const isRepeated = commands.has(command)
         commands.add(command)
         if (real) listed.add(command)
-        if (real && !isRepeated) known += real.stdout.split(/[\n\0]/).length
+        const before = lines.size
+        for (const line of real?.stdout.match(/[^\n\0]+/g) ?? []) lines.add(line)
+        // One new line is no list: a loop that prints its own counter would never be cut short.
+        known += Math.max(0, lines.size - before - 1)
         const stdout = isRepeated ? "" : `(the output of "${oneLine(command, 60)}")\n`
         return real ?? { exitCode: 0, stdout, stderr: "", ok: true }
       },

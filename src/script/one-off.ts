@@ -39,10 +39,16 @@ export async function loadOneOff({ text, extension }: OneOff, directory: string)
   throw new ScriptError(errors, [script.entry, ...script.modules])
 }
 
+/** Whether it looks like a workflow, rather than like any other code. */
+export const makesSteps = ({ text, extension }: OneOff) =>
+  extension === ".js"
+    ? /\b(contract|agent|sh|workflow)\s*[(`]/.test(text)
+    : looksLikeContract(cleanText(text), "text.yaml")
+
 /** For text that does not say its language. A script may hold a contract's keys too, so whatever parses is a script. */
 export function oneOffOf(text: string): OneOff {
-  const isScript = /\b(contract|agent|sh|workflow)\s*[(`]/.test(text) && parses(text)
-  return { text, extension: !isScript && looksLikeContract(cleanText(text), "text.yaml") ? ".yaml" : ".js" }
+  const isScript = makesSteps({ text, extension: ".js" }) && parses(text)
+  return { text, extension: !isScript && makesSteps({ text, extension: ".yaml" }) ? ".yaml" : ".js" }
 }
 
 function parses(text: string): boolean {

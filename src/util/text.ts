@@ -39,7 +39,7 @@ export function closest(word: string, candidates: Iterable<string>): string | un
 }
 
 /** Two letters swapped are one slip, though they take two edits. */
-function slipsBetween(a: string, b: string): number {
+export function slipsBetween(a: string, b: string): number {
   const edits = distance(a, b)
   return edits === 2 && [...a].sort().join() === [...b].sort().join() ? 1 : edits
 }

@@ -168,6 +168,16 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     expect(stepsOf(project)).toEqual([])
   })
 
+  if (version === 2) {
+    test("a model that the chat gives to the subagent tool is the run's", async () => {
+      const project = await shared()
+      const given = { subagent_type: "workflow", description: "Audit", prompt: "Run audit", model: "scripted/haiku-2" }
+      const reply = await inWords(project, "", { script: "audit" }, { main: inTurn(call("task", given), mainAgent) })
+      expect(reply).toContain("Model: scripted/haiku-2")
+      expect(project.model.of("worker").map(({ model }) => model)).toEqual(["haiku-2"])
+    })
+  }
+
   test("a paused run finishes the steps under way, starts no other, and goes on when resumed", async () => {
     const project = await shared()
     const held = gate()

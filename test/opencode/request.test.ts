@@ -17,6 +17,15 @@ describe("a command", () => {
     ["audit don't --max-steps=3 miss Bo's", { script: "audit", args: "don't miss Bo's", maxSteps: 3 }],
     ['audit {"run": "x --max-cost 9 y"}', { script: "audit", args: '{"run": "x --max-cost 9 y"}' }],
     ["audit eslint --max-warnings 0 --check .", { script: "audit", args: "eslint --max-warnings 0 --check ." }],
+    ["audit lib/ --dry-run", { script: "audit", args: "lib/", check: true }],
+    ["audit --help", { script: "audit", check: true }],
+    ["audit 查一遍，--max-cost 1", { script: "audit", args: "查一遍，", maxCost: 1 }],
+    ["audit lib/ —max-cost 1 --maxSteps=2", { script: "audit", args: "lib/", maxCost: 1, maxSteps: 2 }],
+    ["audit git log --max-count 3", { script: "audit", args: "git log --max-count 3" }],
+    ["goal pause", { pause: "goal" }],
+    [`resume --from a ${ID} no`, { resume: ID, from: "a", hint: "no" }],
+    ["resume --from a audit it again", { resume: "last", from: "a", hint: "audit it again" }],
+    ["resume try UTC --from 'a b'", { resume: "last", from: "a b", hint: "try UTC" }],
     ["resume", { resume: "last" }],
     ["resume audit try UTC", { resume: "audit", hint: "try UTC" }],
     ["resume try UTC --max-cost 2", { resume: "last", hint: "try UTC", maxCost: 2 }],
@@ -37,7 +46,10 @@ describe("a command", () => {
     ["audit --max-cost", "Give a number above 0"],
     ["audit --max-cost one", "Give a number above 0"],
     ["audit --max-steps 1.5", "Give a whole number above 0"],
-    ["--max-cots 1 audit", "has no flag --max-cots"],
+    ["--modle haiku audit", "has no flag --modle"],
+    ["audit lib/ --max-cots 1", "Did you mean --max-cost?"],
+    ["audit --max-step=3 lib/", "Did you mean --max-steps?"],
+    ["audit --max-cost --background", "Give a number above 0"],
   ])("is refused if it is /workflow %s", (line, why) => expect(() => parseCommand(line, undefined, known)).toThrow(why))
 
   it("runs a workflow that is called show", () => {
@@ -48,6 +60,8 @@ describe("a command", () => {
     ["pause", { pause: "goal" }],
     ["Clear", { stop: "goal" }],
     ["resume", { resume: "goal" }],
+    ["cancel", { stop: "goal" }],
+    ["暂停", { pause: "goal" }],
     ["pause the timer on blur", { script: "/p/goal.js", args: "pause the timer on blur" }],
   ])("is read from /goal %s", (line, request) =>
     expect(parseCommand(line, "/p/goal.js", known)).toEqual({ ...request, isTyped: true }),
@@ -72,11 +86,16 @@ describe("a model's request", () => {
     expect(limitsOf({ ...request, isTyped: true }, { cost: 5 })).toMatchObject({ cost: 50 })
     expect(limitsOf({ maxSteps: 5000 }, {})).toEqual({ steps: 1000 })
   })
+
+  it("to resume keeps the limits that the run was given", () => {
+    expect(limitsOf({ maxSteps: 9 }, {}, { cost: 1, steps: 2 })).toEqual({ cost: 1, steps: 9 })
+    expect(limitsOf({ isTyped: true }, {}, { cost: 1 })).toEqual({})
+  })
 })
 
 describe("a fenced block", () => {
   const FENCE = "```"
-  const placed = (prompt: string, request = {}) => placeBlocks(request, takeBlocks(prompt).blocks)
+  const placed = (prompt: string, request = {}) => placeBlocks(request, takeBlocks(prompt).blocks, known.isWorkflow)
 
   it.each([
     [`Run:\n${FENCE}js\nreturn 1\n${FENCE}\nwith args: x`, "return 1\n", ".js"],
@@ -108,6 +127,13 @@ describe("a fenced block", () => {
       from: "b",
       hint: `use\n${block}`,
     })
+  })
+
+  it("is not run in place of a saved workflow, even if its mark is dropped", () => {
+    const block = `${FENCE}js\nf()\n${FENCE}`
+    expect(placed(block, { script: "audit", args: "see" })).toEqual({ script: "audit", args: `see\n${block}` })
+    expect(placed(block, { resume: "last", hint: "use" })).toEqual({ resume: "last", hint: `use\n${block}` })
+    expect(() => placed(`${FENCE}js\nawait sh("make")\n${FENCE}`, { script: "audit" })).toThrow("a block of code too")
   })
 
   it("is refused if it is cut short, or one of two", () => {

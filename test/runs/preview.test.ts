@@ -67,3 +67,8 @@ test("a loop that no made-up answer ends is cut short, and named", async () => {
   const { prompts, endlessAt } = await preview(`while (await agent("go", { label: "try" }) !== "DONE");`)
   expect([endlessAt, prompts.length]).toEqual(["try", 22])
 })
+
+test("so is a loop whose command lists something else each time", async () => {
+  const { prompts, endlessAt } = await preview(`for (let n = 0; ; n++) await sh("echo " + n, { label: "poll" })`)
+  expect([endlessAt, prompts.length]).toEqual(["poll", 22])
+})

@@ -1,4 +1,4 @@
-import type { OneOff } from "../../script/one-off.ts"
+import { makesSteps, type OneOff } from "../../script/one-off.ts"
 import { UserError } from "../../util/errors.ts"
 import type { Request } from "./request.ts"
 
@@ -39,7 +39,7 @@ export function takeBlocks(prompt: string): { prompt: string; blocks: Block[] } 
 }
 
 /** Puts each block back where the workflow agent has put its mark, as args or feedback. One that is left is the script. */
-export function placeBlocks(given: Request, blocks: Block[]): Request {
+export function placeBlocks(given: Request, blocks: Block[], isSaved: (name: string) => boolean): Request {
   const left = new Set(blocks)
   function restored(value: unknown): unknown {
     if (Array.isArray(value)) return value.map(restored)
@@ -54,8 +54,19 @@ export function placeBlocks(given: Request, blocks: Block[]): Request {
   }
   const named = blocks.find(({ mark }) => given.script?.includes(mark.slice(1, -1)))
   const request = { ...given, args: restored(given.args), hint: given.hint && String(restored(given.hint)) }
-  if (!named && request.from) {
-    return { ...request, hint: [request.hint, ...[...left].map(({ whole }) => whole)].filter(Boolean).join("\n") }
+  const withLeft = (text: string | undefined) =>
+    [text, ...[...left].map(({ whole }) => whole)].filter(Boolean).join("\n")
+  if (!named && request.from) return { ...request, hint: withLeft(request.hint) }
+  // Code that is quoted for a saved workflow or as advice must never be run in that workflow's place.
+  const isQuoted = !named && left.size > 0 && ![...left].some(makesSteps)
+  if (isQuoted && request.hint) return { ...request, hint: withLeft(request.hint) }
+  if (!named && left.size > 0 && !request.resume && request.script && isSaved(request.script)) {
+    const { args = "" } = request
+    if (isQuoted && typeof args === "string") return { ...request, args: withLeft(args) }
+    throw new UserError(
+      `The request names the workflow "${request.script}", and holds a block of code too. To run the block, name no ` +
+        "workflow. To give it as args, put it in a fence with no language.",
+    )
   }
   const [oneOff, another] = named ? [named] : left
   if (!oneOff) return request

@@ -1,9 +1,16 @@
 import { stemOf } from "../../script/find/files.ts"
 import { UserError } from "../../util/errors.ts"
+import { slipsBetween } from "../../util/text.ts"
 import { GOAL } from "./commands.ts"
 import { amountOf, type Request } from "./request.ts"
 
-const SWITCHES = { "--background": "background", "--check": "check", "--fresh": "fresh" } as const
+const SWITCHES = {
+  "--background": "background",
+  "--check": "check",
+  "--dry-run": "check",
+  "--help": "check",
+  "--fresh": "fresh",
+} as const
 const LIMITS = {
   "--max-cost": "maxCost",
   "--max-tokens": "maxTokens",
@@ -16,12 +23,22 @@ const namesOf = (flags: object) => Object.keys(flags).join("|")
 const EDGE_FLAG = `(?:(${namesOf(SWITCHES)})|--model[=\\s]\\s*(\\S+)|--wait[=\\s]\\s*(\\d+(?:\\.\\d+)?))`
 /** Commands have flags of these names too, so in the middle of the args they are the script's. */
 const AT_EDGES = [new RegExp(`^${EDGE_FLAG}(?:\\s+|$)`), new RegExp(`(?:^|\\s)${EDGE_FLAG}$`)]
+const QUOTED = /"(?:[^"\\]|\\.)*"|(?<!\S)'[^']*'|`[^`]*`|“[^”]*”/.source
+/** Chinese has no spaces, and some keyboards make one dash of two hyphens. */
+const FLAG = /(?:^|\s|(?<=\P{ASCII}))(?:--|[—–]+)/u.source
 /** A limit counts wherever it stands, unless it is in quotes. */
-const LIMIT = new RegExp(
-  `"(?:[^"\\\\]|\\\\.)*"|(?<!\\S)'[^']*'|\`[^\`]*\`|(?:^|\\s)(${namesOf(LIMITS)})(?:[=\\s]\\s*(\\S+)|$)`,
-  "g",
-)
+const LIMIT = new RegExp(`${QUOTED}|${FLAG}(max[-_]?[a-z]+|budget)(?:[=\\s]\\s*((?!--)\\S+)|(?!\\S))`, "giu")
 const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|“([^”]*)”|(\S+))\s*/
+
+/** Throws for a slip of the finger, since as args it would leave the run with no limit. */
+function limitMeant(typed: string): keyof typeof LIMITS | undefined {
+  const bare = (flag: string) => flag.toLowerCase().replace(/[-_]/g, "")
+  const names = Object.keys(LIMITS) as (keyof typeof LIMITS)[]
+  const slips = (name: string) => slipsBetween(bare(typed), bare(name))
+  const name = names.find((each) => slips(each) <= 1)
+  if (!name || slips(name) === 0) return name
+  throw new UserError(`There is no flag --${typed}. Did you mean ${name}? If it belongs to the args, put it in quotes.`)
+}
 
 /** The words of a command, taken from the front. What is left stays as it was typed. */
 class Line {
@@ -42,11 +59,15 @@ class Line {
     return undefined
   }
 
-  /** The value of a flag that comes next. */
+  /** Takes a flag and its value, wherever they stand outside quotes. */
   option(name: string): string | undefined {
-    const found = new RegExp(`^${name}[=\\s]\\s*`).exec(this.rest)
-    this.rest = this.rest.slice(found?.[0].length)
-    return found ? this.word() : undefined
+    const all = this.rest.matchAll(new RegExp(`${QUOTED}|(?<!\\S)(${name})[=\\s]\\s*`, "g"))
+    const found = [...all].find((each) => each[1])
+    if (!found) return undefined
+    const after = new Line(this.rest.slice(found.index + found[0].length))
+    const value = after.word()
+    this.rest = (this.rest.slice(0, found.index) + after.rest).trim()
+    return value
   }
 
   /** All that is left, without quotes around the whole of it. */
@@ -56,7 +77,8 @@ class Line {
 
   flags(): Request {
     const request: Request = {}
-    this.rest = this.rest.replace(LIMIT, (whole, name: keyof typeof LIMITS | undefined, value = "") => {
+    this.rest = this.rest.replace(LIMIT, (whole, typed: string | undefined, value = "") => {
+      const name = typed && limitMeant(typed)
       if (name) request[LIMITS[name]] = amountOf(name, value)
       return name ? "" : whole
     })
@@ -88,7 +110,7 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   const before = line.flags()
   const first = script ?? line.word()
   const flags = { ...before, ...line.flags(), isTyped: true }
-  const action = script ? goalActionOf(script, line) : actionOf(first ?? "list", line, known)
+  const action = goalActionOf(first ?? "", line) ?? (script ? undefined : actionOf(first ?? "list", line, known))
   if (action) return { ...flags, ...action }
   if (/^--?[a-z]/.test(first ?? "")) {
     const all = [...Object.keys(SWITCHES), "--model", "--wait", ...Object.keys(LIMITS)]
@@ -97,18 +119,30 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   return { ...flags, script: first, args: line.rest || undefined }
 }
 
-/** Other tools' `/goal` takes these words, OpenCode 2's among them, and none of them is a goal. */
+/** None of these words is a goal. Other tools' `/goal` takes most of them, OpenCode 2's among them. */
+const GOAL_ACTIONS = {
+  pause: /^(pause|暂停)$/i,
+  resume: /^(resume|continue|继续)$/i,
+  status: /^(status|状态)$/i,
+  show: /^show$/i,
+  stop: /^(stop|clear|cancel|off|停止|取消)$/i,
+}
+
 function goalActionOf(script: string, { rest }: Line): Request | undefined {
-  const word = rest.toLowerCase().replace(/^clear$/, "stop")
-  return stemOf(script) === GOAL && ["pause", "resume", "status", "stop"].includes(word) ? { [word]: GOAL } : undefined
+  const [action] = Object.entries(GOAL_ACTIONS).find(([, words]) => words.test(rest)) ?? []
+  return stemOf(script) === GOAL && action ? { [action]: GOAL } : undefined
 }
 
 function actionOf(word: string, line: Line, { isWorkflow, wasRun }: Known): Request | undefined {
   const isId = (word: string) => /^(last$|\d{8}-)/.test(word)
   if (word === "status" || word === "stop") return { [word]: line.word() ?? "last" }
   if (word === "resume") {
-    const resume = line.wordIf((word) => isId(word) || isWorkflow(word) || wasRun(word)) ?? "last"
+    const isFromFirst = line.rest.startsWith("--from")
     const from = line.option("--from")
+    // After a step's label, only an id is sure not to be the feedback's first word.
+    const isRun = (word: string) =>
+      isFromFirst ? /^\d{8}-/.test(word) : isId(word) || isWorkflow(word) || wasRun(word)
+    const resume = line.wordIf(isRun) ?? "last"
     line.rest = line.rest.replace(/^--hint[=\s]\s*/, "")
     return { resume, from, hint: line.text() }
   }

@@ -18,7 +18,7 @@ import { CHAT_DELETED } from "../wire/turn.ts"
 import type { ChatAdapter, ListedCall } from "./adapter.ts"
 import { type Block, placeBlocks } from "./blocks.ts"
 import { Dispatcher } from "./dispatcher.ts"
-import { manage } from "./manage.ts"
+import { isSaved, manage } from "./manage.ts"
 import {
   failed,
   heldMessage,
@@ -31,6 +31,7 @@ import {
   wentOn,
 } from "./messages.ts"
 import { boundsFor } from "./output.ts"
+import { withOwnRun } from "./own-runs.ts"
 import { parseRequest, type Request } from "./request.ts"
 import { AgentSpending } from "./spending.ts"
 import { start } from "./start.ts"
@@ -51,6 +52,8 @@ export interface Sessions {
   chatId: string
   /** A chat's call has started the agent, but not as that chat's child. */
   hasLostChat?: boolean
+  /** The model that the chat's call has named for the agent. It is meant for the run. */
+  model?: string
 }
 
 /**
@@ -70,6 +73,7 @@ export class Conversation {
   readonly #adapter: ChatAdapter
   readonly #command: Request | undefined
   readonly #blocks: Block[]
+  readonly #model: string | undefined
   readonly #hasLostChat: boolean
   readonly #watchdog: Watchdog
   readonly #spending: AgentSpending
@@ -97,6 +101,7 @@ export class Conversation {
     this.#adapter = adapter
     this.#command = command
     this.#blocks = blocks
+    this.#model = sessions.model
     this.#hasLostChat = hasLostChat
     this.#watchdog = new Watchdog({
       need: () => (this.isOver ? "finished" : this.#run || command ? "spare" : "needed"),
@@ -240,7 +245,11 @@ export class Conversation {
       try {
         if (this.#run) return { run: this.#run.id }
         if (this.#stopReason) return { error: this.#stopReason }
-        return await this.#open(this.#command ?? placeBlocks(parseRequest(given), this.#blocks), approve)
+        const { directory } = this.#adapter
+        const request =
+          this.#command ??
+          placeBlocks({ model: this.#model, ...parseRequest(given) }, this.#blocks, (name) => isSaved(name, directory))
+        return await this.#open(await withOwnRun(request, { directory, chatId: this.chatId }), approve)
       } catch (error) {
         this.#message = notRun(messageOf(error), this.#blocks.length > 0)
         return { error: messageOf(error) }

@@ -33,11 +33,13 @@ export class Conversations {
   readonly #commands = new Map<string, Request>()
 
   /** The calls for a workflow agent that has yet to begin. */
-  #expected: { chatId: string; until: number }[] = []
+  #expected: { chatId: string; until: number; prompt: string; model?: string }[] = []
 
-  /** A chat is about to call for a workflow agent. */
-  expect(chatId: string, now: number): void {
-    this.#expected = [...this.#expected.filter(({ until }) => until > now), { chatId, until: now + EXPECTED_MS }]
+  /** A chat is about to call for a workflow agent, with these args. */
+  expect(chatId: string, now: number, args: unknown): void {
+    const { prompt, model } = Object(args)
+    const call = { chatId, until: now + EXPECTED_MS, prompt: String(prompt).trim(), model: model || undefined }
+    this.#expected = [...this.#expected.filter(({ until }) => until > now), call]
   }
 
   /** While the agent's turn lasts. */
@@ -80,13 +82,15 @@ export class Conversations {
     const held = COMMAND.exec(prompt)?.[0] ?? ""
     const command = this.#commands.get(held)
     this.#commands.delete(held)
-    const called = this.#expected.findIndex(({ chatId, until }) =>
+    const calls = this.#expected.filter(({ chatId, until }) =>
       sessions.chatId === sessionId ? until > adapter.clock.now() : chatId === sessions.chatId,
     )
-    if (called >= 0) this.#expected.splice(called, 1)
-    const hasLostChat = called >= 0 && sessions.chatId === sessionId
+    const same = calls.find((call) => call.prompt === prompt.trim())
+    const called = same ?? calls[0]
+    this.#expected = this.#expected.filter((call) => call !== called)
+    const hasLostChat = called !== undefined && sessions.chatId === sessionId
     const { prompt: short, blocks } = takeBlocks(prompt)
-    const conversation = new Conversation(adapter, { ...sessions, hasLostChat }, command, blocks)
+    const conversation = new Conversation(adapter, { ...sessions, hasLostChat, model: same?.model }, command, blocks)
     if (this.#detached.delete(sessionId)) conversation.isDetached = true
     this.#open.set(sessionId, conversation)
     this.#unreported.set(sessionId, conversation)

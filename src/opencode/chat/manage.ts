@@ -11,19 +11,24 @@ import { messageOf } from "../../util/errors.ts"
 import { fence } from "../../util/text.ts"
 import { parseCommand } from "./command-line.ts"
 import { boundsFor, type OutputLimits } from "./output.ts"
+import { type Chat, RECENT_RUNS, withOwnRun } from "./own-runs.ts"
 import { type Request, runOf } from "./request.ts"
 
-const RECENT_RUNS = 20
 /** A prompt often holds a whole diff, which the chat would pay for on every later turn. */
 const MAX_PROMPT_CHARS = 4000
 
 const USAGE = `/workflow NAME [args] [--background | --check] [--model MODEL] [--max-cost DOLLARS] starts one.
 Also: /workflow status | pause | stop | resume [run], show [run] [step], resume --from STEP feedback, save NAME [run]`
 
-export interface ChatPlace {
-  directory: string
+export interface ChatPlace extends Chat {
   outputLimits: OutputLimits
 }
+
+const isAmong = (names: string[], word: string) => names.map(foldName).includes(foldName(word))
+
+/** Whether a workflow that has a file goes by that name. */
+export const isSaved = (word: string, directory: string) =>
+  listScripts(directory).some(({ name, path }) => isAmong([name, stemOf(path)], word))
 
 /** Reads a slash command. Gives the request if it needs the workflow agent, or else the plugin's own answer. */
 export async function readCommand(
@@ -32,8 +37,6 @@ export async function readCommand(
   place: ChatPlace,
 ): Promise<Request | string> {
   const store = new RunStore(place.directory)
-  const isAmong = (names: string[], word: string) => names.map(foldName).includes(foldName(word))
-  const saved = () => listScripts(place.directory).flatMap(({ name, path }) => [name, stemOf(path)])
   const recent = () =>
     store
       .recent()
@@ -41,11 +44,11 @@ export async function readCommand(
       .flatMap(({ runId }) => store.namesOf(runId))
   try {
     const known = {
-      isWorkflow: (word: string) => isAmong(saved(), word),
+      isWorkflow: (word: string) => isSaved(word, place.directory),
       wasRun: (word: string) => isAmong(recent(), word),
     }
     const request = parseCommand(line, script, known)
-    return (await manage(request, place)) ?? request
+    return (await manage(await withOwnRun(request, place), place)) ?? request
   } catch (error) {
     return messageOf(error)
   }

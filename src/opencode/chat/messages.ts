@@ -6,6 +6,11 @@ export const NOT_LISTED = "That call is not listed, or has been made already. Ca
 export const REPORT_INTRO =
   "A workflow has ended. This report is from the plugin, not the user, who should get its status, problems and result."
 
+/** A command that is typed during a run is read after that run's report, and must not take its place. */
+export const COMMAND_ASIDE =
+  "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words. " +
+  "But if a workflow's report came before it that you have not passed on, pass that on instead: it is the newer news."
+
 export interface ReportMessage {
   text: string
   headline: string

@@ -86,10 +86,14 @@ export function amountOf(name: string, given: string): number {
   throw new UserError(`${name} is "${oneLine(given, 40)}". Give a ${isCount ? "whole " : ""}number above 0.`)
 }
 
-/** What the user typed may raise the limits in the options, as a flag does. What a model passes on can only lower them. */
-export function limitsOf(request: Request, configured: Limits): Limits {
+/**
+ * What the user typed may raise the limits in the options, as a flag does. What a model passes on can only lower them.
+ * `earlier`: those given for the run that is resumed. A model may resume by itself, so its silence does not lift them.
+ */
+export function limitsOf(request: Request, configured: Limits, earlier: Limits = {}): Limits {
   const { maxSteps: steps, maxTokens: tokens, maxCost: cost, maxMinutes: minutes, budget: outputTokens } = request
-  const given = Object.entries({ steps, tokens, cost, minutes, outputTokens }).flatMap(([name, limit]) => {
+  const given = Object.entries({ steps, tokens, cost, minutes, outputTokens }).flatMap(([name, asked]) => {
+    const limit = asked ?? (request.isTyped ? undefined : earlier[name as keyof Limits])
     const most = request.isTyped ? undefined : combineLimits(configured)[name as keyof Limits]
     return limit === undefined ? [] : [[name, Math.min(limit, most ?? limit)]]
   })

@@ -12,6 +12,8 @@ import { tree } from "../../script/views/tree.ts"
 import { UserError } from "../../util/errors.ts"
 import { cutMiddle } from "../../util/text.ts"
 import type { ChatAdapter } from "./adapter.ts"
+import { isSaved } from "./manage.ts"
+import { type Chat, ownOneOff } from "./own-runs.ts"
 import { limitsOf, type Request, runOf } from "./request.ts"
 
 const MAX_PLAN_CHARS = 12_000
@@ -41,15 +43,22 @@ export async function start(request: Request, { adapter, chatId, hostFor }: Star
     if (request.check)
       throw new UserError("Only a script can be checked. `opencode-workflow resume --dry-run` previews a resume.")
     const store = new RunStore(directory)
-    const { runId, model: earlier } = store.read(await store.find(runOf(resume, name))).state.start
+    const { runId, model: earlier, givenLimits } = store.read(await store.find(runOf(resume, name))).state.start
     const model = request.model ?? earlier
-    const setting = { ...place, model, host: await hostFor(model) }
+    const limits = limitsOf(request, options.limits, givenLimits)
+    const setting = { ...place, limits, model, host: await hostFor(model) }
     return resumeRun({ runId, args, hint, from: from ? [from] : [], script: mended }, setting)
   }
-  const script = mended ?? (await loadScript(findScript(name ?? "", directory), directory))
+  const script = mended ?? (await scriptNamed(name ?? "", { directory, chatId }))
   const { model } = request
   const host = await hostFor(model)
   return request.check ? checked(script, host, directory) : startRun(script, args, { ...place, model, host })
+}
+
+async function scriptNamed(name: string, chat: Chat): Promise<Script> {
+  const { directory } = chat
+  const oneOff = !isSaved(name, directory) && !/[\\/.]/.test(name) && (await ownOneOff(name, chat))
+  return oneOff ? loadOneOff(oneOff, directory) : loadScript(findScript(name, directory), directory)
 }
 
 function checked(script: Script, host: Host, directory: string): string {

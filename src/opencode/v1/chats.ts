@@ -8,7 +8,7 @@ import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { readCommand } from "../chat/manage.ts"
-import { reportMessage, spentReply } from "../chat/messages.ts"
+import { COMMAND_ASIDE, reportMessage, spentReply } from "../chat/messages.ts"
 import { configuredOptions } from "../configured.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
@@ -60,20 +60,19 @@ export class Chats {
   async command(script: string | undefined, ...[input, { parts }]: Args<"command.execute.before">): Promise<void> {
     const subtask = parts.find((part) => part.type === "subtask")
     if (!subtask) return
-    const place = { directory: this.#directory, outputLimits: this.#configured.outputLimits }
+    const place = { directory: this.#directory, chatId: input.sessionID, outputLimits: this.#configured.outputLimits }
     const request = await readCommand(input.arguments, script, place)
     if (typeof request !== "string") {
       subtask.prompt = this.#conversations.hold(request)
       subtask.description = `/${input.command} ${input.arguments}`.trim().slice(0, 80)
       return
     }
-    const aside = "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words."
     parts.splice(
       parts.indexOf(subtask),
       1,
       ...([
         { type: "text", text: request },
-        { type: "text", text: aside, synthetic: true },
+        { type: "text", text: COMMAND_ASIDE, synthetic: true },
       ] as typeof parts),
     )
   }
@@ -113,7 +112,7 @@ export class Chats {
 
   async beforeTool(...[{ tool, sessionID, callID }, { args }]: Args<"tool.execute.before">): Promise<void> {
     const dispatcher = this.#conversations.get(sessionID)?.dispatcher
-    if (!dispatcher && namesWorkflowAgent(args)) this.#conversations.expect(sessionID, realClock.now())
+    if (!dispatcher && namesWorkflowAgent(args)) this.#conversations.expect(sessionID, realClock.now(), args)
     if (!dispatcher || isDispatchers(tool)) return
     const listed = await dispatcher.beforeCall(tool, callID, args)
     for (const name of Object.keys(args)) delete args[name]

@@ -113,7 +113,8 @@ export class Chats {
 
   async beforeTool(call: Call): Promise<void> {
     const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
-    if (!dispatcher && namesWorkflowAgent(call.input)) this.#conversations.expect(call.sessionID, realClock.now())
+    if (!dispatcher && namesWorkflowAgent(call.input))
+      this.#conversations.expect(call.sessionID, realClock.now(), call.input)
     if (!dispatcher || call.tool in WORKFLOW_TOOLS) return
     call.input = await dispatcher.beforeCall(fromHostWord(call.tool), call.id, call.input)
   }

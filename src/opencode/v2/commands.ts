@@ -64,7 +64,7 @@ export class Commands {
   }
 
   async run({ name, script }: SlashCommand, { sessionID, prompt }: CommandInvocation): Promise<void> {
-    const place = { directory: this.#ctx.location.directory, outputLimits: USUAL_OUTPUT_LIMITS }
+    const place = { directory: this.#ctx.location.directory, chatId: sessionID, outputLimits: USUAL_OUTPUT_LIMITS }
     const request = await readCommand(prompt.text, script, place)
     const typed = `/${name} ${prompt.text}`.trim()
     const [text, mark] = typeof request === "string" ? [request, "shown"] : [typed, crypto.randomUUID()]

@@ -92,7 +92,7 @@ export const CATALOGUE = {
   ],
   "not-a-function": (callee: string) => [
     `TypeError: \`${callee}\` is not a function.`,
-    "Check its spelling, and what the value is. A step gives text, unless it has a `schema`.",
+    "Check its spelling, and what the value is. agent() gives text, unless it has a `schema`, and sh() has its text in `stdout`.",
   ],
   "not-a-list": (error: string) => [
     error,

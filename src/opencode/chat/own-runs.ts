@@ -1,0 +1,69 @@
+import { setImmediate } from "node:timers/promises"
+import type { RunState } from "../../engine/state.ts"
+import { ownerOf } from "../../runs/owner.ts"
+import { waitsForUser } from "../../runs/pause.ts"
+import { RunStore } from "../../runs/store.ts"
+import { foldName, stemOf } from "../../script/find/files.ts"
+import { type OneOff, storedOneOff } from "../../script/one-off.ts"
+import { UserError } from "../../util/errors.ts"
+import { type Request, runOf } from "./request.ts"
+
+export const RECENT_RUNS = 20
+
+export interface Chat {
+  directory: string
+  chatId?: string
+}
+
+type Test = (state: RunState) => boolean
+const isOneOff: Test = ({ start }) => start.oneOff !== undefined
+const isRunning: Test = ({ status }) => status === "running"
+
+/** For each thing that is asked of a run, the runs that it is likelier to be about than the latest. */
+const PREFERRED = {
+  stop: [isRunning],
+  pause: [(state) => isRunning(state) && !state.holds.has("pause"), isRunning],
+  resume: [(state) => isRunning(state) && waitsForUser(state)],
+  save: [isOneOff],
+  status: [],
+  show: [],
+} satisfies Record<string, Test[]>
+
+/** Puts the id of this chat's run in place of "last" or a workflow's name. A chat that has none means the project's. */
+export async function withOwnRun(request: Request, chat: Chat): Promise<Request> {
+  const action = (Object.keys(PREFERRED) as (keyof typeof PREFERRED)[]).find((each) => request[each])
+  if (!action) return request
+  const store = new RunStore(chat.directory)
+  const own = await ownRuns(store, chat, runOf(request[action] ?? "", action === "save" ? undefined : request.script))
+  const run = PREFERRED[action].map((test) => own.find(test)).find(Boolean) ?? own[0]
+  if (!run) return request
+  if ((action === "stop" || action === "pause") && !isRunning(run)) {
+    const other = store.recent().find(({ runId }) => ownerOf(store.folder(runId)))?.runId
+    const advice = other ? ` Run ${other} is. If that one is meant: \`/workflow ${action} ${other}\`.` : ""
+    throw new UserError(`This chat's run, ${run.start.runId}, is not running.${advice}`)
+  }
+  return { ...request, [action]: run.start.runId }
+}
+
+/** The one-off script that this chat has run under that name. Reports show the name, so people and models use it. */
+export async function ownOneOff(name: string, chat: Chat): Promise<OneOff | undefined> {
+  const start = (await ownRuns(new RunStore(chat.directory), chat, runOf(name))).find(isOneOff)?.start
+  return start?.oneOff === undefined ? undefined : storedOneOff(start.oneOff, start.sources[0]?.path ?? "")
+}
+
+/** Those that the chat was the last to start or resume, newest first. */
+async function ownRuns(store: RunStore, { chatId }: Chat, name: string | undefined): Promise<RunState[]> {
+  const names = name === undefined ? undefined : [name, stemOf(name)].map(foldName)
+  const own: RunState[] = []
+  for (const { runId } of chatId ? store.recent().slice(0, RECENT_RUNS) : []) {
+    if (!store.namesOf(runId).some((each) => !names || names.includes(each))) continue
+    await setImmediate()
+    try {
+      const { state } = store.read(runId)
+      if (state.start.chatId === chatId) own.push(state)
+    } catch {
+      // A damaged run must not keep the chat from its others.
+    }
+  }
+  return own
+}
