@@ -2,8 +2,8 @@ import { setMaxListeners } from "node:events"
 import type { Limits } from "../options.ts"
 import { deferred, unlessAborted } from "../util/abort.ts"
 import { Gate } from "../util/gate.ts"
-import type { Hold, NewEvent, Usage } from "./events.ts"
-import { limitMessage, spentLimit } from "./limits/spending.ts"
+import type { Hold, NewEvent } from "./events.ts"
+import { limitMessage, type Spent, spentLimit } from "./limits/spending.ts"
 
 /** It only moves down this list. */
 export type ControlState =
@@ -22,7 +22,7 @@ export class Control {
   /** A step holds one of these while it works. */
   readonly slots: Gate
   readonly #limits: Limits
-  readonly #spent: () => Usage
+  readonly #spent: () => Spent
   readonly #concurrency: number
   readonly #emit: (event: NewEvent) => void
   readonly #holds = new Set<Hold["kind"]>()
@@ -31,7 +31,7 @@ export class Control {
   #state: ControlState = { is: "going" }
   #steps = 0
 
-  constructor(limits: Limits, concurrency: number, spent: () => Usage, emit: (event: NewEvent) => void = () => {}) {
+  constructor(limits: Limits, concurrency: number, spent: () => Spent, emit: (event: NewEvent) => void = () => {}) {
     this.slots = new Gate(concurrency)
     this.#limits = limits
     this.#spent = spent

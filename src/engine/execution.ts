@@ -72,7 +72,7 @@ export function startExecution(setup: RunSetup): Execution {
   const control = new Control(
     start.limits,
     options.concurrency,
-    () => record.state.usage,
+    () => record.state,
     (event) => record.emit(event),
   )
   record.open((error) =>

@@ -62,7 +62,7 @@ async function untilAsked(jobs: Job[], given: DearRun = {}) {
   const about = { runId: "", name: "", description: "", directory: "", phases: [], sources: [], seed: 0, limits: {} }
   const journal = { append() {}, async flush() {}, close() {} }
   const record = new Recorder([], { type: "run.started", at: 0, ...about }, journal, realClock)
-  const control = new Control({}, concurrency, () => record.state.usage)
+  const control = new Control({}, concurrency, () => record.state)
   const cost = new CostCheck({ askAbove, limits: {}, earlier: () => [] }, record, control, simulatedHost({}))
   const { spend, started } = spender(jobs, given)
   const todo = jobs.map(({ size = 10 }, n) => {

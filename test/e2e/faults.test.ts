@@ -9,7 +9,8 @@ const { SEED = "1", RUNS = IS_FULL ? "8" : "1" } = process.env
 function player(lanes: Step[][], count: () => void): Player {
   const met = new Map<Step, number>()
   return ({ prompt, messages }): Reply => {
-    const step = stepOf(lanes, prompt) as Step
+    const step = stepOf(lanes, prompt)
+    if (!step) return "OK"
     const half = step.message.slice(0, 40)
     const asked = messages.findLastIndex(({ role, text }) => role === "user" && /whole (answer|JSON)/.test(text))
     const since = messages.slice(asked + 1)

@@ -6,7 +6,7 @@ import { reportText } from "../../src/report/text.ts"
 import { simulatedHost } from "../../src/runs/simulated.ts"
 import { deferred } from "../../src/util/abort.ts"
 import { type Clock, realClock } from "../../src/util/clock.ts"
-import { problemsOf, type Sent, spend, start } from "./harness.ts"
+import { hang, problemsOf, type Sent, spend, start } from "./harness.ts"
 
 const MINUTE = 60_000
 const NOON = new Date(2030, 0, 1, 12).getTime()
@@ -140,6 +140,41 @@ describe("with a fallback", () => {
       fallbacks,
       refusal: ({ step }) => (step.label === "step 1" ? out("outage") : undefined),
     })
+    expect(await run.done).toMatchObject({ status: "partial", result: ["a/first", null, "a/first"] })
+  })
+})
+
+describe.each([
+  ["never answers", ({ signal }: Sent) => hang(signal)],
+  ["breaks off every response", (): Turn => ({ kind: "broken", message: "Connection reset", partial: "Half" })],
+])("a provider that takes requests and %s", (_, fault) => {
+  const options = { silenceMs: 10_000 }
+
+  it("is fallen back from, in the same sessions", async () => {
+    const refusal = (sent: Sent) => (sent.model === "a/first" ? fault(sent) : undefined)
+    const { run, sent, pass } = await night({ script: STEPS(20), options, fallbacks: ["b/second"], refusal })
+    await pass(2)
+    expect(await run.done).toMatchObject({ status: "completed", result: Array(20).fill("b/second") })
+    expect(new Set(sent.map(({ worker }) => worker)).size).toBe(20 + 1)
+  })
+
+  it.each([
+    [true, "completed"],
+    [false, "stopped"],
+  ])("is waited for in sight, and with isWatched %s the run is %s", async (isWatched, status) => {
+    const refusal = (sent: Sent, minute: number) => (minute < 8 ? fault(sent) : undefined)
+    const { run, pass, hold } = await night({ options, isWatched, refusal })
+    await pass(1)
+    expect(hold()?.reason).toContain("a/first is down: ")
+    await pass(20)
+    expect((await run.done).status).toBe(status)
+    expect(run.events.filter((event) => event.type === "step.finished" && event.outcome.status !== "done")).toEqual([])
+  })
+
+  it("for one step alone loses only that step", async () => {
+    const refusal = (sent: Sent) => (sent.step.label === "step 1" ? fault(sent) : undefined)
+    const { run, pass } = await night({ options, fallbacks: ["b/second"], refusal })
+    await pass(1)
     expect(await run.done).toMatchObject({ status: "partial", result: ["a/first", null, "a/first"] })
   })
 })

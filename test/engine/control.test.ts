@@ -36,7 +36,7 @@ function manualClock() {
 describe("a run's control", () => {
   it("winds down at a limit, and stops only when the last slot is free", async () => {
     let usage = spend(0)
-    const control = new Control({ tokens: 100 }, 2, () => usage)
+    const control = new Control({ tokens: 100 }, 2, () => ({ usage }))
     await control.slots.enter(never)
     expect(control.admitRequest()).toBe(true)
     usage = spend(100)
@@ -49,7 +49,7 @@ describe("a run's control", () => {
   })
 
   it("keeps the first reason for a stop, and takes none after its end", () => {
-    const [stopped, ended] = [1, 2].map(() => new Control({}, 1, () => spend(0))) as [Control, Control]
+    const [stopped, ended] = [1, 2].map(() => new Control({}, 1, () => ({ usage: spend(0) }))) as [Control, Control]
     stopped.stop("first")
     stopped.stop("second")
     stopped.end()

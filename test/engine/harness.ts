@@ -56,7 +56,7 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
     setup.host.createWorker = async (step, watch) => {
       const worker = ++workers
       let last: Turn
-      let model = ""
+      let model = step.options.model ?? ""
       return {
         open: async () => `session-${worker}`,
         reopen: async (sessionId) => trial.reopen?.(sessionId),

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest"
 import { Pacer } from "../../src/engine/limits/pacer.ts"
 import { combineLimits } from "../../src/engine/limits/spending.ts"
 import { realClock } from "../../src/util/clock.ts"
-import { finish, hang, problemsOf, type Sent, spend } from "./harness.ts"
+import { finish, hang, problemsOf, type Sent, spend, start } from "./harness.ts"
 
 const NUMBERED = "{ schema: { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] } }"
 const fanOut = (count: number) => `return mapParallel([...Array(${count}).keys()], (n) => agent('step ' + n))`
@@ -185,17 +185,20 @@ describe("limits", () => {
     expect(problemsOf(run)).toContain("time limit")
   })
 
-  it("let a script that watches its budget finish", async () => {
-    const run = await finish(
-      "while (budget.remaining() > 0) await agent('more'); return [budget.total, budget.spent()]",
-      {
-        options: { limits: { outputTokens: 250 } },
-        turn({ watch }) {
-          watch.used(spend(100), false)
-          return "ok"
-        },
+  it.each([
+    [{ outputTokens: 250 }, { status: "completed", result: [250, 300] }],
+    [{ tokens: 250 }, { status: "stopped", usage: { output: 300 } }],
+    [{ cost: 2.5 }, { status: "stopped", usage: { cost: 3 } }],
+  ])("count the workflow agent, except in the script's budget: %j", async (limits, state) => {
+    const source = "while (budget.remaining() > 0) await agent('more'); return [budget.total, budget.spent()]"
+    const run = await start(source, {
+      options: { limits },
+      turn({ watch }) {
+        run.spent(spend(200, 2))
+        watch.used(spend(100, 1), false)
+        return "ok"
       },
-    )
-    expect(run.state).toMatchObject({ status: "completed", result: [250, 300] })
+    })
+    expect(await run.done).toMatchObject(state)
   })
 })

@@ -11,7 +11,8 @@ const { SEED = "1", RUNS = "60" } = process.env
 function player(lanes: Step[][], count: () => void) {
   const met = new Map<Step, number>()
   return ({ step: { prompt }, watch, signal }: Sent): string | Turn | Promise<never> => {
-    const step = stepOf(lanes, prompt) as Step
+    const step = stepOf(lanes, prompt)
+    if (!step) return "OK"
     const index = met.get(step) ?? 0
     const fault = step.faults[index]
     met.set(step, index + Number(!lasts(fault)))

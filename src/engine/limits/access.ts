@@ -11,6 +11,12 @@ const MAX_SERVER_ERRORS = 3
 /** Says why a worker that has started makes no request. */
 export type Waiting = (activity: "waiting" | "retrying", detail: string) => void
 
+interface Break {
+  message: string
+  /** Its worker has got nowhere since the last one. */
+  isRepeat: boolean
+}
+
 /** One worker's way to a model: past the run's holds and its cost, to a model that is available and has room. */
 export class Access {
   /** Of the turn that is under way, or else the latest. */
@@ -83,8 +89,11 @@ export class Access {
     this.responded()
   }
 
-  /** Gives what the turn amounts to. After `unavailable`, the worker goes on with whatever `enter` finds for it. */
-  async leave(turn: Turn | undefined): Promise<Turn | undefined> {
+  /**
+   * Gives what the turn amounts to. After `unavailable`, the worker goes on with whatever `enter` finds for it.
+   * `broke`: how its response stalled or broke off, if it did.
+   */
+  async leave(turn: Turn | undefined, broke?: Break): Promise<Turn | undefined> {
     const { availability } = this.#execution
     if (turn?.kind === "answer") {
       this.responded()
@@ -95,7 +104,8 @@ export class Access {
     const busy = turn?.kind === "busy" ? turn : undefined
     if (busy) this.#refusals++
     const paced = this.pacer.leave(choice.isTrial ? undefined : busy) ?? turn
-    const refusal = paced?.kind === "unavailable" ? paced : busy && choice.isTrial ? stillRefusing(busy) : undefined
+    const refusal =
+      paced?.kind === "unavailable" ? paced : busy && choice.isTrial ? stillRefusing(busy) : this.#suspicion(broke)
     if (!refusal) {
       if (choice.isTrial) availability.endTrial(choice.model)
       return paced
@@ -104,6 +114,7 @@ export class Access {
     // Another model would only hide a key that needs mending.
     if (cause === "denied" && choice.model === this.#models[0]) return { kind: "fatal", message }
     if (cause === "outage" && !availability.hasTrouble(choice.model) && (await this.#isUp())) {
+      if (broke) return paced
       return ++this.#serverErrors < MAX_SERVER_ERRORS ? refusal : { kind: "failed", message }
     }
     if (!availability.hasTrouble(choice.model)) this.#note(choice.model, refusal)
@@ -122,11 +133,19 @@ export class Access {
     this.#execution.cost.enter(this.#id)
   }
 
+  /** One break is common. Another may mean a provider that takes requests and answers none. */
+  #suspicion(broke: Break | undefined): Unavailable | undefined {
+    const isSuspect = broke && (broke.isRepeat || this.#execution.availability.hasTrouble(this.model))
+    return isSuspect ? { kind: "unavailable", cause: "outage", message: broke.message } : undefined
+  }
+
   /** Steps that fail together share one probe. */
   #isUp(): Promise<boolean> {
     const { probes } = this.#execution
     const { model } = this
-    const probe = probes.get(model) ?? isUp(this.#execution, this.#id, model).finally(() => probes.delete(model))
+    const probe =
+      probes.get(model) ??
+      isUp(this.#execution, this.#id, model, this.pacer.traffic).finally(() => probes.delete(model))
     probes.set(model, probe)
     return unlessAborted(probe, this.#signal)
   }

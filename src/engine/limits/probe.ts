@@ -1,17 +1,18 @@
 import { childOf } from "../../util/abort.ts"
-import { awakeTimeout } from "../../util/clock.ts"
 import type { Execution } from "../execution.ts"
 import type { AgentStep, Worker, WorkerWatch } from "../host.ts"
+import { Silence, type Traffic } from "./silence.ts"
 
 const PROMPT = "Reply with the word OK."
 
 /**
- * Whether a model answers the smallest of requests. Nothing else tells an outage from a server error that one request
- * causes. What it costs is put down to the step `id`.
+ * Whether a model answers the smallest of requests. Nothing else tells an outage from an error or a stall that one
+ * request causes. What it costs is put down to the step `id`.
  */
-export async function isUp({ setup, record, control }: Execution, id: string, model: string): Promise<boolean> {
+export async function isUp(execution: Execution, id: string, model: string, traffic: Traffic): Promise<boolean> {
+  const { setup, record, control } = execution
   const probe = childOf(control.signal)
-  const cancel = awakeTimeout(setup.clock, setup.options.silenceMs, () => probe.abort())
+  const silence = new Silence(setup.clock, traffic, setup.options.silenceMs, () => probe.abort())
   const label = `Is ${model} up?`
   const step: AgentStep = {
     id: `${id}/probe`,
@@ -37,7 +38,7 @@ export async function isUp({ setup, record, control }: Execution, id: string, mo
     if (probe.signal.aborted) return false
     throw error
   } finally {
-    cancel()
+    silence.end()
     probe.release()
     await worker?.close()
   }

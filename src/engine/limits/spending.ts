@@ -27,10 +27,17 @@ export function limitMessage(name: keyof Limits, what: string): string {
   return `${what}. To allow more, raise limits.${name} in the plugin's options (and in meta, if set there), or pass ${FLAGS[name]}.`
 }
 
+/** What a run has spent, and the workflow agent's part of that. */
+export interface Spent {
+  usage: Usage
+  agentUsage?: Usage
+}
+
 /** Why nothing more may be spent, if so. */
-export function spentLimit({ tokens, outputTokens, cost }: Limits, usage: Usage): string | undefined {
+export function spentLimit({ tokens, outputTokens, cost }: Limits, { usage, agentUsage }: Spent): string | undefined {
   if (tokens && tokensOf(usage) >= tokens) return limitMessage("tokens", `The limit of ${tokens} tokens is reached`)
-  if (outputTokens && usage.output >= outputTokens) {
+  // The script's `budget` sees only its steps, and a loop on it must end before this limit ends the run.
+  if (outputTokens && usage.output - (agentUsage?.output ?? 0) >= outputTokens) {
     return limitMessage("outputTokens", `The budget of ${outputTokens} output tokens is spent`)
   }
   return cost && usage.cost >= cost ? limitMessage("cost", `The cost limit of $${cost} is reached`) : undefined

@@ -35,6 +35,9 @@ interface Next {
 }
 
 const isTurn = (turn: Turn | Cut): turn is Turn => "message" in turn || "text" in turn
+const isBreak = ({ kind }: Turn | Cut) => kind === "broken" || kind === "silent"
+const causeOf = (turn: Turn | Cut) =>
+  "message" in turn ? turn.message : turn.kind === "cost" ? "The run was held." : "The model went silent."
 const failed = (error: string): Outcome => ({ status: "failed", error })
 
 /** One worker doing one task, turn by turn, until it has given its whole answer or is given up. */
@@ -163,12 +166,10 @@ export class StepAttempt {
     const { clock } = this.#execution.setup
     const waitMs = turn.kind === "busy" ? (turn.retryAt ?? 0) - clock.now() : 0
     const nextTry = waitMs > SHOWN_WAIT_MS ? `Next try at ${timeOfDay(clock.now() + waitMs, clock.now())}. ` : ""
-    const why =
-      "message" in turn ? nextTry + turn.message : turn.kind === "cost" ? "The run was held." : "The model went silent."
-    const isBreak = turn.kind === "broken" || turn.kind === "silent"
+    const why = nextTry + causeOf(turn)
     this.#reader.sawEarlier(last?.earlier)
     const partial = last?.partial && withoutReasoning(last.partial)
-    if (isBreak && ++this.#breaks === MAX_BREAKS) {
+    if (isBreak(turn) && ++this.#breaks === MAX_BREAKS) {
       return failed(`The model's response broke off ${MAX_BREAKS} times in a row. ${why}`)
     }
     if (partial) {
@@ -177,7 +178,7 @@ export class StepAttempt {
     } else this.#show("retrying", why)
     if (waitMs > HOST_BACKOFF_MS)
       await unlessAborted(new Promise<void>((go) => clock.setTimer(waitMs, go)), this.#signal)
-    if (!isBreak && partial === undefined) return { ask: undefined }
+    if (!isBreak(turn) && partial === undefined) return { ask: undefined }
     this.#requests++
     // A request that ends in half a response is refused by some models, and only continued by the others.
     return { ask: FOLLOW_UPS.interrupted }
@@ -189,7 +190,8 @@ export class StepAttempt {
     try {
       turn = this.#barrier() ?? (await this.#send(text))
     } finally {
-      turn = (await this.#access.leave(turn && isTurn(turn) ? turn : undefined)) ?? turn
+      const broke = turn && isBreak(turn) ? { message: causeOf(turn), isRepeat: this.#breaks > 0 } : undefined
+      turn = (await this.#access.leave(turn && isTurn(turn) ? turn : undefined, broke)) ?? turn
     }
     return turn as Turn | Cut
   }
