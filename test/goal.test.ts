@@ -53,6 +53,11 @@ test("the user's answer is read by a model, and never run as it stands", async (
   expect(await goal([{ tests: [] }, { tests: [] }], { ask })).toMatchObject({ status: "failed", contracts: [] })
 })
 
+test("a goal that is only a command is the check, once the user has said so", async () => {
+  const drafts = [{ tests: ["pytest"] }, { tests: ["pytest"] }]
+  expect((await goal(drafts, { args: "pytest", ask: () => "pytest" })).contracts[0]?.test_command).toEqual(["pytest"])
+})
+
 test("a lost step starts no work", async () => {
   expect(await goal([null])).toMatchObject({ status: "failed", contracts: [] })
 })

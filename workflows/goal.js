@@ -35,7 +35,7 @@ const GIVE_UP = 'Do nothing'
 const goal = args.goal.trim()
 const given = [args.test_command ?? []].flat().filter((command) => command.trim())
 
-async function draft(label, about) {
+async function draft(label, about, answered) {
   const terms = await agent(
     `Someone else will carry out this goal in this project. Write down the terms by which their work is judged.
 
@@ -47,8 +47,9 @@ Read only as much of the code as you need. Write the acceptance lines in the lan
     { label, tools: ['read', 'grep', 'glob', 'list'], schema: TERMS },
   )
   if (!terms) throw new Error('Nothing was changed, since the goal could not be turned into a contract.')
-  // A goal such as "make the export faster" would start a program.
-  const commands = (found) => [...new Set(found.map((each) => each.trim()))].filter((each) => each && each !== goal)
+  // A goal such as "make the export faster" would start a program. It is a command only if the user has said so.
+  const isWords = (each) => each === goal && each !== answered
+  const commands = (found) => [...new Set(found.map((each) => each.trim()))].filter((each) => each && !isWords(each))
   return { ...terms, tests: commands(terms.tests), others: commands(terms.others) }
 }
 
@@ -62,6 +63,7 @@ async function askForTests() {
     answer === ADD_TESTS
       ? `The project has no tests, and the work will add the first. Give the command that will run them, with a test runner that needs no install. Say where they go in an acceptance line.`
       : `No tests were found, so the user was asked how the work is to be checked. Give the command that their answer names or means, or none if it does not. They said:\n${answer}`,
+    answer.trim(),
   )
 }
 
@@ -99,7 +101,7 @@ log(
 )
 
 phase('Work')
-const { passed, status, ...report } = await contract({
+const { passed, status, alreadyFailing, ...report } = await contract({
   label: 'goal',
   mission: goal,
   test_command: checks,
@@ -107,4 +109,13 @@ const { passed, status, ...report } = await contract({
   read_first: terms.readFirst.filter((path) => path.trim()),
   block_paths: ['.env', '.env.*'],
 })
-return { passed, status, ...report, goal, acceptance, ...(leftOut.length > 0 && { checksLeftOutAsFailingAlready: leftOut }) }
+return {
+  passed,
+  status,
+  ...report,
+  // Beside a goal that is met, "already failing" reads as if they still did.
+  failedBeforeTheWork: alreadyFailing,
+  goal,
+  acceptance,
+  ...(leftOut.length > 0 && { checksLeftOutAsFailingAlready: leftOut }),
+}

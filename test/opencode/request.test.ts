@@ -22,6 +22,8 @@ describe("a command", () => {
     ["audit 查一遍，--max-cost 1", { script: "audit", args: "查一遍，", maxCost: 1 }],
     ["audit lib/ —max-cost 1 --maxSteps=2", { script: "audit", args: "lib/", maxCost: 1, maxSteps: 2 }],
     ["audit git log --max-count 3", { script: "audit", args: "git log --max-count 3" }],
+    ["stop --help", {}],
+    ["save todos --dry-run", {}],
     ["goal pause", { pause: "goal" }],
     [`resume --from a ${ID} no`, { resume: ID, from: "a", hint: "no" }],
     ["resume --from a audit it again", { resume: "last", from: "a", hint: "audit it again" }],

@@ -111,7 +111,8 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   const first = script ?? line.word()
   const flags = { ...before, ...line.flags(), isTyped: true }
   const action = goalActionOf(first ?? "", line) ?? (script ? undefined : actionOf(first ?? "list", line, known))
-  if (action) return { ...flags, ...action }
+  // Whoever adds --check or --help wants nothing done, and gets the list and the usage.
+  if (action) return flags.check && !action.resume ? { isTyped: true } : { ...flags, ...action }
   if (/^--?[a-z]/.test(first ?? "")) {
     const all = [...Object.keys(SWITCHES), "--model", "--wait", ...Object.keys(LIMITS)]
     throw new UserError(`/workflow has no flag ${first}. Its flags are ${all.join(", ")}.`)

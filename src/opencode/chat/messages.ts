@@ -9,7 +9,7 @@ export const REPORT_INTRO =
 /** A command that is typed during a run is read after that run's report, and must not take its place. */
 export const COMMAND_ASIDE =
   "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words. " +
-  "But if a workflow's report came before it that you have not passed on, pass that on instead: it is the newer news."
+  "But if a workflow's report came before it that you have not passed on, pass that on instead."
 
 export interface ReportMessage {
   text: string
