@@ -12,7 +12,7 @@ export interface Usage {
 }
 
 export interface Problem {
-  kind: "step" | "condition" | "loop" | "contract" | "script" | "stop"
+  kind: "step" | "condition" | "loop" | "contract" | "reported" | "script" | "stop"
   message: string
   /** The label of the step that it is about. */
   step?: string

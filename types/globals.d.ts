@@ -103,6 +103,9 @@ declare function phase<T>(title: string, body: () => T): T
 
 declare function log(...values: unknown[]): void
 
+/** Reports work that was not done. The script goes on, and the run ends as `partial`. */
+declare function problem(message: string): void
+
 /** What the run was given, or `undefined`. */
 declare const args: Workflow.Data
 

@@ -13,7 +13,7 @@ export const PRINTERS: Record<Format, (state: RunState) => void> = {
   markdown: (state) => print(withoutCommands(markdownReport(state))),
   sarif: (state) => printJson(sarifLog(state, packageVersion())),
   github(state) {
-    print(annotations(state))
+    process.stdout.write(`${annotations(state)}\n`)
     writeSummary(state, process.env.GITHUB_STEP_SUMMARY)
   },
 }

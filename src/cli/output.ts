@@ -1,3 +1,4 @@
+import { fstatSync } from "node:fs"
 import type { RunState } from "../engine/state.ts"
 import { jsonWithoutCommands, withoutCommands } from "../util/actions-log.ts"
 import { hasCode, messageOf, UserError } from "../util/errors.ts"
@@ -7,9 +8,14 @@ export const EXIT = { completed: 0, failed: 1, usage: 2, partial: 3, stopped: 4 
 
 export const exitCodeOf = ({ status }: RunState) => EXIT[status === "running" ? "stopped" : status]
 
-/** A pipe or a file gets the text unaltered. A terminal gets its control characters spelt out. */
+/**
+ * A file gets the text unaltered. So does a pipe, unless it may lead to the runner of GitHub Actions.
+ * A terminal gets its control characters spelt out.
+ */
 export function print(text: string): void {
-  process.stdout.write(`${process.stdout.isTTY ? plain(text) : text}\n`)
+  const { stdout, env } = process
+  const safe = env.GITHUB_ACTIONS === "true" && !fstatSync(stdout.fd).isFile() ? withoutCommands(text) : text
+  stdout.write(`${stdout.isTTY ? plain(safe) : safe}\n`)
 }
 
 export function printJson(value: unknown): void {

@@ -34,7 +34,7 @@ const Outcome = z.discriminatedUnion("status", [
 export type Outcome = z.infer<typeof Outcome>
 
 const Problem = z.object({
-  kind: z.enum(["step", "condition", "loop", "contract", "script", "stop"]),
+  kind: z.enum(["step", "condition", "loop", "contract", "reported", "script", "stop"]),
   message: z.string(),
   /** The label of the step that it is about. */
   step: z.optional(z.string()),

@@ -214,8 +214,10 @@ function list(title: string, items: string[], state: RunState): string {
   return text
 }
 
-function resumeAdvice({ status, start: { runId, oneOff } }: RunState): string {
+function resumeAdvice({ status, problems, start: { runId, oneOff } }: RunState): string {
   if (status === "completed" || status === "running") return ""
+  // No step was lost, so a resume has nothing to run again.
+  if (status === "partial" && problems.every(({ kind }) => kind === "reported")) return ""
   const mending =
     status === "failed" && oneOff !== undefined
       ? "\nThe script has no file to edit. If it is at fault, give the workflow subagent `Resume` and the whole mended script."

@@ -6,7 +6,7 @@ export const STEP_GLOBALS = words("agent parallel mapParallel pipeline when loop
 /** Every name that the sandbox defines. */
 export const GLOBALS = new Set([
   ...STEP_GLOBALS,
-  ...words(`phase log args budget
+  ...words(`phase log problem args budget
     console setTimeout clearTimeout setInterval clearInterval queueMicrotask URL URLSearchParams structuredClone
     TextEncoder TextDecoder atob btoa performance crypto Intl
     globalThis undefined NaN Infinity eval isFinite isNaN parseFloat parseInt escape unescape

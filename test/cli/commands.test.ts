@@ -148,10 +148,20 @@ test("show gives a stored run in each format, and adds to the job summary", asyn
   const github = (GITHUB_STEP_SUMMARY: string) =>
     spawnSync(process.execPath, [CLI, "show", "--format", "github"], {
       ...options,
-      env: { ...env, GITHUB_STEP_SUMMARY },
+      env: { ...env, GITHUB_STEP_SUMMARY, GITHUB_ACTIONS: "true" },
     })
   const stdout = expect.stringContaining("\n::warning file=a.js,line=2,")
   expect(github(summary)).toMatchObject({ status: 0, stdout, stderr: "" })
   expect(readFileSync(summary, "utf8")).toMatch(/^Earlier\n\n# found: completed\n/)
   expect(github(directory)).toMatchObject({ status: 1, stdout, stderr: expect.stringContaining("not be written") })
+})
+
+test("under GitHub Actions, a text result is no command in the log, and is unaltered in a file", async () => {
+  await record(save("text", 'return "::error::forged"'))
+  const { stdout } = spawnSync("bash", ["-c", '"$0" "$1" show; "$0" "$1" show > out.txt', process.execPath, CLI], {
+    ...options,
+    env: { ...env, GITHUB_ACTIONS: "true" },
+  })
+  expect(stdout).toMatch(/\nResult:\n\\::error::forged\n$/)
+  expect(readFileSync(join(directory, "out.txt"), "utf8")).toMatch(/\nResult:\n::error::forged\n$/)
 })

@@ -25,3 +25,18 @@ test("an editor gets the globals' types", () => {
   const { stdout } = spawnSync(join(packageRoot, "node_modules/.bin/tsc"), { cwd: root, encoding: "utf8" })
   expect(stdout.match(/^\S+?\(\d+/gm)).toEqual(["script.mjs(5", "script.mjs(6"])
 })
+
+test("problem() makes a run partial, and keeps its result", async () => {
+  const { status, result, problems } = await simulate("for (let n = 0; n < 500; n++) problem('Not read'); return 1")
+  expect([status, result, problems.length]).toEqual(["partial", 1, 100])
+  expect(problems[0]).toEqual({ kind: "reported", message: "Not read" })
+})
+
+test.each([
+  "const problem = () => 1",
+  "function problem() { return 1 }",
+  "var problem = problem ?? (() => 1)",
+  "globalThis.problem = () => 1",
+])("a script keeps its own `problem`: %s", async (own) => {
+  expect(await simulate(`${own}\nreturn problem('mine')`)).toMatchObject({ status: "completed", result: 1 })
+})

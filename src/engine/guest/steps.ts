@@ -5,6 +5,8 @@ import type { Lineage } from "./lineage.ts"
 /** The globals that do work, and those that tell of it. */
 export function stepGlobals(core: Core, lineage: Lineage) {
   const MAX_LOG = 4000
+  const MAX_PROBLEMS = 100
+  let problems = 0
 
   function text(value: unknown, what: string, example: string): string {
     if (value instanceof Promise) throw core.missingAwait()
@@ -85,6 +87,11 @@ export function stepGlobals(core: Core, lineage: Lineage) {
       core.send({ type: "phase", title: phase })
       Object.assign(lineage.current().scope.inPhase ?? core, { phase })
       return typeof body === "function" ? lineage.within({ inPhase: { phase } }, () => body()) : body
+    },
+
+    problem(message: unknown) {
+      const said = text(message, "problem() needs its message", "problem('Two files were not read')")
+      if (problems++ < MAX_PROBLEMS) core.send({ type: "problem", kind: "reported", message: said.slice(0, MAX_LOG) })
     },
 
     log,

@@ -49,7 +49,7 @@ export const Command = z.discriminatedUnion("type", [
   z.object({ type: z.literal("phase"), title: z.string() }),
   z.object({ type: z.literal("log"), text: z.string() }),
   z.object({ type: z.literal("round"), loop: z.number(), label: z.string(), round: z.number(), max: z.number() }),
-  z.object({ type: z.literal("problem"), kind: z.enum(["condition", "loop"]), message: z.string() }),
+  z.object({ type: z.literal("problem"), kind: z.enum(["condition", "loop", "reported"]), message: z.string() }),
   /** An exception that ended one lane of the script. */
   z.object({ type: z.literal("lost"), what: z.string(), error: Thrown }),
   z.object({ type: z.literal("return"), value: z.unknown() }),
