@@ -49,9 +49,12 @@ async function measure(bed: Bed, flags: string[], shape: Shape, mode: Mode) {
   try {
     const project = await projectFor(bed, shape, mode, { protocol: "chat" })
     const scripted = studious(project, shape)
+    // On a slow machine OpenCode gives up after five minutes and asks again, which must not count twice.
+    const computed = new Map<string, Promise<void>>()
     project.model.play({
       async worker(asked) {
-        await compute(server.url, asked.raw)
+        if (!computed.has(asked.raw)) computed.set(asked.raw, compute(server.url, asked.raw))
+        await computed.get(asked.raw)
         return scripted(asked)
       },
     })
