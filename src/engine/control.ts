@@ -21,9 +21,9 @@ export class LimitReached extends Error {}
 export class Control {
   /** A step holds one of these while it works. */
   readonly slots: Gate
+  readonly concurrency: number
   readonly #limits: Limits
   readonly #spent: () => Spent
-  readonly #concurrency: number
   readonly #emit: (event: NewEvent) => void
   readonly #holds = new Set<Hold["kind"]>()
   #change = deferred()
@@ -35,7 +35,7 @@ export class Control {
     this.slots = new Gate(concurrency)
     this.#limits = limits
     this.#spent = spent
-    this.#concurrency = concurrency
+    this.concurrency = concurrency
     this.#emit = emit
     setMaxListeners(0, this.#abort.signal)
   }
@@ -70,7 +70,7 @@ export class Control {
     if (this.signal.aborted || !this.#holds.delete(kind)) return
     this.#emit({ type: "run.released", kind })
     if (this.isHeld()) return
-    this.slots.limit = this.#concurrency
+    this.slots.limit = this.concurrency
     this.slots.admit()
     this.#changed()
   }

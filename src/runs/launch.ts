@@ -1,3 +1,4 @@
+import { resolve } from "node:path"
 import { runContract } from "../contract/run.ts"
 import type { Host } from "../engine/host.ts"
 import { Pacer } from "../engine/limits/pacer.ts"
@@ -5,11 +6,13 @@ import { combineLimits } from "../engine/limits/spending.ts"
 import type { Machine } from "../engine/machine.ts"
 import { Sessions } from "../engine/replay/sessions.ts"
 import { Run } from "../engine/run.ts"
+import { statOf } from "../git/files.ts"
 import { FileWatcher } from "../git/watch.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
 import { runInCopy } from "../git/worktree/run-in-copy.ts"
 import { isolate } from "../git/worktree/worktree.ts"
 import { type Diagnostic, ScriptError } from "../script/diagnostics/diagnostic.ts"
+import { isInside } from "../script/find/files.ts"
 import type { Script } from "../script/script.ts"
 import { realClock } from "../util/clock.ts"
 import { UserError } from "../util/errors.ts"
@@ -84,6 +87,11 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
       askAbove: options.askAbove,
       limits: combineLimits(options.limits, setting.areLimitsRelayed ? {} : setting.limits),
       earlier: () => [events, ...earlierRuns(prepared.script, directory, runId).map((run) => run.events)],
+      sizeOfFile(path) {
+        const file = resolve(directory, path)
+        const stats = isInside(directory, file) ? statOf(file) : undefined
+        return stats?.isFile() ? stats.size : 0
+      },
     },
     machine: realMachine(prepared.start.directory, folder),
     journal,

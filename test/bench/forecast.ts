@@ -10,6 +10,7 @@ import { type DearRun, figure, type Job, spender } from "../engine/dear-run.ts"
 import { median, table } from "./measure.ts"
 
 const SEEDS = Number(process.env.SEEDS ?? 100)
+const FIRST_SEED = Number(process.env.FIRST_SEED ?? 0)
 const BILL = 300
 
 type Random = () => number
@@ -54,6 +55,14 @@ const SHAPES: Record<string, Shape> = {
     steps: 400,
     job: (random, n) => ({ ...inFour((2000 + 20 * n) * logNormal(random, 0.2)), size: 100 + 20 * n }),
   },
+  "Sorted by size, largest first": {
+    steps: 400,
+    job: (random, n) => ({ ...inFour((10_000 - 20 * n) * logNormal(random, 0.2)), size: 8100 - 20 * n }),
+  },
+  "Cheapest first, with no size to show it": {
+    steps: 400,
+    job: (random, n) => inFour((2000 + 20 * n) * logNormal(random, 0.2)),
+  },
 }
 
 /** The engine's slots and cost check, with nobody to ask. It leaves out the script, whose sandbox would take most of the time. */
@@ -63,12 +72,17 @@ async function untilAsked(jobs: Job[], given: DearRun = {}) {
   const journal = { append() {}, async flush() {}, close() {} }
   const record = new Recorder([], { type: "run.started", at: 0, ...about }, journal, realClock)
   const control = new Control({}, concurrency, () => record.state)
-  const cost = new CostCheck({ askAbove, limits: {}, earlier: () => [] }, record, control, simulatedHost({}))
+  const cost = new CostCheck(
+    { askAbove, limits: {}, earlier: () => [], sizeOfFile: () => 0 },
+    record,
+    control,
+    simulatedHost({}),
+  )
   const { spend, started } = spender(jobs, given)
-  const todo = jobs.map(({ size = 10 }, n) => {
-    record.emit({ type: "step.queued", id: `${n}`, kind: "agent", label: "", prompt: " ".repeat(size) })
-    return n
-  })
+  const steps = jobs.map(({ size = 10 }, n) => ({ id: `${n}`, task: { text: " ".repeat(size), options: {} } }))
+  for (const { id, task } of steps)
+    record.emit({ type: "step.queued", id, kind: "agent", label: "", prompt: task.text })
+  const todo = cost.arrange(steps).map(({ id }) => Number(id))
   async function slot() {
     for (let n = todo.shift(); n !== undefined; n = todo.shift()) {
       const id = `${n}`
@@ -86,7 +100,10 @@ async function untilAsked(jobs: Job[], given: DearRun = {}) {
   }
   await Promise.allSettled(Array.from({ length: concurrency }, slot))
   if (control.state.is !== "stopped") throw new Error("The fan-out ran to its end.")
+  const [, low = 0.9, high = 1.1] = /expect \$([\d.]+) to \$([\d.]+\d)/.exec(control.state.reason) ?? []
+  const scale = typeof low === "string" ? 1 : figure(control.state.reason, "Forecast")
   return {
+    isInRange: Number(low) * scale <= BILL && BILL <= Number(high) * scale,
     error: figure(control.state.reason, "Forecast") / BILL - 1,
     started: started(),
     spent: record.state.usage.cost,
@@ -95,14 +112,14 @@ async function untilAsked(jobs: Job[], given: DearRun = {}) {
 
 /** How far the forecast in the first question is from what the whole fan-out costs, on default settings. */
 export async function benchForecast(): Promise<void> {
-  const heads = ["Workers", "Within 30%", "Median miss", "Mean error", "Steps run", "Spent"]
+  const heads = ["Workers", "Within 30%", "In the range", "Median miss", "Mean error", "Steps run", "Spent"]
   const row = table(`The forecast of a $${BILL} fan-out, over ${SEEDS} seeds`, ...heads)
   const percent = (share: number) => `${Math.round(100 * share)}%`
   for (const [name, { steps, job, run }] of Object.entries(SHAPES)) {
     if (!new RegExp(process.env.SCENARIO ?? "").test(name)) continue
-    const results: { error: number; started: number; spent: number }[] = []
+    const results: Awaited<ReturnType<typeof untilAsked>>[] = []
     for (let seed = 0; seed < SEEDS; seed++) {
-      const random = seeded(seed)
+      const random = seeded(FIRST_SEED + seed)
       const drawn = Array.from({ length: steps }, (_, n) => job(random, n))
       const price = (BILL - (run?.cacheWrite ?? 0)) / sum(drawn.flatMap(({ requests }) => requests))
       const jobs = drawn.map((each) => ({ ...each, requests: each.requests.map((cost) => cost * price) }))
@@ -112,6 +129,7 @@ export async function benchForecast(): Promise<void> {
     row(
       name,
       percent(errors.filter((error) => Math.abs(error) <= 0.3).length / SEEDS),
+      percent(results.filter(({ isInRange }) => isInRange).length / SEEDS),
       percent(median(errors.map(Math.abs))),
       percent(sum(errors) / SEEDS),
       String(median(results.map(({ started }) => started))),

@@ -1,5 +1,6 @@
 import { describe, expect, it, vi } from "vitest"
 import { stillToSpend } from "../../src/engine/limits/estimate.ts"
+import type { Run } from "../../src/engine/run.ts"
 import { statusText } from "../../src/report/text.ts"
 import { FAN_OUT, figure, finishDear, jobsOf, startDear } from "./dear-run.ts"
 import { problemsOf } from "./harness.ts"
@@ -92,9 +93,59 @@ describe("on default settings", () => {
   })
 })
 
+describe("a list that is sorted by size", () => {
+  // The sizes within a wave differ by less than the costs do by chance.
+  const jobs = jobsOf(100).map((_, n) => ({ requests: [(0.5 + n / 20) * (n % 2 ? 1.1 : 0.9)], size: 100 + 80 * n }))
+  const sizeOfFile = (path: string) => jobs[Number(/^src\/(\d+)\.js$/.exec(path)?.[1])]?.size ?? 0
+  const over = (call: string) => `return mapParallel(args, (size, n) => ${call})`
+  const started = ({ events }: Run) => {
+    const queued = events.filter((event) => event.type === "step.queued").map(({ id }) => id)
+    return events.flatMap((event) => (event.type === "step.started" ? queued.indexOf(event.id) : []))
+  }
+
+  it.each([
+    ["of its prompts", FAN_OUT],
+    ["of the files that they name", over("agent(n + ' 审查src/' + n + '.js。')")],
+    ["of its files", over("agent(String(n), { cwd: 'src', files: [n + '.js'] })")],
+  ])("%s is forecast from a wave of all sizes", async (_, script) => {
+    const { asked } = await finishDear(jobs, { script, sizeOfFile })
+    expect(Math.abs(figure(asked[0], "Forecast") / 297.75 - 1)).toBeLessThan(0.1)
+  })
+
+  it("keeps the order of its results", async () => {
+    const script = over("agent(String(n).padEnd(size)).then(() => n)")
+    const { state, run } = await finishDear(jobs, { script, answer: goOn })
+    expect([state.result, started(run)[0]]).toEqual([[...jobs.keys()], 3])
+  })
+
+  it.each([
+    ["one at a time", { options: { concurrency: 1 } }],
+    ["under a limit", { options: { limits: { outputTokens: 9 } } }],
+    ["with several contexts", { script: over("agent(String(n).padEnd(size), { context: 'c' + (n >> 4) })") }],
+  ])("starts in its own order %s", async (_, given) => {
+    expect(started((await finishDear(jobs, given)).run).slice(0, 3)).toEqual([0, 1, 2])
+  })
+})
+
+describe("a rough forecast", () => {
+  const options = { concurrency: 4 }
+
+  it("gets more waves while they cost less than askAbove, and comes with a range", async () => {
+    const jobs = jobsOf(400).map((_, n) => ({ requests: [n % 3 ? 0.5 : 1.25] }))
+    const { asked, started, state } = await finishDear(jobs, { options })
+    expect([started, state.usage.cost]).toEqual([12, 9])
+    expect(asked).toEqual([expect.stringMatching(/\$300\.00 .* expect \$22\d\.\d\d to \$39\d\.\d\d\. Go on/)])
+  })
+
+  it("does not have a small run asked for its dear first wave", async () => {
+    const jobs = [...jobsOf(4, 0.3), ...jobsOf(56, 0.05)]
+    expect(await finishDear(jobs, { options })).toMatchObject({ asked: [], state: { status: "completed" } })
+  })
+})
+
 it("a forecast follows the size of the prompts only where the costs clearly do", () => {
   const samples = (costs: number[]) =>
     costs.map((spent, n) => ({ spent, first: spent, firstRead: 0, size: 100 * (n + 1), isOver: true }))
-  expect(stillToSpend(samples([1, 2, 3, 4, 5]), 10, 1000)).toBeCloseTo(100)
-  expect(stillToSpend(samples([2, 5, 1, 3, 4]), 10, 1000)).toBeCloseTo(30)
+  expect(stillToSpend(samples([1, 2, 3, 4, 5]), 1000).each).toBeCloseTo(10)
+  expect(stillToSpend(samples([2, 5, 1, 3, 4]), 1000).each).toBeCloseTo(3)
 })

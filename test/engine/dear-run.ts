@@ -55,9 +55,9 @@ export function spender(jobs: Job[], { cacheWrite = 0, isUnpriced }: DearRun) {
   return { spend, started: () => done.filter(Boolean).length }
 }
 
-/** Starts the real engine on workers that spend what their jobs say. A prompt is its job's number. */
+/** Starts the real engine on workers that spend what their jobs say. A prompt starts with its job's number. */
 export async function startDear(jobs: Job[], given: DearRun = {}) {
-  const { script = FAN_OUT, limits = {}, earlier = () => [], options, after } = given
+  const { script = FAN_OUT, limits = {}, earlier = () => [], sizeOfFile = () => 0, options, after } = given
   const asked: string[] = []
   const { spend, started } = spender(jobs, given)
   const run = await start(script, {
@@ -69,13 +69,13 @@ export async function startDear(jobs: Job[], given: DearRun = {}) {
       return given.answer?.(text)
     },
     async turn({ step, watch, signal }) {
-      for await (const { usage, more } of spend(Number(step.prompt))) {
+      for await (const { usage, more } of spend(Number.parseInt(step.prompt, 10))) {
         watch.used(usage, more)
         signal.throwIfAborted()
       }
       return "ok"
     },
-    setup: { cost: { askAbove: parseOptions(options).askAbove, limits, earlier } },
+    setup: { cost: { askAbove: parseOptions(options).askAbove, limits, earlier, sizeOfFile } },
   })
   return { run, asked, started }
 }

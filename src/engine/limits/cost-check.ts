@@ -8,9 +8,13 @@ import type { Host } from "../host.ts"
 import type { Recorder } from "../recorder.ts"
 import { tokensOf } from "../usage.ts"
 import { Forecast, type Measure } from "./forecast.ts"
+import { sizeOf, spreadFirstWave, type Task } from "./sizes.ts"
 
 /** A first wave is let finish, since the forecast rests on it, unless it spends this many times the threshold. */
 const FIRST_WAVE_ALLOWANCE = 5
+/** A forecast that may be off by more than this share is given with a range. */
+const SHOWN_DOUBT = 0.1
+const UNITS = ["cost", "tokens"] as const
 const GO_ON = "Go on"
 const YES = /^(go on|go|y|yes|ok|continue|是|继续)[.!。]?$/i
 
@@ -20,6 +24,8 @@ export interface CostSetup {
   limits: Limits
   /** The events of earlier runs of the workflow. */
   earlier(): (readonly RunEvent[])[]
+  /** In bytes, by its path from the run's folder. 0 if the project has no such file. */
+  sizeOfFile(path: string): number
 }
 
 /** Holds a run whose spending and forecast together pass `askAbove`, and asks the user. */
@@ -32,6 +38,10 @@ export class CostCheck {
   /** A cost limit never sees a model with no price, so that model's tokens are still watched. */
   readonly #onlyUnpriced: boolean
   #unpricedTokens = 0
+  /** Set if it may ask. */
+  readonly #sizeOfFile: CostSetup["sizeOfFile"] | undefined
+  /** How many more steps may start, whatever the forecast, to make it surer. */
+  #samples = 0
   /** The steps that may have a request in flight. */
   readonly #working = new Set<string>()
   #idle = deferred()
@@ -46,6 +56,7 @@ export class CostCheck {
     this.forecast = new Forecast(setup?.earlier)
     this.#onlyUnpriced = setup?.limits.cost !== undefined
     if (!setup || setup.limits.tokens !== undefined) return
+    this.#sizeOfFile = setup.sizeOfFile
     this.#above.tokens = setup.askAbove.tokens
     if (!this.#onlyUnpriced) this.#above.cost = setup.askAbove.cost
     record.listeners.add((event) => {
@@ -59,6 +70,23 @@ export class CostCheck {
     return this.#passes(this.#spent, this.forecast.queued > 0 ? FIRST_WAVE_ALLOWANCE : 1)
   }
 
+  /** Takes the sizes of steps that were queued together, and gives the order in which to start them. */
+  arrange<T extends { id: string; task?: Task }>(steps: T[]): T[] {
+    const sizeOfFile = this.#sizeOfFile
+    if (!sizeOfFile) return steps
+    const sized = steps.map((step) => ({ ...step, size: step.task ? sizeOf(step.task, sizeOfFile) : 0 }))
+    for (const { id, task, size } of sized) if (task) this.forecast.resize(id, size)
+    // Under a limit, the order says what is to be done first. And neighbours with one context share the prompt cache.
+    const { cost, tokens, outputTokens, minutes } = this.#record.state.start.limits
+    const [first] = steps
+    const isAlike = ({ task }: T) =>
+      task?.attached?.[0] === first?.task?.attached?.[0] && task?.options.from === first?.task?.options.from
+    const isFree = !(cost || tokens || outputTokens || minutes) && steps.every(isAlike)
+    return isFree && this.forecast.areSiblings(steps.map(({ id }) => id))
+      ? spreadFirstWave(sized, this.#control.concurrency)
+      : steps
+  }
+
   /** Resolves once the step may make a request. `waiting` is called if it must wait for that. */
   async admit(
     { id, model, hasStarted }: { id: string; model: string; hasStarted: boolean },
@@ -66,7 +94,7 @@ export class CostCheck {
     waiting: (why: string) => void,
   ): Promise<void> {
     this.forecast.expect(id, model)
-    while (hasStarted ? this.interrupts : this.#check || this.#passes(this.#total(true))) {
+    while (hasStarted ? this.interrupts : this.#check || (this.#passes(this.#total(true)) && this.#samples-- <= 0)) {
       signal.throwIfAborted()
       waiting("Waits for your answer about the cost.")
       this.leave(id)
@@ -98,10 +126,24 @@ export class CostCheck {
       this.#idle = deferred()
       await unlessAborted(this.#idle.promise, control.signal)
     }
-    if (this.#passes(this.#total(true))) await this.#ask()
+    this.#samples = this.#samplesWanted()
+    if (this.#samples === 0 && this.#passes(this.#total(true))) await this.#ask()
     control.signal.throwIfAborted()
     control.release("forecast")
     control.release("question")
+  }
+
+  /** A rough forecast is not put to the user while another whole wave can run for less than `askAbove`. */
+  #samplesWanted(): number {
+    const { concurrency } = this.#control
+    const outlooks = UNITS.map((unit) => ({ unit, ...this.forecast.outlook(this.#measures[unit], true) }))
+    if (!outlooks.some(({ isRough }) => isRough)) return 0
+    const room = outlooks.flatMap(({ unit, each, basis }) => [
+      Math.floor(Math.max(0, this.#above[unit] - this.#spent[unit]) / Math.max(each, Number.MIN_VALUE)),
+      // No more than it rests on, since the figure for each may be far too low.
+      Math.max(concurrency, basis.finished),
+    ])
+    return Math.min(...room) >= concurrency ? Math.min(...room) : 0
   }
 
   async #ask(): Promise<void> {
@@ -166,8 +208,21 @@ export class CostCheck {
       `Spent: ${amountText(this.#spent)}.`,
       `Queued: ${counted(queued, "step")}, and any that the script makes later.`,
       `Model: ${models.join(", ")}.`,
-      from ? `Forecast: ${amountText(total)} in all${left}, from ${from}.` : "There is nothing to forecast from.",
+      from
+        ? `Forecast: ${amountText(total)} in all${left}, from ${from}.${this.#range(total)}`
+        : "There is nothing to forecast from.",
     ].join(" ")
+  }
+
+  /** Two standard errors each way, as a factor, since costs have a long upper tail. */
+  #range(total: Amount): string {
+    const unit = total.cost > this.#threshold("cost") ? "cost" : "tokens"
+    const { more, error } = this.forecast.outlook(this.#measures[unit], false)
+    if (2 * error <= SHOWN_DOUBT * total[unit]) return ""
+    const factor = Math.exp((2 * error) / more)
+    const [low, high] = [more / factor, more * factor].map((amount) => this.#spent[unit] + amount)
+    const text = (amount = 0) => (unit === "cost" ? dollars(amount) : `${shortNumber(Math.round(amount))} tokens`)
+    return ` The steps differ, so expect ${text(low)} to ${text(high)}.`
   }
 
   #wayOn({ cost, tokens }: Amount): string {

@@ -5,6 +5,8 @@ import { stillToSpend, sum } from "./estimate.ts"
 
 /** With fewer siblings than this, one dear step would decide the forecast. */
 const ENOUGH = 3
+/** A mean is rough with fewer samples than this, or while its standard error is a larger share of it than this. */
+const SURE = { samples: 16, error: 0.1 }
 /** Only the latest siblings count, which keeps a forecast's own cost small. */
 const MOST = 100
 
@@ -26,7 +28,7 @@ interface Siblings {
   /** The model that they ask for, once one of them has got that far. */
   model?: string
   queued: number
-  /** Of the queued steps' prompts together. */
+  /** Of the queued steps together. */
   size: number
   /** The latest that have started. */
   started: Tracked[]
@@ -35,6 +37,11 @@ interface Siblings {
 export interface Outlook {
   /** What the steps that exist will still spend. */
   more: number
+  /** The standard error of `more`, as far as it rests on siblings. */
+  error: number
+  /** Whether more samples would help, and the most that a step of a fan-out should cost. */
+  isRough: boolean
+  each: number
   /** The queued steps that are not in `more`, as nothing like them has run. */
   unknown: number
   /** The steps that it rests on: siblings, and those of earlier runs. */
@@ -82,6 +89,20 @@ export class Forecast {
     if (event.type === "step.finished" || event.type === "step.reused") this.#move(step, "over")
   }
 
+  /** For a queued step: its size, with more than its prompt counted. */
+  resize(id: string, size: number): void {
+    const step = this.#steps.get(id)
+    if (step?.status !== "queued") return
+    step.siblings.size += size - step.size
+    step.size = size
+  }
+
+  /** Whether all these steps are workers of one call. */
+  areSiblings(ids: string[]): boolean {
+    const sites = new Set(ids.map((id) => this.#steps.get(id)?.siblings))
+    return sites.size === 1 && !sites.has(undefined)
+  }
+
   expect(id: string, model: string): void {
     const step = this.#steps.get(id)
     if (step) step.siblings.model = model
@@ -100,7 +121,8 @@ export class Forecast {
 
   /** `isFirm`: leave out what rests on too few steps to hold a run for. */
   outlook(measure: Measure, isFirm: boolean): Outlook {
-    const outlook: Outlook = { more: 0, unknown: 0, basis: { finished: 0, unfinished: 0, earlier: 0 } }
+    const basis = { finished: 0, unfinished: 0, earlier: 0 }
+    const outlook: Outlook = { more: 0, error: 0, isRough: false, each: 0, unknown: 0, basis }
     for (const siblings of this.#open) {
       const { started, queued, size } = siblings
       const isMeasured = started.length >= ENOUGH && started.some(({ status }) => status === "over")
@@ -111,7 +133,8 @@ export class Forecast {
           status === "over" ? 0 : Math.max(0, each - measure(usage)),
         )
         outlook.more += each * queued + sum(underWay)
-        outlook.basis.earlier += earlier.length
+        outlook.each = Math.max(outlook.each, each)
+        basis.earlier += earlier.length
       } else if (isMeasured || (!isFirm && started.some(({ first }) => first))) {
         const samples = started.map(({ usage, first = NO_USAGE, size, status }) => ({
           spent: measure(usage),
@@ -120,8 +143,12 @@ export class Forecast {
           size,
           isOver: status === "over",
         }))
-        outlook.more += stillToSpend(samples, queued, size / Math.max(1, queued))
-        for (const { isOver } of samples) outlook.basis[isOver ? "finished" : "unfinished"]++
+        const { underWay, each, error } = stillToSpend(samples, size / Math.max(1, queued))
+        outlook.more += underWay + queued * each
+        outlook.error = Math.hypot(outlook.error, queued * error)
+        outlook.each = Math.max(outlook.each, queued && each)
+        outlook.isRough ||= queued > 0 && (samples.length < SURE.samples || error > SURE.error * each)
+        for (const { isOver } of samples) basis[isOver ? "finished" : "unfinished"]++
       } else outlook.unknown += queued
     }
     return outlook

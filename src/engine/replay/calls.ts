@@ -91,8 +91,10 @@ export class Calls {
     for (const { call, request } of calls) {
       if (request.kind === "timer") this.#startTimer(call, request.ms, after, mayReplayTimers)
     }
-    if (this.#execution.control.admitSteps(fresh.length, andMore))
-      for (const step of steps) this.#startStep(step, after)
+    const { control, cost } = this.#execution
+    if (!control.admitSteps(fresh.length, andMore)) return
+    for (const step of steps) this.#queue(step, after)
+    for (const step of cost.arrange(fresh.map((asked) => ({ ...asked, task: asked.step.agent })))) this.#perform(step)
   }
 
   cancel(call: number): void {
@@ -145,7 +147,7 @@ export class Calls {
     }
   }
 
-  #startStep({ from, step, id, saved, earlier }: Asked, after: string | undefined) {
+  #queue({ from, step, id, saved }: Asked, after: string | undefined) {
     const { call, stack } = from
     const { kind, label, phase = from.phase } = step
     const joins = from.firstToUse.flatMap((used) => {
@@ -167,10 +169,13 @@ export class Calls {
       joins: joins.length > 0 ? joins : undefined,
       position: this.#program.locate(stack),
     })
-    if (saved) {
-      this.#results.set(call, { id, label, outcome: { status: "done", value: saved.value } })
-      return this.#replay({ call, id, answer: { value: saved.value }, ending: saved, reused: true })
-    }
+    if (!saved) return
+    this.#results.set(call, { id, label, outcome: { status: "done", value: saved.value } })
+    this.#replay({ call, id, answer: { value: saved.value }, ending: saved, reused: true })
+  }
+
+  #perform({ from: { call }, step, id, earlier }: Asked) {
+    const { label } = step
     const perform = (signal: AbortSignal) => step.perform(id, signal, earlier)
     void this.#context.running.run(id, perform, ({ outcome, ...ending }) => {
       this.#results.set(call, { id, label, outcome })
