@@ -220,7 +220,7 @@ function resumeAdvice({ status, problems, start: { runId, oneOff } }: RunState):
   if (status === "partial" && problems.every(({ kind }) => kind === "reported")) return ""
   const mending =
     status === "failed" && oneOff !== undefined
-      ? "\nThe script has no file to edit. If it is at fault, give the workflow subagent `Resume` and the whole mended script."
+      ? "\nThe script has no file to edit. To mend it in chat, give the workflow subagent `Resume` and the whole script."
       : ""
   return `To resume, reusing the finished steps: \`/workflow resume ${runId}\` in chat, or \`opencode-workflow resume ${runId}\`.${mending}`
 }
