@@ -1,4 +1,4 @@
-import { bySeverity, counted, FINDING, list, record, sentences, text, unlessEmpty } from './lib/common.js'
+import { bySeverity, counted, FINDING, list, record, reportGaps, sentences, text, unlessEmpty } from './lib/common.js'
 import { entries, hasFiles, literal, sortFiles } from './lib/git.js'
 
 export const meta = {
@@ -28,8 +28,9 @@ const ANSWER = record({
 async function readWords(words) {
   const [, folder, rest] = /^(\S+\/)\s+(.+)$/s.exec(words) ?? []
   if (folder) return { path: folder, question: rest }
-  const [, question, last] = /^(.+?)\s+(?:in|under|on)\s+(\S*\/[^\s?]*)\??$/s.exec(words) ?? []
-  return last && (await hasFiles(last)) ? { path: last, question } : { path: '.', question: words }
+  const [, question, last] = /^(.+?)\s+(?:in|under|on(?=\s+\S*\/))\s+([^\s?]+)\??$/s.exec(words) ?? []
+  // What ends in a slash is meant as a folder. If it is mistyped, the whole project is not to be paid for.
+  return last && (last.endsWith('/') || (await hasFiles(last))) ? { path: last, question } : { path: '.', question: words }
 }
 
 const { question, path } = args.path ? args : await readWords(args.question.trim())
@@ -57,15 +58,11 @@ Other files have their own auditors, so read one only if you cannot decide witho
 const audited = files.map((file, index) => ({ file, ...answers[index] })).filter(({ findings }) => findings)
 if (files.length > 0 && audited.length === 0) throw new Error('No file was audited, since every step failed.')
 const findings = audited.flatMap(({ file, findings }) => findings.map((finding) => ({ ...finding, file }))).sort(bySeverity)
-const undecided = audited.flatMap(({ file, findings, undecided }) => [
-  ...(undecided.trim() ? [`${file}: ${undecided}`] : []),
-  ...(findings.length === MAX_FINDINGS ? [`${file}: it may have more than these ${MAX_FINDINGS} findings`] : []),
-])
-const notAudited = [
-  ...files.filter((_, index) => !answers[index]).map((file) => `${file}: its step failed`),
-  ...skipped,
-  ...rest.map((file) => `${file}: past max_files, which is ${args.max_files}`),
-]
+const full = audited.filter(({ findings }) => findings.length === MAX_FINDINGS).map(({ file }) => `${file}: it may have more than these ${MAX_FINDINGS} findings`)
+const undecided = [...audited.flatMap(({ file, undecided }) => (undecided.trim() ? `${file}: ${undecided}` : [])), ...full]
+const pastLimit = rest.map((file) => `${file}: past max_files, which is ${args.max_files}`)
+const notAudited = [...files.filter((_, index) => !answers[index]).map((file) => `${file}: its step failed`), ...skipped.map(({ line }) => line), ...pastLimit]
+reportGaps('Not audited', [...pastLimit, ...skipped.filter(({ isGap }) => isGap || files.length === 0).map(({ line }) => line), ...full])
 const summary = sentences(
   `Audited ${audited.length} of ${counted(wanted.length, 'file')} under \`${path}\`: ${counted(findings.length, 'finding')}.`,
   undecided.length > 0 && `${undecided.length} undecided.`,

@@ -122,11 +122,14 @@ const cited = (report) =>
     if (numbers) return numbers.split(',').map((number) => (sources[number - 1] ? `[${Number(number)}]` : '[no source]')).join('')
     return sources.includes(addressOf(all)) ? all : '[address removed]'
   })
+/** OpenCode takes `[1]` for a link and hides its brackets, so that "8080 [1]" reads as "8080 1". As code it keeps them. */
+const marked = (report) => report.replace(/```[^]*?```|`[^`\n]*`|(\[(\d+|no source)\])+/g, (all) => (all.startsWith('`') ? all : `\`${all}\``))
+if (facts.length === 0) problem('The question was not answered, as no claim could be confirmed.')
 const body = written || facts.map(({ claim, source }) => `- ${claim} [${source}]`).join('\n') || 'No claim could be confirmed, so there is no answer to give.'
 
 const section = (title, lines) => (lines.length > 0 ? `## ${title}\n\n${lines.join('\n')}` : [])
 return [
-  cited(body),
+  marked(cited(body)),
   section('Sources', sources.map((url, index) => `${index + 1}. <${url.replace(/[<>\s]/g, encodeURIComponent)}>`)),
   section('Not confirmed', [
     ...angles.filter((_, index) => !results[index]).map((angle) => `- Not researched, as its step failed: ${inline(angle)}`),

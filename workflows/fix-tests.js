@@ -42,7 +42,7 @@ Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe con
   if (mayBeCommand && found?.isCommand && couldBeCommand(words)) return { command: words }
   const command = found?.command.trim()
   if (!command || command === words) throw new Error('No test command was found. Give one: /workflow fix-tests {"test_command": "npm test"}')
-  return { command, words }
+  return { command, words, isGuess: !!words }
 }
 
 async function understand() {
@@ -51,11 +51,11 @@ async function understand() {
 }
 
 phase('Find')
-const { command, words } = await understand()
+const { command, words, isGuess } = await understand()
 const { max_rounds, allow_paths } = typeof args === 'string' ? {} : args
 
 phase('Fix')
-return await contract({
+const report = await contract({
   mission: `Make the failing tests pass by fixing their cause in the code.${words ? `\nThe user says: ${words}` : ''}`,
   test_command: command,
   only_if_failing: true,
@@ -63,3 +63,7 @@ return await contract({
   allow_paths,
   block_paths: SECRETS,
 })
+if (report.status !== 'unchanged' || report.rounds.length > 0) return report
+// The user says that something fails, so a worker's choice of tests that pass is no success.
+if (isGuess) problem('The tests that were taken for yours pass. Give the command that fails: /workflow fix-tests {"test_command": "…"}')
+return { ...report, summary: `\`${command}\` passes already, so nothing was changed.` }

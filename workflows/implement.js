@@ -108,11 +108,15 @@ const feedback = []
 while (!args.unattended) {
   const answer = await askAbout(plan)
   if (answer === APPROVE) break
-  if (answer === CANCEL) return { summary: 'The plan was not approved, so nothing was changed.', passed: false, plan: plan.tasks.map(details).join('\n\n') }
+  if (answer === CANCEL) {
+    problem('The plan was not approved.')
+    return { summary: 'Nothing was changed.', passed: false, plan: plan.tasks.map(details).join('\n\n') }
+  }
   feedback.push(answer)
   plan = await draft(`The user read the plan, and says: ${answer}\n\nGive the whole plan again, changed to suit.`)
 }
 log(overview(plan))
+const asked = `${goal}${feedback.map((each) => `\nThe user added: ${each}`).join('')}`
 
 phase('Build')
 const folderOf = (path) => `${path.replace(/^\.\/|\/?[^/]*\*.*$|\/$/g, '').toLowerCase()}/`.replace(/^\.?\/$/, '')
@@ -126,7 +130,7 @@ async function build(task, earlier) {
   const report = await orNull(
     contract({
       label: task.id,
-      mission: `${task.mission}\n\nThis is one task of a larger job, whose other tasks are not yours: ${goal}`,
+      mission: `${task.mission}\n\nThis is one task of a larger job, whose other tasks are not yours: ${asked}`,
       test_command: task.test_command,
       acceptance: task.acceptance,
       constraints: [`Keep to ${task.files.join(', ')}, unless the task cannot be done without another file.`],
@@ -146,6 +150,7 @@ const tasks = await Promise.all(started.map(({ ended }) => ended))
 const undone = tasks.filter((task) => !isDone(task))
 const progress = `${tasks.length - undone.length} of ${tasks.length} tasks are done.`
 if (undone.length > 0) {
+  problem(`Tasks not done: ${undone.map(({ id }) => id).join(', ')}`)
   return { summary: `${progress} Not done: ${undone.map(({ id, status }) => `${id} (${status})`).join(', ')}. So the whole was not checked.`, passed: false, tasks }
 }
 
@@ -153,7 +158,7 @@ phase('Check')
 const check = await orNull(sh(plan.test_command, { label: 'run all the tests' }))
 const verdict = await orNull(
   agent(
-    `This was asked for: ${goal}${feedback.map((each) => `\nThe user added: ${each}`).join('')}
+    `This was asked for: ${asked}
 
 It was built in separate tasks, which changed the files in the context. Read them. Is all that was asked for there, and do the parts fit together?`,
     { label: 'review the whole', context: tasks.map(({ id, diffStat }) => ({ id, diffStat })), files, ...READER, schema: VERDICT },
@@ -161,6 +166,8 @@ It was built in separate tasks, which changed the files in the context. Read the
 )
 const missing = verdict?.missing ?? []
 const isComplete = !!verdict?.complete && missing.length === 0
+if (check?.ok === false) problem(`The last check fails: ${plan.test_command}`)
+if (verdict && !isComplete) problem(sentences('A reviewer finds the whole incomplete.', ...missing))
 const summary = sentences(
   progress,
   `\`${plan.test_command}\` ${check ? (check.ok ? 'passes' : 'fails') : 'could not be run'}.`,

@@ -1,4 +1,4 @@
-import { counted, inShort, list, READER, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { counted, inShort, list, READER, record, reportGaps, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'migrate',
@@ -24,13 +24,22 @@ export const meta = {
 
 const MAX_SITES = 40
 const MAX_LEFTOVERS = 100
+/** A place in a record of the past, where an old name belongs. */
+const IN_HISTORY = /^([^:]*\/)?(change(log|s)|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?:/i
 /** How a contract ends when it needs a change that is another's. */
 const MAY_NEED_OTHERS = ['stuck', 'blocked', 'out-of-rounds', 'conflict', 'failed-after-merge']
 
 const name = { type: 'string', minLength: 1 }
 const SURVEY = record({
   test_command: text("Runs the project's tests once. Empty if it has none"),
-  oldForms: list(name, { minItems: 1, maxItems: 10, description: 'Exact texts, not patterns, that should be nowhere once the migration is done' }),
+  oldForms: list(
+    { type: 'string', pattern: '\\S' },
+    {
+      minItems: 1,
+      maxItems: 10,
+      description: 'Exact texts, not patterns, that should be nowhere once the migration is done. Search for each: if it also finds what is to stay, give longer ones, such as "name(" and "import name"',
+    },
+  ),
   sites: list(
     record({
       files: list(name, { minItems: 1 }),
@@ -60,7 +69,7 @@ function keptTogether(sites) {
 
 async function findLeftovers(forms) {
   const [found, notSearched] = [new Set(), []]
-  for (const form of forms.flatMap((each) => each.trim().split('\n')[0] || [])) {
+  for (const form of forms.map((each) => each.trim().split('\n')[0])) {
     // `getUser` is not left over in `getUserById`.
     const pattern = `${/^\w/.test(form) ? '(^|[^[:alnum:]_])' : ''}${form.replace(/[\\^$.*+?()[{|]/g, '\\$&')}${/\w$/.test(form) ? '($|[^[:alnum:]_])' : ''}`
     const { exitCode, stdout, stderr } = await sh`git grep --untracked --no-color --no-column -I -n -z -E -e ${pattern}`
@@ -110,6 +119,9 @@ phase('Search')
 const { left, notSearched } = await findLeftovers(survey.oldForms)
 const leftovers = left.length > MAX_LEFTOVERS ? [...left.slice(0, MAX_LEFTOVERS), `and ${left.length - MAX_LEFTOVERS} more`] : left
 const searched = survey.oldForms.map((form) => JSON.stringify(form)).join(', ')
+if (sites.length === 0) problem('Nothing was migrated, as no site was found.')
+reportGaps('Not searched for', notSearched)
+reportGaps('An old form is still there', left.filter((place) => !IN_HISTORY.test(place)))
 const summary = sentences(
   sites.length > 0 ? `${results.filter(({ status }) => status === 'passed').length} of ${results.length} sites migrated.` : 'No site was found.',
   notSearched.length > 0 ? 'The search for what is left failed.' : `A search for ${searched} ${left.length > 0 ? `still finds ${counted(left.length, 'place')}` : 'finds nothing left'}.`,

@@ -1,5 +1,5 @@
 import { findChanges, readWords } from './lib/changes.js'
-import { bySeverity, counted, FINDING, flag, list, orNull, READER, record, sentences, text, unlessEmpty } from './lib/common.js'
+import { bySeverity, counted, FINDING, flag, list, orNull, READER, record, reportGaps, sentences, text, unlessEmpty } from './lib/common.js'
 import { findRunner, prove } from './lib/proof.js'
 
 export const meta = {
@@ -46,7 +46,7 @@ const CHALLENGE = record({
 
 const given = typeof args === 'string' ? await readWords(args.trim()) : { ...args, ref: args.base }
 const { focus, concerns = CONCERNS } = given
-const { title, messages, parts, skipped, isCheckedOut } = await findChanges(given)
+const { title, messages, parts, skipped, isCheckedOut, base } = await findChanges(given)
 if (parts.length + skipped.length === 0) {
   return { summary: `Nothing has changed ${title}. To review the last commit, give HEAD~1.`, findings: [], refuted: [] }
 }
@@ -74,11 +74,9 @@ Report only faults that these changes bring in and that you can point to, by the
 )
 const lost = jobs.filter((_, index) => !reviews[index])
 if (jobs.length > 0 && lost.length === jobs.length) throw new Error('Nothing was reviewed, since every reviewer failed.')
-const notReviewed = [
-  ...lost.map(({ name, part }) => `${name}: its reviewer failed, on ${part.names.join(', ')}`),
-  ...jobs.filter((_, index) => reviews[index]?.findings.length === MAX_FINDINGS).map(({ name }) => `${name}: any faults past the first ${MAX_FINDINGS}`),
-  ...skipped,
-]
+const full = jobs.filter((_, index) => reviews[index]?.findings.length === MAX_FINDINGS).map(({ name }) => `${name}: any faults past the first ${MAX_FINDINGS}`)
+const notReviewed = [...lost.map(({ name, part }) => `${name}: its reviewer failed, on ${part.names.join(', ')}`), ...full, ...skipped.map(({ line }) => line)]
+reportGaps('Not reviewed', [...full, ...skipped.filter(({ isGap }) => isGap).map(({ line }) => line)])
 const reported = jobs
   .flatMap(({ part }, index) => reviews[index]?.findings.map((finding) => ({ finding, part })) ?? [])
   .sort((a, b) => bySeverity(a.finding, b.finding))
@@ -94,19 +92,24 @@ const duplicates =
       schema: DUPLICATES,
     }),
   ))
-// The first of each group is its most severe.
-const repeats = (duplicates?.groups ?? []).flatMap((group) =>
-  [...new Set(group)].filter((number) => reported[number]).sort((a, b) => a - b).slice(1),
-)
+// Each finding goes to the first, and so the most severe, of its group. It is still named there, as the grouping may be wrong.
+const groups = (duplicates?.groups ?? []).map((group) => group.filter((number) => reported[number]))
+function keeperOf(number) {
+  const first = Math.min(number, ...groups.filter((group) => group.includes(number)).flat())
+  return first === number ? number : keeperOf(first)
+}
+const keepers = reported.map((_, number) => keeperOf(number))
+const mergedInto = (keeper) =>
+  reported.flatMap(({ finding: { file, line, title } }, number) => (number !== keeper && keepers[number] === keeper ? `${file}:${line}: ${title}` : []))
 const distinct = reported
-  .filter((_, number) => !repeats.includes(number))
+  .flatMap((each, number) => (keepers[number] === number ? { ...each, merged: unlessEmpty({ alsoReportedAs: mergedInto(number) }) } : []))
   .map((each, index) => ({ ...each, name: `#${index + 1} ${each.finding.file}:${each.finding.line}`.slice(0, 150) }))
 
 phase('Challenge')
 const challenges = await mapParallel(distinct.slice(0, MAX_CHALLENGES), ({ finding, part, name }) =>
   agent(
     `A reviewer of these changes claims this fault: ${finding}
-Try to refute it. Read the code, its callers and its tests. It is real only if you can trace how it happens.${onDisk}`,
+Try to refute it. Read the code, its callers and its tests. It is real only if you can trace how it happens, and the docs, callers, tests, commit messages or plain sense call for something else.${onDisk}`,
     { label: `challenge: ${name}`, ...about(part), schema: CHALLENGE },
   ),
 )
@@ -120,15 +123,18 @@ if (!isCheckedOut) runner.why = 'these commits are not checked out'
 else if (given.prove === false) runner.why = 'proofs were turned off'
 else if (serious.length > 0) runner = await findRunner(serious.map(({ finding }) => finding.file))
 const proofs = await mapParallel(runner.why ? [] : serious, async ({ finding, name }, index) =>
-  index < MAX_PROOFS ? prove(finding, { runner, name, from: `challenge: ${name}`, messages }) : { why: `one run tries ${MAX_PROOFS} proofs` },
+  index < MAX_PROOFS ? prove(finding, { runner, name, from: `challenge: ${name}`, messages, base }) : { why: `one run tries ${MAX_PROOFS} proofs` },
 )
 
 const findings = standing.map((each) => {
-  const { why, ...evidence } = proofs[serious.indexOf(each)] ?? {}
+  const { why, isDisputed, ...evidence } = proofs[serious.indexOf(each)] ?? {}
   const proof = evidence.test ? 'proved' : each.challenge ? 'argued' : 'unchecked'
-  return { ...each.finding, proof, confirmed: proof !== 'unchecked', ...evidence, ...(why && { notProvedBecause: why }) }
+  return { ...each.finding, proof, confirmed: proof !== 'unchecked' && !isDisputed, ...each.merged, ...evidence, ...(why && { notProvedBecause: why }) }
 })
-const refuted = judged.filter((each) => !standing.includes(each)).map(({ finding, challenge }) => ({ title: finding.title, reason: challenge.reason }))
+const refuted = judged
+  .filter((each) => !standing.includes(each))
+  .map(({ finding: { file, line, title }, challenge, merged }) => ({ file, line, title, reason: challenge.reason, ...merged }))
+const disputed = proofs.filter((proof) => proof?.isDisputed).length
 const tally = ['proved', 'argued', 'unchecked']
   .map((proof) => [findings.filter((finding) => finding.proof === proof).length, proof])
   .flatMap(([count, proof]) => (count > 0 ? `${count} ${proof}` : []))
@@ -136,8 +142,9 @@ const tally = ['proved', 'argued', 'unchecked']
 const summary = sentences(
   `Reviewed ${counted(parts.flatMap(({ names }) => names).length, 'file')} changed ${title}${focus ? `, with a focus on "${focus}"` : ''}.`,
   distinct.length > 0 ? `${findings.length} of ${distinct.length} findings stand${tally.length > 0 ? `: ${tally.join(', ')}` : ''}.` : 'No findings in what was reviewed.',
+  disputed > 0 && `${disputed} of the argued ones may be no fault, by the worker who read the test.`,
   serious.length > 0 && runner.why && `No proof was tried, as ${runner.why}.`,
-  runner.isGreen === false && "The project's tests fail already, so no fix was held against them.",
-  notReviewed.length > 0 && `The review is not complete: see the ${counted(notReviewed.length, 'gap')} under "Not reviewed".`,
+  runner.isGreen === false && "The project's tests fail already, so a fix was only checked for new failures in their output.",
+  notReviewed.length > 0 && `The review is not complete: see "Not reviewed".`,
 )
 return { summary, findings, refuted, ...unlessEmpty({ notReviewed }) }

@@ -155,3 +155,8 @@ test("the plugin, the panel, check and list never load the Markdown parser", asy
   const entries = ["src/index.ts", "src/tui/index.ts", "src/cli/scripts.ts", "src/cli/formats.ts"]
   expect(await Promise.all(entries.map(loadsIt))).toEqual([false, false, false, true])
 })
+
+test("empty lists share a line", () => {
+  const text = reportText(stateWith({ summary: "Done.", putBack: [], flagged: [], rounds: [], checks: ["a"] }))
+  expect(text).toMatch(/- Checks:\n {2}- a\n- None of: Put back, Flagged, Rounds$/)
+})

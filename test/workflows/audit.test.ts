@@ -52,6 +52,11 @@ test("a file's step is the same whatever the other files are, and however the fo
   expect(steps).toEqual({ "lib/m.js": expect.objectContaining({ cache: true, tools: ["read"] }) })
   repo.write({ "lib/a.js": "x" })
   for (const args of ["Any SQL in lib/", "Any SQL"]) expect((await audit(repo.root, args)).steps).toMatchObject(steps)
+  expect(Object.keys((await audit(repo.root, "Any SQL in lib?")).steps)).toEqual(["lib/a.js", "lib/m.js"])
+  expect(await audit(repo.root, "Any SQL in lbi/")).toMatchObject({
+    status: "failed",
+    problems: [{ message: expect.stringContaining("lbi/") }],
+  })
 })
 
 test.each(["on lib/", "nowhere/ Any SQL", "lib/ Any SQL"])(
@@ -60,3 +65,26 @@ test.each(["on lib/", "nowhere/ Any SQL", "lib/ Any SQL"])(
     expect((await audit(useRepo({ "lib/lost.js": "x" }).root, args)).status).toBe("failed")
   },
 )
+
+test("an audit completes only if what it left out has no code to read", async () => {
+  const { root } = useRepo({
+    "fine/a.js": `${"文".repeat(28)}\n\n`.repeat(3000),
+    "fine/a.png": "\0",
+    "fine/empty.js": "",
+    "large/a.js": "x",
+    "large/b.js": `${"文".repeat(28)}\n\n`.repeat(3100),
+    "utf16/a.js": "x",
+    "utf16/b.ps1": "x\0",
+  })
+  const statuses = []
+  for (const given of [
+    { path: "fine" },
+    { path: "fine/a.png" },
+    { path: "large" },
+    { path: "utf16" },
+    { include: ["a.js"], max_files: 2 },
+  ]) {
+    statuses.push((await audit(root, { question: "SQL?", ...given })).status)
+  }
+  expect(statuses).toEqual(["completed", "partial", "partial", "partial", "partial"])
+})

@@ -35,7 +35,7 @@ async function research(lost: RegExp) {
 
 test("only what was fetched, quoted and checked is cited, and the rest is named", async () => {
   expect((await research(/history/)).split("\n").filter(Boolean)).toEqual([
-    "Ten [1], or so [1][no source]. See this, [address removed]. `a[9]`",
+    "Ten `[1]`, or so `[1][no source]`. See this, [address removed]. `a[9]`",
     "## Sources",
     `1. <${REAL}>`,
     "## Not confirmed",
@@ -52,6 +52,12 @@ test("only what was fetched, quoted and checked is cited, and the rest is named"
 })
 
 test("with no planner and no writer the facts still stand, and with no checker none does", async () => {
-  expect(await research(/angles|write/)).toMatch(/^- Ten a second \[1\]/)
+  expect(await research(/angles|write/)).toMatch(/^- Ten a second `\[1\]`/)
   expect(await research(/check/)).toMatch(/^No claim could be confirmed.*"Ten a second": it was not checked/s)
+})
+
+test("a question with no answer does not complete", async () => {
+  const agent = () => ({ angles: ["limits"], claims: [], gaps: [] })
+  const { status, problems } = await simulated("deep-research", { args: "What is the limit?", agent })
+  expect([status, problems]).toMatchObject(["partial", [{ kind: "reported" }]])
 })

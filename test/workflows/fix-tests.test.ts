@@ -52,3 +52,16 @@ test("with no args, the command is looked up", async () => {
     { test_command: ["make check"] },
   ])
 })
+
+test.each([
+  ["the slash tests are red", "partial"],
+  [undefined, "completed"],
+])("tests that pass already, after the words %j, end as %s", async (args, status) => {
+  const agent = () => ({ isCommand: false, command: "make check" })
+  expect(
+    await simulated("fix-tests", { args, agent, contract: () => ({ status: "unchanged", rounds: [] }) }),
+  ).toMatchObject({
+    status,
+    result: { summary: "`make check` passes already, so nothing was changed." },
+  })
+})

@@ -17,13 +17,13 @@ const UNATTENDED = { task: "Add paging", unattended: true }
 async function run(
   args: unknown,
   plans: (object[] | null)[],
-  { answers = [] as string[], isGreen = true, isReviewed = true } = {},
+  { answers = [] as string[], isGreen = true, isReviewed = true, missing = [] as string[] } = {},
 ) {
   const [events, prompts, questions]: [string[], string[], string[]] = [[], [], []]
   const report = await simulated("implement", {
     args,
     agent(prompt, { label, files }) {
-      if (label === "review the whole") return isReviewed ? { missing: [], complete: true } : null
+      if (label === "review the whole") return isReviewed ? { missing, complete: true } : null
       const tasks = plans[Math.min(prompts.push(`${files}: ${prompt}`), plans.length) - 1]
       return tasks && { approach: "Simply.", test_command: "make all", tasks }
     },
@@ -62,7 +62,7 @@ test("feedback gives a new plan, and only the approved one is carried out", asyn
 
 test.each([
   ["nobody is there", "stopped", "Add paging", [task("a")], []],
-  ["the user cancels", "completed", "Add paging", [task("a")], ["Cancel"]],
+  ["the user cancels", "partial", "Add paging", [task("a")], ["Cancel"]],
   ["the plan has a cycle", "failed", UNATTENDED, [task("a", ["b"]), task("b", ["a"])], []],
   ["it needs an unknown task", "failed", UNATTENDED, [task("a", ["z"])], []],
   ["the planner is lost", "failed", UNATTENDED, null, []],
@@ -88,9 +88,12 @@ test("what needs a failed task is skipped and named, and what only overlaps it i
   })
 })
 
-test.each([{ isGreen: false }, { isReviewed: false }])("the whole does not pass with %j", async (how) => {
-  expect((await run(UNATTENDED, [[task("a")]], how)).result).toMatchObject({
-    passed: false,
-    summary: expect.stringMatching(/fails|not reviewed/),
-  })
-})
+test.each([{ isGreen: false }, { isReviewed: false }, { missing: ["Docs"] }])(
+  "the whole does not pass with %j",
+  async (how) => {
+    expect(await run(UNATTENDED, [[task("a")]], how)).toMatchObject({
+      status: "partial",
+      result: { passed: false, summary: expect.stringMatching(/fails|not reviewed|incomplete/) },
+    })
+  },
+)

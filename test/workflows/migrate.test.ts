@@ -17,10 +17,11 @@ test.each([
       "def.sh": "get_user() { echo ok; }\n",
       "use.sh": ". ./def.sh; get_user\n",
       "check.sh": "bash use.sh\n",
+      "CHANGELOG.md": "Added get_user.\n",
       "读 我.md": "# Use\nCall get_user.\n",
     })
     let made = 0
-    const { result } = await simulated("migrate", {
+    const { result, problems } = await simulated("migrate", {
       args: { task: "Rename get_user to get_user_by_id", max_rounds: 1 },
       agent: () => survey([site("def.sh", ...shared), site("./use.sh", ...shared)]),
       sh: shellIn(repo.root),
@@ -30,10 +31,11 @@ test.each([
       },
     })
     expect(result).toMatchObject({
-      summary: '1 of 1 sites migrated. A search for "get_user" still finds 1 place.',
-      leftovers: ["读 我.md:2: get_user"],
+      summary: '1 of 1 sites migrated. A search for "get_user" still finds 2 places.',
+      leftovers: ["CHANGELOG.md:1: get_user", "读 我.md:2: get_user"],
       sites: [{ files: ["def.sh", "use.sh"], status: "passed" }],
     })
+    expect(problems.at(-1)?.message).toBe("An old form is still there: 读 我.md:2: get_user")
     expect([made, repo.read("use.sh")]).toEqual([contracts, ". ./def.sh; get_user_by_id\n"])
   },
 )
@@ -57,4 +59,13 @@ test("a lost contract and a failed search are named", async () => {
 test.each([null, survey([site("a.js")], "")])("nothing starts after the survey %j", async (answer) => {
   const { status, steps } = await simulated("migrate", { args: { task: "x" }, agent: () => answer })
   expect([status, steps.length]).toEqual(["failed", 1])
+})
+
+test.each([
+  ["nothing is left", [site("a.js")], 1, "completed"],
+  ["the search fails", [site("a.js")], 128, "partial"],
+  ["there is no site", [], 1, "partial"],
+])("the status if %s", async (_, sites, exitCode, status) => {
+  const given = { args: "Rename it", agent: () => survey(sites), sh: () => ({ exitCode }) }
+  expect((await simulated("migrate", given)).status).toBe(status)
 })

@@ -26,12 +26,13 @@ async function review(cwd: string, args?: unknown) {
   const seen: (AgentOptions & { prompt: string })[] = []
   const report = await simulated("review-changes", {
     args,
-    sh: shellIn(cwd),
+    // The recipe for pull requests allows nothing else.
+    sh: (command) => (command.startsWith("git ") ? shellIn(cwd)(command) : Promise.reject(new Error(command))),
     agent: (prompt, options) => seen.push({ prompt, ...options }) && { findings: [] },
   })
   const context = [...new Set(seen.map((step) => step.context))].join("\n")
   const files = [...context.matchAll(/Files under review:\n(.*?)\n\n/gs)].flatMap(([, names = ""]) => names.split("\n"))
-  return { ...Object(report.result), error: report.problems[0]?.message, context, files, seen }
+  return { ...Object(report.result), status: report.status, error: report.problems[0]?.message, context, files, seen }
 }
 
 describe("what is reviewed", () => {
@@ -83,7 +84,7 @@ describe("what is reviewed", () => {
     write({ "a.js": "long line\n".repeat(20_000), "a b.png": "\0" })
     sh("git add -A")
     write({ ".env": "KEY=1", "new.png": "\0", "min.js": "x".repeat(300_000) })
-    const { files, notReviewed, summary, context } = await review(root, { concerns: ["bugs"] })
+    const { files, notReviewed, summary, context, status } = await review(root, { concerns: ["bugs"] })
     expect(files).toEqual(names.slice(0, 8))
     expect(notReviewed.map((line: string) => line.replace(/: past.*/, "")).sort()).toEqual([
       ".env: may hold secrets",
@@ -92,9 +93,18 @@ describe("what is reviewed", () => {
       "f8.js",
       "f9.js",
       "min.js: too large",
-      "new.png: binary, empty, deleted or a link",
+      "new.png: binary",
     ])
     expect([summary, context.length < 8 * 81_000]).toEqual([expect.stringContaining("not complete"), true])
+    expect(status).toBe("partial")
+  })
+
+  test("a picture is let off, and code that a branch calls binary is not", async () => {
+    const { root, write } = useRepo({ "a.js": "a\n", "a.png": "\0" })
+    write({ "a.js": "b\n", "a.png": "\0\0" })
+    expect(await review(root)).toMatchObject({ status: "completed", notReviewed: ["a.png: binary"] })
+    write({ ".gitattributes": "*.js -diff\n" })
+    expect(await review(root)).toMatchObject({ status: "partial", error: "Not reviewed: a.js: binary" })
   })
 })
 
@@ -113,10 +123,10 @@ test("duplicates are merged, what is refuted is dropped, and lost steps are owne
     result: {
       summary: expect.stringMatching(/2 of 3 findings stand: 1 argued, 1 unchecked.*not complete/),
       findings: [
-        { line: 2, proof: "argued", confirmed: true },
+        { line: 2, proof: "argued", confirmed: true, alsoReportedAs: ["add.sh:1: at 1"] },
         { line: 5, proof: "unchecked", confirmed: false },
       ],
-      refuted: [{ title: "at 9", reason: "guarded" }],
+      refuted: [{ file: "add.sh", line: 9, title: "at 9", reason: "guarded" }],
       notReviewed: [expect.stringMatching(/^tests: /), expect.stringMatching(/^design: /)],
     },
   })
@@ -134,9 +144,10 @@ describe("the proof", { timeout: 180_000 }, () => {
   ) {
     const repo = useRepo({
       "add.sh": "add() { echo $(($1 + $2)); }\n",
+      "hi.sh": "echo hi\n",
       "test/old.sh": ". ./add.sh; [ $(add 1 0) = 1 ]",
     })
-    repo.write({ "add.sh": "add() { echo $(($1 - $2)); }\n" })
+    repo.write({ "add.sh": "add() { echo $(($1 - $2)); }\n", "lib/two.sh": "echo 3\n" })
     const state = () => [
       repo.gitState(),
       repo.sh("git status -s --ignored; git diff; git worktree list; git branch -a"),
@@ -181,7 +192,12 @@ describe("the proof", { timeout: 180_000 }, () => {
       { ...SOUND, test: ". ./add.sh; [ $(add 2 3) = 6 ]", fix: [{ ...FIX[0], text: "$1 * $2" }] },
       SOUND,
     ])
-    expect(findings[0]).toMatchObject({ proof: "proved", test: SOUND.test, testOutput: "got -1" })
+    expect(findings[0]).toMatchObject({
+      proof: "proved",
+      test: SOUND.test,
+      testOutput: "got -1",
+      beforeTheChanges: "The test passes.",
+    })
     expect(findings.slice(1).map(({ proof }: { proof: string }) => proof)).toEqual(Array(6).fill("argued"))
     expect(outcomes.slice(1)).toEqual([
       "the test still fails with the fix",
@@ -195,10 +211,26 @@ describe("the proof", { timeout: 180_000 }, () => {
 
   test("nor is one that the reader doubts, that does not load, or that writes over a file", async () => {
     const unloaded = { ...SOUND, test: `echo ImportError; ${SOUND.test}` }
-    const { outcomes } = await prove([SOUND, unloaded, { ...SOUND, file: "test/old.sh" }], { doubted: 1 })
-    expect(outcomes).toEqual(
-      [/does not show it/, /did not load/, /did not load/].map((why) => expect.stringMatching(why)),
-    )
+    const { outcomes, findings } = await prove([SOUND, unloaded, { ...SOUND, file: "test/old.sh" }], { doubted: 1 })
+    expect(outcomes).toEqual([/is disputed/, /did not load/, /did not load/].map((why) => expect.stringMatching(why)))
+    expect(findings[0].confirmed).toBe(false)
+  })
+
+  test("with a red suite and a reader who agrees, code still stops a claim about old or tested behaviour", async () => {
+    const attempt = (file: string, find: string, text: string) => ({
+      file: "new folder/new[1].sh",
+      test: `r=$(bash ${file}); echo "got $r"; [ "$r" = ${text} ]`,
+      fix: [{ file, find, text }],
+    })
+    const breaking = { ...SOUND, test: ". ./add.sh; [ $(add 2 3) = 6 ]", fix: [{ ...FIX[0], text: "$1 * $2" }] }
+    const { outcomes } = await prove([attempt("hi.sh", "hi", "Hi"), breaking, attempt("lib/two.sh", "3", "2")], {
+      all: 'echo "FAIL: other (0.$RANDOM s)"; bash test/old.sh || echo "FAIL: old"; exit 1',
+    })
+    expect(outcomes).toEqual([
+      "the test fails in the same way before these changes",
+      "the fix breaks the project's own tests",
+      "proved",
+    ])
   })
 
   test("a runner that always fails proves nothing", async () => {

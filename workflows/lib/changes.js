@@ -1,5 +1,5 @@
 // Finds the changes that someone means by "review this", and cuts them into parts that fit a prompt.
-import { entries, hasFiles, literal, sortFiles } from './git.js'
+import { binaryFile, entries, hasFiles, literal, sortFiles } from './git.js'
 
 const USUAL_BASES = ['main', 'master', 'trunk', 'develop']
 const EMPTY_TREES = {
@@ -107,9 +107,9 @@ export async function findChanges({ ref, path }) {
   if (found.isEmpty && found.hasNoBase) throw new Error(`Nothing was reviewed: ${noBase}`)
 
   const { from, to, ends, changed, added, title } = found
-  const skipped = found.hasNoBase ? [`Committed work: ${noBase}`] : []
+  const skipped = found.hasNoBase ? [{ line: `Committed work: ${noBase}`, isGap: true }] : []
   const parts = []
-  const overCap = (name) => skipped.push(`${name}: past the most that one run reviews. Give its folder as the path`)
+  const overCap = (name) => skipped.push({ line: `${name}: past the most that one run reviews. Give its folder as the path`, isGap: true })
 
   function place(names, size, diff, files) {
     let part = parts.find((each) => each.size + size <= PART_CHARS)
@@ -131,9 +131,9 @@ export async function findChanges({ ref, path }) {
       const diff = withPlainNames(stdout)
       const binary = diff.match(/^Binary files .* differ$/gm) ?? []
       const isBinary = (name) => binary.some((line) => ['a', 'b'].some((side) => line.replaceAll('"', '').includes(` ${side}/${name} `)))
-      skipped.push(...names.filter(isBinary).map((name) => `${name}: binary`))
+      skipped.push(...names.filter(isBinary).map(binaryFile))
       if (!names.every(isBinary)) place(names.filter((name) => !isBinary(name)), diff.length, diff, [])
-    } else if (group.length === 1) skipped.push(`${names[0]}: its diff is too large`)
+    } else if (group.length === 1) skipped.push({ line: `${names[0]}: its diff is too large`, isGap: true })
     else for (const half of [group.slice(0, group.length >> 1), group.slice(group.length >> 1)]) await addDiff(half)
   }
 
@@ -145,5 +145,5 @@ export async function findChanges({ ref, path }) {
 
   const range = from === EMPTY_TREES[format] ? 'HEAD' : `${from}..${to ?? 'HEAD'}`
   const log = head && parts.length > 0 ? await git('log', '--no-show-signature', '-n', '50', '--format=%h %B', range, '--') : ''
-  return { title: path ? `${title} under ${path}` : title, messages: log.slice(0, 8000), parts, skipped, isCheckedOut: !to || to === head }
+  return { title: path ? `${title} under ${path}` : title, messages: log.slice(0, 8000), parts, skipped, isCheckedOut: !to || to === head, base: { commit: from, top: up || '.' } }
 }

@@ -31,5 +31,11 @@ export const orNull = (step) => step.catch(() => null)
 /** What a person needs of a contract's report. */
 export function inShort(report) {
   const { status = 'failed', summary, evidence, testChanges, said, diffStat, undo, putBack, worktree } = report ?? {}
-  return { status, summary, evidence, testChanges, said, diffStat, undo, putBack, worktree }
+  const fields = { status, summary, evidence, testChanges, said, diffStat, undo, putBack, worktree }
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value?.length > 0))
+}
+
+/** Makes the run partial if there are any `gaps`, each a line about something that is still to do. */
+export function reportGaps(heading, gaps) {
+  if (gaps.length > 0) problem(`${heading}: ${gaps.slice(0, 3).join('; ')}${gaps.length > 3 ? `; and ${gaps.length - 3} more` : ''}`)
 }

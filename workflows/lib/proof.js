@@ -2,8 +2,11 @@
 import { flag, list, orNull, READER, record, text } from './common.js'
 
 const TRIES = 2
+const BREAKS_TESTS = "the fix breaks the project's own tests"
 const TEST_SIDE = /(^|\/)(tests?|__tests__|specs?|testdata)\/|(^|[/._-])(conftest|tests?|spec)[._-][^/]*$/i
 const DID_NOT_LOAD = /\b(ImportError|ModuleNotFoundError|IndentationError|ERR_MODULE_NOT_FOUND)\b|Cannot find (module|package)|does not provide an export|\[(build|setup) failed\]|could not compile|error(s)? during collection/
+/** How the usual runners name a test that failed. */
+const FAILED_TEST = /^\s*((FAIL|FAILED|ERROR|not ok|--- FAIL)\b|[✗✖×●] ).*\w.*|^test .* FAILED$/gm
 
 const RUNNER = record({
   all: text("Runs the project's tests once. Empty if it has none"),
@@ -25,6 +28,10 @@ const outputOf = ({ stdout, stderr }) => {
   const all = `${stdout}\n${stderr}`.trim()
   return all.length > 3000 ? `${all.slice(0, 1500)}\n[…]\n${all.slice(-1500)}` : all
 }
+/** Without what differs between two runs of one failure: colours, the copy's name, times, and places in files. */
+const steady = ({ stdout, stderr }) =>
+  `${stdout}\n${stderr}`.replace(/\x1b\[[\d;]*m|copies[\\/]\w{8}|0x[\da-f]+|(?<![\d.])[\d.]+ ?m?s\b|duration_ms:? [\d.]+|(\d\d)?:\d+|(line|not ok) \d+/g, (_, __, word) => word ?? '')
+const failedTests = (result) => (steady(result).match(FAILED_TEST) ?? []).map((line) => line.trim())
 const inCopy = (command, label, edits) => orNull(sh(command, { isolation: 'copy', label, edits }))
 
 function commandFor(template, file) {
@@ -46,11 +53,11 @@ A command runs from this folder, by relative paths, with the project's own packa
   if (!runner) return { why: 'the search for a test runner failed' }
   if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
   const baseline = await inCopy(runner.all, 'run the tests as they are')
-  return baseline ? { ...runner, isGreen: baseline.ok } : { why: 'the tests could not be run' }
+  return baseline ? { ...runner, isGreen: baseline.ok, failing: failedTests(baseline) } : { why: 'the tests could not be run' }
 }
 
 /** The controls that code decides. Gives the failure, or `why` the attempt shows nothing. */
-async function runControls({ file, test, fix }, runner, name) {
+async function runControls({ file, test, fix }, { runner, name, base }) {
   if (fix.length === 0 || fix.some((edit) => edit.file === file || TEST_SIDE.test(edit.file))) return { why: 'the fix must change the source, and no test' }
   const command = commandFor(runner.one, file)
   const newTest = { file, text: test }
@@ -62,13 +69,26 @@ async function runControls({ file, test, fix }, runner, name) {
   const after = await inCopy(command, `test with the fix: ${name}`, [newTest, ...fix])
   if (!after || after.exitCode === 125) return { why: 'the fix could not be applied', output: after?.stderr }
   if (!after.ok) return { why: 'the test still fails with the fix', output: outputOf(after) }
-  const suite = runner.isGreen && (await inCopy(runner.all, `all tests with the fix: ${name}`, fix))
-  if (runner.isGreen && !suite?.ok) return { why: "the fix breaks the project's own tests", output: suite && outputOf(suite) }
-  return { command, output }
+  const suite = await inCopy(runner.all, `all tests with the fix: ${name}`, fix)
+  if (!suite) return { why: "the project's tests could not be run with the fix" }
+  if (!suite.ok && (runner.isGreen || failedTests(suite).some((line) => !runner.failing.includes(line)))) {
+    return { why: BREAKS_TESTS, output: outputOf(suite) }
+  }
+  const onBase = await inCopy(`${backTo(base, file)} && {\n${command}\n}`, `test before the changes: ${name}`, [newTest])
+  if (!onBase) return { why: 'the test could not be run on the code before these changes' }
+  if (!onBase.ok && steady(onBase) === steady(before)) return { why: 'the test fails in the same way before these changes', output }
+  return { command, output, beforeTheChanges: onBase.ok ? 'The test passes.' : 'The test fails in another way, as it does where the code is new.' }
+}
+
+/** Takes the changes out of a copy, and keeps the new test. It writes no index, and names the tree, since a git hook points git at the user's. */
+function backTo({ commit, top }, file) {
+  const git = `git --work-tree=${top}`
+  const pattern = file.split('/').at(-1).replace(/[\\*?[!#]/g, '\\$&')
+  return `${git} clean -fdq -e ${quoted(pattern)} -- :/ && ${git} restore --quiet --worktree --source=${commit} -- :/`
 }
 
 /** `from` is a step that has read the code already. Gives the evidence, or `why` there is none. */
-export async function prove(finding, { runner, name, from, messages }) {
+export async function prove(finding, { runner, name, from, messages, base }) {
   let prompt = `Now prove this fault. Give one new, small test file, in the style of the project's tests, that calls the real code and fails only because of the fault.
 Give also the smallest fix to the source that makes it pass. You cannot run anything: the test will be run for you, without the fix and with it, by: ${runner.one}`
   let tried
@@ -76,26 +96,30 @@ Give also the smallest fix to the source that makes it pass. You cannot run anyt
     const label = round === 1 ? `write a test: ${name}` : `mend the test: ${name}`
     const attempt = await orNull(agent(prompt, { label, from, context: tried, ...READER, schema: ATTEMPT }))
     if (!attempt?.file.trim()) return { why: tried?.why ?? (attempt ? 'no test can show it' : 'the step that writes the test failed') }
-    tried = await runControls(attempt, runner, name)
-    if (!tried.why) return read(finding, attempt, tried, { name, messages })
-    prompt = 'That proved nothing: the context says why. Give the test and the fix again, mended. If the fault is not real after all, leave "file" empty.'
+    const anEarlierFixBroke = tried?.why === BREAKS_TESTS ? tried.output : undefined
+    tried = await runControls(attempt, { runner, name, base })
+    if (!tried.why) return read(finding, attempt, { ...tried, anEarlierFixBroke }, { name, messages })
+    prompt = `That proved nothing: the context says why. Give the test and the fix again, mended.
+A test of the project that expects today's behaviour is a sign that it is wanted: do not shape the fix to get round it. If the fault is not real after all, leave "file" empty.`
     from = label
   }
   return { why: tried.why }
 }
 
 /** Any behaviour can be made to fail a test and then be "fixed", so someone who wrote neither reads both. */
-async function read(claim, { file, test, fix }, { command, output }, { name, messages }) {
+async function read(claim, { file, test, fix }, { command, output, beforeTheChanges, anEarlierFixBroke }, { name, messages }) {
   const reading = await orNull(
     agent(
       `The test in the context fails with the output shown, and passes with the fix. Decide whether that proves the claim. Read the code, and be sceptical.
-It proves nothing if it fails on a syntax or import error, inspects the source's text, tests a mock or a copy of the code, uses something that only the fix adds, or depends on chance.`,
-      { label: `read the failure: ${name}`, context: { claim, commitMessages: messages, file, test, command, output, fix }, ...READER, schema: READING },
+It proves nothing if it fails on a syntax or import error, inspects the source's text, tests a mock or a copy of the code, uses something that only the fix adds, or depends on chance.
+Any behaviour can be made to fail a test, so look for what says that this one is unwanted.${anEarlierFixBroke ? " An earlier fix broke the project's tests: see whether they ask for today's behaviour, and this fix only gets round them." : ''}`,
+      { label: `read the failure: ${name}`, context: { claim, commitMessages: messages, file, test, command, output, fix, beforeTheChanges, anEarlierFixBroke }, ...READER, schema: READING },
     ),
   )
   if (!reading) return { why: 'a test failed, but the step that reads the failure was lost' }
-  if (!reading.showsFault || !reading.expectsRightly) return { why: `a test failed, but does not show it. ${reading.reason}` }
+  if (!reading.expectsRightly) return { why: `a test failed, but what it expects is disputed. ${reading.reason}`, isDisputed: true }
+  if (!reading.showsFault) return { why: `a test failed, but does not show it. ${reading.reason}` }
   const lines = (sign, part) => part.replace(/^/gm, sign)
   const fixDiff = fix.map((edit) => `${edit.file}\n${lines('-', edit.find)}\n${lines('+', edit.text)}`).join('\n\n')
-  return { testFile: file, test, testCommand: command, testOutput: output, fixDiff }
+  return { testFile: file, test, testCommand: command, testOutput: output, beforeTheChanges, fixDiff }
 }
