@@ -66,4 +66,4 @@ const report = await contract({
 if (report.status !== 'unchanged' || report.rounds.length > 0) return report
 // The user says that something fails, so a worker's choice of tests that pass is no success.
 if (isGuess) problem('The tests that were taken for yours pass. Give the command that fails: /workflow fix-tests {"test_command": "…"}')
-return { ...report, summary: `\`${command}\` passes already, so nothing was changed.` }
+return { ...report, summary: `The tests already pass, so nothing was changed. They were run by \`${command}\`.` }

@@ -22,6 +22,7 @@ export const meta = {
       concerns: { type: 'array', items: { type: 'string' }, minItems: 1 },
       prove: { type: 'boolean', default: true, description: "With false, none of the project's code is run" },
     },
+    additionalProperties: false,
     default: {},
   },
 }

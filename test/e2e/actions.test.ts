@@ -38,6 +38,7 @@ describe.each(dealt(HOSTS, 0, 2))("the recipe for GitHub Actions on OpenCode %i"
     project.git("add", "--all")
     project.git("commit", "--message", "Change the cart")
     project.git("checkout", "--detach")
+    project.write({ "made by an earlier step.js": "new\n" })
 
     const script = `opencode-workflow() { "${process.execPath}" "${CLI}" "$@"; }\n${step.run}`
     const env = { ...step.env, ANTHROPIC_API_KEY: undefined, BASE, MODEL: "scripted/default" }
@@ -51,6 +52,9 @@ describe.each(dealt(HOSTS, 0, 2))("the recipe for GitHub Actions on OpenCode %i"
     const offered = project.model.of("worker").flatMap(({ tools }) => tools)
     expect(offered).toContain("read")
     expect(offered.filter((tool) => /bash|shell|edit|write|patch|web/.test(tool))).toEqual([])
-    expect([project.read("loaded"), project.git("status", "--porcelain")]).toEqual([undefined, ""])
+    expect([project.read("loaded"), project.git("status", "--porcelain")]).toEqual([
+      undefined,
+      '?? "made by an earlier step.js"\n',
+    ])
   })
 })

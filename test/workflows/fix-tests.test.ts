@@ -62,6 +62,6 @@ test.each([
     await simulated("fix-tests", { args, agent, contract: () => ({ status: "unchanged", rounds: [] }) }),
   ).toMatchObject({
     status,
-    result: { summary: "`make check` passes already, so nothing was changed." },
+    result: { summary: expect.stringMatching(/already pass.*make check/) },
   })
 })

@@ -38,6 +38,7 @@ async function review(cwd: string, args?: unknown) {
 describe("what is reviewed", () => {
   test("with nothing: the branch, its messages, drafts and new files", async () => {
     const { root, sh } = useBranch()
+    sh("git config submodule.recurse true")
     const { files, context, seen, summary } = await review(root)
     expect(files).toEqual(["b.js", "lib/a.js", "新 文件.js"])
     expect(context).toMatch(/Make it so.*\+draft.*\+committed/s)
@@ -106,6 +107,10 @@ describe("what is reviewed", () => {
     write({ ".gitattributes": "*.js -diff\n" })
     expect(await review(root)).toMatchObject({ status: "partial", error: "Not reviewed: a.js: binary" })
   })
+})
+
+test("a mistyped field is refused, so that it cannot leave proofs on", async () => {
+  await expect(simulated("review-changes", { args: { proof: false } })).rejects.toThrow(/proof/)
 })
 
 test("duplicates are merged, what is refuted is dropped, and lost steps are owned up to", async () => {

@@ -24,7 +24,7 @@ export async function hasFiles(path) {
   return stdout !== ''
 }
 
-const grep = (options, paths) => sh`git grep -z --untracked --no-exclude-standard --no-full-name --no-color ${options} -- ${paths.map(literal)}`
+const grep = (options, paths) => sh`git grep -z --no-recurse-submodules --untracked --no-exclude-standard --no-full-name --no-color ${options} -- ${paths.map(literal)}`
 
 /** Git has no size for an untracked file, and a rule may allow only git. So this adds up the columns in which the lines end. */
 async function sizesOf(files) {
