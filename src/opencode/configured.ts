@@ -8,7 +8,11 @@ import { isThisPlugin } from "./wire/plugin-entry.ts"
 
 const NAMES = ["opencode.json", "opencode.jsonc"]
 
+/** One in a config's list of plugins. */
 interface Entry {
+  name: string
+  /** Where a relative path starts. */
+  folder: string
   source: string
   options: unknown
 }
@@ -18,7 +22,7 @@ interface Entry {
  * their limits, and no API shows them all, so the config files are read here, and the strictest of each limit holds.
  */
 export function configuredOptions(given: unknown, directory: string, env = process.env): Options {
-  const entries = entriesFor(directory, env)
+  const entries = pluginEntries(directory, env).filter(({ name, folder }) => isThisPlugin(name, folder))
   // OpenCode 1 loads the plugin of a global config even where the project's list is empty, and then reports that list.
   const chosen = given ?? entries.at(-1)?.options
   const options = parseOptions(chosen)
@@ -34,19 +38,29 @@ export function configuredOptions(given: unknown, directory: string, env = proce
   return { ...options, limits: lowest("limits"), askAbove: { ...options.askAbove, ...lowest("askAbove") } }
 }
 
-/** In the order in which OpenCode reads them. */
-function entriesFor(directory: string, env: NodeJS.ProcessEnv): Entry[] {
-  const inFolder = (folder: string | undefined) => (folder ? NAMES.map((name) => resolve(folder, name)) : [])
-  const global = join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "opencode")
+function projectFolders(directory: string, env: NodeJS.ProcessEnv): string[] {
   const skipsProject = /^(1|true)$/i.test(env.OPENCODE_DISABLE_PROJECT_CONFIG ?? "")
-  const folders = skipsProject ? [] : ancestorsOf(resolve(directory)).reverse()
+  return skipsProject ? [] : ancestorsOf(resolve(directory)).reverse()
+}
+
+/** The folders that may hold a config, agents, plugins and tools. */
+export function configFolders(directory: string, env: NodeJS.ProcessEnv): [global: string, ...others: string[]] {
+  return [
+    join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "opencode"),
+    ...[homedir(), ...projectFolders(directory, env)].map((folder) => join(folder, ".opencode")),
+    ...(env.OPENCODE_CONFIG_DIR ? [env.OPENCODE_CONFIG_DIR] : []),
+  ]
+}
+
+/** Of all plugins, in the order in which OpenCode reads them. */
+export function pluginEntries(directory: string, env: NodeJS.ProcessEnv): Entry[] {
+  const inFolder = (folder: string) => NAMES.map((name) => resolve(folder, name))
+  const [global, ...others] = configFolders(directory, env)
   const files = [
     join(global, "config.json"),
     ...inFolder(global),
     ...(env.OPENCODE_CONFIG ? [resolve(env.OPENCODE_CONFIG)] : []),
-    ...folders.flatMap(inFolder),
-    ...[homedir(), ...folders].flatMap((folder) => inFolder(join(folder, ".opencode"))),
-    ...inFolder(env.OPENCODE_CONFIG_DIR),
+    ...[...projectFolders(directory, env), ...others].flatMap(inFolder),
   ]
   const ofFile = (file: string) => entriesIn(file, dirname(file), () => readFileSync(file, "utf8"), env)
   return [
@@ -72,6 +86,6 @@ function entriesIn(source: string, folder: string, read: () => string, env: Node
   }
   return [config.plugin, config.plugins].flat().flatMap((entry) => {
     const [name, options] = Array.isArray(entry) ? entry : [Object(entry).package ?? entry, Object(entry).options]
-    return typeof name === "string" && isThisPlugin(name, folder) ? { source, options } : []
+    return typeof name === "string" ? { name, folder, source, options } : []
   })
 }

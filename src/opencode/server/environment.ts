@@ -5,10 +5,11 @@ import { packageRoot } from "../../package-root.ts"
 import { messageOf, UserError } from "../../util/errors.ts"
 import { LEAN_AGENT } from "../agents/names.ts"
 import { REQUESTS_PLUGIN } from "../wire/plugin-entry.ts"
+import { installVariables } from "./own-install.ts"
 import { ORIGINALS } from "./user-environment.ts"
 
 /** The environment of a host that serves one run and has no undo to offer. */
-export function hostEnvironment(password: string): NodeJS.ProcessEnv {
+export function hostEnvironment(directory: string, password: string): NodeJS.ProcessEnv {
   const config = userConfig()
 
   const overrides = {
@@ -16,9 +17,7 @@ export function hostEnvironment(password: string): NodeJS.ProcessEnv {
     OPENCODE_SERVER_PASSWORD: password,
     // Version 2 prefers this name.
     OPENCODE_PASSWORD: password,
-    // Before it loads any plugin, version 1 tries to install a package of its own. Offline, npm's retries take minutes.
-    npm_config_fetch_retries: process.env.npm_config_fetch_retries ?? "0",
-    npm_config_fetch_timeout: process.env.npm_config_fetch_timeout ?? "20000",
+    ...installVariables(directory),
     // Version 2 reads version 1's keys too.
     OPENCODE_CONFIG_CONTENT: JSON.stringify({
       ...config,

@@ -1,7 +1,7 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { PluginModule } from "@opencode-ai/plugin"
 import { LEAN_AGENT, SHAPES_REQUESTS } from "../agents/names.ts"
-import { restoreUserEnvironment } from "./user-environment.ts"
+import { restoreUserEnvironment, usersRegistry } from "./user-environment.ts"
 
 /**
  * The part of the plugin that the CLI loads into a host that it starts: the hooks that shape steps' requests.
@@ -12,12 +12,17 @@ export default {
   server: async () => ({
     ...(await import("../v1/requests.ts")).requestHooks,
     "shell.env": async (_, { env }) => restoreUserEnvironment(env),
-    async config({ agent }) {
+    async config({ agent, mcp }) {
+      // One that npx starts may need OpenCode's packages.
+      for (const server of Object.values(mcp ?? {})) {
+        if (server.type === "local") server.environment = { ...usersRegistry(), ...server.environment }
+      }
       Object.assign(agent?.[LEAN_AGENT.name] ?? {}, SHAPES_REQUESTS)
     },
   }),
   async setup(context) {
     if (!("tool" in context)) return
+    Object.assign(process.env, usersRegistry())
     await (await import("../v2/requests.ts")).addRequestHooks(context)
     await context.agent.transform((agents) => {
       agents.update(LEAN_AGENT.name, (agent) => void Object.assign(agent, SHAPES_REQUESTS))

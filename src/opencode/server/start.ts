@@ -29,7 +29,7 @@ export async function startServer(directory: string, signal: AbortSignal): Promi
   const password = randomBytes(24).toString("hex")
   const host = spawn(...opencode("serve", "--hostname", "127.0.0.1", "--port", "0"), {
     cwd: directory,
-    env: hostEnvironment(password),
+    env: hostEnvironment(directory, password),
     stdio: ["ignore", "pipe", "pipe"],
     // Ctrl-C must reach the CLI alone, which stops the workers first.
     detached: !WINDOWS,

@@ -6,3 +6,13 @@ export function restoreUserEnvironment(env: Record<string, string | undefined>):
   const originals: [string, string | null][] = JSON.parse(process.env[ORIGINALS] ?? "[]")
   for (const [name, value] of originals) env[name] = value ?? undefined
 }
+
+/** Where npm gets OpenCode's own packages. See `installVariables`. */
+export const SCOPE_REGISTRY = "npm_config_@opencode-ai:registry"
+
+/** What the user had set it to, if the CLI has replaced it. npm passes over a variable that is empty. */
+export function usersRegistry(): Record<string, string> {
+  const env: Record<string, string | undefined> = {}
+  restoreUserEnvironment(env)
+  return SCOPE_REGISTRY in env ? { [SCOPE_REGISTRY]: env[SCOPE_REGISTRY] ?? "" } : {}
+}
