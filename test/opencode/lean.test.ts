@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest"
 import { withoutLackedTools, withoutOwnTools } from "../../src/opencode/sharing/lean.ts"
+import { minTokensOf } from "../../src/opencode/sharing/providers.ts"
 
 describe("OpenCode 1's base prompt", () => {
   const instructions = "\nYou are powered by the model m.\nInstructions from: AGENTS.md\nNever use Bash."
@@ -37,4 +38,12 @@ describe("OpenCode 2's Code Mode catalog", () => {
       isEmptied: true,
     })
   })
+})
+
+it.each([
+  [4096, "claude-opus-4-5-20251101 anthropic/claude-opus-4.6 claude-haiku-4-5 claude-4.5-haiku gemini-3.6-flash"],
+  [2048, "us.anthropic.claude-opus-4-7 claude-mythos-preview claude-3-5-haiku-latest claude-3-haiku gemini-2.5-pro"],
+  [1024, "claude-opus-4-20250514 claude-opus-4-1 claude-opus-4-8 claude-sonnet-4-6 claude-haiku-5-5 gpt-5.6"],
+])("nothing under %i tokens is taken to be cached for %s", (tokens, names) => {
+  for (const name of names.split(" ")) expect(minTokensOf(name), name).toBe(tokens)
 })

@@ -14,9 +14,15 @@ export interface SharingSetup {
 }
 
 const CHARS_A_TOKEN = 4
-const USUAL_MIN = 1024 * CHARS_A_TOKEN
-const HIGH_MIN = 4096 * CHARS_A_TOKEN
-const HAS_HIGH_MIN = /gemini|haiku|opus-4[.-][5-7]/
+/** Some newer models take half as much, which is too little to wait for. */
+const USUAL_MIN_TOKENS = 1024
+/** The shortest beginning that a model's cache takes, by its provider's docs. The first match holds. */
+const MIN_TOKENS: [name: RegExp, tokens: number][] = [
+  [/gemini-2|opus-4[.-]7|4[.-]7-opus|mythos-preview|haiku-3|claude-3([.-]5)?-haiku/, 2048],
+  [/gemini|opus-4[.-][56]|4[.-][56]-opus|haiku-4[.-]5|4[.-]5-haiku/, 4096],
+]
+/** Version 2's fixed part is longer than this, even without the host's own tools. */
+const LEAN_TOKENS = 2048
 /** Version 1 gives each session its own cache key with these packages, and on OpenCode's own providers. */
 const KEYED_PACKAGES = /^(@ai-sdk\/(openai|azure|xai|mistral|deepinfra|cerebras)|venice-ai-sdk-provider)$/
 const TOOLS = "bash edit read glob grep webfetch websearch skill task todowrite question".split(" ")
@@ -36,7 +42,7 @@ export function cacheRulesOf({ driver, catalog, options }: SharingSetup, role: R
     group: groupOf(role),
     stores,
     fixedSize: isKnown ? (usable + 1) * CHARS_A_TOOL + (role.system?.length ?? 0) : 0,
-    minSize: HAS_HIGH_MIN.test(name) ? HIGH_MIN : USUAL_MIN,
+    minSize: minTokensOf(name) * CHARS_A_TOKEN,
     // Version 1 marks its last two messages, and takes no mark from a plugin.
     marks: driver.version === 1 ? 1 : 2,
     needsKey: driver.version === 1 && isKeyed,
@@ -60,7 +66,7 @@ export function shapeFor({ catalog, options }: SharingSetup, role: Role): RoleSh
     ttl: model?.cacheTtl,
     lacks: hasOwnPrompt ? [] : lackedBy(catalog, role),
     // Without them, the fixed part would be too short for these models' caches, and cost more.
-    keepsOwnTools: HAS_HIGH_MIN.test(name),
+    keepsOwnTools: minTokensOf(name) > LEAN_TOKENS,
   }
 }
 
@@ -71,6 +77,8 @@ const modelOf = ({ models }: SharingSetup["catalog"], role: Role) =>
   models.find((model) => modelName(model) === modelName(role.model))
 
 const nameOf = (model: ModelInfo | undefined) => `${model?.apiId} ${model?.modelID}`.toLowerCase()
+
+export const minTokensOf = (name: string) => MIN_TOKENS.find(([names]) => names.test(name))?.[1] ?? USUAL_MIN_TOKENS
 
 /** Only models that take two user messages in a row may be other than `prefix`, which leaves a prompt in one piece. */
 function storesOf(name: string, npm = ""): CacheRules["stores"] {
