@@ -7,7 +7,7 @@ import { fallbackModels, modelName, withEffort } from "./agents/models.ts"
 import { type Caller, type Role, Roles } from "./agents/roles.ts"
 import { CacheEntries } from "./cache/entries.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
-import { inputsOf, readerOf, rulesAt } from "./files/inputs.ts"
+import { inputsOf, receiverOf, rulesAt } from "./files/inputs.ts"
 import { requestsFor } from "./permissions/permit.ts"
 import { Approvals, type User } from "./permissions/user.ts"
 import { Inheritance } from "./sharing/inherit.ts"
@@ -67,7 +67,7 @@ export function createHost(setup: HostSetup): Host {
       }
     },
 
-    inputs: (options, folder) => inputsOf(readerOf(setup, roles.of(options), folder), options),
+    inputs: (options, folder) => inputsOf(receiverOf(setup, roles.of(options), folder), options),
 
     inherit: (source, options) => inheritance.of(source, options),
 

@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest"
 import { AnswerStore } from "../../src/opencode/cache/store.ts"
 import { parseCommand } from "../../src/opencode/chat/command-line.ts"
 import type { Rule } from "../../src/opencode/driver.ts"
+import { toolCall } from "../../src/opencode/wire/tool-call.ts"
 import { toReport } from "../../src/report/report.ts"
 import { reportText } from "../../src/report/text.ts"
 import { changeFiles, LOOKS, picker, START } from "./changes.ts"
@@ -127,9 +128,32 @@ describe("cache", () => {
     expect(existsSync(folder.answers)).toBe(false)
     expect(reportText(run.state)).toMatch(/Not kept for later runs, as it used bash.*: bash/)
     expect(cacheOf(await folder.run(stepsFor(["lone"], "isolation: 'worktree'")))).toEqual(["it ran in a worktree"])
-    folder.storedCalls = ["bash"]
+    folder.said = [{ kind: "call", call: toolCall({ id: "", tool: "bash", input: {}, status: "done", startedAt: 0 }) }]
     folder.worker = () => "An answer."
     expect(cacheOf(await folder.run(ONE))).toEqual(["not all of its tool calls were seen in time"])
+  })
+
+  it.each([
+    ["near the end of what is shown of a long line", `${"x".repeat(1950)} old`, `${"x".repeat(1950)} new`],
+    ["in the spaces at a line's end", "x ", "x  "],
+  ])("notices a change to a grep's match %s", async (_, before, after) => {
+    const folder = new Folder({ a: before })
+    folder.worker = ({ use }) => `Saw ${use("grep", { pattern: "x" }).length}`
+    await folder.run(ONE)
+    expect(cacheOf(await folder.run(ONE))).toEqual(["hit"])
+    folder.write({ a: after })
+    expect(cacheOf(await folder.run(ONE))).toEqual(["kept"])
+  })
+
+  it("reuses a step with files and no tools only while its files and the rules for them are the same", async () => {
+    const folder = counting({ a: "1" })
+    const again = () => folder.run(stepsFor(["step"], "files: ['a'], tools: []"))
+    await again()
+    expect(cacheOf(await again())).toEqual(["hit"])
+    folder.write({ a: "2" })
+    expect(cacheOf(await again())).toEqual(["kept"])
+    folder.ownRules = { general: [{ permission: "read", pattern: "a", action: "deny" }] }
+    expect((await again()).state.result).toEqual([null])
   })
 
   it("keeps no answer that a fallback gave", async () => {

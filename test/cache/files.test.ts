@@ -2,11 +2,12 @@ import { execFileSync } from "node:child_process"
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join, relative } from "node:path"
 import fc from "fast-check"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, vi } from "vitest"
 import type { Rule } from "../../src/opencode/driver.ts"
 import { MAX_FILE_BYTES } from "../../src/opencode/files/attach.ts"
 import { rebased } from "../../src/opencode/permissions/rebase.ts"
 import { evaluate, ruleFor } from "../../src/opencode/permissions/rules.ts"
+import { toolCall } from "../../src/opencode/wire/tool-call.ts"
 import { finish, problemsOf } from "../engine/harness.ts"
 import { DEFAULT_RULES, Folder } from "./harness.ts"
 
@@ -98,14 +99,30 @@ describe("files", () => {
     const { ends } = await endsOf(folder, {
       ...each(...secret, ...ways, "ok/a", "../open/b"),
       inside: { cwd: "vault", files: ["key"] },
+      ...Object.fromEntries([...secret, ...ways].map((file) => [`no tools: ${file}`, { tools: [], files: [file] }])),
       grep: { tools: ["grep"], files: ["ok/a"] },
-      read: { tools: ["read"], files: ["ok/a"] },
+      none: { tools: [], files: ["ok/a", "../open/b"] },
     })
-    expect(Object.keys(ends).filter((label) => ends[label] === "done")).toEqual(["ok/a", "../open/b", "read"])
+    expect(Object.keys(ends).filter((label) => ends[label] === "done")).toEqual(["ok/a", "../open/b", "grep", "none"])
     expect([...folder.prompts.values()].join()).not.toContain("SECRET")
     expect(ends["to-env"]).toMatch(/^Cannot attach to-env: it leads to prod.env, and permission.read says to ask/)
     expect(ends["../outside"]).toContain("outside the project")
     expect(ends["vault/missing"]).toContain("may not read")
+  })
+
+  it("holds a step with no tools to the rules of the chat and of the agent that it would have had", async () => {
+    const folder = new Folder({
+      ...{ a: "", b: "", c: "" },
+      ".claude/agents/blind.md": "---\nname: blind\ntools: WebFetch\n---\nSee nothing.",
+    })
+    folder.ownRules = { build: [deny("a")], general: [deny("b")] }
+    const steps = Object.fromEntries(["a", "b", "c"].map((file) => [file, { tools: [], files: [file] }]))
+    const { ends } = await endsOf(folder, {
+      ...steps,
+      explore: { ...steps.b, agentType: "explore" },
+      blind: { ...steps.c, agentType: "blind" },
+    })
+    expect(Object.keys(ends).filter((label) => ends[label] === "done")).toEqual(["c", "explore"])
   })
 
   it("follows a rule that allows only some folders, and from a chat in a subfolder", async () => {
@@ -170,6 +187,50 @@ describe("files", () => {
   })
 })
 
+describe("from", () => {
+  /** What a step with no tools is shown of a source that could read everything. */
+  async function inherited(options: object, read?: string) {
+    const folder = new Folder({ "秘密.env": "SECRET", open: "SECRET", "../home/key": "SECRET" })
+    vi.stubEnv("HOME", join(folder.top, "home"))
+    const all = [ruleFor("*", "allow")]
+    Object.assign(folder, { version: 2, ownRules: { build: all, explore: all } })
+    const call = toolCall({ id: "", tool: "read", input: { path: read }, status: "done", startedAt: 0 })
+    folder.said = [{ kind: "prompt", text: "Look" }, ...(read ? [{ kind: "call" as const, call }] : [])]
+    folder.worker = () => "It says SECRET."
+    await folder.run(`await agent('Look', ${JSON.stringify({ label: "source", agentType: "explore", ...options })})
+      return agent('Think', { label: 'heir', from: 'source', tools: [] })`)
+    vi.unstubAllEnvs()
+    return folder.prompts.get("heir")
+  }
+
+  it("gives a step with no tools what its rules allow, and no more, however a path was written", async () => {
+    expect(await inherited({ files: ["open"] }, "open")).toContain("SECRET")
+    const quoted = String.raw`"\347\247\230\345\257\206.env"`
+    for (const prompt of [await inherited({ files: [quoted] }), await inherited({}, "~/key")]) {
+      expect(prompt).toContain("Parts are left out")
+      expect(prompt).not.toContain("SECRET")
+    }
+  })
+
+  it.each([(text: string) => `A plugin's note.\n${text}`, (text: string) => text.replaceAll("\n", " ")])(
+    "passes nothing denied down a chain whose prompts another plugin has changed: %#",
+    async (change) => {
+      const folder = new Folder({ "a.env": "SECRET" })
+      folder.ownRules = { build: [ruleFor("*", "allow")], explore: [ruleFor("*", "allow")] }
+      folder.worker = ({ prompt }) => {
+        folder.said = [{ kind: "prompt", text: change(prompt) }]
+        return "Seen."
+      }
+      await folder.run(`await agent('Look', { label: 'first', agentType: 'explore', files: ['a.env'] })
+        await agent('Go on', { label: 'second', agentType: 'explore', from: 'first' })
+        return agent('Think', { label: 'third', from: 'second' })`)
+      expect(folder.prompts.get("second")).toContain("SECRET")
+      expect(folder.prompts.get("third")).toContain("Go on")
+      expect(folder.prompts.get("third")).not.toContain("SECRET")
+    },
+  )
+})
+
 describe("cwd", () => {
   it("is where the worker starts and its files are found, unless the chat's settings would not hold there", async () => {
     const folder = new Folder({
@@ -180,21 +241,23 @@ describe("cwd", () => {
       "mcp/below/a": "",
       "code/.opencode/plugin/a.js": "",
       "module/.git": "",
+      "agents/.opencode/agents/general.md": "",
     })
     mkdirSync(join(folder.top, "other"))
     symlinkSync("../other", join(folder.root, "link"))
     writeFileSync(join(folder.root, "a"), "at the top")
     folder.worker = ({ directory }) => relative(folder.root, directory)
-    const cwds = ["rules", "mcp/below", "code", "module", "../other", "link", "gone", "a"]
+    const cwds = ["rules", "mcp/below", "code", "agents", "module", "../other", "link", "gone", "a"]
     const { run, ends } = await endsOf(folder, {
       app: { cwd: "app", files: ["a"] },
       ...Object.fromEntries(cwds.map((cwd) => [cwd, { cwd }])),
     })
-    expect(run.state.result).toEqual(["app", "rules", ...Array(7).fill(null)])
+    expect(run.state.result).toEqual(["app", "rules", ...Array(8).fill(null)])
     expect(bodyOf(folder.prompts.get("app"))).toBe("1: in app")
     const reasons = [
       "of mcp/opencode.json",
       "of code/.opencode/plugin",
+      "of agents/.opencode/agents",
       "of opencode.json",
       "outside",
       "outside",

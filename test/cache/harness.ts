@@ -6,7 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { vi } from "vitest"
 import type { AgentStep, ToolCall, Turn } from "../../src/engine/host.ts"
 import { Run } from "../../src/engine/run.ts"
-import type { Catalog, Driver, HostSettings, Rule } from "../../src/opencode/driver.ts"
+import { LEAN_AGENT } from "../../src/opencode/agents/names.ts"
+import type { Catalog, Driver, HostSettings, Rule, Said } from "../../src/opencode/driver.ts"
 import { createHost } from "../../src/opencode/host.ts"
 import { isFolder } from "../../src/opencode/permissions/programs.ts"
 import { evaluate, ruleFor } from "../../src/opencode/permissions/rules.ts"
@@ -45,6 +46,8 @@ export class Folder {
   directory = this.root
   version: Driver["version"] = 1
   rules = DEFAULT_RULES
+  /** By agent, after `rules`. */
+  ownRules: Record<string, Rule[]> = {}
   model = "one"
   agentPrompt = "Be brief."
   settings: Partial<HostSettings> = {}
@@ -52,8 +55,8 @@ export class Folder {
   /** Of the latest run: each worker's first prompt, by its step's label. */
   prompts = new Map<string, string>()
   readonly sessions = new Set<string>()
-  /** Calls that the host has stored, whether or not it has told of them. */
-  storedCalls: string[] = []
+  /** What the host has stored of any session, whether or not it has told of it. */
+  said: Said[] = []
   #made = 0
 
   constructor(files: Record<string, string | Buffer> = {}) {
@@ -72,7 +75,7 @@ export class Folder {
     vi.stubEnv("XDG_CONFIG_HOME", join(this.top, "config"))
     const place = { directory: this.directory, options: parseOptions(options), fresh }
     const setup = simulation(await prepareRun(await parseScript(source), undefined, place), `run-${++this.#made}`, {})
-    const { assign, inputs, cacheEntry } = this.#host(place.options)
+    const { assign, inputs, inherit, cacheEntry } = this.#host(place.options)
     const prompts = new Map<string, string>()
     this.prompts = prompts
     const run = new Run({
@@ -81,7 +84,7 @@ export class Folder {
       resume: resume && { events: resume.run.events, from: resume.from, hint: resume.hint },
       host: {
         ...setup.host,
-        ...{ assign, inputs, cacheEntry },
+        ...{ assign, inputs, inherit, cacheEntry },
         createWorker: async (step, watch) => {
           let directory = ""
           const use: Playing["use"] = (tool, input) => {
@@ -114,11 +117,14 @@ export class Folder {
   }
 
   #host(options: ReturnType<typeof parseOptions>) {
-    const agent = { hidden: false, rules: this.rules }
+    const agent = (name: string, mode: string) => {
+      return { name, mode, hidden: false, rules: [...this.rules, ...(this.ownRules[name] ?? [])] }
+    }
     const catalog = {
       agents: [
-        { ...agent, name: "build", mode: "primary" },
-        ...["general", "explore"].map((name) => ({ ...agent, name, mode: "subagent" })),
+        agent("build", "primary"),
+        { ...agent(LEAN_AGENT.name, "primary"), rules: [ruleFor("*", "deny")] },
+        ...["general", "explore"].map((name) => agent(name, "subagent")),
       ],
       models: ["one", "two"].map((modelID) => ({ providerID: "p", modelID, released: "", variants: [] as string[] })),
     } as Catalog
@@ -135,7 +141,7 @@ export class Folder {
         }
         return { ...settings, ...this.settings } as HostSettings
       },
-      conversation: async () => ({ said: this.storedCalls.map(() => ({ kind: "call" })) }),
+      conversation: async () => ({ said: this.said }),
       session: async (id: string) => (this.sessions.has(id) ? { id, rules: [] } : Promise.reject(new Error("Gone"))),
     } as unknown as Driver
     const caller = { agent: "build", rules: [], model: { providerID: "p", modelID: this.model } }

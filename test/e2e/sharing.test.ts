@@ -1,6 +1,9 @@
-import { symlinkSync } from "node:fs"
+import { once } from "node:events"
+import { rmSync, symlinkSync } from "node:fs"
+import { createServer } from "node:http"
+import type { AddressInfo } from "node:net"
 import { join } from "node:path"
-import { describe, expect, test } from "vitest"
+import { describe, expect, onTestFinished, test } from "vitest"
 import type { Report } from "../../src/types.ts"
 import {
   bash,
@@ -103,7 +106,16 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     const source = `await agent("Study", { label: "study" }); await agent("Ask", { from: "study" })`
     const project = await billed("anthropic", { plugin: false, workflows: { review: REVIEW, source } })
     project.model.play({ worker: reviewer })
-    expect(await project.cli(["run", "review"])).toMatchObject({ code: 0 })
+    // In a fresh clone, version 1 would first ask a registry for a package that the hooks do not need.
+    rmSync(join(project.directory, ".opencode/node_modules"), { recursive: true })
+    const wanted: unknown[] = []
+    const registry = createServer(({ url }, response) => response.writeHead(404).end(`${wanted.push(url)}`))
+    await once(registry.listen(0, "127.0.0.1"), "listening")
+    onTestFinished(() => void registry.close())
+    const npm_config_registry = `http://127.0.0.1:${(registry.address() as AddressInfo).port}`
+    const env = { npm_config_registry, npm_config_offline: "false" }
+    expect(await project.cli(["run", "review"], env)).toMatchObject({ code: 0 })
+    expect(wanted).toEqual([])
     const firstParts = project.model.of("worker").map(({ raw }) => JSON.parse(raw).messages[0].content[0].text)
     expect(firstParts).toEqual(Array(6).fill(DIFF))
     project.model.play({ worker: reviewer })
@@ -123,7 +135,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     model.of("worker").find((request) => request.latest.endsWith(`ask-${name}`)) as ModelRequest
 
   test("from gives a step its source's conversation, as far as its own rules allow", async () => {
-    const permission = { external_directory: "deny", read: { "*.env": "deny" } }
+    const permission = { external_directory: "deny", read: { "*.env": "deny" }, bash: "deny" }
     const agent = { general: { permission }, open: { mode: "subagent" } }
     const project = await billed("anthropic", {
       config: { agent, permission: { external_directory: "allow", read: "allow" } },
@@ -149,7 +161,8 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
         agent("ask-model", { from: "big", model: "other" }),
         agent("ask-free", { from: "env", agentType: "open", label: "free" }),
         ...["env", "outside", "link", "grep"].map((from) => agent("ask-" + from, { from })),
-        agent("ask-shell", { from: "shell", tools: ["read"] }),
+        agent("ask-shell", { from: "shell", tools: [] }),
+        agent("ask-thinker", { from: "big", tools: [], files: ["a.txt"] }),
       ])
       await parallel([agent("ask-chain", { from: "same" }), agent("ask-heir", { from: "free" })])`
     project.workflow("source", source)
@@ -168,6 +181,8 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     expect(allText(asked(project, "chain"))).toMatch(/^big.*ask-same.*Answered ask-same\.ask-chain/s)
     expect(asked(project, "model").prompt).toMatch(/<user>\nbig\n<\/user>.*line 799 of.*I saw/s)
     expect(asked(project, "model").raw).not.toContain("First the file.")
+    expect(allText(asked(project, "thinker"))).toMatch(/line 799 of.*I saw.*1: the text of a/s)
+    expect(asked(project, "thinker").tools).toEqual([])
     expect(asked(project, "free").raw).toContain("the-secret")
     for (const name of ["env", "outside", "link", "grep", "shell", "heir"]) {
       expect(asked(project, name).raw, name).not.toContain("the-secret")
@@ -181,7 +196,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
       await parallel(["kept", "gone", "full"].map((label) => agent(label, { label })))
       await parallel([
         ...["kept", "gone", "full"].map((from) => agent("ask-" + from, { from })),
-        agent("ask-narrow", { from: "gone", tools: ["glob"] }),
+        agent("ask-narrow", { from: "gone", agentType: "explore" }),
       ])`
     const project = await bed.project({ files: FILES, protocol: "anthropic", workflows: { source } })
     const full = { ...read("a.txt"), usage: { input: 1_990_000, output: 10 } }

@@ -24,6 +24,11 @@ export interface Role {
   rules: Rule[]
   /** Set if its shell asks first only because it is to change nothing: all its rules but for that. */
   rulesForReading?: Rule[]
+  /**
+   * All that bind what the script hands it, by `files` or `from`. They leave out the step's tool list, which says what
+   * the worker may call and is not the user's word on what it may see.
+   */
+  rulesForInputs: Rule[]
   /** What its agent's file sets for a step. */
   options?: ClaudeAgent["options"]
   system?: string
@@ -109,23 +114,31 @@ export class Roles {
     const mayLoad = (skill: string) => evaluate(this.callerRules, "skill", skill) === "allow"
     const instructions = claude && instructionsOf(claude, this.#directory, mayLoad)
     const isPlanning = this.isPlanning || claude?.permissionMode === "plan"
-    const limits = [
-      isPlanning ? [ruleFor("edit", "deny")] : [],
-      this.callerRules,
-      ...[tools, claude?.tools].flatMap((list) => (list ? [onlyTools(list)] : [])),
-      [...(claude?.disallowedTools ?? []).map((tool) => toolRule(tool, "deny")), ...NEVER],
-      onlyReadsGit ? ONLY_READING_GIT : [],
-    ]
-    const rules: Rule[] = []
-    for (const limit of limits) rules.push(...narrow([...agent.rules, ...rules], limit))
-    const unplanned = [...agent.rules, ...rules]
-    if (isPlanning) rules.push(...narrow(unplanned, [ruleFor("bash", "ask")]))
-    if (claude?.permissionMode === "dontask") rules.push(...neverAsking([...agent.rules, ...rules]))
+    const bind = (own: Rule[], tools: string[] | undefined) => {
+      const limits = [
+        isPlanning ? [ruleFor("edit", "deny")] : [],
+        this.callerRules,
+        ...[tools, claude?.tools].flatMap((list) => (list ? [onlyTools(list)] : [])),
+        [...(claude?.disallowedTools ?? []).map((tool) => toolRule(tool, "deny")), ...NEVER],
+        onlyReadsGit ? ONLY_READING_GIT : [],
+      ]
+      const rules: Rule[] = []
+      for (const limit of limits) rules.push(...narrow([...own, ...rules], limit))
+      const unplanned = [...own, ...rules]
+      if (isPlanning) rules.push(...narrow(unplanned, [ruleFor("bash", "ask")]))
+      if (claude?.permissionMode === "dontask") rules.push(...neverAsking([...own, ...rules]))
+      return { rules, unplanned }
+    }
+    const { rules, unplanned } = bind(agent.rules, tools)
+    // The lean agent stands in for the default one, which the user may have disabled.
+    const usual = isLean ? this.#catalog.agents.find(({ name }) => name === DEFAULT_AGENT) : agent
+    const usualRules = usual?.rules ?? this.callerRules
     return {
       agent: agent.name,
       model: withEffort(model, effort ?? claude?.effort, models),
       rules,
       rulesForReading: isPlanning ? unplanned : undefined,
+      rulesForInputs: [...usualRules, ...bind(usualRules, undefined).rules],
       options: claude?.options,
       system: instructions?.system,
       steps: agent.steps,

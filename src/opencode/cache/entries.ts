@@ -4,7 +4,7 @@ import type { AgentStep, CacheEntry, KeptAnswer } from "../../engine/host.ts"
 import { fingerprint, hashOf } from "../../util/fingerprint.ts"
 import type { Role } from "../agents/roles.ts"
 import type { Driver, HostSettings } from "../driver.ts"
-import { inputsOf, type Project, readerOf } from "../files/inputs.ts"
+import { inputsOf, type Project, readerOf, receiverOf } from "../files/inputs.ts"
 import { projectOf } from "../files/reader.ts"
 import { changeTimeOf } from "./changes.ts"
 import { instructionFiles } from "./instructions.ts"
@@ -12,7 +12,7 @@ import { areUnchanged, type Sources, sourcesOf, type Worked } from "./sources.ts
 import { AnswerStore } from "./store.ts"
 
 /** Goes up when an entry, or what workers are told, changes. */
-const FORMAT = 1
+const FORMAT = 2
 /** OpenCode 2 takes up a changed instruction file 100 ms after it hears of it. */
 const SETTLE_MS = 400
 
@@ -39,17 +39,18 @@ export class CacheEntries {
   async of(step: AgentStep, role: Role, source: unknown): Promise<CacheEntry> {
     const { driver, directory: home } = this.#setup
     const reader = readerOf(this.#setup, role, home)
-    const { directory } = await inputsOf(reader, { cwd: step.options.cwd })
+    const receiver = receiverOf(this.#setup, role, home)
+    const { directory } = await inputsOf(receiver, { cwd: step.options.cwd })
     const worked: Worked = { reader, directory }
     const keyFor = ({ settings, instructions }: Surroundings) => {
-      const worker = [role.agent, settings.agent(role.agent), role.system, role.steps, reader.rules]
+      const worker = [role.agent, settings.agent(role.agent), role.system, role.steps, reader.rules, receiver.rules]
       const model = [role.model, settings.model(role.model)]
       const told = [instructions, settings.offers.toSorted(), settings.replacedTools]
       return hashOf([FORMAT, driver.version, home, step.id, step.text, step.attached, source, worker, model, told])
     }
     const before = await this.#surroundings(directory)
     const key = keyFor(before)
-    const inputsNow = () => inputsOf(reader, step.options).catch(() => undefined)
+    const inputsNow = () => inputsOf(receiver, step.options).catch(() => undefined)
 
     return {
       find: async (needsSession) => {

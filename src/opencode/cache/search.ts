@@ -4,6 +4,7 @@ import { homedir } from "node:os"
 import { basename, delimiter, dirname, join, resolve } from "node:path"
 import { createInterface } from "node:readline"
 import { isFile } from "../../script/find/files.ts"
+import { hashOf } from "../../util/fingerprint.ts"
 import type { Reader } from "../files/reader.ts"
 import { cacheHome } from "./store.ts"
 
@@ -28,6 +29,8 @@ export function targetOfSearch({ input: { path } }: Search, directory: string, v
 }
 
 const match = (path: string, line: unknown, text: string) => `${path}\0${line}\0${text.slice(0, LINE_CHARS).trimEnd()}`
+/** A match is followed by this and the hash of its whole line, some of which the host may show and `match` has cut. */
+const WHOLE = "\0\0#"
 
 /** All that the search finds now, sorted. It runs ripgrep as the host does, so the same ignore files count. */
 export async function runSearch(search: Search, directory: string, version: Reader["version"]): Promise<string[]> {
@@ -53,7 +56,8 @@ export async function runSearch(search: Search, directory: string, version: Read
     if (search.tool === "glob") results.push(resolve(cwd, line))
     else if (line.startsWith('{"type":"match"')) {
       const { path, lines, line_number } = JSON.parse(line).data
-      results.push(match(resolve(cwd, path.text ?? path.bytes), line_number, lines.text ?? lines.bytes))
+      const text = lines.text ?? lines.bytes
+      results.push(match(resolve(cwd, path.text ?? path.bytes), line_number, text) + WHOLE + hashOf(text))
     }
     if (results.length <= MAX_RESULTS) continue
     child.kill()
@@ -98,6 +102,6 @@ export function wasShown({ tool }: Search, output: string, results: string[]): b
     else if (line.endsWith(":")) path = line.slice(0, -1)
     else return false
   }
-  const all = new Set(results)
+  const all = new Set(results.map((result) => (tool === "grep" ? result.slice(0, result.lastIndexOf(WHOLE)) : result)))
   return shown.every((result) => all.has(result)) && (isCut || shown.length === results.length)
 }

@@ -9,7 +9,9 @@ import { ruleFor } from "../permissions/rules.ts"
 import { configsIn, readConfig } from "./configs.ts"
 import { foldersUpFrom, projectOf, type Reader, ruleBase, targetOf } from "./reader.ts"
 
-const CODE = ["plugin", "plugins", "tool", "tools"].map((name) => join(".opencode", name))
+const LOADED = ["plugin", "tool", "agent", "mode"].flatMap((name) =>
+  [name, `${name}s`].map((each) => join(".opencode", each)),
+)
 /** A step's session has its own rules and model, whatever a config says. */
 const OVERRULED = ["$schema", "permission", "permissions", "tools", "model", "small_model"]
 
@@ -31,12 +33,12 @@ export function startingFolder(path: string, home: string): string {
   )
 }
 
-/** What the host would load from this folder that can run code, or change where requests go. */
+/** What the host would load from this folder that can run code, replace an agent, or change where requests go. */
 function settingsIn(folder: string): string[] {
   const isOverruled = (path: string) =>
     Object.keys(readConfig(path) ?? { invalid: true }).every((key) => OVERRULED.includes(key))
-  const code = CODE.map((name) => join(folder, name)).filter(existsSync)
-  return [...code, ...configsIn(folder).filter((path) => !isOverruled(path))]
+  const loaded = LOADED.map((name) => join(folder, name)).filter(existsSync)
+  return [...loaded, ...configsIn(folder).filter((path) => !isOverruled(path))]
 }
 
 /** The rules that bind a session in `directory` as the reader's bind one at home, whatever its agent's are there. */

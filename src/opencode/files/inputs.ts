@@ -22,7 +22,7 @@ const within = (folder: string, path: string) => movedPath(environmentOf(folder)
 const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }
 
 /** Git lists a name that is not plain ASCII in quotes, with its bytes in octal. */
-function unquoted(name: string): string {
+export function unquoted(name: string): string {
   if (!/^".*\\.*"$/.test(name)) return name
   const bytes = Buffer.from(name.slice(1, -1))
     .toString("latin1")
@@ -32,9 +32,15 @@ function unquoted(name: string): string {
   return Buffer.from(bytes, "latin1").toString()
 }
 
+/** A worker, as far as its own calls go. */
 export function readerOf({ driver, catalog }: Project, role: Role, home: string): Reader {
   const own = catalog.agents.find(({ name }) => name === role.agent)?.rules ?? []
   return { version: driver.version, home, rules: [...own, ...role.rules, ...worktreeRules(home)] }
+}
+
+/** A worker, as far as what the script hands it goes. */
+export function receiverOf({ driver }: Project, role: Role, home: string): Reader {
+  return { version: driver.version, home, rules: [...role.rulesForInputs, ...worktreeRules(home)] }
 }
 
 /** What a step's `cwd` and `files` come to. */

@@ -74,5 +74,5 @@ function refusal(path: string, { version, home, rules }: Reader): string | undef
   if (action === "allow") return undefined
   return action === "ask"
     ? "permission.read says to ask before that is read"
-    : "the worker may not read that, by permission.read or the step's tools"
+    : "the worker may not read that, by permission.read or its agent's tools"
 }
