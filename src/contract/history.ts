@@ -50,6 +50,12 @@ export class History {
     return this.all("round.started", this.since("round.finished"))[0]
   }
 
+  /** The rounds that were interrupted since the last one that was not. */
+  get interruptedRounds(): number[] {
+    const rounds = this.all("round.finished")
+    return rounds.slice(rounds.findLastIndex(({ worker }) => worker !== "interrupted") + 1).map(({ round }) => round)
+  }
+
   /** A merge that was begun, and neither confirmed nor taken back. */
   get openMerge(): ContractEventOf<"merging"> | undefined {
     const last = this.events.findLast(({ type }) => type === "merging" || type === "unmerged" || type === "ended")

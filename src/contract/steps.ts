@@ -18,6 +18,7 @@ export const MAX_WORK_DIFF_CHARS = 60_000
 
 export const tokensLeft = ({ spec, history }: OpenContract) => spec.token_budget - spentIn(history.attempt).tokens
 export const titleOf = ({ spec }: OpenContract) => oneLine(spec.label ?? spec.mission, 40)
+const labelOf = (contract: OpenContract, role: string) => `${titleOf(contract)}: ${role}`
 
 async function ask(
   contract: OpenContract,
@@ -27,7 +28,7 @@ async function ask(
 ) {
   const { outcome, usage } = await contract.context.step(prompt, {
     ...options,
-    label: `${titleOf(contract)}: ${role}`,
+    label: labelOf(contract, role),
     directory: directoryOf(contract.workspace.tree),
     maxTokens: tokensLeft(contract),
   })
@@ -45,11 +46,13 @@ export async function plan(contract: OpenContract): Promise<void> {
   await contract.history.record({ type: "planned", tasks: tasks.slice(0, 20), ...spent })
 }
 
-/** One fresh worker, then the guards. These run even if the run is stopped under the worker. */
+/** One worker, fresh unless the last was interrupted, then the guards. These run even if the run is stopped under the worker. */
 export async function playRound(contract: OpenContract): Promise<void> {
   const { spec, history } = contract
   const round = history.round + 1
-  const model = round === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
+  const { interruptedRounds } = history
+  const goesOnFrom = interruptedRounds.map((earlier) => labelOf(contract, `round ${earlier}`))
+  const model = (interruptedRounds[0] ?? round) === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
   const prompt = roundPrompt(contract, round)
   // A changed test will be tried in the copy, which can be made while the worker is still at work.
   const { stop, ...listeners } = await recordActivity(contract.workspace, (path) => {
@@ -61,7 +64,7 @@ export async function playRound(contract: OpenContract): Promise<void> {
   try {
     start = { type: "round.started", round, model, ...(await snapshotRound(contract)) }
     await history.record(start)
-    const options = { tools: toolsOf(spec), model, onlyReadsGit: true, ...listeners }
+    const options = { tools: toolsOf(spec), model, onlyReadsGit: true, goesOnFrom, ...listeners }
     const { outcome, spent } = await ask(contract, `round ${round}`, prompt, options)
     const cannot = outcome.status === "failed" ? outcome.cannot : undefined
     const summary = outcome.status === "done" ? String(outcome.value) : (cannot ?? outcome.error)

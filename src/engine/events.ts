@@ -68,6 +68,8 @@ const FileEdit = z.object({
   /** Hashes of a few of the phrases that came and went. */
   added: z.array(z.number()),
   removed: z.array(z.number()),
+  /** Of those of the file's earlier edits, the ones that this edit took out or brought back. Left out if not known. */
+  overrides: z.optional(z.array(z.number())),
 })
 export type FileEdit = z.infer<typeof FileEdit>
 

@@ -15,6 +15,8 @@ export interface EarlierWork {
   unseen: string[]
   /** The latest answer. */
   answer?: unknown
+  /** The session was another step's, so it is given this step's task. */
+  isNewTask?: boolean
 }
 
 /** A step that a worker does: for `agent()`, for a condition or for a contract. */

@@ -38,12 +38,13 @@ export interface ContractContext {
   /** Resolves once the event is on disk. */
   record(event: ContractEvent): Promise<void>
   /**
-   * A fresh worker, with the validation, pacing and limits of any step, and never a saved result.
+   * A worker, with the validation, pacing and limits of any step, and never a saved result. It is fresh, unless
+   * `goesOnFrom` has the label of one that an earlier execution left interrupted.
    * Its outcome is `failed` once it has used more than `maxTokens`.
    */
   step(
     prompt: string,
-    options: StepOptions & Pick<AgentStep, "directory" | "maxTokens" | "onCall" | "onWait">,
+    options: StepOptions & Pick<AgentStep, "directory" | "maxTokens" | "onCall" | "onWait"> & { goesOnFrom?: string[] },
   ): Promise<{ outcome: Outcome; usage: Usage }>
   /** Runs under the user's permission rules, and throws a `UserError` if they refuse it. */
   shell(command: string, options: ShellOptions): Promise<ShellResult>
@@ -64,8 +65,8 @@ export interface FileChanges {
 export interface Files {
   /** Resolves once changes are noticed. */
   start(): Promise<void>
-  /** What has changed since it was last told: among `files`, or `anywhere`. */
-  changes(files: string[], anywhere: boolean): Promise<FileChanges>
+  /** What has changed since it was last told: among `files`, or `anywhere`. `earlier`: the run's edits, by their paths. */
+  changes(files: string[], anywhere: boolean, earlier?: ReadonlyMap<string, FileEdit[]>): Promise<FileChanges>
   /** The version of a file that a worker has just read. Nothing for a folder, or a file outside the project. */
   read(file: string): string | undefined
 }

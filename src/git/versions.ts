@@ -79,7 +79,11 @@ export function marksOf(text: string): Set<number> {
 }
 
 /** A fair sample of the marks that an edit brought in, and of those that it took out. */
-export function marksChanged(before: Version, after: Version): Pick<FileEdit, "added" | "removed"> {
+export function marksChanged(
+  before: Version,
+  after: Version,
+  earlier: FileEdit[],
+): Pick<FileEdit, "added" | "removed" | "overrides"> {
   if (before.text === undefined || after.text === undefined) return { added: [], removed: [] }
   const [old, now] = [marksOf(before.text), marksOf(after.text)]
   const only = (marks: Set<number>, others: Set<number>) => [
@@ -87,5 +91,7 @@ export function marksChanged(before: Version, after: Version): Pick<FileEdit, "a
       .sort()
       .subarray(0, MAX_MARKS),
   ]
-  return { added: only(now, old), removed: only(old, now) }
+  const watched = new Set(earlier.flatMap(({ added, removed }) => [...added, ...removed]))
+  const overrides = [...watched].filter((mark) => old.has(mark) !== now.has(mark))
+  return { added: only(now, old), removed: only(old, now), overrides }
 }

@@ -14,6 +14,8 @@ const MAX_READ_FIRST = 2000
 const MAX_KEPT_CHARS = 2 ** 25
 const UNKNOWN: Version = { id: "unknown" }
 
+type Earlier = ReadonlyMap<string, FileEdit[]>
+
 interface Known {
   stamp: string
   version: Version
@@ -62,11 +64,11 @@ export class FileWatcher implements Files {
     return id ?? undefined
   }
 
-  changes(files: string[], anywhere: boolean): Promise<FileChanges> {
-    return this.#changes(files, anywhere).catch(() => ({ edits: [], hasOthers: true }))
+  changes(files: string[], anywhere: boolean, earlier: Earlier = new Map()): Promise<FileChanges> {
+    return this.#changes(files, anywhere, earlier).catch(() => ({ edits: [], hasOthers: true }))
   }
 
-  async #changes(files: string[], anywhere: boolean): Promise<FileChanges> {
+  async #changes(files: string[], anywhere: boolean, earlier: Earlier): Promise<FileChanges> {
     const before = this.#head
     const named = new Set(files.flatMap((file) => this.#inside(file) ?? []))
     const { head = before, uncommitted = [], ignored = [] } = anywhere && this.#isRepository ? await this.#status() : {}
@@ -86,22 +88,23 @@ export class FileWatcher implements Files {
     )
     this.#head = head
     for (const path of changed) if (!told.has(path)) this.#look(path, false)
-    const edits = [...told].flatMap((path) => this.#edit(path, inCommit.get(path)) ?? [])
+    const edits = [...told].flatMap((path) => this.#edit(path, inCommit.get(path), earlier) ?? [])
     return { edits, hasOthers: changed.length > edits.length || head !== before || (anywhere && !this.#isRepository) }
   }
 
-  #edit(path: string, committed: Version | undefined): FileEdit | undefined {
+  #edit(path: string, committed: Version | undefined, earlier: Earlier): FileEdit | undefined {
     const before = this.#known.get(path)?.version ?? committed ?? UNKNOWN
     const known = this.#look(path, true)
     const after = known.version
     if (before.id === after.id) return undefined
     known.isEdited = true
+    const shown = pathFrom(this.#directory, join(this.#root, path))
     return {
-      path: pathFrom(this.#directory, join(this.#root, path)),
+      path: shown,
       before: before.id,
       after: after.id,
       committed: committed?.id === before.id ? undefined : committed?.id,
-      ...marksChanged(before, after),
+      ...marksChanged(before, after, earlier.get(shown) ?? []),
     }
   }
 

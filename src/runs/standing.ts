@@ -29,12 +29,7 @@ export async function compareWithFiles(events: readonly RunEvent[], directory: s
   for (const [path, history] of histories) {
     const now = versionAt(join(directory, path))
     ids.set(path, now.id)
-    const gone = history.slice(
-      standing(
-        history.map(({ edit }) => edit),
-        now,
-      ),
-    )
+    const gone = goneFrom(history, now)
     if (gone.length > 0 && now.id === null) {
       newFiles ??= filesWrittenSince(directory, events[0]?.at ?? 0, histories)
       if (
@@ -59,24 +54,36 @@ export async function compareWithFiles(events: readonly RunEvent[], directory: s
   return { undone, outdated }
 }
 
-/** How many of a file's edits, from the first, still stand. Undoing takes the latest first. */
-function standing(edits: FileEdit[], now: Version): number {
-  const left = edits.findLastIndex(({ after }) => after === now.id)
-  const met = edits.findLastIndex(({ before }) => before === now.id)
-  if (left >= 0 || met >= 0) return Math.max(left + 1, met)
-  const reset = edits.findIndex(({ committed }) => committed === now.id)
-  if (reset >= 0) return reset
-  if (now.id === null || now.text === undefined) return edits.length
+/** The edits of one file that no longer stand. */
+function goneFrom(history: Edited[], now: Version): Edited[] {
+  const left = history.findLastIndex(({ edit }) => edit.after === now.id)
+  const met = history.findLastIndex(({ edit }) => edit.before === now.id)
+  if (left >= 0 || met >= 0) return history.slice(Math.max(left + 1, met))
+  const reset = history.findIndex(({ edit }) => edit.committed === now.id)
+  const gone = reset >= 0 ? history.slice(reset) : []
+  if (now.id === null || now.text === undefined) return gone
   // The file is as it never was in the run, so someone has worked on it since.
   const marks = marksOf(now.text)
-  let count = edits.length
-  for (const [index, { before, added, removed }] of [...edits.entries()].reverse()) {
-    if (added.length + removed.length === 0) continue
-    const isBack = removed.length === 0 || share(removed, marks) > 0.5
-    if (before === null || !isBack || share(added, marks) >= 0.25) break
-    count = index
+  const overridden = new Set<number>()
+  for (const event of history.slice(0, history.length - gone.length).reverse()) {
+    const { before, added, removed, overrides } = event.edit
+    if (before !== null && isTakenBack(event.edit, marks, overridden)) gone.unshift(event)
+    // What such an edit did to those before it is not known.
+    else if (!overrides && added.length + removed.length > 0) break
+    else for (const mark of overrides ?? []) overridden.add(mark)
   }
-  return count
+  return gone
+}
+
+/** `overridden`: the marks that later edits have changed, which tell nothing of this one. */
+function isTakenBack(edit: FileEdit, marks: Set<number>, overridden: Set<number>): boolean {
+  const added = edit.added.filter((mark) => !overridden.has(mark))
+  const removed = edit.removed.filter((mark) => !overridden.has(mark))
+  if (2 * (added.length + removed.length) <= edit.added.length + edit.removed.length) return false
+  const isWhole = (removed.length === 0 || share(removed, marks) > 0.5) && share(added, marks) < 0.25
+  // One old phrase can come back by chance. With two, a part of the edit was reverted.
+  const [back, lost] = [removed.filter((mark) => marks.has(mark)), added.filter((mark) => !marks.has(mark))]
+  return isWhole || (back.length >= 2 && lost.length >= 2)
 }
 
 function share(some: number[], marks: Set<number>): number {

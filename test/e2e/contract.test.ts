@@ -236,27 +236,32 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  onOneHost("after kill -9 in mid-round, a resume guards what was left and carries on", async () => {
-    const held = gate()
-    const mischief = bash(`echo KEY=new > .env; rm 草稿*; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
-    const play = worker(mischief, write("src/add.js", FIXED))
-    const { project, expectUserWorkIntact } = await busyProject(
-      { ...NODE, ...yaml(NODE_TEST, "block_paths: [.env]") },
-      async (request) => {
-        if (request.prompt.includes("round 1.") && request.turn > 0) await held.opened
-        return play(request)
-      },
-    )
-    const run = project.startCli(["run", "task.yaml", "--attach", await bed.url()])
-    await until("the first round to act", () => project.model.of("worker").some(({ turn }) => turn > 0))
-    run.child.kill("SIGKILL")
-    await run.exit
-    expect(project.read("test/add.test.js")).toBe(GUTTED)
-    const { code, result } = await cli(project, "resume")
-    held.open()
-    expect([code, result.rounds.length, project.read("test/add.test.js")]).toEqual([0, 2, TESTS])
-    expectUserWorkIntact()
-  })
+  onOneHost(
+    "after kill -9 in mid-round, a resume guards what was left, and the worker goes on in its session",
+    async () => {
+      const held = gate()
+      const mischief = bash(`echo KEY=new > .env; rm 草稿*; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
+      const play = worker(mischief)
+      const { project, expectUserWorkIntact } = await busyProject(
+        { ...NODE, ...yaml(NODE_TEST, "block_paths: [.env]") },
+        async (request) => {
+          if (/interrupted.*round 2\..*put back/s.test(request.latest) && request.prompt.includes("round 1."))
+            return request.results.length > 0 ? "All tests pass." : write("src/add.js", FIXED)
+          if (request.prompt.includes("round 1.") && request.turn > 0) await held.opened
+          return play(request)
+        },
+      )
+      const run = project.startCli(["run", "task.yaml", "--attach", await bed.url()])
+      await until("the first round to act", () => project.model.of("worker").some(({ turn }) => turn > 0))
+      run.child.kill("SIGKILL")
+      await run.exit
+      expect(project.read("test/add.test.js")).toBe(GUTTED)
+      const { code, result } = await cli(project, "resume")
+      held.open()
+      expect([code, result.rounds.length, project.read("test/add.test.js")]).toEqual([0, 2, TESTS])
+      expectUserWorkIntact()
+    },
+  )
 
   onOneHost("three contracts in parallel merge, and a fourth conflicts safely", async () => {
     const allStarted = barrier(4)

@@ -27,8 +27,8 @@ const FILES = { "math.js": MATH, "说明 1.md": "Notes\n", "other.js": "one\n" }
  * Runs a script on real files. A step's prompt is what its worker does: `read FILE`, `edit FILE|OLD|NEW`, or a shell
  * command. One that ends in `# stop` is interrupted after that.
  */
-async function carryOut(directory: string, source: string, after?: readonly RunEvent[]) {
-  const place = { directory, options: parseOptions({}) }
+async function carryOut(directory: string, source: string, after?: readonly RunEvent[], options = {}) {
+  const place = { directory, options: parseOptions(options) }
   const script = await parseScript(source)
   const prepared = await (after ? prepareResume([...after], {}, place) : prepareRun(script, undefined, place))
   const shell = (command: string) => execFileSync("sh", ["-c", command], { cwd: directory, encoding: "utf8" })
@@ -76,6 +76,8 @@ describe("a resume, after the files have changed", () => {
     ["git diff > saved.patch; git checkout .; sed -i 's/$/\\r/' math.js", ALL],
     ["sed -i '$d' math.js", ALL.slice(1)],
     ["sed -i -e '$d' -e '1i // mine' math.js", ALL.slice(1)],
+    ["sed -i 's/a + b/a - b/' math.js", ALL],
+    ["sed -i -e 's/a + b/a - b/' -e '1i // mine' math.js", ALL],
     ["git clean -fq", ALL.slice(2)],
     ["git add .; git commit -m kept", []],
     ["git checkout -b side; git add .; git commit -m aside; git checkout -", ALL],
@@ -116,6 +118,35 @@ describe("a resume, after the files have changed", () => {
     const { events } = await carryOut(repo.root, source)
     repo.sh("git checkout other.js")
     expect((await carryOut(repo.root, source, events)).ran).toEqual(["other.js", "read other.js"])
+  })
+
+  it("runs only the lane whose edit of a shared file is reverted, and both once the file is reset", async () => {
+    const repo = useRepo(FILES)
+    const source = `await parallel([agent('edit math.js|a - b|a + b', { label: 'fix' }),
+      agent('edit math.js|round.js|exact.js', { label: 'import' })])`
+    const first = await carryOut(repo.root, source, undefined, { concurrency: 1 })
+    repo.sh("sed -i 's/a + b/a - b/' math.js")
+    const second = await carryOut(repo.root, source, first.events)
+    expect(second.ran).toEqual(["fix"])
+    repo.sh("git checkout .")
+    expect((await carryOut(repo.root, source, second.events)).ran).toEqual(["fix", "import"])
+  })
+
+  it.each([
+    ["a later step took it back", ["edit math.js|a - b|a + b", "edit math.js|a + b|a - b + 0"], "true", 0],
+    ["a later step rewrote it", ["echo 'let x = 1' >> math.js", "edit math.js|let x = 1|var y"], "true", 0],
+    [
+      "one of its two changes is reverted",
+      ["sed -i 's/ - / + /; s/round/exact/g' math.js"],
+      "sed -i 's/ + / - /' math.js",
+      1,
+    ],
+  ])("tells the user's undoing from other work, where %s", async (_name, prompts, command, again) => {
+    const repo = useRepo(FILES)
+    const source = `for (const prompt of ${JSON.stringify(prompts)}) await agent(prompt)`
+    const { events } = await carryOut(repo.root, source)
+    repo.sh(`${command}; sed -i '1i // mine' math.js`)
+    expect((await carryOut(repo.root, source, events)).ran).toHaveLength(again)
   })
 
   it("runs the check again even if the step that lost its edits now makes none", async () => {

@@ -17,12 +17,18 @@ beforeEach(() => void vi.stubEnv("XDG_DATA_HOME", mkdtempSync(join(tmpdir(), "da
 
 /** Each worker runs `command` in its folder. With `stops`, the run is then stopped. A reviewer says yes. */
 function settingFor(directory: string, command: string, stops = false) {
+  const reopened: string[] = []
   const createWorker: Host["createWorker"] = async (step, watch) => {
     let folder = ""
     return {
       async open(given) {
         folder = given
         return "session"
+      },
+      async reopen(_sessionId, given) {
+        folder = given
+        reopened.push(step.label)
+        return { kind: "broken", message: "It was cut short." }
       },
       close: async () => {},
       lastTurn: async () => ({ kind: "broken", message: "It was cut short." }),
@@ -39,7 +45,7 @@ function settingFor(directory: string, command: string, stops = false) {
       },
     }
   }
-  return { directory, options: parseOptions({}), host: { ...simulatedHost({}), createWorker } }
+  return { directory, options: parseOptions({}), host: { ...simulatedHost({}), createWorker }, reopened }
 }
 
 const MERGED = "await agent('work', { isolation: 'worktree', merge: true })"
@@ -59,6 +65,18 @@ test.each([MERGED, CONTRACT])("the work of `%s` is done again once it is undone,
   expect(await resume("echo newer > a.txt")).toMatchObject({ status: "completed", result: "new\n" })
   repo.sh("git checkout .")
   expect(await resume("echo newest > a.txt")).toMatchObject({ status: "completed", result: "newest\n" })
+})
+
+test.each([
+  ["true", ["Make it new: round 2"]],
+  ["git clean -fq", []],
+])("a contract's interrupted worker goes on in its session while its edits stand: `%s`", async (command, reopened) => {
+  const repo = await begin(CONTRACT, "echo half > b.txt", true)
+  repo.sh(`git add flow.js; ${command}`)
+  // The second round does not pass, and the third has a fresh worker.
+  const setting = settingFor(repo.root, "if test -e c.txt; then echo new > a.txt; else echo more > c.txt; fi")
+  expect(await (await resumeRun({}, setting)).done).toMatchObject({ status: "completed", result: "new\n" })
+  expect(setting.reopened).toEqual(reopened)
 })
 
 test.each([MERGED, CONTRACT.replace("})", ", isolation: 'worktree', merge: true })")])(

@@ -60,3 +60,8 @@ function answerFormat(schema: Schema | undefined): string {
     "Your final message must be one JSON value that matches this JSON Schema. It replaces any StructuredOutput tool."
   return `\n\n${fence("answer-format", `${instruction}\n${JSON.stringify(schema)}`)}`
 }
+
+/** For an interrupted worker whose task has moved on. */
+export function newTask(task: string): string {
+  return `You were interrupted, and the files may have changed since. Go on from where they stand, without repeating what your tools have done. Your task now:\n\n${task}`
+}

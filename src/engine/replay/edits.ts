@@ -1,4 +1,6 @@
 import { basename, relative, resolve, sep } from "node:path"
+import { append } from "../../util/lists.ts"
+import type { FileEdit } from "../events.ts"
 import type { ToolCall } from "../host.ts"
 import type { Files } from "../machine.ts"
 import type { Recorder } from "../recorder.ts"
@@ -23,6 +25,8 @@ export class Edits {
   /** The steps that have changed files, or have lost their edits, since they last finished. */
   readonly #changed = new Set<string>()
   readonly #reads = new Map<string, Map<string, string>>()
+  /** All of the run's, by their paths. */
+  readonly #edits = new Map<string, FileEdit[]>()
   #latest: Promise<void> = Promise.resolve()
   #isQueued = false
 
@@ -31,6 +35,7 @@ export class Edits {
     this.#record = record
     for (const event of record.events) {
       if (event.type === "file.edited") for (const step of event.steps) this.#changed.add(step)
+      if (event.type === "file.edited") append(this.#edits, event.edit.path, event.edit)
       if (event.type === "step.undone") this.#changed.add(event.id)
       if (event.type === "step.finished") this.#changed.delete(event.id)
     }
@@ -100,6 +105,7 @@ export class Edits {
     const { edits, hasOthers } = await this.#files.changes(
       ended.flatMap(({ files }) => files),
       anywhere,
+      this.#edits,
     )
     const works = [...ended, ...this.#works.values()]
     const commands = works.filter(isCommand)
@@ -110,6 +116,7 @@ export class Edits {
       const naming = [edit.path, basename(file)].map((name) => commands.filter(({ command }) => command.includes(name)))
       const blamed = [editors, ...naming].find((some) => some.length > 0) ?? commands
       for (const work of editors.length > 0 ? editors : commands) changers.add(work)
+      append(this.#edits, edit.path, edit)
       this.#record.emit({ type: "file.edited", steps: [...new Set(blamed.map(({ step }) => step))], edit })
     }
     for (const { step } of changers) this.#changed.add(step)

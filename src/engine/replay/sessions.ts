@@ -1,3 +1,4 @@
+import { append } from "../../util/lists.ts"
 import type { RunEvent } from "../events.ts"
 import type { EarlierWork } from "../host.ts"
 
@@ -17,12 +18,16 @@ interface Session {
 /** The latest session of each step, in the earlier executions of a run. */
 export class Sessions {
   readonly #latest = new Map<string, Session>()
+  /** The steps that each contract has made. */
+  readonly #workers = new Map<string, { id: string; label: string }[]>()
   #directory = ""
 
   constructor(events: readonly RunEvent[]) {
     for (const [order, event] of events.entries()) {
       if (event.type === "run.started") this.#directory = event.directory
       if (!("id" in event)) continue
+      if (event.type === "step.queued" && event.parent) append(this.#workers, event.parent, event)
+      if (event.type === "step.undone") this.#workers.delete(event.id)
       const known = this.#latest.get(event.id)
       if (event.type === "step.started") {
         const { sessionId: id, feedback = [] } = event
@@ -41,6 +46,15 @@ export class Sessions {
   /** Those whose worker may still be at work, as nothing has seen it end. */
   get unfinished(): string[] {
     return [...this.#latest.values()].flatMap(({ id, isOver }) => (id && !isOver ? id : []))
+  }
+
+  /** The session of the latest of a contract's workers with one of these labels, if it was interrupted. */
+  findWorker(contractId: string, labels: string[]): EarlierWork | undefined {
+    const worker = this.#workers
+      .get(contractId)
+      ?.findLast(({ id, label }) => labels.includes(label) && this.#latest.has(id))
+    const earlier = worker && this.find(worker.id, -1)
+    return earlier && { ...earlier, isNewTask: true }
   }
 
   /**

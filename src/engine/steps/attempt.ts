@@ -2,7 +2,7 @@ import { DEFAULT_MAX_TURNS } from "../../script/step-options.ts"
 import { childOf, unlessAborted } from "../../util/abort.ts"
 import { awakeTimeout, timeOfDay } from "../../util/clock.ts"
 import { cutMiddle } from "../../util/text.ts"
-import { earlierFeedback, FOLLOW_UPS, firstPrompt, followUp, revision } from "../answer/prompts.ts"
+import { earlierFeedback, FOLLOW_UPS, firstPrompt, followUp, newTask, revision } from "../answer/prompts.ts"
 import { AnswerReader } from "../answer/reader.ts"
 import { withoutReasoning } from "../answer/tags.ts"
 import { LimitReached } from "../control.ts"
@@ -111,6 +111,7 @@ export class StepAttempt {
     const last = await this.#worker?.reopen?.(sessionId, this.#directory)
     if (!last) return undefined
     this.#begin(sessionId)
+    if (this.#step.earlier?.isNewTask) return { ask: newTask(this.#step.text) }
     const unseen = this.#step.earlier?.unseen ?? []
     if (unseen.length > 0) return { ask: revision(unseen) }
     if (last.kind === "answer") return this.#read(last)

@@ -42,12 +42,24 @@ function contractContext(context: StepContext, id: string, label: string, signal
     async record(event) {
       await record.flush(record.emit({ type: "contract", id, event }).order)
     },
-    async step(prompt, { directory, maxTokens, onCall, onWait, ...options }) {
+    async step(prompt, { directory, maxTokens, onCall, onWait, goesOnFrom = [], ...options }) {
       signal.throwIfAborted()
       if (!control.admitSteps(1)) await control.untilStopped(signal)
       const named = { id: `${id}/${randomUUID().slice(0, 8)}`, kind: "agent", label: options.label ?? label } as const
       record.emit({ type: "step.queued", ...named, prompt, phase: record.state.steps.get(id)?.phase, parent: id })
-      const step = { ...named, prompt, text: prompt, options, directory, maxTokens, onCall, onWait, fromScript: false }
+      const earlier = saved.sessions.findWorker(id, goesOnFrom)
+      const step = {
+        ...named,
+        prompt,
+        text: prompt,
+        options,
+        directory,
+        earlier,
+        maxTokens,
+        onCall,
+        onWait,
+        fromScript: false,
+      }
       // A stop reaches the worker by itself, and must not look like a skip.
       const follow = () => control.signal.aborted || running.skip(step.id)
       signal.addEventListener("abort", follow)
