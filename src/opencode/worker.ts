@@ -64,6 +64,8 @@ export class SessionWorker implements Worker {
   #sessionId = ""
   #isFirstTurn = true
   #isReopened = false
+  /** Until it is known to be in the session. A busy host may be stopped before it has stored a prompt. */
+  #unsentTask: string | undefined
   /** Which model request of the turn is under way. */
   #request = 1
   #hasResponded = false
@@ -106,9 +108,12 @@ export class SessionWorker implements Worker {
     return last
   }
 
-  async send(text: string | undefined, signal: AbortSignal, layout?: Layout): Promise<Turn> {
+  async send(given: string | undefined, signal: AbortSignal, layout?: Layout): Promise<Turn> {
     const { driver, route, role, shape: ofRole } = this.#setup
-    const shape = this.#isFirstTurn && text && ofRole && layout ? shapeOf(text, ofRole, layout) : undefined
+    if (this.#isFirstTurn && !this.#isReopened) this.#unsentTask = given
+    else if (this.#unsentTask && (await unlessAborted(this.#holdsPrompt(), signal))) this.#unsentTask = undefined
+    const text = this.#unsentTask ?? given
+    const shape = this.#unsentTask && ofRole && layout ? shapeOf(this.#unsentTask, ofRole, layout) : undefined
     const prompt = { text, agent: role.agent, model: this.#chosen, system: role.system, shape }
     this.#request = 1
     this.#failures = 0
@@ -150,6 +155,12 @@ export class SessionWorker implements Worker {
   async close(outcome?: Outcome): Promise<void> {
     this.#unwatch()
     this.#setup.route.close(outcome)
+  }
+
+  async #holdsPrompt(): Promise<boolean> {
+    if (this.#hasResponded) return true
+    const conversation = await this.#setup.driver.conversation(this.#sessionId)
+    return conversation?.said.some(({ kind }) => kind === "prompt") ?? false
   }
 
   /** No event tells of a chat that another process deletes, and OpenCode 1 would give it children all the same. */
