@@ -5,6 +5,7 @@ import { LEAN_AGENT } from "../../src/opencode/agents/names.ts"
 import { type Connection, connect } from "../../src/opencode/connect.ts"
 import type { Driver, SessionEvent, SessionSpec } from "../../src/opencode/driver.ts"
 import { evaluate, ruleFor } from "../../src/opencode/permissions/rules.ts"
+import { Progress } from "../../src/opencode/v1/events.ts"
 import { bash, failure, HOSTS, inTurn, type Player, type Project, SILENCE, until, write } from "../bed/index.ts"
 import { REFUSALS } from "../bed/refusals.ts"
 import { useBed } from "../bed/use.ts"
@@ -60,6 +61,21 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
       variants: expect.arrayContaining(["low", "high"]),
     })
   })
+
+  if (version === 1) {
+    test("tells a turn's usage and calls once, even if its events come after its answer", async () => {
+      const held = vi.spyOn(Progress.prototype, "translate").mockReturnValue([])
+      const { send, all } = await worker(inTurn(bash("echo hi"), "Done."))
+      expect(await send("Go")).toMatchObject({ kind: "answer", text: "Done." })
+      const [progress] = held.mock.contexts as Progress[]
+      const events = held.mock.calls.flat()
+      held.mockRestore()
+      expect(all("used").map(({ more }) => more)).toEqual([true, false])
+      expect(all("tool").map(({ status }) => status)).toEqual(["running", "done"])
+      const late = events.flatMap((event) => progress?.translate(event) ?? [])
+      expect(late.filter(({ type }) => type === "used" || type === "tool")).toEqual([])
+    })
+  }
 
   test("sends a prompt as it is, with its model, variant and system text, in one request", async () => {
     const thinker = { ...model, modelID: "thinker", variant: "high" }

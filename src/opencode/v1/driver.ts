@@ -214,8 +214,13 @@ export class V1Driver implements Driver {
 
   async #ended(sessionId: string, last: StoredMessage): Promise<Turn> {
     await this.#usageTold(sessionId, last)
-    const isOnly = this.#watchers.progress(sessionId)?.first === last.info.id
-    return latestTurn(isOnly ? [last] : await this.#messages(sessionId))
+    const progress = this.#watchers.progress(sessionId)
+    const messages = progress?.first === last.info.id ? [last] : await this.#messages(sessionId)
+    // On a loaded machine the events can come too late, and the turn would then count towards no limit.
+    const promptOf = ({ info }: StoredMessage) => info.role === "assistant" && info.parentID
+    const parts = messages.flatMap((message) => (promptOf(message) === promptOf(last) ? message.parts : []))
+    for (const event of progress?.missedIn(parts) ?? []) this.#watchers.emit(sessionId, event)
+    return latestTurn(messages)
   }
 
   async #usageTold(sessionId: string, last: StoredMessage | undefined): Promise<void> {

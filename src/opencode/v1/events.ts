@@ -19,7 +19,14 @@ export class Progress {
   readonly #calls = new Map<string, "running" | "ended">()
   /** The calls whose input is still coming in. */
   readonly #pending = new Set<string>()
+  /** The `step-finish` parts whose usage has been told. */
+  readonly #finished = new Set<string>()
   #goesOn = false
+
+  /** What stored parts tell of calls and usage that their events have not. Those events then tell it no more. */
+  missedIn(parts: Part[]): SessionEvent[] {
+    return parts.flatMap((part) => (part.type === "tool" || part.type === "step-finish" ? this.#part(part) : []))
+  }
 
   translate(event: Event): SessionEvent[] {
     switch (event.type) {
@@ -74,6 +81,8 @@ export class Progress {
       case "tool":
         return this.#tool(part)
       case "step-finish": {
+        if (this.#finished.has(part.id)) return []
+        this.#finished.add(part.id)
         const { input, output, reasoning, cache } = part.tokens
         const usage = {
           input,
