@@ -182,7 +182,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     expect(asked(project, "model").prompt).toMatch(/<user>\nbig\n<\/user>.*line 799 of.*I saw/s)
     expect(asked(project, "model").raw).not.toContain("First the file.")
     expect(allText(asked(project, "thinker"))).toMatch(/line 799 of.*I saw.*1: the text of a/s)
-    expect(asked(project, "thinker").tools).toEqual([])
+    expect(asked(project, "thinker")).toMatchObject({ tools: [], system: expect.stringContaining(FILES["AGENTS.md"]) })
     expect(asked(project, "free").raw).toContain("the-secret")
     for (const name of ["env", "outside", "link", "grep", "shell", "heir"]) {
       expect(asked(project, name).raw, name).not.toContain("the-secret")

@@ -42,6 +42,10 @@ export function keepLastMessage(request: SessionContext, instruction: string): v
   keepTools(request, () => false)
 }
 
+/** A step that was handed the project's files needs the project's instructions, even if it has no tools. */
+export const holdsFiles = ({ messages }: SessionContext) =>
+  messages.some(({ content }) => content.some((part) => part.type === "text" && /^<file[-\d]* path=/m.test(part.text)))
+
 /** The project's instructions and environment follow the agent's own prompt. They are for workers. */
 export function keepOwnPrompt({ system }: SessionContext, usualPrompt: string): void {
   // Another plugin may have put a part before it, and the user may have replaced it.

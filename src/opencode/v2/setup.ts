@@ -6,7 +6,7 @@ import { LEAN_AGENT, namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.
 import { GOAL, slashCommands, WORKFLOW_COMMAND } from "../chat/commands.ts"
 import { tooOld } from "../versions.ts"
 import type { Chats } from "./chats.ts"
-import { addAgents, addSkill, keepOwnPrompt, keepTools, NOTHING } from "./register.ts"
+import { addAgents, addSkill, holdsFiles, keepOwnPrompt, keepTools, NOTHING } from "./register.ts"
 import { addRequestHooks } from "./requests.ts"
 import { dropMoveNotice, dropWorktreeRemoval, refuseBackground } from "./steps.ts"
 import { addWorktreeHooks } from "./worktree-hooks.ts"
@@ -34,7 +34,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   })
   await ctx.session.hook("context", async (request) => {
     await withholdTools(ctx, request)
-    if (request.agent === LEAN_AGENT.name) keepOwnPrompt(request, LEAN_AGENT.config.prompt)
+    if (request.agent === LEAN_AGENT.name && !holdsFiles(request)) keepOwnPrompt(request, LEAN_AGENT.config.prompt)
     await dropMoveNotice(ctx, request)
     await chats?.beforeRequest(request)
   })
