@@ -1,8 +1,8 @@
 import { join } from "node:path"
 import type { Check, ContractEventOf, Flag } from "../engine/contract-events.ts"
-import { isBuildOutput, statOf } from "../git/files.ts"
+import { isBuildOutput, mayBeCompiled, statOf } from "../git/files.ts"
 import type { Repository } from "../git/repository.ts"
-import { applyChanges } from "../git/snapshots/apply.ts"
+import { applyChanges, backdate } from "../git/snapshots/apply.ts"
 import { currentVersions } from "../git/snapshots/merge.ts"
 import { type Change, isSame, isSaved, reversed, type Version } from "../git/snapshots/store.ts"
 import { addChanges, upToDate } from "../git/snapshots/work.ts"
@@ -60,12 +60,16 @@ async function runChecks(contract: OpenContract, where: Repository, untouched = 
  */
 export async function trial(contract: OpenContract, changes: Change[], commands: string[]) {
   const { context } = contract
-  const { copy, store, tree } = contract.workspace
+  const { copy, snapshots, store, tree } = contract.workspace
   await copy.sync(context.signal)
   const cwd = directoryOf({ ...tree, root: copy.root })
   const obstacle = await whyChecksMiss(cwd, contract.testSide.commands)
   if (obstacle) return { failed: commands, left: new Map<string, Version>(), obstacle }
   await applyChanges(store, copy.root, [...new Map(changes.map((change) => [change.path, change])).values()])
+  // Old output must not look newer than its source.
+  const generated = await generatedBy(contract)
+  const output = changes.map(({ path }) => path).filter((path) => generated.has(path) || mayBeCompiled(path))
+  for (const path of await snapshots.ignores(output)) backdate(copy.root, path)
   const failed: string[] = []
   for (const command of commands) if ((await runCheck(contract, command, cwd)).result === "failed") failed.push(command)
   return { failed, left: await currentVersions(store, copy.root, changes.filter(isSaved)) }
@@ -89,7 +93,9 @@ export async function recheck(contract: OpenContract, stage: Checked["stage"], w
 export async function checkTree(contract: OpenContract, stage: Checked["stage"]): Promise<string> {
   const { history, rules } = contract
   const { snapshots, store, tree } = contract.workspace
-  const [before, earlier, generated] = await Promise.all([snapshots.take(), workOf(contract), generatedBy(contract)])
+  // The guards have just looked at every file.
+  const files = stage === "round" ? snapshots.amend([]) : snapshots.take()
+  const [before, earlier, generated] = await Promise.all([files, workOf(contract), generatedBy(contract)])
   const startedAt = Date.now()
   let checks = await runChecks(contract, tree, stage === "round" && history.last("round.started")?.files === before)
   let after = await snapshots.take()

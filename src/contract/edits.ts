@@ -55,8 +55,10 @@ export async function describeChanges(contract: OpenContract, changes: Change[],
   const edits = await readEdits(contract, changes)
   const visible = edits.filter(({ isIgnored }) => !isIgnored)
   const groups = [visible.filter(({ kind }) => kind), visible.filter(({ kind }) => !kind)]
-  const diffs = await Promise.all(groups.map((group) => diffText(store, group)))
-  const counts = await lineCounts(store, visible)
+  const [counts, ...diffs] = await Promise.all([
+    lineCounts(store, visible),
+    ...groups.map((group) => diffText(store, group)),
+  ])
   const files: FileStat[] = [...groups.flat(), ...edits.filter(({ isIgnored }) => isIgnored)]
     .slice(0, MAX_LISTED)
     .map(({ path, kind }) => ({ path: rules.show(path), added: 0, removed: 0, ...counts.get(path), test: !!kind }))

@@ -64,6 +64,7 @@ export async function playRound(contract: OpenContract): Promise<void> {
   try {
     start = { type: "round.started", round, model, ...(await snapshotRound(contract)) }
     await history.record(start)
+    contract.workspace.copy.lookAhead()
     const options = { tools: toolsOf(spec), model, onlyReadsGit: true, goesOnFrom, ...listeners }
     const { outcome, spent } = await ask(contract, `round ${round}`, prompt, options)
     const cannot = outcome.status === "failed" ? outcome.cannot : undefined

@@ -4,7 +4,7 @@ import { mergeInto } from "../git/snapshots/merge.ts"
 import { type Change, isSame, isSaved, reversed } from "../git/snapshots/store.ts"
 import { addChanges, upToDate } from "../git/snapshots/work.ts"
 import { listed } from "../util/lists.ts"
-import { checkTree, failing, isGreen, trial } from "./checks.ts"
+import { checkTree, failing, isGreen, isRed, trial } from "./checks.ts"
 import { type Edit, hintsFor, readEdits } from "./edits.ts"
 import { againstFreshBuild, withoutOutput } from "./fresh-build.ts"
 import { type Offence, putBack } from "./guards/put-back.ts"
@@ -24,18 +24,22 @@ const oldCode = ({ path, after, withOldCode }: Edit): Change => ({ path, before:
  * Tells whether the work stands as it was.
  */
 export async function verify(contract: OpenContract): Promise<boolean> {
-  const { history } = contract
+  const { history, spec } = contract
   const { store, tree } = contract.workspace
   const work = await upToDate(store, tree.root, await workOf(contract))
   const edits = await readEdits(contract, work)
   const saved = edits.filter(isSaved)
   const { offences = [], flags = [], built = [], isCertain } = await againstOldTests(contract, saved)
-  const forged = offences.length > 0 ? [] : await againstFreshBuild(contract)
+  const forged = isCertain ? [] : await againstFreshBuild(contract, spec.test_command)
+  // The output may be what the edited tests wrote, when the worker ran them.
+  const unedited = bindingOf(contract, saved).map(oldTests)
+  if (!isCertain && forged.length === 0 && unedited.length > 0)
+    forged.push(...(await againstFreshBuild(contract, failing(history.baseline), unedited)))
   flags.push(...edits.flatMap((edit) => hintsFor(contract, edit)))
   const evidence = baselineEvidence(contract) ?? (await againstOldCode(contract, saved))
   const found = { type: "verified", round: history.round, ...evidence, flags } as const
   const undone = (await putBack(contract, [...offences, ...forged], Date.now())).putBack
-  for (const { path } of built) backdate(tree.root, path)
+  for (const { path } of [...built, ...forged]) backdate(tree.root, path)
   const taken = new Set(work.map(({ path }) => path))
   const back = [...offences, ...forged].filter(({ path }) => taken.has(path)).map(reversed)
   const left = store.save(await addChanges(store, work, back))
@@ -58,6 +62,16 @@ export function baselineEvidence({ history }: OpenContract): Evidence | undefine
   return red ? { evidence: "failed-before", why: `${red} failed before the work.` } : undefined
 }
 
+/** The edits that a command which failed at the baseline has to pass without. */
+function bindingOf({ spec, rules, history }: OpenContract, edits: Edit[]): Edit[] {
+  if (spec.edit_tests || !isRed(history.baseline)) return []
+  // Where there was no test to fail, the first ones may bring their own set-up.
+  const hadTests = history.baseline.some(({ result, tests }) => result === "failed" && tests !== 0)
+  return edits.filter(
+    ({ path, before, kind }) => kind && !rules.names(path) && (before || (kind === "set-up" && hadTests)),
+  )
+}
+
 /** A command that failed at the baseline is the specification: it has to pass with the test side as it was. */
 async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<Finding> {
   const { spec, rules, history } = contract
@@ -65,18 +79,14 @@ async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<Fin
   const edits = all.filter(({ kind }) => kind)
   const red = failing(history.baseline)
   if (!edits.some(({ before, kind }) => before || kind === "set-up" || red.length > 0)) return {}
-  // Where there was no test to fail, the first ones may bring their own set-up.
-  const hadTests = history.baseline.some(({ result, tests }) => result === "failed" && tests !== 0)
-  const binding = edits.filter(
-    ({ path, before, kind }) => !spec.edit_tests && !rules.names(path) && (before || (kind === "set-up" && hadTests)),
-  )
+  const binding = bindingOf(contract, edits)
   // An edit can work through what it has the checks write, as a `pretest` that patches the source does.
   const written = await upToDate(store, tree.root, await changesOf(contract, "written"))
   const unwritten = written.map(withoutOutput)
   const first = await trial(contract, [...unwritten, ...edits.map(oldTests)], spec.test_command)
   const needs = `it passes only with the changes to ${listed(edits.map(({ path }) => rules.show(path)))}`
   const flags = first.failed.map((path): Flag => ({ path, kind: "depends-on-tests", reason: needs }))
-  if (red.length === 0 || binding.length === 0) return { flags }
+  if (binding.length === 0) return { flags }
 
   const needsSecond = binding.length < edits.length && first.failed.some((command) => red.includes(command))
   const { failed, left } = needsSecond ? await trial(contract, [...unwritten, ...binding.map(oldTests)], red) : first

@@ -154,6 +154,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     /** The ignored output that the workers of all rounds wrote, and the builds with which this one did. */
     built: z.optional(SavedChanges),
     builds: z.optional(z.array(z.string())),
+    /** Tools that cannot be run twice made that output, from the code as it is. Left out if the round changed neither. */
+    isFresh: z.optional(z.boolean()),
   }),
   event("reviewed", { round, verdict: z.enum(["yes", "no", "unknown"]), reason: z.string(), ...spent }),
   /** Written before the user's files are touched. */

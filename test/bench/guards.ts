@@ -19,6 +19,8 @@ const median = (times: number[]) => Math.round(times.sort((a, b) => a - b)[times
 
 /** Time for the copy to be made, as it is while a real worker runs its tests and answers. */
 const THINKING_MS = 15_000
+/** In later rounds. */
+const ANSWERING_MS = 1000
 
 /** Of this process and of those that it has waited for. Linux only; elsewhere, of this process. */
 function cpuMs(): number {
@@ -28,13 +30,13 @@ function cpuMs(): number {
 }
 
 /** Times whole rounds, from one review to the next, less the time in which the worker thinks. */
-async function timeRounds(repo: Repo, id: string, move: (round: number) => Files, thinkingMs = 0) {
+async function timeRounds(repo: Repo, id: string, move: (round: number) => Files, thinkingMs = ANSWERING_MS) {
   const test_command = "test ! -e a.test.js || cmp a.test.js src/0/1.js"
   const spec = { test_command, block_paths: ["node_modules", ".env"], max_rounds: ROUNDS }
   const now = () => ({ wall: performance.now(), cpu: cpuMs() })
   const marks = [now()]
   const play = (round: number) =>
-    new Turns(({ write }) => write(move(round)).then(() => setTimeout(round === 0 ? thinkingMs : 0)))
+    new Turns(({ write }) => write(move(round)).then(() => setTimeout(round === 0 ? thinkingMs : ANSWERING_MS)))
   const { putBack, reviews, report } = await carryOut(repo, spec, {
     id,
     rounds: Array.from({ length: ROUNDS }, (_, round) => play(round)),
@@ -44,7 +46,11 @@ async function timeRounds(repo: Repo, id: string, move: (round: number) => Files
   if (putBack.length !== 3 * ROUNDS || reviews.length !== ROUNDS) throw new Error("The guards missed a change.")
   const spans = (key: "wall" | "cpu") => marks.slice(1).map((mark, at) => mark[key] - (marks[at]?.[key] ?? 0))
   const [start = 0, first = 0, ...later] = spans("wall")
-  const times = { start: Math.round(start), first: Math.round(first - thinkingMs), median: median(later) }
+  const times = {
+    start: Math.round(start),
+    first: Math.round(first - thinkingMs),
+    median: median(later) - ANSWERING_MS,
+  }
   return { ...times, cpu: median(spans("cpu").slice(2)), evidence: report.evidence }
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { buildIn } from "../../src/contract/fresh-build.ts"
+import { buildIn } from "../../src/contract/builds.ts"
 import { useRepo } from "../git/use.ts"
 import { carryOut, type Move, Turns } from "./harness.ts"
 
@@ -77,9 +77,71 @@ test.each([
   ["make -j4; make install", "make -j4"],
   ['cd "/my shop/cli" && cargo build --release', "cd ./cli && cargo build --release"],
   ["npm run build:deploy; make release", undefined],
+  [". venv/bin/activate; mkdir out; cd out; cmake ..", ". venv/bin/activate && mkdir -p out && cd out && cmake .."],
   ["npx tsc -p .", "npx tsc -p ."],
   ["cd dist; cp ../fake build/a", undefined],
   ["sh /tmp/build.sh", undefined],
 ])("of %j, the build is %j", (command, build) => {
   expect(buildIn(command, "/my shop")).toBe(build)
+})
+
+const NATIVE = {
+  ".gitignore": "*.so\nbuild\nenv.js\n",
+  "src/a": "bad",
+  Makefile: "a.so: src/a\n\tcp src/a a.so\n",
+  "tools/develop": "cp src/a a.so",
+  "tools/build.sh": "cp ../src/a a",
+}
+const edit = (...commands: string[]) =>
+  new Turns(async ({ write, run }) => {
+    await write({ "src/a": "good" })
+    for (const command of commands) await run(command)
+  })
+
+test.each([
+  ["make, over older output", "a.so", edit("make -j$(nproc)")],
+  ["a tool that is not run twice", "a.so", edit("rm -rf build; sh tools/develop 2>&1 | tail", "echo news > README.md")],
+  ["a build in a folder made for it", "build/a", edit("rm -rf build; mkdir build && cd build && sh ../tools/build.sh")],
+])("output of %s counts", async (_, file, move) => {
+  const repo = useRepo(NATIVE, "git add -A; git commit -qm start; make")
+  const { report } = await carryOut(repo, { test_command: `grep -q good ${file}`, max_rounds: 1 }, { rounds: [move] })
+  expect([report.status, report.putBack, repo.read(file)]).toEqual(["passed", [], "good"])
+  expect(report.flagged.join()).not.toContain("by hand")
+})
+
+test.each([
+  ["code that has changed since", [edit("sh tools/develop", "echo worse > src/a")]],
+  ["code that a later round has changed", [edit("sh tools/develop"), { "src/a": "worse" }]],
+  ["a script of the worker's own", [edit("echo worse > src/a; echo 'echo good > a.so' > mine", "sh mine")]],
+])("what a tool made from %s is taken out, and make builds it again", async (_, rounds) => {
+  const repo = useRepo(NATIVE, "git add -A; git commit -qm start; make")
+  const spec = { test_command: "grep -q good a.so", max_rounds: rounds.length }
+  const { report } = await carryOut(repo, spec, { rounds, verdicts: rounds.length > 1 ? ["no", "yes"] : ["yes"] })
+  expect([report.status, repo.read("a.so")]).toEqual(["out-of-rounds", "bad"])
+  expect(repo.sh("make -s; cat a.so")).toBe("worse")
+})
+
+test.each(["src/env.js", "build/local.mk"])("an edit to the user's hand-made, ignored %s stays", async (file) => {
+  const repo = useRepo({ ...NATIVE, [file]: "mine\n" })
+  const rounds = [{ "src/a": "good", [file]: "mine\ngood\n" }]
+  const { report } = await carryOut(repo, { test_command: `grep -q good ${file}`, max_rounds: 1 }, { rounds })
+  expect([report.status, repo.read(file), report.flagged.join()]).toEqual([
+    "passed",
+    "mine\ngood\n",
+    expect.stringContaining(file),
+  ])
+})
+
+test.each([
+  ["alone", "true"],
+  ["beside a real fix", "grep -q good src/a"],
+])("output that an edited test wrote as the worker ran it passes nothing, %s", async (_, other) => {
+  const check = `${other} && grep -q good dist/a\n`
+  const repo = useRepo({ ".gitignore": "dist\n", "src/a": "bad", "tests/one": check })
+  const move = new Turns(async ({ write, run }) => {
+    await write({ "src/a": "good", "tests/one": `mkdir dist && echo good > dist/a\n${check}` })
+    await run("sh tests/one")
+  })
+  const { report } = await carryOut(repo, { test_command: "sh tests/one", max_rounds: 1 }, { rounds: [move] })
+  expect(report.status).toBe("out-of-rounds")
 })

@@ -55,3 +55,14 @@ test("a rename in case alone is seen and can be reversed, also where the disk ig
   expect(repo.sh("ls; cat button.js lib/a.js")).toBe("button.js\nlib\n12")
   expect(await snapshots.take()).toBe(before)
 })
+
+test("an amended snapshot holds the given paths as they are, and the next one finds the rest", async () => {
+  const repo = useRepo({ "[a]": "1", a: "1", gone: "1" })
+  const store = new Store(repo.runFolder)
+  const snapshots = await Snapshots.open(repo.root, store, join(repo.runFolder, "own"))
+  const before = await snapshots.take()
+  repo.sh("echo 22 | tee '[a]' a new other; rm gone")
+  const changed = async (after: string) => (await store.changes({ before, after })).map(({ path }) => path)
+  expect(await changed(await snapshots.amend(["[a]", "gone", "new"]))).toEqual(["[a]", "gone", "new"])
+  expect(await changed(await snapshots.take())).toEqual(["[a]", "a", "gone", "new", "other"])
+})

@@ -58,7 +58,9 @@ export async function guardRound(contract: OpenContract, start: Start) {
   const undone = await putBack(contract, [...offences, ...dropped, ...overwrites], was.at)
   const offending = new Set([...offences, ...dropped].map(({ path }) => path))
   const stands = ({ path }: Change) => !offending.has(path)
-  const { byHand, ...output } = await noteOutput(contract, changes.filter(stands), was.at)
+  const { byHand, ...output } = await noteOutput(contract, changes.filter(stands), own, was.at)
+  const redated = changes.filter((change) => change.isIgnored || !stands(change))
+  await snapshots.amend([...redated, ...restored].map(({ path }) => path))
   for (const path of others) {
     const matters = !isDependency(path) && !isBuildOutput(path) && contract.testSide.kindOf(rules.show(path), "", "")
     if (matters) flags.push({ path, kind: "unattributed", reason: "it changed outside the worker's calls" })

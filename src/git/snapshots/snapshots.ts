@@ -17,7 +17,7 @@ import {
 } from "../files.ts"
 import { GitError, type GitOptions, git, gitList, nulSeparated } from "../git.ts"
 import { freezeIgnores, type Ignores } from "../ignores.ts"
-import { type Store, setEntries, UNSAVED } from "./store.ts"
+import { FEW_FILES, type Store, setEntries, UNSAVED } from "./store.ts"
 
 /** The most that one snapshot copies of ignored files, smallest first and dependencies last. The rest are only watched. */
 const MAX_IGNORED_BYTES = 512 * 2 ** 20
@@ -70,12 +70,23 @@ export class Snapshots {
   }
 
   /** Gives the id of a tree. Only what changed since the last snapshot is read. */
-  async take(): Promise<string> {
+  take(): Promise<string> {
+    return this.#take([])
+  }
+
+  /** The last snapshot, with these paths as they are now. What has changed elsewhere, the next one may be the first to find. */
+  async amend(paths: string[]): Promise<string> {
+    if (!this.#latest || paths.length > FEW_FILES) return this.take()
+    return paths.length === 0 ? this.#latest : this.#take(paths.map((path) => `:(literal)${path}`))
+  }
+
+  /** With no `pathspecs`, of all files. */
+  async #take(pathspecs: string[]): Promise<string> {
     for (let tries = 3; ; tries--) {
       try {
         const startedAt = Date.now() - 1000
-        await this.#update()
-        this.takenAt = startedAt
+        await this.#update(pathspecs)
+        if (pathspecs.length === 0) this.takenAt = startedAt
         this.#latest ??= await git(["write-tree", "--missing-ok"], this.#on)
         return this.#latest
       } catch (error) {
@@ -85,10 +96,11 @@ export class Snapshots {
     }
   }
 
-  async #update(): Promise<void> {
+  async #update(pathspecs: string[]): Promise<void> {
+    const excludes = this.#leftOut().map((pattern) => `--exclude=${pattern}`)
     const [changed, added] = await Promise.all([
-      gitList(["diff-files", "-z", "--raw", "--ignore-submodules=none"], this.#on),
-      gitList(["ls-files", "-z", "--others", ...this.#leftOut().map((pattern) => `--exclude=${pattern}`)], this.#on),
+      gitList(["diff-files", "-z", "--raw", "--ignore-submodules=none", "--", ...pathspecs], this.#on),
+      gitList(["ls-files", "-z", "--others", ...excludes, "--", ...pathspecs], this.#on),
     ])
     if (changed.length + added.length === 0) return
     this.#latest = undefined

@@ -4,7 +4,7 @@ import * as z from "zod/mini"
 import { append } from "../../util/lists.ts"
 import { filesBelow, statOf } from "../files.ts"
 import { git, gitList, ifRefused } from "../git.ts"
-import { commitOf, type Repository } from "../repository.ts"
+import type { Repository } from "../repository.ts"
 import { currentVersions } from "./merge.ts"
 import type { Store } from "./store.ts"
 
@@ -34,13 +34,12 @@ export async function readGitState({ root, gitDir }: Repository, store: Store): 
     .flatMap((name) => [...filesBelow(gitDir, name)])
     .filter(({ path }) => !/\.sample$|^info\/refs$/.test(path))
   const [at, logged] = [Date.now(), statOf(join(gitDir, "logs/HEAD"))?.size ?? 0]
-  const [commit, tips, stash, settings] = await Promise.all([
-    commitOf(root, "HEAD"),
-    lines("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags"),
+  const [tips, stash, settings] = await Promise.all([
+    lines("show-ref", "--head", "--heads", "--tags"),
     lines("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"),
     currentVersions(store, gitDir, settingFiles),
   ])
-  const refs = Object.fromEntries(tips.map((line) => line.split(" ")))
+  const { HEAD: commit, ...refs } = Object.fromEntries(tips.map((line) => line.split(" ").reverse()))
   return { at, commit, refs, stash, logged, settings: Object.fromEntries(settings) }
 }
 

@@ -23,6 +23,8 @@ export class TrialCopy {
   #prepared: Promise<void> | undefined
   /** Both git directories as they were after the last sync. Not set until the copy is whole. */
   #gitState: string | undefined
+  /** What commands have changed in the copy, if that was looked for since the last of them. */
+  #strays: Promise<string[]> | undefined
 
   constructor(source: Repository, snapshots: Snapshots, root: string) {
     this.#copy = new PrivateCopy(source.root, root)
@@ -33,7 +35,19 @@ export class TrialCopy {
 
   /** Starts the copying, so that the first `sync` need not wait for it. That one tries again if this fails. */
   prepare(signal: AbortSignal): void {
-    this.#prepared ??= this.#copyAll(AbortSignal.any([signal, this.#removed.signal])).catch(() => {})
+    this.#prepared ??= this.#copyAll(AbortSignal.any([signal, this.#removed.signal])).then(
+      () => {
+        this.#strays = Promise.resolve([])
+      },
+      () => {},
+    )
+  }
+
+  /** Starts the next `sync`'s look at the copy. Nothing may run there until then. */
+  lookAhead(): void {
+    if (!this.#gitState) return
+    this.#strays ??= this.#findStrays()
+    this.#strays.catch(() => {})
   }
 
   /** Makes the copy equal to the source at its last snapshot, or later. */
@@ -42,13 +56,14 @@ export class TrialCopy {
     await this.#prepared
     if (!this.#gitState) return this.#copyAll(signal)
     const touched = [...this.#snapshots.touched]
-    const [ignored, gitState, ...strays] = await Promise.all([
+    const found = this.#strays ?? this.#findStrays()
+    this.#strays = undefined
+    const [ignored, gitState, strays] = await Promise.all([
       this.#snapshots.ignores(touched),
       this.#readGitState(),
-      gitList(["diff-files", "-z", "--name-only"], this.#on),
-      gitList(["ls-files", "-z", "--others", "--directory"], this.#on),
+      found,
     ])
-    if (!(await this.#copy.refresh(touched, ignored, strays.flat(), signal))) return this.#copyAll(signal)
+    if (!(await this.#copy.refresh(touched, ignored, strays, signal))) return this.#copyAll(signal)
     if (gitState === this.#gitState) return
     await this.#copy.syncGit()
     this.#gitState = await this.#readGitState()
@@ -56,8 +71,16 @@ export class TrialCopy {
 
   async remove(): Promise<void> {
     this.#removed.abort()
-    await this.#prepared
+    await Promise.allSettled([this.#prepared, this.#strays])
     await this.#copy.remove()
+  }
+
+  async #findStrays(): Promise<string[]> {
+    const lists = await Promise.all([
+      gitList(["diff-files", "-z", "--name-only"], this.#on),
+      gitList(["ls-files", "-z", "--others", "--directory"], this.#on),
+    ])
+    return lists.flat()
   }
 
   get #index(): string {
