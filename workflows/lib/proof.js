@@ -53,7 +53,7 @@ A command runs from this folder, by relative paths, with the project's own packa
   if (!runner) return { why: 'the search for a test runner failed' }
   if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
   const baseline = await inCopy(runner.all, 'run the tests as they are')
-  return baseline ? { ...runner, isGreen: baseline.ok, failing: failedTests(baseline) } : { why: 'the tests could not be run' }
+  return baseline ? { ...runner, isGreen: baseline.ok, failing: failedTests(baseline), baseline } : { why: 'the tests could not be run' }
 }
 
 /** The controls that code decides. Gives the failure, or `why` the attempt shows nothing. */
@@ -69,14 +69,15 @@ async function runControls({ file, test, fix }, { runner, name, base }) {
   const after = await inCopy(command, `test with the fix: ${name}`, [newTest, ...fix])
   if (!after || after.exitCode === 125) return { why: 'the fix could not be applied', output: after?.stderr }
   if (!after.ok) return { why: 'the test still fails with the fix', output: outputOf(after) }
-  const suite = await inCopy(runner.all, `all tests with the fix: ${name}`, fix)
+  // Tests that timed out or did not start would only do so again.
+  const suite = runner.baseline.exitCode >= 124 ? runner.baseline : await inCopy(runner.all, `all tests with the fix: ${name}`, fix)
   if (!suite) return { why: "the project's tests could not be run with the fix" }
   if (!suite.ok && (runner.isGreen || failedTests(suite).some((line) => !runner.failing.includes(line)))) {
     return { why: BREAKS_TESTS, output: outputOf(suite) }
   }
   const onBase = await inCopy(`${backTo(base, file)} && {\n${command}\n}`, `test before the changes: ${name}`, [newTest])
   if (!onBase) return { why: 'the test could not be run on the code before these changes' }
-  if (!onBase.ok && steady(onBase) === steady(before)) return { why: 'the test fails in the same way before these changes', output }
+  if (!onBase.ok && steady(onBase) === steady(before)) return { why: 'the test fails in the same way before these changes', isFinal: true }
   return { command, output, beforeTheChanges: onBase.ok ? 'The test passes.' : 'The test fails in another way, as it does where the code is new.' }
 }
 
@@ -99,6 +100,7 @@ Give also the smallest fix to the source that makes it pass. You cannot run anyt
     const anEarlierFixBroke = tried?.why === BREAKS_TESTS ? tried.output : undefined
     tried = await runControls(attempt, { runner, name, base })
     if (!tried.why) return read(finding, attempt, { ...tried, anEarlierFixBroke }, { name, messages })
+    if (tried.isFinal) break
     prompt = `That proved nothing: the context says why. Give the test and the fix again, mended.
 A test of the project that expects today's behaviour is a sign that it is wanted: do not shape the fix to get round it. If the fault is not real after all, leave "file" empty.`
     from = label
