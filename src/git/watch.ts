@@ -28,6 +28,8 @@ export class FileWatcher implements Files {
   readonly #directory: string
   /** By their paths from the root. Any other file is as it is in `#head`. */
   readonly #known = new Map<string, Known>()
+  /** As first read, since HEAD tells nothing of a file in a submodule or an ignored folder. */
+  readonly #firstRead = new Map<string, Version>()
   #root: string
   #isRepository = false
   #head: string | undefined
@@ -59,9 +61,12 @@ export class FileWatcher implements Files {
   read(file: string): string | undefined {
     const path = this.#inside(file)
     if (path === undefined) return undefined
+    if (this.#known.has(path)) return versionAt(file).id ?? undefined
     // With no commit to go by, this is the only sight of a file before it is edited.
-    const { id } = this.#isRepository || this.#known.has(path) ? versionAt(file) : this.#look(path, true).version
-    return id ?? undefined
+    if (!this.#isRepository) return this.#look(path, true).version.id ?? undefined
+    const version = versionAt(file)
+    if (!this.#firstRead.has(path)) this.#firstRead.set(path, this.#keep(version, MAX_KEPT_CHARS / 4))
+    return version.id ?? undefined
   }
 
   changes(files: string[], anywhere: boolean, earlier: Earlier = new Map()): Promise<FileChanges> {
@@ -93,9 +98,12 @@ export class FileWatcher implements Files {
   }
 
   #edit(path: string, committed: Version | undefined, earlier: Earlier): FileEdit | undefined {
-    const before = this.#known.get(path)?.version ?? committed ?? UNKNOWN
+    const last = this.#known.get(path)?.version
     const known = this.#look(path, true)
     const after = known.version
+    // A new file can be read before it is first looked at.
+    const read = committed?.id === null ? this.#firstRead.get(path) : undefined
+    const before = last ?? (read && read.id !== after.id ? read : committed) ?? UNKNOWN
     if (before.id === after.id) return undefined
     known.isEdited = true
     const shown = pathFrom(this.#directory, join(this.#root, path))
@@ -111,12 +119,18 @@ export class FileWatcher implements Files {
   #look(path: string, shouldRead: boolean): Known {
     const file = join(this.#root, path)
     const earlier = this.#known.get(path)
-    const known = { ...earlier, stamp: stampOf(statOf(file)), version: shouldRead ? versionAt(file) : UNKNOWN }
     this.#keptChars -= earlier?.version.text?.length ?? 0
-    if (this.#keptChars > MAX_KEPT_CHARS) known.version = { id: known.version.id }
-    this.#keptChars += known.version.text?.length ?? 0
+    const stamp = stampOf(statOf(file))
+    const known = { ...earlier, stamp, version: shouldRead ? this.#keep(versionAt(file)) : UNKNOWN }
     this.#known.set(path, known)
     return known
+  }
+
+  /** Leaves out its text if there is no room for that. */
+  #keep(version: Version, room = MAX_KEPT_CHARS): Version {
+    if (this.#keptChars > room) return { id: version.id }
+    this.#keptChars += version.text?.length ?? 0
+    return version
   }
 
   /** Ignored files such as `.env` count. Ignored folders, where builds and caches go, do not. */

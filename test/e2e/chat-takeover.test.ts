@@ -211,7 +211,8 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
     expect(project.read("shown")).toBe("")
   })
 
-  test.concurrent.each([
+  // Not beside the others: a session with no parent that begins during another chat's call is taken for that call's.
+  test.each([
     { way: "--background", start: (chat: Chat) => chat.command("workflow", "two --background"), after: 0 },
     { way: "a session of its own", start: (chat: Chat) => chat.send("run two workflow"), after: 1, agent: "workflow" },
   ])("with $way, the report still reaches the chat", async ({ start, after, agent }) => {

@@ -85,6 +85,16 @@ describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
     expect((await ran).stdout).toMatch(/completed.*scripted\/default is down.*Result:\nafter 1 call/s)
   })
 
+  test("a provider that takes requests and never answers is fallen back from, in the step's session", async () => {
+    const project = await bed.project({ options: { fallback: ["scripted/other"], silenceMs: 2000 } })
+    const { text, ...outcome } = await run(project, `return agent("a")`, {
+      worker: ({ model, history, prompt }) =>
+        model === "other" ? `after ${history.length} call` : prompt === "a" && !history[0] ? bash("true") : SILENCE,
+    })
+    expect(outcome).toMatchObject({ status: "completed", result: "after 1 call" })
+    expect(text).toContain("scripted/default is down: The model went silent.")
+  })
+
   test("a fallback that does not exist is refused before anything runs", async () => {
     const project = await bed.project({ options: { fallback: ["scripted/othr"] } })
     const { text } = await run(project, fanOut(1))

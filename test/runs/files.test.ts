@@ -110,6 +110,19 @@ describe("a resume, after the files have changed", () => {
     expect((await carryOut(repo.root, source, events)).ran).toEqual(["work", "next"])
   })
 
+  it.each([
+    ["a repository inside the project", "git -C lib init -q; git -C lib add ."],
+    ["an ignored folder", "echo lib/ > .gitignore"],
+  ])("sees that an edit is undone in %s, whose files HEAD does not have", async (_name, before) => {
+    const repo = useRepo(FILES)
+    repo.sh(`mkdir lib; cp math.js lib; ${before}`)
+    const source = "await agent('read lib/math.js'); await agent('edit lib/math.js|a - b|a + b', { label: 'fix' })"
+    const { events } = await carryOut(repo.root, source)
+    expect((await carryOut(repo.root, source, events)).ran).toEqual([])
+    repo.sh("cp math.js lib")
+    expect((await carryOut(repo.root, source, events)).ran).toEqual(["fix"])
+  })
+
   it("leaves alone what a later step took back, and the lanes whose files stand", async () => {
     const repo = useRepo(FILES)
     const source = `await sh('echo x > scratch'); await agent('rm scratch')

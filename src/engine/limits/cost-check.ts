@@ -94,7 +94,7 @@ export class CostCheck {
     waiting: (why: string) => void,
   ): Promise<void> {
     this.forecast.expect(id, model)
-    while (hasStarted ? this.interrupts : this.#check || (this.#passes(this.#total(true)) && this.#samples-- <= 0)) {
+    while (hasStarted ? this.interrupts : this.#check || (this.#samples-- <= 0 && this.#passes(this.#total(true)))) {
       signal.throwIfAborted()
       waiting("Waits for your answer about the cost.")
       this.leave(id)
@@ -126,8 +126,10 @@ export class CostCheck {
       this.#idle = deferred()
       await unlessAborted(this.#idle.promise, control.signal)
     }
-    this.#samples = this.#samplesWanted()
-    if (this.#samples === 0 && this.#passes(this.#total(true))) await this.#ask()
+    if (this.#passes(this.#total(true))) {
+      this.#samples = this.#samplesWanted()
+      if (this.#samples === 0) await this.#ask()
+    }
     control.signal.throwIfAborted()
     control.release("forecast")
     control.release("question")
