@@ -13,7 +13,7 @@ describe("steps", () => {
     const seen: unknown[] = []
     const report = await simulate(
       "phase('One'); const a = await agent('a', { label: 'A', model: 'haiku' }); return agent(a + args.tail)",
-      { args: { tail: "b" }, agent: (...given) => shout(seen.push(given) ? given[0] : "") },
+      { args: { tail: "b" }, agent: (prompt, options) => shout(seen.push([prompt, options]) ? prompt : "") },
     )
     expect(seen).toEqual([
       ["a", { label: "A", model: "haiku" }],
