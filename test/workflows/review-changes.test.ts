@@ -100,6 +100,12 @@ describe("what is reviewed", () => {
     expect(status).toBe("partial")
   })
 
+  test("a lock file with a long diff is named, and is no gap", async () => {
+    const { root, write } = useRepo({ "a.js": "a\n", "yarn.lock": "a\n" })
+    write({ "a.js": "b\n", "yarn.lock": "long line\n".repeat(20_000) })
+    expect(await review(root)).toMatchObject({ status: "completed", notReviewed: ["yarn.lock: its diff is too large"] })
+  })
+
   test("a picture is let off, and code that a branch calls binary is not", async () => {
     const { root, write } = useRepo({ "a.js": "a\n", "a.png": "\0" })
     write({ "a.js": "b\n", "a.png": "\0\0" })

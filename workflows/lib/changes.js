@@ -1,5 +1,5 @@
 // Finds the changes that someone means by "review this", and cuts them into parts that fit a prompt.
-import { binaryFile, entries, hasFiles, literal, sortFiles } from './git.js'
+import { binaryFile, entries, hasFiles, literal, sortFiles, tooLarge } from './git.js'
 
 const USUAL_BASES = ['main', 'master', 'trunk', 'develop']
 const EMPTY_TREES = {
@@ -133,7 +133,7 @@ export async function findChanges({ ref, path }) {
       const isBinary = (name) => binary.some((line) => ['a', 'b'].some((side) => line.replaceAll('"', '').includes(` ${side}/${name} `)))
       skipped.push(...names.filter(isBinary).map(binaryFile))
       if (!names.every(isBinary)) place(names.filter((name) => !isBinary(name)), diff.length, diff, [])
-    } else if (group.length === 1) skipped.push({ line: `${names[0]}: its diff is too large`, isGap: true })
+    } else if (group.length === 1) skipped.push(tooLarge(names[0], 'its diff is too large'))
     else for (const half of [group.slice(0, group.length >> 1), group.slice(group.length >> 1)]) await addDiff(half)
   }
 

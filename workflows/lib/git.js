@@ -6,6 +6,9 @@ const CUT = /\n\[… \d+ bytes cut …\]\n/
 const SECRET = /(^|\/)\.env(\.(?!example$)[^/]*)?$/
 const NO_CODE = /\.(png|jpe?g|gif|webp|avif|bmp|ico|icns|tiff?|psd|pdf|woff2?|[ot]tf|eot|mp[34]|mov|webm|wav|ogg|flac|zip|t?gz|bz2|xz|tar|mo|pyc|DS_Store)$/i
 
+/** A program writes these, and most updates of a dependency make a long diff of one. */
+const LOCK_FILE = /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum|[^/]+\.lock)$/
+
 /** A path as git is to take it: never as a pattern or an option. */
 export const literal = (path) => `:(literal)${path}`
 
@@ -44,6 +47,8 @@ async function sizesOf(files) {
 /** Code in UTF-16, or that .gitattributes calls binary, is binary to git too. So only a known kind of file is let off. */
 export const binaryFile = (file) => ({ line: `${file}: binary`, isGap: !NO_CODE.test(file) })
 
+export const tooLarge = (file, why) => ({ line: `${file}: ${why}`, isGap: !LOCK_FILE.test(file) })
+
 /**
  * Sorts files into `readable`, which a step can be given whole, and `skipped`, each a `line` with the reason.
  * One `isGap` if there was something to read in it. Once there are `most` readable ones, the others are the `rest`.
@@ -62,7 +67,7 @@ export async function sortFiles(paths, most) {
       else if (binary.includes(file)) skipped.push(binaryFile(file))
       else if (file.endsWith('/')) skipped.push({ line: `${file}: a repository of its own`, isGap: true })
       else if (!texts.includes(file)) skipped.push({ line: `${file}: empty, deleted, a link or a submodule` })
-      else if (bytes > MAX_BYTES) skipped.push({ line: `${file}: too large`, isGap: true })
+      else if (bytes > MAX_BYTES) skipped.push(tooLarge(file, 'too large'))
       else readable.push({ file, bytes })
     }
   }

@@ -1,4 +1,4 @@
-import type { Host, Question } from "../../engine/host.ts"
+import type { Question } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
 import { parseOptions } from "../../options.ts"
@@ -6,30 +6,16 @@ import { reportText } from "../../report/text.ts"
 import { RunStore } from "../../runs/store.ts"
 import { outline } from "../../script/views/outline.ts"
 import { unlessAborted } from "../../util/abort.ts"
-import { messageOf, UserError } from "../../util/errors.ts"
+import { messageOf } from "../../util/errors.ts"
 import { logError, logged } from "../../util/log.ts"
-import { chooseModel } from "../agents/models.ts"
-import { WORKFLOW_AGENT } from "../agents/names.ts"
-import type { Reply as Approval } from "../driver.ts"
-import { createHost } from "../host.ts"
-import { evaluate } from "../permissions/rules.ts"
 import type { User } from "../permissions/user.ts"
 import { CHAT_DELETED } from "../wire/turn.ts"
 import type { ChatAdapter, ListedCall } from "./adapter.ts"
 import { type Block, placeBlocks } from "./blocks.ts"
 import { Dispatcher } from "./dispatcher.ts"
+import { chatHost, type Sessions } from "./host.ts"
 import { isSaved, manage } from "./manage.ts"
-import {
-  failed,
-  heldMessage,
-  INTERRUPTED,
-  neverOpened,
-  notApproved,
-  notRun,
-  notShown,
-  reportMessage,
-  wentOn,
-} from "./messages.ts"
+import { failed, heldMessage, INTERRUPTED, neverOpened, notRun, reportMessage, wentOn } from "./messages.ts"
 import { boundsFor } from "./output.ts"
 import { withOwnRun } from "./own-runs.ts"
 import { parseRequest, type Request } from "./request.ts"
@@ -43,17 +29,6 @@ export interface Reply {
   plan?: string
   error?: string
   next: ListedCall[]
-}
-
-export interface Sessions {
-  /** The workflow agent's. */
-  sessionId: string
-  /** The one that gets the report. An agent with no parent is its own chat. */
-  chatId: string
-  /** A chat's call has started the agent, but not as that chat's child. */
-  hasLostChat?: boolean
-  /** The model that the chat's call has named for the agent. It is meant for the run. */
-  model?: string
 }
 
 /**
@@ -73,8 +48,7 @@ export class Conversation {
   readonly #adapter: ChatAdapter
   readonly #command: Request | undefined
   readonly #blocks: Block[]
-  readonly #model: string | undefined
-  readonly #hasLostChat: boolean
+  readonly #sessions: Sessions
   readonly #watchdog: Watchdog
   readonly #spending: AgentSpending
   readonly #unwatch: () => void
@@ -92,7 +66,7 @@ export class Conversation {
 
   /** `command`: what the user typed after a slash, which counts whatever the model makes of it. `blocks`: of the prompt. */
   constructor(adapter: ChatAdapter, sessions: Sessions, command?: Request, blocks: Block[] = []) {
-    const { sessionId, chatId, hasLostChat = false } = sessions
+    const { sessionId, chatId } = sessions
     this.dispatcher = new Dispatcher(adapter)
     this.sessionId = sessionId
     this.chatId = chatId
@@ -101,8 +75,7 @@ export class Conversation {
     this.#adapter = adapter
     this.#command = command
     this.#blocks = blocks
-    this.#model = sessions.model
-    this.#hasLostChat = hasLostChat
+    this.#sessions = sessions
     this.#watchdog = new Watchdog({
       need: () => (this.isOver ? "finished" : this.#run || command ? "spare" : "needed"),
       progress: () => this.dispatcher.progress,
@@ -248,7 +221,9 @@ export class Conversation {
         const { directory } = this.#adapter
         const request =
           this.#command ??
-          placeBlocks({ model: this.#model, ...parseRequest(given) }, this.#blocks, (name) => isSaved(name, directory))
+          placeBlocks({ model: this.#sessions.model, ...parseRequest(given) }, this.#blocks, (name) =>
+            isSaved(name, directory),
+          )
         return await this.#open(await withOwnRun(request, { directory, chatId: this.chatId }), approve)
       } catch (error) {
         this.#message = notRun(messageOf(error), this.#blocks.length > 0)
@@ -260,7 +235,14 @@ export class Conversation {
   }
 
   async #open(request: Request, approve: User["approve"] | undefined): Promise<Omit<Reply, "next">> {
-    const hostFor = (model?: string) => this.#host(approve, model)
+    const hostFor = (model?: string) =>
+      chatHost(this.#adapter, {
+        ...this.#sessions,
+        model,
+        approve,
+        ask: (question, signal) => this.#ask(question, signal),
+        dispatch: (step, role, signal) => this.dispatcher.createWorker(step, role, signal),
+      })
     const permit = async (edits: string) => {
       const saving = { label: "save", command: "", cwd: this.#adapter.directory, edits }
       await (await hostFor()).permit(saving, () => {}, new AbortController().signal)
@@ -282,43 +264,6 @@ export class Conversation {
       .then(() => this.dispatcher.isQuestionShown && this.#adapter.withdrawQuestion(this.sessionId))
       .catch(logged("A question could not be withdrawn"))
     return { run: run.id, plan: outline(run.script.plan) }
-  }
-
-  /** With no `approve`, workers are made children of the chat, where the host shows their requests itself. */
-  async #host(approve: User["approve"] | undefined, asked: string | undefined): Promise<Host> {
-    if (this.#hasLostChat) {
-      throw new UserError(
-        "Another plugin's task tool started the workflow agent outside the chat, so the chat's permission rules " +
-          "cannot be applied. Type /workflow NAME instead.",
-      )
-    }
-    const { driver, directory, options, addedRules, showsRequests } = this.#adapter
-    const [catalog, own] = await Promise.all([driver.catalog(), driver.session(this.sessionId)])
-    const chat = own.parentId ? await driver.session(own.parentId) : own
-    const session = chat.model ?? own.model ?? catalog.defaultModel
-    if (!session) throw new UserError("This chat has no model. Choose one with /models.")
-    const model = asked ? chooseModel(asked, { models: catalog.models, aliases: options.models, session }) : session
-    // A chat with the workflow agent itself has no caller, so the default agent's rules hold.
-    const agent = chat.agent && chat.agent !== WORKFLOW_AGENT ? chat.agent : catalog.defaultAgent
-    const rules = chat === own ? own.rules.slice(0, own.rules.length - addedRules.length) : chat.rules
-    const caller = { agent, rules, model }
-    // `opencode run` too marks its session as unattended by denying it questions.
-    const agentRules = catalog.agents.find(({ name }) => name === agent)?.rules ?? []
-    const isWatching = showsRequests && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
-    return createHost({
-      driver,
-      catalog,
-      directory,
-      options,
-      caller,
-      parentId: approve ? this.sessionId : this.chatId,
-      user: {
-        approve: showsRequests ? (approve ?? leaveToHost) : refuseUnseen,
-        isWatching,
-        ask: async (question, signal) => (isWatching ? this.#ask(question, signal) : undefined),
-      },
-      dispatch: (step, role, signal) => this.dispatcher.createWorker(step, role, signal),
-    })
   }
 
   async #ask(question: Question, signal: AbortSignal): Promise<string | undefined> {
@@ -352,16 +297,6 @@ export class Conversation {
     const { directory, outputLimits } = this.#adapter
     return reportText(state, boundsFor(state, new RunStore(directory), outputLimits))
   }
-}
-
-/** A worker's request is on the screen already, and its answer aborts the signal. The plugin's own cannot be shown. */
-const leaveToHost: User["approve"] = async ({ sessionId, isReopened, permission, patterns, command }, signal) => {
-  if (sessionId && !isReopened) return unlessAborted(new Promise<Approval>(() => {}), signal)
-  throw new UserError(notApproved(permission, command ?? patterns.join(", ")))
-}
-
-const refuseUnseen: User["approve"] = async ({ permission, patterns, command }) => {
-  throw new UserError(notShown(permission, command ?? patterns.join(", ")))
 }
 
 /** Options that are not valid are reported when the run is opened. */
