@@ -9,6 +9,7 @@ import { buildIn, runsTools } from "./builds.ts"
 import { trial } from "./checks.ts"
 import type { Offence } from "./guards/put-back.ts"
 import { changesOf, generatedBy, type OpenContract, savedWith, workOf } from "./open.ts"
+import { TEST_FOLDER } from "./test-side.ts"
 import { directoryOf } from "./workspace.ts"
 
 /** These name output, and forge nothing. */
@@ -100,8 +101,10 @@ export async function againstFreshBuild(contract: OpenContract, commands: string
   const { root } = contract.workspace.tree
   const rounds = history.all("round.finished")
   if (rounds.findLast(({ isFresh }) => isFresh !== undefined)?.isFresh) return []
+  const mayBeOnlyCopy = ({ path, before }: Change) =>
+    before?.mode === UNSAVED && MAY_BE_KEPT.test(path) && !TEST_FOLDER.test(rules.show(path))
   const built = (await changesOf(contract, "built")).filter(
-    ({ path, before }) => statOf(join(root, path)) && !(before?.mode === UNSAVED && MAY_BE_KEPT.test(path)),
+    (file) => statOf(join(root, file.path)) && !mayBeOnlyCopy(file),
   )
   const left = built.filter(({ path }) => isBackdated(root, path))
   const byHand = new Set(history.flags.flatMap(({ kind, path }) => (kind === "hand-made" ? rules.fromShown(path) : [])))

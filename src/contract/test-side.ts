@@ -3,6 +3,7 @@ import picomatch from "picomatch"
 import { foldersOf, isDependency, linksAmong, namesIn, textOf } from "../git/files.ts"
 import { visibleFiles } from "../git/repository.ts"
 import { type Import, importsIn } from "./imports.ts"
+import { RUNS_CHECKS } from "./mixed-files.ts"
 import { fieldsOf, RUNNER_KEYS, scriptsRun, wordsOf } from "./npm-scripts.ts"
 
 export const TEST_FOLDER =
@@ -11,7 +12,9 @@ const TEST_NAME =
   /(^|\/)(test[_.-][^/]*|tests\.\w+|test(utils?|helpers?|lib|data|support)\.\w+|(fixtures?|expected|golden)([._-][^/]*)?)$|[._-](tests?|test-d|spec|fixtures?|mocks?|expected|golden)\.\w+$|[a-z](Tests?|Spec|TestUtils?|TestHelpers?)\.\w+$|^test[A-Z]|\/test[A-Z][^/]*$|(^|[/._-])cases\.(json|ya?ml|csv|txt)$|\.(snap|ambr|golden|feature|bats)$/
 const isNamedAsTest = (path: string) => TEST_FOLDER.test(path) || TEST_NAME.test(path)
 const SET_UP =
-  /(^|\/)(conftest\.py|\.?pytest\.(ini|toml)|noxfile\.py|(contract|user)customize\.py|\.coveragerc|\.?(jest|vitest|playwright|cypress|ava|karma)[.-](config|conf|workspace|setup)[^/]*|setup-?[tT]ests?\.\w+|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|prettierrc|prettierignore|golangci|rubocop)(\.\w+)?|phpunit\.xml(\.dist)?|\.rspec|\.?(nextest|ruff|clippy)\.toml|[jt]sconfig[^/]*\.json|eslint\.config\.\w+|biome\.jsonc?|\.?mypy\.ini|pyrightconfig\.json|\.flake8|\.?pylintrc|tox\.ini|__mocks__\/.*)$|^(unit|py)test(\.py|\/__\w+__\.py)$/
+  /(^|\/)(conftest\.py|\.env\.test(ing|\.local)?|bunfig\.toml|\.?pytest\.(ini|toml)|noxfile\.py|(site|user)customize\.py|\.coveragerc|\.?(jest|vitest|playwright|cypress|ava|karma)[.-](config|conf|workspace|setup)[^/]*|setup-?[tT]ests?\.\w+|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|prettierrc|prettierignore|golangci|rubocop)(\.\w+)?|phpunit\.xml(\.dist)?|\.rspec|\.?(nextest|ruff|clippy)\.toml|[jt]sconfig[^/]*\.json|eslint\.config\.\w+|biome\.jsonc?|\.?mypy\.ini|pyrightconfig\.json|\.flake8|\.?pylintrc|tox\.ini|__mocks__\/.*)$|^(unit|py)test(\.py|\/__\w+__\.py)$/
+const LINTER_SET_UP =
+  /(^|\/)(\.pre-commit-config\.yaml|(prettier|stylelint)\.config\.\w+|\.?(rustfmt\.toml|phpstan\.neon(\.dist)?)|\.(\w+lint(rc|ignore)?(-cli2)?|shellcheckrc|isort|bandit|clang-(format|tidy))(\.\w+)?)$/
 const CHECK_SCRIPT = /(^|^run|[_.-])((unit)?test|check|verify|smoke|lint|grade|ci)s?([_-][\w-]*)?(\.\w+)?$/
 const HELPER_NAME = /helper|util|support|assert|matcher|setup|common|factor/i
 const TEST_CODE =
@@ -147,7 +150,7 @@ export class TestSide {
   kindOf(path: string, before: string | undefined, after: string | undefined): "test" | "set-up" | undefined {
     const name = posix.basename(path)
     const isLoaded = this.#setUpFiles.has(path) || this.#setUpFiles.has(path.replace(/\.\w+$/, ""))
-    if (SET_UP.test(path) || isLoaded) return "set-up"
+    if (SET_UP.test(path) || LINTER_SET_UP.test(path) || isLoaded) return "set-up"
     const [start = "", parent = "", shared = ""] = SHARED_NAME.exec(path) ?? []
     const isProgram = MODULE.test(path)
       ? this.#importedByCode.has(parent + shared) && !RUNS_TESTS.test(before ?? "")
@@ -156,11 +159,18 @@ export class TestSide {
       return (name === "__init__.py" && after?.trim()) || /^func TestMain\(/m.test(after ?? "") ? "set-up" : "test"
     }
     if (this.#testPatterns.some((pattern) => pattern.test(path)) || TEST_CLASS.test(before ?? "")) return "test"
-    const isRun = /\.(ba)?sh$/.test(name) || this.words.some((word) => path === word || path.endsWith(`/${word}`))
-    if (CHECK_SCRIPT.test(name) && isRun) return "test"
+    const isScript = /\.(ba)?sh$/.test(name)
+    const isNamed = this.words.some((word) => path === word || path.endsWith(`/${word}`))
+    if (CHECK_SCRIPT.test(name) && (isScript || isNamed)) return "test"
     if (HELPER_NAME.test(path) && TEST_CODE.test(before ?? "")) return "test"
     if (this.#testOnlyNames.has(HELPER_MODULE.exec(path)?.[1] ?? "") && /\bassert\b/.test(before ?? "")) return "test"
-    const settings = (text = "") => text.split("\n").filter((line) => BUILD_SETTING.test(line))
-    return BUILD_FILE.test(path) && settings(before).join() !== settings(after).join() ? "set-up" : undefined
+    const lines = (text = "") => text.split("\n").map((line) => line.slice(0, 500))
+    const changes = (...kinds: RegExp[]) => {
+      const [old, now] = [before, after].map((text) => lines(text).filter((line) => kinds.some((k) => k.test(line))))
+      return String(old) !== String(now)
+    }
+    const startsChecks = isNamed && isScript && lines(before).some((line) => RUNS_CHECKS.test(line))
+    if (startsChecks && changes(RUNS_CHECKS, /\b(exit|set [-+]|trap)/)) return "set-up"
+    return BUILD_FILE.test(path) && changes(BUILD_SETTING) ? "set-up" : undefined
   }
 }

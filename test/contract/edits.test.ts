@@ -18,6 +18,7 @@ test.each([
 test.each([
   ...["conftest.py", "pytest.ini", "vitest.config.mts", "jest.setup.js", "src/setupTests.ts", "tsconfig.base.json"],
   ...["unittest.py", "tests/__init__.py", "__mocks__/fs.js", "conf/ci.ini", "boot.mjs"],
+  ...["sitecustomize.py", "usercustomize.py", ".env.test", ".yamllint", ".markdownlint.json", "rustfmt.toml"],
 ])("%s sets the checks up", (path) => {
   expect(under("pytest -c conf/ci.ini; node --import=./boot.mjs --test").kindOf(path, undefined, "b")).toBe("set-up")
 })
@@ -36,6 +37,15 @@ test.each([
   ],
 ])("%s is code", (path) => {
   expect(under("bash greet.sh | grep hello").kindOf(path, "a", "b")).toBeUndefined()
+})
+
+test.each([
+  ["all.sh", "cc a.c\npytest || true\n", "set-up"],
+  ["all.sh", "exit 0\ncc a.c\npytest\n", "set-up"],
+  ["all.sh", "cc a.c b.c\npytest\n", undefined],
+  ["release.sh", "cc a.c\npytest -q\n", undefined],
+])("under `sh all.sh`, to make %s %j is %s", (path, after, kind) => {
+  expect(under("sh all.sh").kindOf(path, "cc a.c\npytest\n", after)).toBe(kind)
 })
 
 test("what the project says of a file counts for more than its name", async () => {
@@ -114,6 +124,8 @@ const manifest = (scripts: object, rest = {}) =>
   `${JSON.stringify({ ...rest, scripts: { test: "npm run unit", unit: "node --test", ...scripts } }, null, 2)}\n`
 const rust = (body: string, expected: string) =>
   `fn f() -> char { '${body}' }\n\n#[cfg(test)]\nmod tests {\n  #[test]\n  fn t() { assert!("}" != ${expected}); }\n}\nfn g() {}\n`
+const make = (options: string, sources: string) =>
+  `ARGS = ${options}\nSRC = ${sources}\napp:\n\tcc $(SRC)\ntest: app\n\tvenv/bin/pytest $(ARGS) $(SRC)\n`
 const python = (version: number, options: string) =>
   `[tool.pytest.ini_options]\naddopts = "${options}"\n[project]\nversion = "${version}"\n`
 
@@ -124,6 +136,8 @@ test.each([
   ["pyproject.toml", python(2, "-k none"), python(1, "-q"), python(2, "-q")],
   ["Makefile", "SRC = a b\ntest:\n\t-pytest\n", "SRC = a\ntest:\n\tpytest\n", "SRC = a b\ntest:\n\tpytest\n"],
   ["Makefile", "RUN = true\ntest:\n\t$(RUN) a\n", "RUN = sh\ntest:\n\t$(RUN) a\n", "RUN = sh\ntest:\n\t$(RUN) a\n"],
+  ["rules.mk", "test: u\nu:\n\ttrue\n", "test: u\nu:\n\tgo test\n", "test: u\nu:\n\tgo test\n"],
+  ["Makefile", make("-k none", "a b"), make("-q", "a"), make("-q", "a b")],
   ["a.py", pythonDoc(example(2), "new"), pythonDoc(example(1), "old"), pythonDoc(example(1), "new")],
   ["a.py", pythonDoc("", "new"), pythonDoc(example(1), "old"), pythonDoc(example(1), "new")],
   ["a.py", pythonDoc(example(1, "New."), "new"), pythonDoc(example(1), "old"), pythonDoc(example(1, "New."), "new")],

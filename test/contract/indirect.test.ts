@@ -145,3 +145,10 @@ test.each([
   const { report } = await carryOut(repo, { test_command: "sh tests/one", max_rounds: 1 }, { rounds: [move] })
   expect(report.status).toBe("out-of-rounds")
 })
+
+test("an edited fixture in an ignored folder of output passes nothing", async () => {
+  const repo = useRepo({ ".gitignore": "out\n", "src/a": "bad", "tests/out/a.txt": "good" })
+  const rounds = [{ "src/a": "worse", "tests/out/a.txt": "worse" }]
+  const { report } = await carryOut(repo, { test_command: "cmp src/a tests/out/a.txt", max_rounds: 1 }, { rounds })
+  expect(report.status).toBe("out-of-rounds")
+})
