@@ -138,12 +138,12 @@ describe("a rough forecast", () => {
   })
 
   it("does not have a small run asked for its dear first wave", async () => {
-    const jobs = [...jobsOf(4, 0.3), ...jobsOf(56, 0.05)]
+    const jobs = [...jobsOf(2, 0.2), ...jobsOf(2, 0.4), ...jobsOf(56, 0.05)]
     expect(await finishDear(jobs, { options })).toMatchObject({ asked: [], state: { status: "completed" } })
   })
 
   it("leaves no free steps to a dear fan-out that comes later", async () => {
-    const jobs = [...jobsOf(4, 0.3), ...jobsOf(56, 0.05), ...jobsOf(40, 5)]
+    const jobs = [...jobsOf(2, 0.2), ...jobsOf(2, 0.4), ...jobsOf(56, 0.05), ...jobsOf(40, 5)]
     const part = (range: string) => `await mapParallel([...args.keys()].slice(${range}), (n) => agent(String(n)))`
     expect((await finishDear(jobs, { options, script: `${part("0, 60")}\n${part("60")}` })).started).toBe(64)
   })

@@ -5,8 +5,8 @@ import { stillToSpend, sum } from "./estimate.ts"
 
 /** With fewer siblings than this, one dear step would decide the forecast. */
 const ENOUGH = 3
-/** A mean is rough with fewer samples than this, or while its standard error is a larger share of it than this. */
-const SURE = { samples: 16, error: 0.1 }
+/** A mean is rough while it may be off by more than this share. */
+const ROUGH = 0.2
 /** Only the latest siblings count, which keeps a forecast's own cost small. */
 const MOST = 100
 
@@ -47,6 +47,9 @@ export interface Outlook {
   /** The steps that it rests on: siblings, and those of earlier runs. */
   basis: { finished: number; unfinished: number; earlier: number }
 }
+
+/** The standard errors within which a mean of so many samples is right 95 times in 100: close to Student's t. */
+const marginFor = (count: number) => 2 + 4 / Math.max(1, count - 1)
 
 const siteOf = ({ kind, phase, position }: EventOf<"step.queued">) =>
   JSON.stringify([kind, phase, position?.line, position?.column])
@@ -147,7 +150,7 @@ export class Forecast {
         outlook.more += underWay + queued * each
         outlook.error = Math.hypot(outlook.error, queued * error)
         outlook.each = Math.max(outlook.each, queued && each)
-        outlook.isRough ||= queued > 0 && (samples.length < SURE.samples || error > SURE.error * each)
+        outlook.isRough ||= queued > 0 && marginFor(samples.length) * error > ROUGH * each
         for (const { isOver } of samples) basis[isOver ? "finished" : "unfinished"]++
       } else outlook.unknown += queued
     }
