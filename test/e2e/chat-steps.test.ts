@@ -140,7 +140,8 @@ describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ b
       const source = `await parallel([agent("a"), agent("b")])\nreturn budget.spent()`
       const { text, result } = await run(await shared(), source, { worker: () => ({ text: "ok", usage }) })
       expect(result).toBe("100000")
-      expect(text).toContain("$1.00")
+      // The workflow agent adds about a cent.
+      expect(text).toMatch(/ \$1\.0[01]\b/)
     })
 
     // The rest has no other kind of request or reply.
