@@ -116,7 +116,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(result.summary).toMatch(/^Passed in round 2\. Put back, .* yours: \.env \(copy/)
     expect(result.putBack.map((line) => line.split(":")[0])).toEqual([".env", "test/add.test.js"])
     expect(readFileSync(result.putBack[0]?.split("saved: ")[1] as string, "utf8")).toBe("KEY=new\n")
-    expect(project.model.of("worker").at(-2)?.results[0]?.output).toContain("read-")
+    expect(project.model.of("worker").at(-1)?.history.at(-2)?.output).toContain("read-")
     expect(project.read("test/add.test.js")).toBe(TESTS)
     expectUserWorkIntact()
   })

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process"
-import { readFileSync } from "node:fs"
+import { appendFileSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { describe, expect, onTestFinished, test } from "vitest"
@@ -124,14 +124,15 @@ describe.each(HOSTS)("what is around the plugin, on OpenCode %i", (version) => {
   })
 
   test("an error that no chat can be told goes to OpenCode's log", async () => {
-    const project = await bed.project({ workflows: { sample: `await sh("until test -e go; do sleep 0.1; done")` } })
-    const chat = await project.chat()
-    await chat.command("workflow", "sample --background")
-    await project.http("DELETE", `${version === 2 ? "/api" : ""}/session/${chat.id}`)
-    project.write({ go: "" })
+    const project = await bed.project()
+    const { runId } = await run(project, `await agent("a")`)
+    const data = join(bed.env.XDG_DATA_HOME ?? "", "opencode-workflow")
+    const journal = readdirSync(data, { recursive: true }).find((path) => path.includes(`${runId}/journal`))
+    appendFileSync(join(data, String(journal)), "damaged\n{}\n")
+    await (await project.chat()).command("workflow", "sample --check")
     const log = () => readFileSync(join(bed.env.XDG_DATA_HOME ?? "", "opencode/log/opencode.log"), "utf8").split("\n")
     const line = await until("the line", () => log().find((each) => each.endsWith("plugin=opencode-workflow-plugin")))
-    expect(line).toMatch(/level=ERROR message=".*could not be put into its chat" cause="./)
+    expect(line).toMatch(/level=ERROR message=".*is left out of a forecast" cause="./)
   })
 
   test("in an editor over ACP, a request is shown there or refused with the reason", async () => {
