@@ -43,6 +43,7 @@ export async function benchBill(version: Version): Promise<void> {
           "Full / off",
           "From cache",
           "Time: off, hold, full",
+          "Of that, the run",
         )
         const measured = new Map<string, Awaited<ReturnType<typeof measure>>>()
         for (const shape of SHAPES.filter(({ name }) => names.includes(name))) {
@@ -60,6 +61,7 @@ export async function benchBill(version: Version): Promise<void> {
             percent(full && off && full.dollars / off.dollars),
             percent(full?.fromCache),
             cells.map((cell) => (cell ? seconds(cell.time) : "–")).join(", "),
+            cells.map((cell) => (cell ? seconds(cell.runTime) : "–")).join(", "),
           )
         }
       })
@@ -99,11 +101,13 @@ async function measure(bed: Bed, { provider, way, shape, mode }: Cell) {
     )
     process.exitCode = 1
   }
+  const [{ startedAt, updatedAt }] = JSON.parse((await project.cli(["runs", "--json"])).stdout)
   const needed = billed.filter(({ response }) => response?.finish !== "length")
   const perfect = floorOf(needed.map(({ raw }) => model.protocol.prompt(JSON.parse(raw))))
   const usage = usageOf(billed)
   return {
     time,
+    runTime: (Date.parse(updatedAt) - Date.parse(startedAt)) / 1000,
     dollars: dollars(billed),
     floor: dollarsOf(PROVIDERS[provider], { ...perfect, output: usageOf(needed).output }),
     fromCache: usage.cacheRead / allInput(usage),
