@@ -83,7 +83,10 @@ describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ b
       const outcome = await run(project, source, { worker: ({ prompt }) => replies[prompt]?.shift() ?? SUMMARY })
       expect(outcome).toMatchObject({ status: "partial", result: '["the answer",null]' })
       expect(outcome.text).toContain("too long")
-      for (const { latest } of project.model.of("worker")) expect(latest).not.toContain("Continue if you have")
+      // The other worker is stopped by an event, which an instant summary can outrun.
+      const [first, ...later] = project.model.of("worker")
+      for (const { latest } of later.filter(({ sessionId }) => sessionId === first?.sessionId))
+        expect(latest).not.toContain("Continue if you have")
     })
 
     test("a worker that its agent's limit of steps cuts off has failed", async () => {
