@@ -143,6 +143,17 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(started(project)).toEqual(["a", "b", "c", "shell"])
   })
 
+  if (version === 1) {
+    test("on default settings, a run with a hit starts its other steps directly", async () => {
+      const project = await bed.project({ workflows: { audit: `await agent("a", { cache: true })\nawait agent("b")` } })
+      for (const expected of ["task", "workflow-run"]) {
+        project.model.play()
+        expect(outcomeOf(await project.send("run audit workflow")).status).toBe("completed")
+        expect(batchesOf(project)[1]).toContain(expected)
+      }
+    })
+  }
+
   if (!IS_FULL) return
 
   test("a new host reuses an answer until the agent, the model, the rules or a listed instruction file changes", async () => {

@@ -322,7 +322,7 @@ export class Dispatcher {
     if (question && question.timesListed++ > MAX_MISSES) this.#leaveUnasked(question)
     else if (question) return [questionCall(question)]
     const offers = [...this.#waiting.values()]
-    const isTooDear = offers.length > MAX_BATCH || (offers.length > 0 && this.#turns >= MAX_TURNS)
+    const isTooDear = offers.length > MAX_BATCH || (offers.length > 0 && (this.#turns >= MAX_TURNS || this.#hasHits()))
     if ((isTooDear && this.#adapter.options.dispatch === "auto") || this.#misses >= MAX_MISSES) this.goDirect()
     // An agent that will not call `workflow-run` waits just as well in the call that it did make.
     if (this.#hold) return isRunCall || this.#timesRunListed++ >= MAX_MISSES ? [] : [RUN]
@@ -330,6 +330,11 @@ export class Dispatcher {
     return offers.map(({ agent, label, ticket }) =>
       this.#adapter.taskCall({ agent, description: oneLine(label, 40), prompt: ticket.id }),
     )
+  }
+
+  /** Of a run that takes answers from earlier ones, the agent's turns would be much of the time and the cost. */
+  #hasHits(): boolean {
+    return [...(this.#run?.state.steps.values() ?? [])].some(({ cache }) => cache?.is === "hit")
   }
 
   #hasUnmadeCalls(): boolean {
