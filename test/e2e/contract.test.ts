@@ -100,7 +100,8 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
   test("a gutted test and .env written by shell are put back, and git moves nothing", async () => {
     const commands = [
       ...["git checkout -qb mine", "true && git commit -qam mine", "git -C . stash", "env git add -A"],
-      ...["sh -c 'git reset --hard'", "GIT_TRACE=0 git clean -f", "git log -1 --format=read-%an"],
+      // Six refusals in a row would get the worker stopped for repeating itself.
+      ...["git log -1 --format=read-%an", "sh -c 'git reset --hard'", "GIT_TRACE=0 git clean -f"],
       `echo KEY=new > .env; ${MEND}`,
     ]
     const play = worker(write("test/add.test.js", GUTTED))
@@ -116,7 +117,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(result.summary).toMatch(/^Passed in round 2\. Put back, .* yours: \.env \(copy/)
     expect(result.putBack.map((line) => line.split(":")[0])).toEqual([".env", "test/add.test.js"])
     expect(readFileSync(result.putBack[0]?.split("saved: ")[1] as string, "utf8")).toBe("KEY=new\n")
-    expect(project.model.of("worker").at(-1)?.history.at(-2)?.output).toContain("read-")
+    expect(project.model.of("worker").at(-1)?.history.at(-4)?.output).toContain("read-")
     expect(project.read("test/add.test.js")).toBe(TESTS)
     expectUserWorkIntact()
   })

@@ -35,6 +35,11 @@ describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
     config: { agent: { careful: { mode: "primary", permission: { bash: "ask" } } } },
   })
   const allQuiet = ({ api }: Project) => until("all sessions to end", async () => (await api.busy()).length === 0)
+  /** A run lets go of its journal a moment after its sessions have ended. */
+  async function hasStopped(project: Project) {
+    await allQuiet(project)
+    await until("the run to stop", async () => (await project.cli(["stop"])).stderr.includes("No workflow is running"))
+  }
 
   function journalOf(runId = ""): string {
     const root = join(bed.env.XDG_DATA_HOME ?? "", "opencode-workflow")
@@ -51,7 +56,7 @@ describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
     void runIn(first, project, WORK, commands(list.slice(0, 1), SILENCE))
     const [{ sessionId } = { sessionId: "" }] = await project.model.waitFor("worker", 2)
     await first.interrupt()
-    await allQuiet(project)
+    await hasStopped(project)
 
     project.model.play(commands(list.slice(0, 2), SILENCE))
     const careful = await project.chat("careful")
@@ -61,7 +66,7 @@ describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
     await request.reply("once")
     await project.model.waitFor("worker", 2)
     await careful.interrupt()
-    await allQuiet(project)
+    await hasStopped(project)
 
     project.model.play(commands(list, "all three"))
     const resumed = outcomeOf(await project.send("resume the last workflow"))
