@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto"
+import { hashOf } from "../../util/fingerprint.ts"
 import { append } from "../../util/lists.ts"
 import type { ContractEvent } from "../contract-events.ts"
 import type { RunEvent } from "../events.ts"
@@ -16,7 +16,7 @@ export interface Ending {
 
 export type SavedResult = Ending & { value: unknown }
 
-export const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16)
+export const digest = (value: unknown) => hashOf(value).slice(0, 16)
 
 /** Its paths start from the contract's own folder. */
 function workThatPassed(past: ContractEvent[] = []): string[] {
