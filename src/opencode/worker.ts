@@ -20,8 +20,8 @@ import { CHAT_DELETED, NO_FINISH } from "./wire/turn.ts"
 export interface Route {
   open(spec: SessionSpec): Promise<string>
   firstTurn(sessionId: string, prompt: Prompt): Promise<Turn>
-  /** The turn is about to be aborted by the run itself, and not by the user. */
-  expectAbort(): void
+  /** The run itself, and not the user, ends the turn. After this the route leaves the session alone. */
+  abort(sessionId: string): Promise<void>
   close(outcome: Outcome | undefined): void
 }
 
@@ -29,7 +29,7 @@ export function directRoute(driver: Driver): Route {
   return {
     open: (spec) => driver.createSession(spec),
     firstTurn: (sessionId, prompt) => driver.prompt(sessionId, prompt),
-    expectAbort() {},
+    abort: (sessionId) => driver.abort(sessionId),
     close() {},
   }
 }
@@ -140,11 +140,8 @@ export class SessionWorker implements Worker {
       this.#asking.clear()
       this.#waits.endAll()
       this.#tools.clear()
-      if (!hasEnded) {
-        route.expectAbort()
-        // If the host is gone, so is the session.
-        await driver.abort(this.#sessionId).catch(logged("A worker could not be stopped"))
-      }
+      // If the host is gone, so is the session.
+      if (!hasEnded) await route.abort(this.#sessionId).catch(logged("A worker could not be stopped"))
     }
   }
 

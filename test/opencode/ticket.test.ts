@@ -85,17 +85,33 @@ describe("a ticket", () => {
     const { ticket } = await running()
     expect(ticket.isAbortExpected).toBe(false)
     ticket.close({ status: "done", value: 1 })
-    ticket.expectAbort()
+    await ticket.abort("child")
     expect([ticket.isAbortExpected, await ticket.closed]).toEqual([true, { status: "done", value: 1 }])
+  })
+
+  it("aborts a child again until it has begun, since the host forgets an earlier abort", async () => {
+    const { ticket, listeners, aborted } = await running()
+    const aborting = ticket.abort("child")
+    expect([await isPending(aborting), aborted]).toEqual([true, ["child"]])
+    for (const listener of listeners) listener({ type: "model" })
+    await aborting
+    expect(aborted).toEqual(["child", "child"])
   })
 })
 
 describe("a ticket whose call the host drops", () => {
-  it("prompts a child again that had not begun, unless the run is stopping it", async () => {
-    const [going, stopping] = [await running(), await running()]
-    stopping.ticket.expectAbort()
-    for (const { ticket } of [going, stopping]) ticket.end("dropped")
-    expect([await going.turn, going.aborted, await stopping.turn]).toEqual([ANEW, ["child"], STORED])
+  it("prompts a child again that had not begun", async () => {
+    const { ticket, turn, aborted } = await running()
+    ticket.end("dropped")
+    expect([await turn, aborted]).toEqual([ANEW, ["child"]])
+  })
+
+  it("leaves the session alone if the run had stopped the turn, as a resume may be using it", async () => {
+    const { ticket, turn, listeners, aborted } = await running()
+    for (const listener of listeners) listener({ type: "model" })
+    await ticket.abort("child")
+    ticket.end("dropped")
+    expect([await turn, aborted]).toEqual([STORED, ["child"]])
   })
 
   it.each([

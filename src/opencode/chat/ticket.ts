@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import type { Outcome } from "../../engine/events.ts"
 import type { Turn } from "../../engine/host.ts"
 import { deferred } from "../../util/abort.ts"
@@ -9,6 +10,9 @@ import type { Route } from "../worker.ts"
 export type CallEnd = "ended" | "interrupted" | "dropped"
 
 export type TicketDriver = Pick<Driver, "createSession" | "prompt" | "lastTurn" | "abort" | "watch">
+
+const ABORT_AGAIN_MS = 50
+const MAX_ABORTS = 20
 
 /** How far the engine has got with the step. */
 type StepState =
@@ -33,6 +37,8 @@ export class Ticket implements Route {
   readonly #driver: TicketDriver
   #step: StepState = { is: "queued" }
   #call: CallState = { is: "starting" }
+  /** Whether the child has set about its first request. */
+  #hasBegun = false
   #change = deferred()
   /** Resolves when the step is over. */
   readonly closed = this.#untilClosed()
@@ -57,25 +63,33 @@ export class Ticket implements Route {
   async firstTurn(sessionId: string, prompt: Prompt): Promise<Turn> {
     const driver = this.#driver
     if (!this.#childId) return driver.prompt(sessionId, prompt)
-    let hasBegun = false
     const unwatch = driver.watch(sessionId, ({ type }) => {
-      hasBegun ||= type === "model"
+      this.#hasBegun ||= type === "model"
     })
     if (this.#step.is === "opened") this.#setStep({ ...this.#step, is: "prompted", prompt })
     while (this.#call.is !== "over") await this.#change.promise
     unwatch()
-    if (this.#call.how !== "dropped") return driver.lastTurn(sessionId)
+    // Once the run has stopped this turn, the session may be on its next one, or be a resumed run's.
+    if (this.#call.how !== "dropped" || this.isAbortExpected) return driver.lastTurn(sessionId)
     // The host may or may not have stopped the child. Unless it had finished, it goes on in its own session.
     await driver.abort(sessionId)
     // A child that was stopped before its first request may never have got the prompt.
-    if (!hasBegun && !this.isAbortExpected) return driver.prompt(sessionId, prompt)
+    if (!this.#hasBegun && !this.isAbortExpected) return driver.prompt(sessionId, prompt)
     const turn = await driver.lastTurn(sessionId)
     const wasCut = turn.kind === "failed" && turn.message === ABORTED
     return wasCut ? { kind: "broken", message: "OpenCode dropped the call that started the step." } : turn
   }
 
-  expectAbort(): void {
+  async abort(sessionId: string): Promise<void> {
+    const wasPrompted = this.#step.is === "prompted"
     this.#setStep({ is: "stopping" })
+    for (let count = 1; ; count++) {
+      // The host forgets an abort that arrives before the child has begun.
+      const isEarly = wasPrompted && !this.#hasBegun && this.#call.is === "running"
+      await this.#driver.abort(sessionId)
+      if (!isEarly || count === MAX_ABORTS) return
+      await sleep(ABORT_AGAIN_MS)
+    }
   }
 
   close(outcome: Outcome | undefined): void {
