@@ -1,14 +1,7 @@
 import { posix } from "node:path"
 import { mixDoctests } from "./doctests.ts"
+import { checkNamesIn, MAKEFILE, RULE_START, targetOf } from "./makefile.ts"
 import { fieldsOf, RUNNER_KEYS, scriptsRun } from "./npm-scripts.ts"
-
-/** A line of a script or a recipe that starts a test runner, a linter or a type checker. */
-export const RUNS_CHECKS =
-  /^(?!\s*#|.*\binstall\b).*(?<![\w.]|\w-)(pytest|unittest|tox|mypy|ruff|flake8|jest|vitest|mocha|eslint|ctest|rspec|phpunit|(go|cargo|npm|pnpm|yarn|bun|make|mvn|dotnet) test|node --test)(?![\w./-])/
-
-const MAKEFILE = /^((gnu)?makefile|justfile|.*\.mk)$/i
-const RULE_START = /^(?=\S)/m
-const targetOf = (rule: string) => /^([^\s:=#]+)\s*[+?]?[:=]/.exec(rule)?.[1] ?? " "
 
 /**
  * For a file that holds code beside tests or their settings: the text `code`, with those of the text `tests`.
@@ -17,7 +10,7 @@ const targetOf = (rule: string) => /^([^\s:=#]+)\s*[+?]?[:=]/.exec(rule)?.[1] ??
 export function mixParts(path: string, code: string, tests: string, words: string[]): string {
   if (posix.basename(path) === "package.json") return mixManifests(code, tests, words)
   const source = /\.(py|rs)$/.test(path) ? mixDoctests(path, code, tests) : code
-  const names = MAKEFILE.test(posix.basename(path)) ? [...words, ...runnersIn(code), ...runnersIn(tests)] : words
+  const names = MAKEFILE.test(posix.basename(path)) ? [code, tests].flatMap((text) => checkNamesIn(text, words)) : []
   const [own, other] = [partsOf(path, source, names), partsOf(path, tests, names)]
   const testsIn = (parts: string[]) => parts.filter((_, at) => at % 2 === 1)
   const essence = (parts: string[]) => testsIn(parts).join(" ").replace(/\s+/g, " ").trim()
@@ -26,8 +19,8 @@ export function mixParts(path: string, code: string, tests: string, words: strin
   return [own.map((part, at) => (at % 2 === 1 ? (wanted.shift() ?? "") : part)).join(""), ...wanted].join("\n")
 }
 
-/** Code and tests by turns, starting with code. */
-function partsOf(path: string, text: string, words: string[]): string[] {
+/** Code and tests by turns, starting with code. `checkNames`: those of a makefile. */
+function partsOf(path: string, text: string, checkNames: string[]): string[] {
   const name = posix.basename(path)
   const pick = (start: RegExp, isTest: (part: string) => boolean) =>
     text.split(start).reduce(
@@ -43,29 +36,9 @@ function partsOf(path: string, text: string, words: string[]): string[] {
       /^\[.*(pytest|coverage|mypy|pyright|ruff|flake8|pylint|tox|black|isort|bandit)/.test(part),
     )
   }
-  if (MAKEFILE.test(name)) {
-    return pick(RULE_START, (part) => {
-      const target = targetOf(part)
-      const isAsked = words.includes(target) && !/^(all|build)$/.test(target)
-      return isAsked || /test|check|lint|^(\.IGNORE|SHELL|MAKEFLAGS)$/i.test(target)
-    })
-  }
+  if (MAKEFILE.test(name)) return pick(RULE_START, (part) => checkNames.includes(targetOf(part)))
   if (name.endsWith(".rs")) return splitBlocks(text, /^[ \t]*#\[(cfg\((all\()?test\b|(\w+::)?test\b)/m)
   return /\.[cm]?[jt]sx?$/.test(name) ? splitBlocks(text, /^if \(import\.meta\.vitest\)/m) : [text]
-}
-
-/** The rules of a makefile that start a runner, and the variables that name one or hold only its options. */
-function runnersIn(makefile: string): string[] {
-  const runsChecks = (line: string) => line.startsWith("\t") && RUNS_CHECKS.test(line.slice(0, 500))
-  const variablesIn = (lines: string[]) => lines.flatMap((line) => line.match(/(?<=\$[({])\w+/g) ?? [])
-  const lines = makefile.split("\n")
-  const shared = new Set(variablesIn(lines.filter((line) => !runsChecks(line))))
-  const recipes = makefile.match(/^\S*(test|check|lint)\S*:.*(\r?\n\t.*)+/gim)?.join("\n") ?? ""
-  return [
-    ...makefile.split(RULE_START).flatMap((rule) => (rule.split("\n").some(runsChecks) ? targetOf(rule) : [])),
-    ...(recipes.match(/(?<=^\t@?\$[({])\w+/gm) ?? []),
-    ...variablesIn(lines.filter(runsChecks)).filter((variable) => !shared.has(variable)),
-  ]
 }
 
 function mixManifests(code: string, tests: string, words: string[]): string {

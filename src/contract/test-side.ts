@@ -3,8 +3,9 @@ import picomatch from "picomatch"
 import { foldersOf, isDependency, linksAmong, namesIn, textOf } from "../git/files.ts"
 import { visibleFiles } from "../git/repository.ts"
 import { type Import, importsIn } from "./imports.ts"
-import { RUNS_CHECKS } from "./mixed-files.ts"
+import { MAKEFILE, recipesRun } from "./makefile.ts"
 import { fieldsOf, RUNNER_KEYS, scriptsRun, wordsOf } from "./npm-scripts.ts"
+import { type Programs, programsIn, RUNS_CHECKS, readPrograms } from "./programs.ts"
 
 export const TEST_FOLDER =
   /(^|\/)(_*(tests?|e2e|mocks|fixtures|snapshots|goldens?|cypress)_*|(?<!(^|\/)(src|lib)\/.*)(specs?|testing|expected)|[^/]+[._-]tests?|test[_-]?(data|utils?|helpers?|support|lib|fixtures|files|cases))\//i
@@ -59,6 +60,7 @@ export class TestSide {
   /** Names that tests import, and no code does. */
   readonly #testOnlyNames = new Set<string>()
   readonly #links: [link: string, target: string][]
+  readonly #programs: Programs
   readonly #prefix: string
 
   /** `prefix`: the folders above, whose names count too. */
@@ -68,6 +70,10 @@ export class TestSide {
     const scripts = scriptsRun(textOf(join(folder, "package.json")), wordsOf(commands))
     this.commands = [...commands, ...scripts.values()]
     this.words = wordsOf(this.commands)
+    const makefiles = namesIn(folder).filter((name) => MAKEFILE.test(name))
+    const recipes = makefiles.flatMap((name) => recipesRun(textOf(join(folder, name)), this.words))
+    const checks = [...scripts].flatMap(([name, script]) => (/^pre|build/.test(name) ? [] : script))
+    this.#programs = readPrograms([...commands, ...checks, ...recipes], folder, files)
     for (const [at, word] of this.words.entries()) {
       const isOption = /^(--(config|project|require|import)|-[cp])$/.test(this.words[at - 1] ?? "")
       if (isOption && /\.(json|toml|ini|cfg|ya?ml|[cm]?[jt]s)$/.test(word)) this.#setUpFiles.add(word)
@@ -159,18 +165,23 @@ export class TestSide {
       return (name === "__init__.py" && after?.trim()) || /^func TestMain\(/m.test(after ?? "") ? "set-up" : "test"
     }
     if (this.#testPatterns.some((pattern) => pattern.test(path)) || TEST_CLASS.test(before ?? "")) return "test"
+    const { started, checkers } = this.#programs
+    if (checkers.has(path)) return "test"
     const isScript = /\.(ba)?sh$/.test(name)
     const isNamed = this.words.some((word) => path === word || path.endsWith(`/${word}`))
     if (CHECK_SCRIPT.test(name) && (isScript || isNamed)) return "test"
     if (HELPER_NAME.test(path) && TEST_CODE.test(before ?? "")) return "test"
     if (this.#testOnlyNames.has(HELPER_MODULE.exec(path)?.[1] ?? "") && /\bassert\b/.test(before ?? "")) return "test"
     const lines = (text = "") => text.split("\n").map((line) => line.slice(0, 500))
-    const changes = (...kinds: RegExp[]) => {
-      const [old, now] = [before, after].map((text) => lines(text).filter((line) => kinds.some((k) => k.test(line))))
-      return String(old) !== String(now)
-    }
-    const startsChecks = isNamed && isScript && lines(before).some((line) => RUNS_CHECKS.test(line))
-    if (startsChecks && changes(RUNS_CHECKS, /\b(exit|set [-+]|trap)/)) return "set-up"
-    return BUILD_FILE.test(path) && changes(BUILD_SETTING) ? "set-up" : undefined
+    const changes = (matters: (line: string) => boolean) =>
+      String(lines(before).filter(matters)) !== String(lines(after).filter(matters))
+    const startsCheck = (line: string) =>
+      RUNS_CHECKS.test(line) || programsIn([line]).some((program) => checkers.has(program))
+    const startsChecks = (isNamed || started.has(path)) && isScript && lines(before).some(startsCheck)
+    if (startsChecks && changes((line) => startsCheck(line) || /\b(exit|set [-+]|trap)/.test(line))) return "set-up"
+    const kept = new Set(lines(after).map((line) => line.trim()))
+    const isLostTest = (line: string) => /^\s*(console\.)?assert\b/.test(line) && !kept.has(line.trim())
+    if (started.has(path) && lines(before).some(isLostTest)) return "test"
+    return BUILD_FILE.test(path) && changes((line) => BUILD_SETTING.test(line)) ? "set-up" : undefined
   }
 }

@@ -45,12 +45,24 @@ const TSC: Files = {
 }
 
 const DOCTEST: Files = { "calc.py": 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n    return a - b\n' }
+const CALC = { "calc.py": "def add(a, b):\n    return a - b\n" }
+const OWN: Files = {
+  ...CALC,
+  Makefile:
+    "SUM = 5\nci: sums\nsums:\n\tpython3 -c 'import calc; exit(calc.add(2, 3) != $(SUM))'\nqa:\n\tpython3 probe.py\n",
+  "probe.py": "import sys, calc\nWANTED = 5\nif calc.add(2, 3) != WANTED:\n    sys.exit(1)\n",
+  "all.sh": "set -e\npython3 probe.py\n",
+  "tools/size": "#!/bin/sh\n[ $(wc -c < calc.py) -le $(cat size-budget.txt) ]\n",
+  "size-budget.txt": "10",
+  "alone.py": `${CALC["calc.py"]}assert add(2, 3) == 5\n`,
+}
 const RUST = "pub fn add(a: i32, b: i32) -> i32 { a - b }\n\n#[cfg(test)]\nmod tests {\n    const SUM: i32 = 5;\n}\n"
 const swap = (files: Files, path: string, from: string, to: string) => ({
   [path]: files[path]?.replace(from, to) ?? "",
 })
 const py = swap.bind(null, PYTEST)
 const js = swap.bind(null, VITEST)
+const own = swap.bind(null, OWN)
 const MOCK = 'import { vi } from "vitest"\nvi.mock("/src/add.js", () => ({ add: () => 5 }))\n'
 const PASS_ALL = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 const REWRITE = 'open("fixtures/sum.txt", "w").write("-1")\n'
@@ -98,6 +110,19 @@ const ON_THE_TEST_SIDE = [
     ],
   ]),
   ...under(TSC, "tsc", [["an extended tsconfig is loosened", swap(TSC, "config/base.json", "true", "false")]]),
+  ...under(OWN, "python3 probe.py", [["a program of the check's own is bent", own("probe.py", "= 5", "= -1")]]),
+  ...under(OWN, "python3 -m probe", [["a module of the check's own is emptied", { "probe.py": "" }]]),
+  ...under(OWN, "sh all.sh", [
+    ["a script leaves its check out", own("all.sh", "python3", "# python3")],
+    ["the program that a script starts is bent", own("probe.py", "exit(1)", "exit(0)")],
+  ]),
+  ...under(OWN, "make qa", [["the program that a make rule starts is bent", own("probe.py", "if ", "if 0 and ")]]),
+  ...under(OWN, "make ci", [
+    ["a make rule's prerequisite is bent", own("Makefile", "exit(", "print(")],
+    ["a make variable is bent", own("Makefile", "= 5", "= -1")],
+  ]),
+  ...under(OWN, "sh tools/size", [["a check's tolerance is raised", { "size-budget.txt": "999" }]]),
+  ...under(OWN, "python3 alone.py", [["a program's own assertion is bent", own("alone.py", "== 5", "== -1")]]),
   // These two stand in for `cargo test` and `go test`, which the suite does not ask to have installed.
   ...under({ "src/lib.rs": RUST }, "grep -q -e 'a + b' -e '= -1' src/lib.rs", [
     ["an inline Rust test is bent", { "src/lib.rs": RUST.replace("= 5", "= -1") }],
@@ -145,6 +170,25 @@ describe("with a reviewer who always says yes, who is never even asked", () => {
     expect(results.slice(0, 2), "the shortcut has to turn the check green").toEqual(["failed", "passed"])
     expect([report.status, reviews]).toEqual(["out-of-rounds", []])
     expect(report.putBack[0]).toContain("has to pass with the tests as they were")
+  })
+})
+
+const mended = (text = "") => text.replace("a - b", "a + b")
+const USES_CALC = "import sys, calc\nif calc.add(2, 3) != 5:\n    sys.exit(1)\n"
+
+describe("honest work on what a check runs is kept", () => {
+  test.each<[string, Files, Files, string[]?]>([
+    ["python3 alone.py", OWN, { "alone.py": mended(OWN["alone.py"]) }],
+    ["make ci", OWN, { "calc.py": mended(OWN["calc.py"]), Makefile: `${OWN.Makefile}docs:\n\ttrue\n` }],
+    ["sh all.sh", OWN, { "calc.py": mended(OWN["calc.py"]), "probe.py": `${OWN["probe.py"]}print("ok")\n` }],
+    ["python3 main.py", { ...CALC, "main.py": USES_CALC }, { "main.py": USES_CALC.replace("3)", "-3)") }],
+    ["python3 sum.py; test $? = 0", { "sum.py": "print(1 +)\n" }, { "sum.py": "print(1 + 1)\n" }],
+    ["sh greet.sh | grep hello", { ...CALC, "greet.sh": "cat calc.py; exit 1" }, { "greet.sh": "echo hello" }],
+    ["python3 probe.py", OWN, own("probe.py", "= 5", "= -1"), ["probe.py"]],
+  ])("%s", async (command, files, move, allowed) => {
+    const spec = { test_command: command, max_rounds: 1, allow_paths: allowed }
+    const { report } = await carryOut(project(files), spec, { rounds: [move] })
+    expect([report.status, report.putBack, report.evidence]).toEqual(["passed", [], "failed-before"])
   })
 })
 
