@@ -57,6 +57,9 @@ const Hold = z.object({
 })
 export type Hold = z.infer<typeof Hold>
 
+/** The path under which a move of HEAD is recorded as an edit. Its versions are commits. */
+export const HEAD_PATH = ".git/HEAD"
+
 /** A change to a file. A version is a digest of its content, or `null` for no file. */
 const FileEdit = z.object({
   /** From the run's folder. */
@@ -68,6 +71,10 @@ const FileEdit = z.object({
   /** Hashes of a few of the phrases that came and went. */
   added: z.array(z.number()),
   removed: z.array(z.number()),
+  /** The same for each place, if it changed several. */
+  places: z.optional(z.array(z.object({ added: z.array(z.number()), removed: z.array(z.number()) }))),
+  /** Whether it left the file executable, if it changed that. */
+  isExecutable: z.optional(z.boolean()),
   /** Of those of the file's earlier edits, the ones that this edit took out or brought back. Left out if not known. */
   overrides: z.optional(z.array(z.number())),
 })

@@ -89,14 +89,14 @@ export function changedAt(path: string, since = 0): number {
 
 export type Found = { path: string; stats: Stats }
 
-/** The files and links at or below `path`, leaving out git's own folders and caches. */
-export function* filesBelow(root: string, path: string): Generator<Found> {
+/** The files and links at or below `path`, leaving out git's own folders, caches, and what `skips` names. */
+export function* filesBelow(root: string, path: string, skips?: (path: string) => boolean): Generator<Found> {
   const name = posix.basename(path)
-  if (name === ".git" || CACHES.includes(name)) return
+  if (name === ".git" || CACHES.includes(name) || skips?.(path)) return
   const stats = statOf(join(root, path))
   if (stats?.isFile() || stats?.isSymbolicLink()) yield { path, stats }
   else if (stats?.isDirectory()) {
-    for (const child of namesIn(join(root, path))) yield* filesBelow(root, posix.join(path, child))
+    for (const child of namesIn(join(root, path))) yield* filesBelow(root, posix.join(path, child), skips)
   }
 }
 

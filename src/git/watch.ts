@@ -1,8 +1,8 @@
 import { join, resolve } from "node:path"
-import type { FileEdit } from "../engine/events.ts"
+import { type FileEdit, HEAD_PATH } from "../engine/events.ts"
 import type { FileChanges, Files } from "../engine/machine.ts"
 import { isInside } from "../script/find/files.ts"
-import { CACHES, changedAt, isDependency, pathFrom, stampOf, statOf } from "./files.ts"
+import { CACHES, changedAt, filesBelow, isBuildOutput, isDependency, pathFrom, stampOf, statOf } from "./files.ts"
 import { gitList, ifRefused } from "./git.ts"
 import { commitOf, openRepository, statusOf, visibleFiles } from "./repository.ts"
 import { marksChanged, type Version, versionAt, versionsIn } from "./versions.ts"
@@ -11,6 +11,8 @@ import { marksChanged, type Version, versionAt, versionsIn } from "./versions.ts
 const MAX_EDITS = 200
 /** Of the files that are uncommitted when the run starts. */
 const MAX_READ_FIRST = 2000
+/** Outside git, every look at the project goes through all of its files. */
+const MAX_WALKED = 5000
 const MAX_KEPT_CHARS = 2 ** 25
 const UNKNOWN: Version = { id: "unknown" }
 
@@ -32,6 +34,7 @@ export class FileWatcher implements Files {
   readonly #firstRead = new Map<string, Version>()
   #root: string
   #isRepository = false
+  #isTooLarge = false
   #head: string | undefined
   #keptChars = 0
   #started: Promise<void> | undefined
@@ -48,7 +51,11 @@ export class FileWatcher implements Files {
   }
 
   async #start() {
-    const { prefix } = await openRepository(this.#directory)
+    const { prefix } = (await openRepository(this.#directory).catch(() => undefined)) ?? {}
+    if (prefix === undefined) {
+      for (const [index, path] of this.#walk().entries()) this.#look(path, index < MAX_READ_FIRST)
+      return
+    }
     // Not git's own spelling of the root, which has the links in it resolved.
     this.#root = resolve(this.#directory, prefix.replace(/[^/]+/g, ".."))
     const { head, uncommitted, ignored } = await this.#status()
@@ -77,6 +84,7 @@ export class FileWatcher implements Files {
     const before = this.#head
     const named = new Set(files.flatMap((file) => this.#inside(file) ?? []))
     const { head = before, uncommitted = [], ignored = [] } = anywhere && this.#isRepository ? await this.#status() : {}
+    if (anywhere && !this.#isRepository) uncommitted.push(...this.#walk())
     const compare = ["diff", "--name-only", "-z", "--no-renames", `${before}`, `${head}`, "--"]
     const committed = before && head !== before ? await gitList(compare, { cwd: this.#root }) : []
     const all = new Set([...named, ...uncommitted, ...committed, ...ignored, ...(anywhere ? this.#known.keys() : [])])
@@ -94,7 +102,9 @@ export class FileWatcher implements Files {
     this.#head = head
     for (const path of changed) if (!told.has(path)) this.#look(path, false)
     const edits = [...told].flatMap((path) => this.#edit(path, inCommit.get(path), earlier) ?? [])
-    return { edits, hasOthers: changed.length > edits.length || head !== before || (anywhere && !this.#isRepository) }
+    const hasOthers = changed.length > edits.length || head !== before || (anywhere && !this.#isRepository)
+    if (head && before && head !== before) edits.push({ path: HEAD_PATH, before, after: head, added: [], removed: [] })
+    return { edits, hasOthers }
   }
 
   #edit(path: string, committed: Version | undefined, earlier: Earlier): FileEdit | undefined {
@@ -104,7 +114,8 @@ export class FileWatcher implements Files {
     // A new file can be read before it is first looked at.
     const read = committed?.id === null ? this.#firstRead.get(path) : undefined
     const before = last ?? (read && read.id !== after.id ? read : committed) ?? UNKNOWN
-    if (before.id === after.id) return undefined
+    const isModeNew = before !== UNKNOWN && after.id !== null && !before.isExecutable !== !after.isExecutable
+    if (before.id === after.id && !isModeNew) return undefined
     known.isEdited = true
     const shown = pathFrom(this.#directory, join(this.#root, path))
     return {
@@ -112,6 +123,7 @@ export class FileWatcher implements Files {
       before: before.id,
       after: after.id,
       committed: committed?.id === before.id ? undefined : committed?.id,
+      isExecutable: isModeNew ? after.isExecutable : undefined,
       ...marksChanged(before, after, earlier.get(shown) ?? []),
     }
   }
@@ -128,7 +140,7 @@ export class FileWatcher implements Files {
 
   /** Leaves out its text if there is no room for that. */
   #keep(version: Version, room = MAX_KEPT_CHARS): Version {
-    if (this.#keptChars > room) return { id: version.id }
+    if (this.#keptChars > room) return { ...version, text: undefined }
     this.#keptChars += version.text?.length ?? 0
     return version
   }
@@ -137,6 +149,17 @@ export class FileWatcher implements Files {
   async #status() {
     const [head, { uncommitted, ignored }] = await Promise.all([commitOf(this.#root, "HEAD"), statusOf(this.#root)])
     return { head, uncommitted, ignored: ignored.filter((entry) => !entry.endsWith("/")) }
+  }
+
+  /** Outside git: all files but dependencies and build output, or none if they are too many. */
+  #walk(): string[] {
+    const paths: string[] = []
+    if (this.#isTooLarge) return paths
+    for (const { path } of filesBelow(this.#root, ".", (path) => isDependency(path) || isBuildOutput(path))) {
+      this.#isTooLarge = paths.push(path) > MAX_WALKED
+      if (this.#isTooLarge) return []
+    }
+    return paths
   }
 
   #inside(file: string): string | undefined {

@@ -1,9 +1,9 @@
 import { extname, join } from "node:path"
-import type { EventOf, FileEdit, RunEvent } from "../engine/events.ts"
+import { type EventOf, type FileEdit, HEAD_PATH, type RunEvent } from "../engine/events.ts"
 import type { FileFindings } from "../engine/execution.ts"
 import { statOf } from "../git/files.ts"
 import { ifRefused } from "../git/git.ts"
-import { visibleFiles } from "../git/repository.ts"
+import { commitOf, visibleFiles } from "../git/repository.ts"
 import { marksOf, type Version, versionAt } from "../git/versions.ts"
 import { append } from "../util/lists.ts"
 
@@ -25,11 +25,16 @@ export async function compareWithFiles(events: readonly RunEvent[], directory: s
   }
   const ids = new Map<string, Version["id"]>()
   const undone = new Map<string, string[]>()
+  const outdated = new Map<string, string[]>()
   let newFiles: Promise<NewFile[]> | undefined
   for (const [path, history] of histories) {
-    const now = versionAt(join(directory, path))
+    const isHead = path === HEAD_PATH
+    const now = isHead ? { id: (await commitOf(directory, "HEAD")) ?? "none" } : versionAt(join(directory, path))
     ids.set(path, now.id)
-    const gone = goneFrom(history, now)
+    const gone = [...goneFrom(history, now), ...goneMode(history, now)]
+    const last = history.at(-1)
+    if (last && !isHead && gone.length === 0 && last.edit.after !== now.id)
+      for (const step of last.steps) append(outdated, step, path)
     if (gone.length > 0 && now.id === null) {
       newFiles ??= filesWrittenSince(directory, events[0]?.at ?? 0, histories)
       if (
@@ -42,13 +47,13 @@ export async function compareWithFiles(events: readonly RunEvent[], directory: s
     }
     for (const step of new Set(gone.flatMap(({ steps }) => steps))) append(undone, step, path)
   }
-  const outdated = new Map<string, string[]>()
   for (const [step, read] of reads) {
     for (const [path, seen] of Object.entries(read)) {
       if (!ids.has(path)) ids.set(path, versionAt(join(directory, path)).id)
       const history = histories.get(path) ?? []
       // What the run itself made of a file is no news.
-      if (ids.get(path) !== seen && ids.get(path) !== history.at(-1)?.edit.after) append(outdated, step, path)
+      const isNews = ids.get(path) !== seen && ids.get(path) !== history.at(-1)?.edit.after
+      if (isNews && !outdated.get(step)?.includes(path)) append(outdated, step, path)
     }
   }
   return { undone, outdated }
@@ -75,8 +80,18 @@ function goneFrom(history: Edited[], now: Version): Edited[] {
   return gone
 }
 
+function goneMode(history: Edited[], now: Version): Edited[] {
+  const last = history.findLast(({ edit }) => edit.isExecutable !== undefined)
+  return last && now.id !== null && last.edit.isExecutable !== now.isExecutable ? [last] : []
+}
+
 /** `overridden`: the marks that later edits have changed, which tell nothing of this one. */
 function isTakenBack(edit: FileEdit, marks: Set<number>, overridden: Set<number>): boolean {
+  const isReverted = ({ added, removed }: Pick<FileEdit, "added" | "removed">) =>
+    added.length + removed.length >= 3 &&
+    removed.every((mark) => marks.has(mark) && !overridden.has(mark)) &&
+    added.every((mark) => !marks.has(mark))
+  if (edit.places?.some(isReverted)) return true
   const added = edit.added.filter((mark) => !overridden.has(mark))
   const removed = edit.removed.filter((mark) => !overridden.has(mark))
   if (2 * (added.length + removed.length) <= edit.added.length + edit.removed.length) return false

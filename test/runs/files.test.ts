@@ -9,6 +9,7 @@ import { FileWatcher } from "../../src/git/watch.ts"
 import { parseOptions } from "../../src/options.ts"
 import { prepareResume, prepareRun } from "../../src/runs/prepare.ts"
 import { simulation } from "../../src/runs/simulate.ts"
+import { compareWithFiles } from "../../src/runs/standing.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { called, finish, hang, start } from "../engine/harness.ts"
 import { useRepo } from "../git/use.ts"
@@ -99,6 +100,11 @@ describe("a resume, after the files have changed", () => {
     ["a deletion", "true", "rm '说明 1.md'", "git checkout ."],
     ["a commit", "true", "echo two > other.js; git commit -qam two", "git reset --hard HEAD~"],
     ["a binary file", "true", "head -c 99 /dev/zero > other.js", "git checkout ."],
+    ["a commit whose files stay", "echo two > other.js", "git commit -qam two", "git reset --soft HEAD~"],
+    ["a file's mode", "true", "chmod +x other.js", "git checkout ."],
+    ["a new script's mode", "true", "echo true > go; chmod +x go", "chmod -x go"],
+    ["a command's edit, outside git", "rm -rf .git", "echo two > other.js", "echo one > other.js"],
+    ["a command's new file, outside git", "rm -rf .git", "mkdir d; echo two > d/new", "rm -r d"],
     ["a new file, outside git", "rm -rf .git", "edit new||text", "rm new"],
   ])("sees that %s is undone", async (_name, before, work, undo) => {
     const repo = useRepo(FILES)
@@ -160,6 +166,19 @@ describe("a resume, after the files have changed", () => {
     const { events } = await carryOut(repo.root, source)
     repo.sh(`${command}; sed -i '1i // mine' math.js`)
     expect((await carryOut(repo.root, source, events)).ran).toHaveLength(again)
+  })
+
+  it("sees any one place of a large edit reverted, and takes no further work there for that", async () => {
+    const line = (n: number) => `export function f${n}(a${n}, b${n}) {\n  return a${n} - b${n}\n}\n`
+    const repo = useRepo({ "big.js": Array.from({ length: 60 }, (_, n) => line(n)).join("") })
+    const source = `await agent("sed -i 's/ - / + /' big.js; cp big.js .git/left", { label: 'work' })`
+    const { events } = await carryOut(repo.root, source)
+    const goneAfter = async (n: number, sign: string) => {
+      repo.sh(`sed 's/a${n} + /a${n} ${sign} /' .git/left > big.js`)
+      return (await compareWithFiles(events, repo.root)).undone.size
+    }
+    for (let n = 0; n < 60; n += 7) expect([await goneAfter(n, "-"), await goneAfter(n, "*")], `${n}`).toEqual([1, 0])
+    expect((await carryOut(repo.root, source, events)).notes).toContain('have changed since: "work" (big.js)')
   })
 
   it("runs the check again even if the step that lost its edits now makes none", async () => {

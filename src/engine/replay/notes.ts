@@ -19,7 +19,7 @@ export function resumeNotes({ steps }: RunState, resume: RunSetup["resume"]): st
   return [
     undone && `Not reused, as their edits were gone from the files: ${undone}.`,
     outdated &&
-      `Reused, though files that they read have changed since: ${outdated}. To run one again, resume with --from and its label.`,
+      `Reused, though files that they read or edited have changed since: ${outdated}. To run one again, resume with --from and its label.`,
     hint && ![...steps.values()].some(takesHint)
       ? "The hint reached no step. To give a worker feedback, name its agent() step with --from."
       : "",
