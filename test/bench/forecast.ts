@@ -63,6 +63,14 @@ const SHAPES: Record<string, Shape> = {
     steps: 400,
     job: (random, n) => inFour((2000 + 20 * n) * logNormal(random, 0.2)),
   },
+  "In folders of 50, each from 1 to 6 times as dear": {
+    steps: 400,
+    job: (random, n) => inFour((1 + 5 * seeded(Math.floor(n / 50))()) * logNormal(random, 0.3)),
+  },
+  "Five tasks in turn, from 1 to 5 times as dear": {
+    steps: 400,
+    job: (random, n) => inFour((1 + (n % 5)) * logNormal(random, 0.3)),
+  },
 }
 
 /** The engine's slots and cost check, with nobody to ask. It leaves out the script, whose sandbox would take most of the time. */

@@ -10,6 +10,9 @@ const LOOP = "for (const n of args.keys()) await agent(String(n))"
 const POOL =
   "const todo = [...args.keys()]; await mapParallel([1, 2, 3, 4], async () => { while (todo.length) await agent(String(todo.shift())) })"
 
+/** Under a limit, steps start in their own order. */
+const IN_ORDER = { limits: { outputTokens: 1e9 } }
+
 describe("on default settings", () => {
   it("a fan-out of $300 is stopped after its first wave if nobody is there, and a resume alone spends nothing", async () => {
     const jobs = jobsOf(400, 0.25, 0.5)
@@ -26,7 +29,7 @@ describe("on default settings", () => {
 
   it("the forecast waits for the whole wave, of which the cheapest finish first", async () => {
     const jobs = jobsOf(160, 0.1).map((job, n) => (n % 4 === 0 ? { requests: [0.5, 0.5, 0.7] } : job))
-    const { asked, run } = await finishDear(jobs, { answer: () => "Stop" })
+    const { asked, run } = await finishDear(jobs, { answer: () => "Stop", options: IN_ORDER })
     expect(figure(asked[0], "Forecast")).toBeCloseTo(80)
     expect(problemsOf(run)).toMatch(/^Stopped by the user/)
   })
@@ -112,6 +115,11 @@ describe("a list that is sorted by size", () => {
     expect(Math.abs(figure(asked[0], "Forecast") / 297.75 - 1)).toBeLessThan(0.1)
   })
 
+  it("is forecast from all over the list where no size shows its cost", async () => {
+    const { asked } = await finishDear(jobs.map(({ requests }) => ({ requests })))
+    expect(Math.abs(figure(asked[0], "Forecast") / 297.75 - 1)).toBeLessThan(0.1)
+  })
+
   it("keeps the order of its results", async () => {
     const script = over("agent(String(n).padEnd(size)).then(() => n)")
     const { state, run } = await finishDear(jobs, { script, answer: goOn })
@@ -128,7 +136,7 @@ describe("a list that is sorted by size", () => {
 })
 
 describe("a rough forecast", () => {
-  const options = { concurrency: 4 }
+  const options = { concurrency: 4, ...IN_ORDER }
 
   it("gets more waves while they cost less than askAbove, and comes with a range", async () => {
     const jobs = jobsOf(400).map((_, n) => ({ requests: [n % 3 ? 0.5 : 1.25] }))

@@ -9,8 +9,12 @@ const SEARCHED_CHARS = 1000
 const MAX_NAMED = 20
 /** Twice, since Chinese puts no spaces around a path. */
 const WORDS = [/[\p{L}\p{N}_./@-]+/gu, /[\w./@-]+/g]
-/** A fan-out is left in its order unless it has this many waves, and the first differs from the whole by both of these. */
-const SPREAD_FROM = { waves: 4, times: 1.5, chars: 500 }
+/** A fan-out is left in its order unless it has this many waves, and this many steps. */
+const SPREAD_FROM = { waves: 4, steps: 32 }
+/** Sizes within about 10% count as one. Below a few hundred characters, the size tells nothing. */
+const classOf = (size: number) => Math.round(10 * Math.log(size + 500))
+/** Its multiples fall evenly in any range, and in step with no pattern that a list may have. */
+const GOLDEN_RATIO = 0.618034
 
 export type Task = Pick<AgentStep, "text" | "attached" | "options">
 
@@ -26,13 +30,11 @@ export function sizeOf({ text, attached = [], options }: Task, sizeOfFile: (path
   return sum([text.length, ...attached.map((block) => block.length), ...files])
 }
 
-/** The steps in the order in which to start them. A first wave that is unlike the rest gives way to one of all sizes. */
+/** The steps in the order in which to start them: first a wave of all sizes and from all over the list, which may be sorted by cost. */
 export function spreadFirstWave<T extends { size: number }>(steps: T[], width: number): T[] {
-  if (width < 2 || steps.length < SPREAD_FROM.waves * width) return steps
-  const means = [steps.slice(0, width), steps].map((some) => sum(some.map(({ size }) => size)) / some.length)
-  const [low, high] = [Math.min(...means), Math.max(...means)]
-  if (high < SPREAD_FROM.times * low || high - low < SPREAD_FROM.chars) return steps
-  const sorted = steps.toSorted((a, b) => a.size - b.size)
-  const wave = new Set(Array.from({ length: width }, (_, n) => sorted[Math.floor(((n + 0.5) * steps.length) / width)]))
+  if (width < 2 || steps.length < Math.max(SPREAD_FROM.waves * width, SPREAD_FROM.steps)) return steps
+  const sorted = steps.toSorted((a, b) => classOf(a.size) - classOf(b.size))
+  const placeOf = (n: number) => Math.floor(((n + ((0.5 + n * GOLDEN_RATIO) % 1)) * steps.length) / width)
+  const wave = new Set(Array.from({ length: width }, (_, n) => sorted[placeOf(n)]))
   return [...steps.filter((step) => wave.has(step)), ...steps.filter((step) => !wave.has(step))]
 }
