@@ -5,6 +5,7 @@ import { join } from "node:path"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
 import { writeFiles } from "../bed/host/home.ts"
+import { registryAccess } from "../bed/host/npm.ts"
 import { CHECKOUT, HOSTS, outcomeOf } from "../bed/index.ts"
 import { dealt, useBed } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
@@ -14,7 +15,6 @@ const root = mkdtempSync(join(tmpdir(), "package-"))
 const repository = join(root, "repository")
 const sources = { tarball: "", git: `git+file://${repository}` }
 const installed = (source: keyof typeof sources) => join(root, source, "node_modules", NAME)
-let npmConfig: NodeJS.ProcessEnv
 
 async function output(cwd: string, command: string, ...args: string[]): Promise<string> {
   return (await promisify(execFile)(command, args, { cwd })).stdout.trim()
@@ -39,23 +39,12 @@ beforeAll(async () => {
     writeFiles(root, { [`${name}/package.json`]: "{}" })
     await output(join(root, name), "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source)
   }
-  // OpenCode's own installer needs the dependencies too, so these tests let it reach npm's registry, and only that.
-  const { cache, registry } = JSON.parse(await output(root, "npm", "config", "list", "--json"))
-  npmConfig = {
-    npm_config_cache: cache,
-    npm_config_registry: registry,
-    npm_config_offline: "false",
-    npm_config_prefer_offline: "true",
-    npm_config_audit: "false",
-    NO_PROXY: `127.0.0.1,${new URL(registry).hostname}`,
-    NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
-  }
 })
 afterAll(() => rmSync(root, { recursive: true, force: true }))
 
 describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (version) => {
   const bed = useBed(version)
-  beforeAll(() => void Object.assign(bed.env, npmConfig))
+  beforeAll(() => void Object.assign(bed.env, registryAccess()))
   // With OpenCode's snapshots on, as a user has them.
   const sample = { files: SAMPLE_FILES, model: { worker: sampleWorker }, config: { snapshot: true } }
   const byNpm = [
