@@ -46,9 +46,15 @@ export async function goOn(store: RunStore, held: RunState): Promise<string> {
 async function ask(store: RunStore, run: RunState, request: RunRequest, isDone: (state: RunState) => boolean) {
   const { runId } = run.start
   sendRequest(store.folder(runId), request)
-  for (const deadline = Date.now() + ANSWER_MS; Date.now() < deadline; await sleep(POLL_MS / 2)) {
-    const { state } = store.read(runId)
-    if (state.status !== "running" || isDone(state)) return state
+  let state = run
+  const unfollow = store.follow(runId, (latest) => {
+    state = latest
+  })
+  try {
+    for (const deadline = Date.now() + ANSWER_MS; Date.now() < deadline; await sleep(POLL_MS / 4))
+      if (state.status !== "running" || isDone(state)) return state
+  } finally {
+    unfollow()
   }
   throw new UserError(`Run ${runId} does not answer. Look at its process, ${ownerOf(store.folder(runId))}.`)
 }

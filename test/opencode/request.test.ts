@@ -22,6 +22,8 @@ describe("a command", () => {
     ["audit 查一遍，--max-cost 1", { script: "audit", args: "查一遍，", maxCost: 1 }],
     ["audit lib/ —max-cost 1 --maxSteps=2", { script: "audit", args: "lib/", maxCost: 1, maxSteps: 2 }],
     ["audit git log --max-count 3", { script: "audit", args: "git log --max-count 3" }],
+    ["goal charge shipping on orders under $5", { script: "goal", args: "charge shipping on orders under $5" }],
+    ['goal cap the fee, "at most $5"', { script: "goal", args: 'cap the fee, "at most $5"' }],
     ["stop --help", {}],
     ["save todos --dry-run", {}],
     ["goal pause", { pause: "goal" }],
@@ -52,6 +54,9 @@ describe("a command", () => {
     ["audit lib/ --max-cots 1", "Did you mean --max-cost?"],
     ["audit --max-step=3 lib/", "Did you mean --max-steps?"],
     ["audit --max-cost --background", "Give a number above 0"],
+    ["goal handle empty carts, at most $1", "write --max-cost 1 in place"],
+    ["goal handle empty carts for no more than 2.5 dollars.", "write --max-cost 2.5 in place"],
+    ["goal 处理空购物车，最多花 3 美元", "write --max-cost 3 in place"],
   ])("is refused if it is /workflow %s", (line, why) => expect(() => parseCommand(line, undefined, known)).toThrow(why))
 
   it("runs a workflow that is called show", () => {

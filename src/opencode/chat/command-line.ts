@@ -28,6 +28,9 @@ const QUOTED = /"(?:[^"\\]|\\.)*"|(?<!\S)'[^']*'|`[^`]*`|“[^”]*”/.source
 const FLAG = /(?:^|\s|(?<=\P{ASCII}))(?:--|[—–]+)/u.source
 /** A limit counts wherever it stands, unless it is in quotes. */
 const LIMIT = new RegExp(`${QUOTED}|${FLAG}(max[-_]?[a-z]+|budget)(?:[=\\s]\\s*((?!--)\\S+)|(?!\\S))`, "giu")
+/** No model reads a typed command, so as part of a goal these last words would leave the run with no limit. */
+const LIMIT_IN_WORDS =
+  /(?:(?:[,;.(，；。（]\s*|\b(?:for|spend(?:ing)?) )(?:at most|(?:no |don't spend )more than|max(?:imum)?|up to|under|budget:?)|最多花?费?|预算)\s*(?:\$(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?(?:dollars?|usd|美元))[.。)）]?$/i
 const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|“([^”]*)”|(\S+))\s*/
 
 /** Throws for a slip of the finger, since as args it would leave the run with no limit. */
@@ -116,6 +119,12 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   if (/^--?[a-z]/.test(first ?? "")) {
     const all = [...Object.keys(SWITCHES), "--model", "--wait", ...Object.keys(LIMITS)]
     throw new UserError(`/workflow has no flag ${first}. Its flags are ${all.join(", ")}.`)
+  }
+  const said = stemOf(first ?? "") === GOAL && flags.maxCost === undefined && LIMIT_IN_WORDS.exec(line.rest)
+  if (said) {
+    throw new UserError(
+      `To limit what the run may spend, write --max-cost ${said[1] ?? said[2]} in place of those words. If they belong to the goal, put them in quotes.`,
+    )
   }
   return { ...flags, script: first, args: line.rest || undefined }
 }

@@ -34,8 +34,8 @@ export async function withOwnRun(request: Request, chat: Chat): Promise<Request>
   const action = (Object.keys(PREFERRED) as (keyof typeof PREFERRED)[]).find((each) => request[each])
   if (!action) return request
   const store = new RunStore(chat.directory)
-  const own = await ownRuns(store, chat, runOf(request[action] ?? "", action === "save" ? undefined : request.script))
-  const run = PREFERRED[action].map((test) => own.find(test)).find(Boolean) ?? own[0]
+  const name = runOf(request[action] ?? "", action === "save" ? undefined : request.script)
+  const run = await ownRun(store, chat, name, [...PREFERRED[action], () => true])
   if (!run) return request
   if ((action === "stop" || action === "pause") && !isRunning(run)) {
     const other = store.recent().find(({ runId }) => ownerOf(store.folder(runId)))?.runId
@@ -47,12 +47,12 @@ export async function withOwnRun(request: Request, chat: Chat): Promise<Request>
 
 /** The one-off script that this chat has run under that name. Reports show the name, so people and models use it. */
 export async function ownOneOff(name: string, chat: Chat): Promise<OneOff | undefined> {
-  const start = (await ownRuns(new RunStore(chat.directory), chat, runOf(name))).find(isOneOff)?.start
+  const start = (await ownRun(new RunStore(chat.directory), chat, runOf(name), [isOneOff]))?.start
   return start?.oneOff === undefined ? undefined : storedOneOff(start.oneOff, start.sources[0]?.path ?? "")
 }
 
-/** Those that the chat was the last to start or resume, newest first. */
-async function ownRuns(store: RunStore, { chatId }: Chat, name: string | undefined): Promise<RunState[]> {
+/** Of those that the chat was the last to start or resume, the newest that passes the first test that any passes. */
+async function ownRun(store: RunStore, { chatId }: Chat, name: string | undefined, tests: Test[]) {
   const names = name === undefined ? undefined : [name, stemOf(name)].map(foldName)
   const own: RunState[] = []
   for (const { runId } of chatId ? store.recent().slice(0, RECENT_RUNS) : []) {
@@ -60,10 +60,12 @@ async function ownRuns(store: RunStore, { chatId }: Chat, name: string | undefin
     await setImmediate()
     try {
       const { state } = store.read(runId)
-      if (state.start.chatId === chatId) own.push(state)
+      if (state.start.chatId !== chatId) continue
+      if (tests[0]?.(state)) return state
+      own.push(state)
     } catch {
       // A damaged run must not keep the chat from its others.
     }
   }
-  return own
+  return tests.map((test) => own.find(test)).find(Boolean)
 }
