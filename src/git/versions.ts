@@ -11,6 +11,8 @@ const MAX_TEXT_BYTES = 2 ** 18
 const MAX_MARKS = 8
 const MAX_PLACES = 200
 const MARKS_OF_PLACE = 3
+/** Enough tokens to tell apart the places at which the same change was made. */
+const PASSAGE_TOKENS = 12
 /** Words and operators. What is left out is what formatters add and remove. */
 const TOKEN = /[\p{L}\p{N}_]+|[^\s\p{L}\p{N}_'"`,;(){}]/gu
 
@@ -67,8 +69,8 @@ export async function versionsIn(root: string, commit: string | undefined, paths
   return versions
 }
 
-/** The hashes of a text's tokens, and of each run of three of them, in order. */
-function hashesOf(text: string): { words: number[]; phrases: number[] } {
+/** The hashes of a text's tokens, of each run of three, and of the longer passage that ends at each, in order. */
+function hashesOf(text: string): { words: number[]; phrases: number[]; passages: number[] } {
   const [words, phrases]: [number[], number[]] = [[], []]
   let [first, second] = [0, 0]
   for (const token of text.match(TOKEN) ?? []) {
@@ -80,26 +82,71 @@ function hashesOf(text: string): { words: number[]; phrases: number[] } {
     first = second
     second = third
   }
-  return { words, phrases }
+  // The text's start and end count as tokens, so that what is added there changes a passage too.
+  const passages = Array.from({ length: words.length + 2 }, (_, end) => {
+    let hash = 0
+    for (let at = end - PASSAGE_TOKENS + 1; at <= end; at++) hash = Math.imul(hash ^ (words[at] ?? 1), 0x9e3779b1)
+    return hash >>> 2
+  })
+  return { words, phrases, passages }
 }
 
-const setOf = ({ words, phrases }: ReturnType<typeof hashesOf>) => new Set(words.concat(phrases))
+type Hashes = ReturnType<typeof hashesOf>
+type Place = NonNullable<FileEdit["places"]>[number]
 
-/** What a text is known by. Its marks outlast reformatting, and edits nearby. */
+const setOf = ({ words, phrases, passages }: Hashes) => new Set(words.concat(phrases, passages))
+
+/** What a text is known by. Its marks outlast reformatting, and the short ones outlast edits nearby. */
 export const marksOf = (text: string): Set<number> => setOf(hashesOf(text))
 
-/** The first few of each run of phrases that `others` lacks, by the shared phrase that comes before the run. */
-function runsOf(phrases: number[], others: Set<number>): Map<string, number[]> {
+/** The positions of each run of marks that `others` lacks, by the shared mark that comes before the run. */
+function runsOf(marks: number[], others: Set<number>): Map<string, number[]> {
   const runs = new Map<string, number[]>()
   const counts = new Map<number, number>()
   let key = ""
-  for (const phrase of phrases) {
-    if (others.has(phrase)) {
-      counts.set(phrase, (counts.get(phrase) ?? 0) + 1)
-      key = `${phrase} ${counts.get(phrase)}`
-    } else if ((runs.get(key)?.length ?? 0) < MARKS_OF_PLACE) append(runs, key, phrase)
+  for (const [at, mark] of marks.entries()) {
+    if (others.has(mark)) {
+      counts.set(mark, (counts.get(mark) ?? 0) + 1)
+      key = `${mark} ${counts.get(mark)}`
+    } else append(runs, key, at)
   }
   return runs
+}
+
+/** The first, the middle and the last. */
+const spreadOf = (marks: number[]) => [
+  ...new Set([0, marks.length >> 1, marks.length - 1].flatMap((at) => marks[at] ?? [])),
+]
+
+/** Each place that changed, by phrases, which part changes that are close, and by passages, which part those that are alike. */
+function placesOf(from: Hashes, to: Hashes, old: Set<number>, now: Set<number>): Place[] {
+  const counts = new Map<number, number>()
+  for (const mark of to.phrases.concat(to.passages)) counts.set(mark, (counts.get(mark) ?? 0) + 1)
+  const isOwn = (mark: number) => counts.get(mark) === 1 && !old.has(mark)
+  const pick = (marks: number[], run: number[]) => run.flatMap((at) => marks[at] ?? [])
+  const runsIn = (kind: keyof Hashes) => {
+    const brought = runsOf(to[kind], old)
+    return [...runsOf(from[kind], now)].map(([key, run]) => ({
+      lost: pick(from[kind], run),
+      run: brought.get(key) ?? [],
+    }))
+  }
+  const wide = runsIn("passages").map(({ lost, run }) => {
+    // New text that is only moved loses its passages, but keeps its phrases.
+    const phrases = pick(
+      to.phrases,
+      run.map((at) => at - 2),
+    )
+    const added = [phrases, pick(to.passages, run)].flatMap((marks) => spreadOf(marks.filter(isOwn)))
+    return { added, removed: spreadOf(lost) }
+  })
+  const narrow = runsIn("phrases")
+    .map(({ lost, run }) => ({
+      added: pick(to.phrases, run.slice(0, MARKS_OF_PLACE)),
+      removed: lost.slice(0, MARKS_OF_PLACE),
+    }))
+    .filter(({ added }) => added.every(isOwn))
+  return [...wide, ...narrow].slice(0, MAX_PLACES)
 }
 
 /** A fair sample of the marks that an edit brought in, and of those that it took out. */
@@ -111,17 +158,14 @@ export function marksChanged(
   if (before.text === undefined || after.text === undefined) return { added: [], removed: [] }
   const [from, to] = [hashesOf(before.text), hashesOf(after.text)]
   const [old, now] = [setOf(from), setOf(to)]
-  const brought = runsOf(to.phrases, old)
-  const places = [...runsOf(from.phrases, now)]
-    .slice(0, MAX_PLACES)
-    .map(([key, removed]) => ({ added: brought.get(key) ?? [], removed }))
-  const only = (marks: Set<number>, others: Set<number>) => [
-    ...Uint32Array.from([...marks].filter((mark) => !others.has(mark)))
+  const only = ({ words, phrases }: Hashes, others: Set<number>) => [
+    ...Uint32Array.from(new Set(words.concat(phrases).filter((mark) => !others.has(mark))))
       .sort()
       .subarray(0, MAX_MARKS),
   ]
   const samples = earlier.flatMap((edit) => [edit, ...(edit.places ?? [])])
   const watched = new Set(samples.flatMap(({ added, removed }) => [...added, ...removed]))
   const overrides = [...watched].filter((mark) => old.has(mark) !== now.has(mark))
-  return { added: only(now, old), removed: only(old, now), places: places.length > 1 ? places : undefined, overrides }
+  const places = before.id === null ? undefined : placesOf(from, to, old, now)
+  return { added: only(to, old), removed: only(from, now), places, overrides }
 }

@@ -4,15 +4,17 @@ import type { FileFindings } from "../engine/execution.ts"
 import { statOf } from "../git/files.ts"
 import { ifRefused } from "../git/git.ts"
 import { commitOf, visibleFiles } from "../git/repository.ts"
-import { marksOf, type Version, versionAt } from "../git/versions.ts"
+import { marksOf, type Version, versionAt, versionsIn } from "../git/versions.ts"
 import { append } from "../util/lists.ts"
 
-/** Among which a file that is missing is looked for. */
+/** Among which text that is missing is looked for. */
 const MAX_NEW_FILES = 2000
+/** With fewer, a text could be found in another file by chance. */
+const MIN_MOVED_MARKS = 4
 
 type Edited = EventOf<"file.edited">
 
-/** Holds what a run's steps wrote and read against the files as they are now. It reads no others, unless one is missing. */
+/** Holds what a run's steps wrote and read against the files as they are now. It reads no others, unless an edit is missing. */
 export async function compareWithFiles(events: readonly RunEvent[], directory: string): Promise<FileFindings> {
   const histories = new Map<string, Edited[]>()
   const reads = new Map<string, Record<string, string>>()
@@ -26,25 +28,25 @@ export async function compareWithFiles(events: readonly RunEvent[], directory: s
   const ids = new Map<string, Version["id"]>()
   const undone = new Map<string, string[]>()
   const outdated = new Map<string, string[]>()
+  const repeated = repeatedIn(histories)
   let newFiles: Promise<NewFile[]> | undefined
   for (const [path, history] of histories) {
     const isHead = path === HEAD_PATH
-    const now = isHead ? { id: (await commitOf(directory, "HEAD")) ?? "none" } : versionAt(join(directory, path))
+    const now: Version = isHead
+      ? { id: (await commitOf(directory, "HEAD")) ?? "none" }
+      : versionAt(join(directory, path))
     ids.set(path, now.id)
-    const gone = [...goneFrom(history, now), ...goneMode(history, now)]
+    let gone = goneFrom(history, now)
+    if (gone.length > 0 && now.text !== undefined) {
+      newFiles ??= filesWrittenSince(directory, events[0]?.at ?? 0, histories)
+      // A copy with another extension is more likely a backup or a patch.
+      const files = (await newFiles).filter(({ extension }) => extension === extname(path))
+      gone = notMoved(gone, now, files, repeated)
+    }
+    gone.push(...goneMode(history, now))
     const last = history.at(-1)
     if (last && !isHead && gone.length === 0 && last.edit.after !== now.id)
       for (const step of last.steps) append(outdated, step, path)
-    if (gone.length > 0 && now.id === null) {
-      newFiles ??= filesWrittenSince(directory, events[0]?.at ?? 0, histories)
-      if (
-        wasMoved(
-          gone.map(({ edit }) => edit),
-          await newFiles,
-        )
-      )
-        continue
-    }
     for (const step of new Set(gone.flatMap(({ steps }) => steps))) append(undone, step, path)
   }
   for (const [step, read] of reads) {
@@ -109,22 +111,43 @@ interface NewFile {
   extension: string
   id: Version["id"]
   marks: Set<number>
+  /** In the commit that the run started on. */
+  oldMarks: Set<number>
 }
 
 async function filesWrittenSince(directory: string, time: number, known: Map<string, unknown>): Promise<NewFile[]> {
   const paths = (await visibleFiles(directory).catch(ifRefused)) ?? []
-  const written = paths.filter((path) => !known.has(path) && (statOf(join(directory, path))?.ctimeMs ?? 0) > time)
-  return written.slice(0, MAX_NEW_FILES).map((path) => {
+  const written = paths
+    .filter((path) => !known.has(path) && (statOf(join(directory, path))?.ctimeMs ?? 0) > time)
+    .slice(0, MAX_NEW_FILES)
+  if (written.length === 0) return []
+  const old = await versionsIn(directory, await commitOf(directory, `HEAD@{${Math.floor(time / 1000)}}`), written)
+  return written.map((path) => {
     const { id, text = "" } = versionAt(join(directory, path))
-    return { extension: extname(path), id, marks: marksOf(text) }
+    return { extension: extname(path), id, marks: marksOf(text), oldMarks: marksOf(old.get(path)?.text ?? "") }
   })
 }
 
-/** A copy with another extension is more likely a backup or a patch. */
-function wasMoved(edits: FileEdit[], files: NewFile[]): boolean {
-  const { path = "", after } = edits.at(-1) ?? {}
-  const added = edits.flatMap((edit) => edit.added)
-  return files.some(
-    ({ extension, id, marks }) => extension === extname(path) && (id === after || share(added, marks) >= 0.75),
-  )
+/** The marks that the run brought to several files, such as a licence header's. */
+function repeatedIn(histories: Map<string, Edited[]>): Set<number> {
+  const [seen, repeated] = [new Set<number>(), new Set<number>()]
+  for (const history of histories.values())
+    for (const mark of new Set(history.flatMap(({ edit }) => edit.added))) (seen.has(mark) ? repeated : seen).add(mark)
+  return repeated
+}
+
+/** Of one file's missing edits, those whose text has not gone to one of `files`. */
+function notMoved(gone: Edited[], now: Version, files: NewFile[], repeated: Set<number>): Edited[] {
+  const hasGained = (lost: number[]) => (file: NewFile) =>
+    share(lost, file.marks) >= 0.75 && share(lost, file.oldMarks) < 0.75
+  const isCopy = ({ id }: NewFile) => id === gone.at(-1)?.edit.after
+  if (now.id === null)
+    return files.some(isCopy) || files.some(hasGained(gone.flatMap(({ edit }) => edit.added))) ? [] : gone
+  // A whole copy of a file that is still there is a backup.
+  if (files.some(isCopy)) return gone
+  const marks = marksOf(now.text ?? "")
+  return gone.filter(({ edit }) => {
+    const lost = edit.added.filter((mark) => !marks.has(mark) && !repeated.has(mark))
+    return lost.length < MIN_MOVED_MARKS || !files.some(hasGained(lost))
+  })
 }

@@ -181,6 +181,36 @@ describe("a resume, after the files have changed", () => {
     expect((await carryOut(repo.root, source, events)).notes).toContain('have changed since: "work" (big.js)')
   })
 
+  it("sees one place reverted among many that got the same change, and not one that is changed further", async () => {
+    const line = (n: number) => `func f${n}() error {\n  err := run(${n})\n  if err != nil {\n    return err\n  }\n}\n`
+    const repo = useRepo({ "big.go": Array.from({ length: 20 }, (_, n) => line(n)).join("") })
+    const source = `await agent("sed -i 's/return err/return wrap(err)/' big.go; cp big.go .git/left")`
+    const { events } = await carryOut(repo.root, source)
+    const goneAfter = async (n: number, value: string) => {
+      repo.sh(`sed '${6 * n + 4}s/wrap(err)/${value}/' .git/left > big.go`)
+      return (await compareWithFiles(events, repo.root)).undone.size
+    }
+    for (const n of [0, 7, 19]) expect([await goneAfter(n, "err"), await goneAfter(n, "nil")], `${n}`).toEqual([1, 0])
+  })
+
+  const RETRY = "function retry(task, times) { for (let n = 1; n < times; n++) if (task(n)) return n }"
+  const CUT = "sed -i '/retry/d' math.js"
+  it.each([
+    ["moved to a new file", "math.js", `tail -n 1 math.js > retry.js; ${CUT}`, 0],
+    ["moved to another file", "math.js", `tail -n 1 math.js >> other.js; ${CUT}`, 0],
+    ["moved to the top", "math.js", `${CUT}; sed -i '1i ${RETRY}' math.js`, 0],
+    ["deleted", "math.js", CUT, 1],
+    ["only left in a backup", "math.js", `cp math.js old.js; ${CUT}`, 1],
+    ["deleted, though an edited file always had it", "math.js", `echo '// mine' >> has.js; ${CUT}`, 1],
+    ["gone from several files, though a new one has it", "math.js other.js", `tail -n 1 math.js > new.js; ${CUT}`, 1],
+  ])("tells whether a step's new function stands when it is %s", async (_name, files, command, again) => {
+    const repo = useRepo({ ...FILES, "has.js": `${RETRY}\n` })
+    const source = `await agent("sed -i 's/^import/export/' math.js; echo '${RETRY}' | tee -a ${files}")`
+    const { events } = await carryOut(repo.root, source)
+    repo.sh(command)
+    expect((await compareWithFiles(events, repo.root)).undone.size).toBe(again)
+  })
+
   it("runs the check again even if the step that lost its edits now makes none", async () => {
     const repo = useRepo(FILES)
     const source = `await agent('test -e .git/once || echo two > other.js; touch .git/once', { label: 'work' }); await sh('true')`
