@@ -1,4 +1,14 @@
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs"
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { AnswerStore } from "../../src/opencode/cache/store.ts"
@@ -208,6 +218,50 @@ describe("cache", () => {
     expect(await cacheWith({ "../config/opencode/AGENTS.md": "" })).toBe("kept")
     folder.settings = { instructions: ["https://127.0.0.1/rules.md"] }
     expect(await cacheWith({})).toMatch(/^the instructions from https.* cannot be checked/)
+  })
+
+  it.each([
+    ["rules/**/*.md", "shared/a.md"],
+    ["rules/*/*.md", "shared/a.md"],
+    ["rules/*/deep/**/*.md", "shared/deep/er/still/more/a.md"],
+    ["Team (EU)/*.md", "Team (EU)/a.md"],
+    ["规则 (新)/**/@(a|b).md", "规则 (新)/a.md"],
+    ["docs/*.md", "docs/STYLE.MD"],
+  ])("follows the instructions %s to %s, past links", async (pattern, file) => {
+    const folder = counting({ "rules/own.txt": "", "shared/other.txt": "", [file]: "Rule 1" })
+    symlinkSync("../shared", join(folder.root, "rules/team"))
+    symlinkSync("..", join(folder.root, "rules/loop"))
+    folder.settings = { instructions: [pattern] }
+    await folder.run(ONE)
+    expect(cacheOf(await folder.run(ONE))).toEqual(["hit"])
+    folder.write({ [file]: "Rule 2" })
+    expect(cacheOf(await folder.run(ONE))).toEqual(["kept"])
+  })
+
+  it("runs a step again once its cwd leads to another folder", async () => {
+    const folder = new Folder({ "v1/a": "one", "v2/a": "two" })
+    folder.worker = ({ use }) => use("read", { filePath: "a" })
+    const answerIn = async (target: string) => {
+      rmSync(join(folder.root, "current"), { force: true })
+      symlinkSync(target, join(folder.root, "current"))
+      const run = await folder.run(stepsFor(["step"], "cwd: 'current'"))
+      return `${run.state.result} ${cacheOf(run)}`
+    }
+    expect([await answerIn("v1"), await answerIn("v2"), await answerIn("v1")]).toEqual([
+      "one kept",
+      "two kept",
+      "one hit",
+    ])
+  })
+
+  it("does not blame ripgrep for a search of a folder that is not there", async () => {
+    const folder = new Folder({ "src/a": "" })
+    folder.worker = ({ use }) => {
+      const seen = use("grep", { pattern: "x", path: "src" })
+      rmSync(join(folder.root, "src"), { recursive: true })
+      return `Saw ${seen}`
+    }
+    expect(cacheOf(await folder.run(ONE))).toEqual(["it searched src, which is not there"])
   })
 
   it("reuses a step that goes on from another only while that one is reused, with its session", async () => {

@@ -59,6 +59,18 @@ describe("files", () => {
     expect(bodyOf(folder.prompts.get("step"))).toBe("1: Text.")
   })
 
+  it("takes a file or a cwd from git status, or from a list that Windows saved", async () => {
+    const folder = new Folder({ "my app/a b": "Text.", "应用/a": "Text." })
+    const steps = {
+      status: { files: ['"my app/a b"'] },
+      saved: { files: ["\ufeffmy app/a b\r"] },
+      folder: { cwd: String.raw`"\345\272\224\347\224\250"`, files: ["a\r"] },
+    }
+    const { ends } = await endsOf(folder, { ...steps, blank: { files: [""] } })
+    for (const label of Object.keys(steps)) expect(bodyOf(folder.prompts.get(label)), label).toBe("1: Text.")
+    expect(ends.blank).toContain("filter(Boolean)")
+  })
+
   it("puts what siblings share first, in one order, and each file once", async () => {
     const folder = new Folder({ a: "", b: "", pair: "", 1: "", 2: "", 3: "" })
     const lists = { x: ["1", "pair", "a", "b"], y: ["b", "2", "./a", "pair", "b"], z: ["3", "b", "a"] }
@@ -189,13 +201,19 @@ describe("files", () => {
 
 describe("from", () => {
   /** What a step with no tools is shown of a source that could read everything. */
-  async function inherited(options: object, read?: string) {
+  async function inherited(options: object, input?: Record<string, string>) {
     const folder = new Folder({ "秘密.env": "SECRET", open: "SECRET", "../home/key": "SECRET" })
     vi.stubEnv("HOME", join(folder.top, "home"))
     const all = [ruleFor("*", "allow")]
     Object.assign(folder, { version: 2, ownRules: { build: all, explore: all } })
-    const call = toolCall({ id: "", tool: "read", input: { path: read }, status: "done", startedAt: 0 })
-    folder.said = [{ kind: "prompt", text: "Look" }, ...(read ? [{ kind: "call" as const, call }] : [])]
+    const call = toolCall({
+      id: "",
+      tool: input?.command ? "bash" : "read",
+      input: input ?? {},
+      status: "done",
+      startedAt: 0,
+    })
+    folder.said = [{ kind: "prompt", text: "Look" }, ...(input ? [{ kind: "call" as const, call }] : [])]
     folder.worker = () => "It says SECRET."
     await folder.run(`await agent('Look', ${JSON.stringify({ label: "source", agentType: "explore", ...options })})
       return agent('Think', { label: 'heir', from: 'source', tools: [] })`)
@@ -204,12 +222,27 @@ describe("from", () => {
   }
 
   it("gives a step with no tools what its rules allow, and no more, however a path was written", async () => {
-    expect(await inherited({ files: ["open"] }, "open")).toContain("SECRET")
+    expect(await inherited({ files: ["open"] }, { path: "open" })).toContain("SECRET")
     const quoted = String.raw`"\347\247\230\345\257\206.env"`
-    for (const prompt of [await inherited({ files: [quoted] }), await inherited({}, "~/key")]) {
+    for (const prompt of [await inherited({ files: [quoted] }), await inherited({}, { path: "~/key" })]) {
       expect(prompt).toContain("Parts are left out")
       expect(prompt).not.toContain("SECRET")
     }
+  })
+
+  it.each<[Record<string, string>, boolean]>([
+    [{ command: 'cat "秘密.env"' }, false],
+    [{ command: "cat 秘密.env", workdir: "." }, false],
+    [{ command: "cd . && cat 秘密.env" }, false],
+    [{ command: "cd . && cat 'open' 2>/dev/null" }, true],
+  ])("holds the files of the command %j to the step's rules", async (input, isShown) => {
+    expect((await inherited({}, input))?.includes("SECRET")).toBe(isShown)
+  })
+
+  it("counts a quoted name after cat as read", () => {
+    const input = { command: `cat "a b" 'c' d\\ e "$f"` }
+    const { access } = toolCall({ id: "", tool: "bash", input, status: "done", startedAt: 0 })
+    expect(access?.map(({ path }) => path)).toEqual(["a b", "c", "d e"])
   })
 
   it.each([(text: string) => `A plugin's note.\n${text}`, (text: string) => text.replaceAll("\n", " ")])(

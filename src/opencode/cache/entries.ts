@@ -46,7 +46,8 @@ export class CacheEntries {
       const worker = [role.agent, settings.agent(role.agent), role.system, role.steps, reader.rules, receiver.rules]
       const model = [role.model, settings.model(role.model)]
       const told = [instructions, settings.offers.toSorted(), settings.replacedTools]
-      return hashOf([FORMAT, driver.version, home, step.id, step.text, step.attached, source, worker, model, told])
+      const where = [driver.version, home, directory]
+      return hashOf([FORMAT, where, step.id, step.text, step.attached, source, worker, model, told])
     }
     const before = await this.#surroundings(directory)
     const key = keyFor(before)

@@ -36,16 +36,23 @@ export async function instructionFiles(
   return [...new Set(files)].filter(isFile).sort()
 }
 
+/** At least what the host's glob finds. That takes plain parentheses as text, and ignores case on macOS and Windows. */
 async function matching(base: string, glob: string): Promise<string[]> {
-  const isMatch = picomatch(glob, { dot: true })
+  const plain = glob.replace(/(?<![@?*+!])\(([^()]*)\)/g, "\\($1\\)")
+  const isMatch = picomatch([glob, plain], { dot: true, nocase: true })
+  const parts = glob.split("/")
+  const firstDeep = parts.findIndex((part) => part.includes("**"))
   async function walk(folder: string, depth: number): Promise<string[]> {
+    // `**` ends at a link, which keeps loops finite, but the rest of the pattern goes on through it.
+    const depthInLink = folder.split("/").length > firstDeep ? Math.min(depth, parts.length) : depth
     const found: string[][] = []
     for (const entry of await readdir(join(base, folder), { withFileTypes: true }).catch(() => [])) {
       const name = folder + entry.name
-      if (entry.isDirectory()) found.push(depth > 1 && entry.name !== ".git" ? await walk(`${name}/`, depth - 1) : [])
-      else if (isMatch(name)) found.push([join(base, name)])
+      const below = entry.isDirectory() ? depth - 1 : entry.isSymbolicLink() ? depthInLink - 1 : 0
+      if (below > 0 && entry.name !== ".git") found.push(await walk(`${name}/`, below))
+      if (isMatch(name)) found.push([join(base, name)])
     }
     return found.flat()
   }
-  return walk("", glob.includes("**") ? Number.POSITIVE_INFINITY : glob.split("/").length)
+  return walk("", firstDeep < 0 ? parts.length : Number.POSITIVE_INFINITY)
 }

@@ -44,6 +44,8 @@ export async function sourcesOf(calls: ToolCall[], since: number, worked: Worked
     if (status === "failed" && output.includes("regex parse error")) continue
     if (status === "failed") throw new Error(`a ${tool} of its failed`)
     if (!maySearch(search, worked)) throw new Error(`a ${tool} of its needed a permission`)
+    const target = targetOfSearch(search, worked.directory, worked.reader.version)
+    if (!existsSync(target)) throw new Error(`it searched ${relative(worked.directory, target)}, which is not there`)
     const results = await runSearch(search, worked.directory, worked.reader.version)
     if (!wasShown(search, output, results)) throw new Error(`a ${tool} of its gave other results when it was repeated`)
     sources.searches.push([search, hashOf(results)])

@@ -21,9 +21,10 @@ const within = (folder: string, path: string) => movedPath(environmentOf(folder)
 
 const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }
 
-/** Git lists a name that is not plain ASCII in quotes, with its bytes in octal. */
-export function unquoted(name: string): string {
-  if (!/^".*\\.*"$/.test(name)) return name
+/** The path on a line of a list, which may have a BOM or CRLF. Git puts some names in quotes, with their bytes in octal. */
+export function listedPath(line: string): string {
+  const name = line.replace(/^\ufeff|\r$/g, "")
+  if (!/^".+"$/.test(name)) return name
   const bytes = Buffer.from(name.slice(1, -1))
     .toString("latin1")
     .replace(/\\(?:([0-7]{3})|(.))/g, (_, octal, letter) =>
@@ -46,8 +47,10 @@ export function receiverOf({ driver }: Project, role: Role, home: string): Reade
 /** What a step's `cwd` and `files` come to. */
 export async function inputsOf(reader: Reader, { cwd, files = [] }: StepOptions): Promise<Inputs> {
   const { home } = reader
-  const directory = cwd ? startingFolder(within(home, cwd), home) : home
-  const paths = files.map((file) => within(directory, unquoted(file)))
+  const directory = cwd ? startingFolder(within(home, listedPath(cwd)), home) : home
+  const names = files.map(listedPath)
+  if (names.includes("")) throw new Error("Cannot attach a file with no name. Drop empty lines with .filter(Boolean).")
+  const paths = names.map((name) => within(directory, name))
   return attach(paths, directory, reader)
 }
 

@@ -3,6 +3,7 @@ import type { ToolCall } from "../../engine/host.ts"
 import { isInside } from "../../script/find/files.ts"
 import { UserError } from "../../util/errors.ts"
 import { projectOf, type Reader, ruleBase, targetOf, whyUnreadable } from "../files/reader.ts"
+import { commandParts } from "../permissions/command-parts.ts"
 import { requestsFor } from "../permissions/permit.ts"
 import { isFolder } from "../permissions/programs.ts"
 import { evaluate } from "../permissions/rules.ts"
@@ -33,8 +34,11 @@ export function mayCall({ tool, input, output = "", access = [], files }: ToolCa
       return access.length > 0
     case "edit":
       return files.every((file) => allows("edit", relative(ruleBase(reader.version, reader.home), place(file))))
-    case "bash":
-      return mayRun(String(input.command), place(String(input.workdir ?? ".")), reader)
+    case "bash": {
+      const [command, cwd] = [String(input.command), place(String(input.workdir ?? "."))]
+      const named = commandParts(command, cwd).paths.filter((path) => !isFolder(path))
+      return named.every(mayRead) && mayRun(command, cwd, reader)
+    }
     // Its code may have called any tool.
     case "execute":
       return isAsFree

@@ -8,7 +8,7 @@ import { fence } from "../../util/text.ts"
 import type { Role, Roles } from "../agents/roles.ts"
 import { pathIn } from "../cache/search.ts"
 import type { Driver, Said } from "../driver.ts"
-import { type Project, receiverOf, unquoted } from "../files/inputs.ts"
+import { listedPath, type Project, receiverOf } from "../files/inputs.ts"
 import { type Reader, whyUnreadable } from "../files/reader.ts"
 import { mayCall } from "./calls.ts"
 import { groupOf, type SharingSetup, shapeFor } from "./providers.ts"
@@ -87,7 +87,7 @@ export class Inheritance {
     const reader = receiverOf(this.#setup, role, directory)
     const place = placeOf(step, session?.directory, reader)
     const mayRead = (path: string) => !whyUnreadable(place(path), reader)
-    const hasAllowedFiles = (step.options.files ?? []).map(unquoted).every(mayRead)
+    const hasAllowedFiles = (step.options.files ?? []).map(listedPath).every(mayRead)
     const isAsFree = this.#isAsFree(role, step)
     const [first, ...rest] = session?.said ?? []
     const sent = first?.kind === "prompt" && hasAllowedFiles ? withoutAdditions(first.text, step) : undefined
@@ -115,7 +115,7 @@ function placeOf(
   directory: string | undefined,
   { home, version }: Reader,
 ): (path: string) => string {
-  const start = resolve(home, options.cwd ?? "")
+  const start = resolve(home, listedPath(options.cwd ?? ""))
   if (!options.isolation || !directory) return (path) => pathIn(start, path, version)
   const copy = resolve(directory, relative(start, home))
   return (path) => {

@@ -35,7 +35,7 @@ function shellAccess(command: string): Access {
   function visit(node: SyntaxNode) {
     if (node.type === "Command") {
       hasMoved ||= /^(cd|pushd)$/.test(node.name?.value ?? "")
-      if (node.name?.value === "cat") for (const { text } of node.args) add(text, "read")
+      if (node.name?.value === "cat") for (const arg of node.args) if (arg.type === "Word") add(arg.value, "read")
     }
     const redirected = redirectedFile(node)
     if (redirected) add(redirected.file.value, redirected.how)
