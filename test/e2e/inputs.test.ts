@@ -83,6 +83,23 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     ])
   })
 
+  test("a file that cannot be attached loses its step with the cause, uncached, and a resume attaches it once mended", async () => {
+    const files = { "logo.png": "\0", big: "x".repeat(300_000), "../outside": "SECRET", lost: "one" }
+    // Unless told otherwise, OpenCode 2 lets any session read outside its project.
+    const project = await bed.project({ files, config: { permission: { external_directory: "ask" } } })
+    const names = ["gone", ...Object.keys(files)]
+    const source = stepsFor(Object.fromEntries(names.map((name) => [name, { files: [name], cache: true }])))
+    const { text } = await run(project, source, { worker: () => "<cannot>no</cannot>" })
+    for (const why of [/gone: there is no such file/, /logo.png: .*not a text/, /big: .*256 KB/, /outside: .*outside/])
+      expect(text).toMatch(why)
+    expect(started(project)).toEqual(["lost"])
+
+    project.write({ gone: "back" })
+    project.model.play({ worker: (request) => /1: (\w+)/.exec(allOf(request))?.[1] })
+    const { result } = outcomeOf(await project.send("resume the last workflow"))
+    expect(JSON.parse(result ?? "")).toEqual(["back", null, null, null, "one"])
+  })
+
   const seeds = Array.from({ length: Number(process.env.SEEDS ?? 1) }, (_, seed) => seed + 10 * version)
   test.each(seeds)("cached answers equal fresh ones while files change, by seed %i", async (seed) => {
     const project = await bed.project(byRoute("task", version, { files: START }))

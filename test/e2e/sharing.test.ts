@@ -6,6 +6,7 @@ import { join } from "node:path"
 import { describe, expect, onTestFinished, test } from "vitest"
 import type { Report } from "../../src/types.ts"
 import {
+  barrier,
   bash,
   byRoute,
   call,
@@ -75,6 +76,19 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
       expect(project.model.of("main")[0]?.system).toMatch(/TodoWrite tools|worktree_create/)
     },
   )
+
+  test("siblings go on past a first one that stalls, and then fails", async () => {
+    const project = await billed("anthropic")
+    let first: string | undefined
+    const allThree = barrier(3)
+    const worker: Player = async ({ sessionId }) => {
+      first ??= sessionId
+      await allThree()
+      return sessionId === first ? failure(400, "Bad request") : "Fine."
+    }
+    const { status, result } = await run(project, REVIEW, { worker })
+    expect([status, result?.split(",").sort()]).toEqual(["partial", ["", "Fine.", "Fine."]])
+  })
 
   test("a provider that stores whole requests is warmed by one that can do nothing, and that the report counts", async () => {
     const project = await billed("gpt-5.6")
