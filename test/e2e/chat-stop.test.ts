@@ -148,6 +148,21 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
     expect(stepsOf(project)).toEqual(version === 2 ? ["first"] : [])
   })
 
+  test("a resume straight after an interruption has the last word, and not the stopped run's report", async () => {
+    const project = await usual()
+    project.workflow("sample", `return await agent("second")`)
+    const chat = await project.chat()
+    for (const start of [() => chat.send("run sample workflow"), () => chat.command("workflow", "sample")]) {
+      project.model.play(holdSecond)
+      void start()
+      await project.model.waitFor("worker")
+      await chat.interrupt()
+      project.model.play()
+      const resumed = outcomeOf(await chat.send("resume the last workflow"))
+      expect(resumed).toMatchObject({ status: "completed", result: "did: second" })
+    }
+  })
+
   test("stopping a run that is asking takes the question away, and the chat gets the report", async () => {
     const project = await usual()
     const chat = await project.chat()

@@ -4,6 +4,7 @@ import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionPrompt } from "@opencode/plugin/promise/session"
 import type { ToolContext } from "@opencode/plugin/promise/tool"
 import type { Options } from "../../options.ts"
+import { unlessAborted } from "../../util/abort.ts"
 import { realClock } from "../../util/clock.ts"
 import { messageOf } from "../../util/errors.ts"
 import { keepLatest } from "../../util/lists.ts"
@@ -15,6 +16,7 @@ import { type ChatAdapter, USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { REPORT_INTRO, spentReply } from "../chat/messages.ts"
 import type { Ticket } from "../chat/ticket.ts"
+import { CLOSING_MS } from "../chat/watchdog.ts"
 import { configuredOptions } from "../configured.ts"
 import { ruleFor } from "../permissions/rules.ts"
 import { metadataOf } from "../sharing/shape.ts"
@@ -48,6 +50,8 @@ export class Chats {
   readonly #conversations = new Conversations()
   /** Workers that a ticket has opened, until their first model request. */
   readonly #starting = new Map<string, Ticket>()
+  /** Resolves once the reports of its interrupted calls are in a chat's inbox, by that chat. */
+  readonly #stopping = new Map<string, Promise<unknown>>()
 
   constructor(ctx: Context, unloaded: AbortSignal) {
     this.#ctx = ctx
@@ -70,7 +74,14 @@ export class Chats {
     prompt.text = this.#conversations.begin(this.#adapter(canNest), sessions, prompt.text.replace(PREFACE, ""))
   }
 
-  async meetTicket(message: SessionPrompt): Promise<void> {
+  async beforePrompt(message: SessionPrompt): Promise<void> {
+    // The report of an interrupted run would otherwise come after the answer to this message, such as a resume's report.
+    const posted = Promise.all([this.#stopping.get(message.sessionID), this.commands.stopping(message.sessionID)])
+    await unlessAborted(posted, AbortSignal.timeout(CLOSING_MS)).catch(logged("A stopped run's report is late"))
+    await this.#meetTicket(message)
+  }
+
+  async #meetTicket(message: SessionPrompt): Promise<void> {
     const { sessionID, prompt: given } = message
     const ticket = this.#conversations.ticket(given.text)
     if (!ticket) return
@@ -166,7 +177,12 @@ export class Chats {
       if (isDismissal(data.error)) dispatcher?.questionDismissed(data.id)
       dispatcher?.callFailed(data.id, data.error.type === "aborted" ? "interrupted" : "ended")
       // No hook follows the main agent's call if it was interrupted.
-      await conversations.callInterrupted(String(data.metadata?.sessionID))
+      const posted = conversations.callInterrupted(String(data.metadata?.sessionID))
+      const all = Promise.allSettled([this.#stopping.get(sessionID), posted])
+      this.#stopping.set(sessionID, all)
+      await all
+      if (this.#stopping.get(sessionID) === all) this.#stopping.delete(sessionID)
+      await posted
     }
     if (!type.startsWith("session.execution.")) return
     if (type === "session.execution.interrupted") {

@@ -123,6 +123,12 @@ export class Commands {
     this.#started.get(chatId)?.interruption.abort()
   }
 
+  /** If the chat's command has been interrupted, resolves once its report is in the inbox. */
+  stopping(chatId: string): Promise<void> | undefined {
+    const started = this.#started.get(chatId)
+    return started?.interruption.signal.aborted ? started.posted : undefined
+  }
+
   /** The chat's turn has failed for good. Its commands go on, and it is woken so that Esc can still stop them. */
   async chatFailed(chatId: string): Promise<void> {
     this.#acknowledged(chatId)

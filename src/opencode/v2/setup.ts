@@ -30,7 +30,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   await ctx.session.hook("prompt", async (prompt) => {
     const session = await ctx.session.get({ sessionID: prompt.sessionID })
     if (session.agent === WORKFLOW_AGENT) await (await loadChats()).begin(session, prompt)
-    else await chats?.meetTicket(prompt)
+    else await chats?.beforePrompt(prompt)
   })
   await ctx.session.hook("context", async (request) => {
     await withholdTools(ctx, request)
