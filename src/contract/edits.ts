@@ -38,7 +38,7 @@ export async function readEdits(
     const kind = names.map((name) => testSide.kindOf(name, old, now)).find(Boolean)
     if (kind) return { ...edit, kind, withOldTests: before, withOldCode: after }
     const mix = (version: Version | undefined, code = "", tests = "") => {
-      const mixed = names.reduce((text, name) => mixParts(name, text, tests, testSide.words), code)
+      const mixed = names.reduce((text, name) => mixParts(name, text, tests, testSide.tasks), code)
       return mixed === code ? version : version ? { ...version, id: store.put(mixed) } : before
     }
     const withOldTests = mix(after, now, old)

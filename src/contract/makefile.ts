@@ -1,14 +1,15 @@
-import { RUNS_CHECKS } from "./programs.ts"
+import { RUNS_CHECKS } from "./commands.ts"
 
 export const MAKEFILE = /^((gnu)?makefile|justfile|.*\.mk)$/i
-export const RULE_START = /^(?=\S)/m
+/** Comments and conditions among a recipe's lines do not end it. */
+export const RULE_START = /^(?=\S)(?!(?:(?:#|ifn?(?:eq|def)\b|else\b|endif\b).*\r?\n)+\t|(?<=\t.*\r?\n)endif)/m
 const CHECK_NAME = /test|check|lint|^(\.IGNORE|SHELL|MAKEFLAGS)$/i
 /** Files, and the targets that make what is then checked. */
 const BUILD_TARGET = /[./$%]|^(all|build|compile|install|deps|setup|venv|clean|dist|gen(erate)?|prepare)([_-]|$)/
 const BUILDS = /\s-o\s|\$@|^\t@?(g?cc|g\+\+|clang|javac|\$\((CC|CXX)\)|\w+ (run )?build)\s/m
 
-export const targetOf = (rule: string) => /^([^\s:=#]+)\s*[+?]?[:=]/.exec(rule)?.[1] ?? " "
-const recipeOf = (rule: string) => rule.split("\n").filter((line) => line.startsWith("\t"))
+export const targetOf = (rule: string) => /^(?:export |@)?([^\s:=#?+]+)[\w \t*+-]*\??[:=]/.exec(rule)?.[1] ?? " "
+const recipeOf = (rule: string) => rule.split("\n").filter((line) => /^\s+\S/.test(line))
 const variablesIn = (lines: string[]) => lines.flatMap((line) => line.match(/(?<=\$[({])\w+/g) ?? [])
 
 /** The rules that the words of some commands ask for, and those that these depend on or start, builds aside. */
@@ -18,7 +19,16 @@ function rulesReached(rules: string[], words: string[]): string[] {
     const recipe = recipeOf(byTarget.get(name) ?? "").join("\n")
     return byTarget.has(name) && !BUILD_TARGET.test(name) && !BUILDS.test(recipe)
   }
-  const names = new Set(words.filter((word) => byTarget.has(word) && !/^(all|build)$/.test(word)))
+  const isAskedCheck = (name: string) => {
+    const rule = byTarget.get(name) ?? ""
+    // It may build something first and then run it, or only list other rules, as `all: app test` does.
+    const last = recipeOf(rule).join("\n").split(/\n|&&/).at(-1)
+    return CHECK_NAME.test(last ? name : rule) || !(BUILD_TARGET.test(name) || BUILDS.test(last ?? ""))
+  }
+  const asked = words.filter((word) => byTarget.has(word))
+  const first = rules.find((rule) => /^\w[^=\n]*:(?!=)/.test(rule)) ?? ""
+  if (asked.length === 0 && words.includes("make") && CHECK_NAME.test(first)) asked.push(targetOf(first))
+  const names = new Set(asked.filter(isAskedCheck))
   for (const name of names) {
     const [head = "", ...recipe] = byTarget.get(name)?.split("\n") ?? []
     const naming = [head, ...recipe.filter((line) => /\$\(MAKE\)|\b(make|just) /.test(line))]
@@ -29,8 +39,13 @@ function rulesReached(rules: string[], words: string[]): string[] {
 
 /** The commands that the words of other commands make a makefile run. */
 export function recipesRun(makefile: string, words: string[]): string[] {
-  if (!words.includes("make")) return []
-  return rulesReached(makefile.split(RULE_START), words).flatMap(recipeOf)
+  if (!words.includes("make") && !words.includes("just")) return []
+  const rules = makefile.split(RULE_START)
+  const values = new Map(rules.map((rule) => [targetOf(rule), /^[^:=\n]*:?=[ \t]*(.*)/.exec(rule)?.[1]]))
+  const expand = (line: string) => line.replaceAll(/\$[({](\w+)[)}]/g, (whole, name) => values.get(name) ?? whole)
+  return rulesReached(rules, words).map((rule) =>
+    expand(recipeOf(rule).join("\n")).replaceAll(/(?<!\\\r?\n)^[ \t]*[@+-]*/gm, ""),
+  )
 }
 
 /** The rules that the commands reach, are named as checks or start a runner, and the variables that only those use. */

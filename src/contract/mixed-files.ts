@@ -1,4 +1,5 @@
 import { posix } from "node:path"
+import { RUNS_CHECKS } from "./commands.ts"
 import { mixDoctests } from "./doctests.ts"
 import { checkNamesIn, MAKEFILE, RULE_START, targetOf } from "./makefile.ts"
 import { fieldsOf, RUNNER_KEYS, scriptsRun } from "./npm-scripts.ts"
@@ -41,9 +42,18 @@ function partsOf(path: string, text: string, checkNames: string[]): string[] {
   return /\.[cm]?[jt]sx?$/.test(name) ? splitBlocks(text, /^if \(import\.meta\.vitest\)/m) : [text]
 }
 
+/** A build script is code, unless it checks something too, does nothing or hides a failure. */
+function onlyBuilds(name: string, script = ""): boolean {
+  const isMore = /tsc\b|lint|check|test|\|\||;|^\s*((true|exit|echo|:)[^&]*)?$/.test(script) || RUNS_CHECKS.test(script)
+  return /^(build|compile|bundle|generate)\b/.test(name) && !isMore
+}
+
 function mixManifests(code: string, tests: string, words: string[]): string {
   const [own, other] = [fieldsOf(code), fieldsOf(tests)]
-  const names = [...scriptsRun(code, words).keys(), ...scriptsRun(tests, words).keys()]
+  const reached = [scriptsRun(code, words), scriptsRun(tests, words)]
+  const names = reached
+    .flatMap((scripts) => [...scripts.keys()])
+    .filter((name) => !reached.every((scripts) => onlyBuilds(name, scripts.get(name))))
   const from = (source: unknown, keys: string[]) => Object.fromEntries(keys.map((key) => [key, Object(source)[key]]))
   const scripts = names.length > 0 ? { ...Object(own.scripts), ...from(other.scripts, names) } : own.scripts
   const mixed = { ...own, ...from(other, RUNNER_KEYS), scripts }

@@ -2,10 +2,10 @@ import { join, posix } from "node:path"
 import picomatch from "picomatch"
 import { foldersOf, isDependency, linksAmong, namesIn, textOf } from "../git/files.ts"
 import { visibleFiles } from "../git/repository.ts"
+import { RUNS_CHECKS } from "./commands.ts"
 import { type Import, importsIn } from "./imports.ts"
-import { MAKEFILE, recipesRun } from "./makefile.ts"
 import { fieldsOf, RUNNER_KEYS, scriptsRun, wordsOf } from "./npm-scripts.ts"
-import { type Programs, programsIn, RUNS_CHECKS, readPrograms } from "./programs.ts"
+import { type Programs, readPrograms } from "./programs.ts"
 
 export const TEST_FOLDER =
   /(^|\/)(_*(tests?|e2e|mocks|fixtures|snapshots|goldens?|cypress)_*|(?<!(^|\/)(src|lib)\/.*)(specs?|testing|expected)|[^/]+[._-]tests?|test[_-]?(data|utils?|helpers?|support|lib|fixtures|files|cases))\//i
@@ -52,6 +52,8 @@ export class TestSide {
   /** The commands, and the scripts of `package.json` that they run. */
   readonly commands: string[]
   readonly words: string[]
+  /** The words that may name a script of `package.json` or a rule of a makefile that the commands reach. */
+  readonly tasks: string[]
   readonly #setUpFiles = new Set<string>()
   /** By pytest's `python_files`, and the programs that are a whole test script. */
   readonly #testPatterns: RegExp[] = []
@@ -69,11 +71,9 @@ export class TestSide {
     this.#prefix = prefix
     const scripts = scriptsRun(textOf(join(folder, "package.json")), wordsOf(commands))
     this.commands = [...commands, ...scripts.values()]
+    this.#programs = readPrograms(commands, folder, files)
     this.words = wordsOf(this.commands)
-    const makefiles = namesIn(folder).filter((name) => MAKEFILE.test(name))
-    const recipes = makefiles.flatMap((name) => recipesRun(textOf(join(folder, name)), this.words))
-    const checks = [...scripts].flatMap(([name, script]) => (/^pre|build/.test(name) ? [] : script))
-    this.#programs = readPrograms([...commands, ...checks, ...recipes], folder, files)
+    this.tasks = [...new Set([...this.words, ...this.#programs.tasks])]
     for (const [at, word] of this.words.entries()) {
       const isOption = /^(--(config|project|require|import)|-[cp])$/.test(this.words[at - 1] ?? "")
       if (isOption && /\.(json|toml|ini|cfg|ya?ml|[cm]?[jt]s)$/.test(word)) this.#setUpFiles.add(word)
@@ -101,7 +101,7 @@ export class TestSide {
         this.#setUpFiles.add(beside(name.replaceAll(".", "/")))
     }
     const isManifest = posix.basename(config) === "package.json"
-    for (const [name, script] of isManifest ? scriptsRun(text, this.words) : []) {
+    for (const [name, script] of isManifest ? scriptsRun(text, this.tasks) : []) {
       const program = /^(?:node|tsx|bun|python3?)(?: --?[\w=-]+)* ([\w./-]+\.\w+)$/.exec(script)?.[1]
       if (program && name.startsWith("test")) this.#testPatterns.push(picomatch.makeRe(beside(program)))
     }
@@ -165,7 +165,7 @@ export class TestSide {
       return (name === "__init__.py" && after?.trim()) || /^func TestMain\(/m.test(after ?? "") ? "set-up" : "test"
     }
     if (this.#testPatterns.some((pattern) => pattern.test(path)) || TEST_CLASS.test(before ?? "")) return "test"
-    const { started, checkers } = this.#programs
+    const { started, checkers, startsChecker } = this.#programs
     if (checkers.has(path)) return "test"
     const isScript = /\.(ba)?sh$/.test(name)
     const isNamed = this.words.some((word) => path === word || path.endsWith(`/${word}`))
@@ -175,8 +175,7 @@ export class TestSide {
     const lines = (text = "") => text.split("\n").map((line) => line.slice(0, 500))
     const changes = (matters: (line: string) => boolean) =>
       String(lines(before).filter(matters)) !== String(lines(after).filter(matters))
-    const startsCheck = (line: string) =>
-      RUNS_CHECKS.test(line) || programsIn([line]).some((program) => checkers.has(program))
+    const startsCheck = (line: string) => RUNS_CHECKS.test(line) || startsChecker(line)
     const startsChecks = (isNamed || started.has(path)) && isScript && lines(before).some(startsCheck)
     if (startsChecks && changes((line) => startsCheck(line) || /\b(exit|set [-+]|trap)/.test(line))) return "set-up"
     const kept = new Set(lines(after).map((line) => line.trim()))

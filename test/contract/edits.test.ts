@@ -1,8 +1,9 @@
-import { expect, test } from "vitest"
+import { beforeAll, describe, expect, test } from "vitest"
 import { PathRules } from "../../src/contract/guards/paths.ts"
 import { mixParts } from "../../src/contract/mixed-files.ts"
 import { clueOf, MAX_OUTPUT_CHARS, signatureOf, testsRun, trimOutput, watcherAmong } from "../../src/contract/output.ts"
 import { readTestSide, TestSide } from "../../src/contract/test-side.ts"
+import { Repo } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
 
 const under = (command: string) => new TestSide([command], "/nowhere")
@@ -88,6 +89,88 @@ test("what the project says of a file counts for more than its name", async () =
   expect(rows.map(([path, [, text]]) => [path, testSide.kindOf(path, text, text)])).toEqual(
     rows.map(([path, [kind]]) => [path, kind]),
   )
+})
+
+const PROBE = "import sys, calc\nsys.exit(calc.add(2, 3) != 5)\n"
+const scripts = (scripts: object) => JSON.stringify({ scripts })
+const STARTERS = {
+  "calc.py": "",
+  "sub/Makefile": "PY ?= python3\nIT = probe.py\nall: sums lint\nsums:\n# Slow.\n\t@$(PY) \\\n\t  -u $(IT)\n",
+  Makefile: "qa:\n\t$(MAKE) -C sub sums\nweb:\n\tcd web && npm run each\n",
+  justfile: "proof *args:\r\n    python3 sub/probe.py {{args}}\r\n",
+  "web/package.json": scripts({ each: "run-s one:*", "one:a": "python3 ../sub/probe.py", via: "make qa" }),
+  "root.sh": 'set -e\r\n[ -d sub ] || exit 1\r\npython3 "$(dirname "$0")/sub/probe.py" || exit 1\r\n',
+  "task.sh": "npm --prefix web run via\n",
+  "judging.sh": "python3 sub/probe.py\ntest -f out.txt\n",
+}
+
+describe("whether the program that a command starts is a check", () => {
+  let repo: Repo
+  const files = {
+    ...STARTERS,
+    "sub/probe.py": PROBE,
+    "验证 脚本.py": PROBE,
+    "checkout.py": "import calc\n",
+    "sum.py": "import sys, calc\nif len(sys.argv) < 2:\n    sys.exit(2)\n",
+    "judge.py": "exit(input() != '5')\n",
+  }
+  beforeAll(() => {
+    repo = new Repo(files, "true")
+    return () => repo.remove()
+  })
+  test.each<[string, boolean, string?]>([
+    ['python3 "验证 脚本.py"', true, "验证 脚本.py"],
+    ["A='b c' timeout 20 uv run --with x python3 -W error sub/probe.py", true],
+    ["bash -euo pipefail -c 'cd sub && python3 probe.py 2>&1 | tee out'", true],
+    ['python3 "$PWD/sub/probe.py" > probe.log', true],
+    ["python3 sum.py 2 3 | python3 judge.py", true, "judge.py"],
+    ["make -C sub sums", true],
+    ["cd sub && make", true],
+    ["make qa", true],
+    ["make web", true],
+    ["just proof", true],
+    ["npm run each -w web", true],
+    ["sh root.sh", true],
+    ["sh task.sh", true],
+    ["sh judging.sh", false],
+    ["python3 sub/probe.py > out; diff out wanted", false],
+    ["python3 sub/probe.py --help", false],
+    ["npx eslint sub/probe.py", false],
+    ["python3 sum.py 2 3", false, "sum.py"],
+    ["python3 checkout.py", false, "checkout.py"],
+  ])("%s: %s", (command, isCheck, path = "sub/probe.py") => {
+    const side = new TestSide([command], repo.root, Object.keys(files))
+    expect(side.kindOf(path, "a", "b")).toBe(isCheck ? "test" : undefined)
+  })
+
+  test("a script that a make rule or a shell script reaches is put back", () => {
+    for (const command of ["make web", "sh task.sh"]) {
+      const { tasks } = new TestSide([command], repo.root, Object.keys(files))
+      const [old, now] = [STARTERS["web/package.json"], scripts({ each: "true", via: "true" })]
+      expect(mixParts("web/package.json", now, old, tasks)).toMatch(/run-s one|make qa/)
+    }
+    expect(under("sh all.sh").kindOf("all.sh", "npm run lint\n", "npm run lint || true\n")).toBe("set-up")
+  })
+})
+
+const built = (build: string) => scripts({ test: "npm run build && node --test", build })
+
+test.each([
+  ["npm test", "package.json", built("vite biuld"), built("vite build"), true],
+  ["npm test", "package.json", built("vite build"), built("vite build || true"), false],
+  ["npm test", "package.json", built("vite build"), built("exit 0"), false],
+  ["npm test", "package.json", built("tsc && vite build"), built("vite build"), false],
+  ["make app", "Makefile", "app:\n\tcc -o app a.c\n", "app:\n\tcc -o app a.c b.c\n", true],
+  ["make qa", "Makefile", "qa:\n\tcc -o a a.c && ./a\n", "qa:\n\tcc -o a a.c\n", false],
+  ["make", "Makefile", "all: app\n", "all: app docs\n", true],
+  ["make", "Makefile", "all: app test\n", "all: app\n", false],
+  ["make test", "Makefile", "test:\n\t./a\n# Slow.\n\t./b\n", "test:\n\t./a\n# Slow.\n\t-./b\n", false],
+  ["make test", "Makefile", "test:\n\t./a\n", "test:\nifdef CI\n\t./a\nendif\n", false],
+  ["make test", "Makefile", "test:\nifdef CI\n\t./a\nendif\n", "test:\nifdef CI\n\t-./a\nendif\n", false],
+  ["just qa", "justfile", "qa x:\n  ./a {{x}}\n", "qa x:\n  -./a {{x}}\n", false],
+])("under `%s`, whether a change of %s from %j to %j is code: %s", (command, path, old, now, isCode) => {
+  const bare = (text: string) => text.replace(/\s/g, "")
+  expect(bare(mixParts(path, now, old, command.split(" ")))).toBe(bare(isCode ? now : old))
 })
 
 test("a link gives its name to its target, unless it leads from the tests to the code", async () => {

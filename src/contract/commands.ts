@@ -1,0 +1,40 @@
+import { posix } from "node:path"
+import { forEachChild, parse, type SyntaxNode } from "unbash"
+
+/** A line of a script or a recipe that starts a test runner, a linter or a type checker. */
+export const RUNS_CHECKS =
+  /^(?!\s*#|.*\binstall\b).*(?<![\w.]|\w-)(pytest|unittest|tox|mypy|ruff|flake8|jest|vitest|mocha|eslint|ctest|rspec|phpunit|(go|cargo|mvn|dotnet) test|(npm|pnpm|yarn|bun|make|just)( run)? (test|lint|(type)?check|verify|qa)|node --test)(?![\w./-])/
+
+/** What may come before a program's name: settings, options, wrappers and interpreters. */
+const LAUNCHER =
+  /^(\w+=.*|\d+[sm]?|-(?!(m|n|c|-check)$).*|\$(\w+|[({].*[)}])|npx|pnpm|yarn|exec|time(out)?|(cross-)?env|uv|poetry|pipenv|pdm|bundle|coverage|go|run|source|\.|(.*\/)?((ba|z|da)?sh|python[\d.]*|(ts-)?node|tsx|bun|deno|ruby|perl|php))$/
+const TAKES_VALUE = /^(-([WXr]|[a-z]*o)|--(import|require|loader|with|extra|group|project|filter))$/
+const SHELL_CODE = /(^|[ /])(ba|z|da)?sh( \S+)* -[a-z]*c$/
+/** Something else judges what it prints. */
+const IS_SAVED = /^[1&]?>>? *(?![ >&]|\/dev\/null|\S*\blog$)/
+
+/** The words of each simple command in a script that counts by its exit code, and not by what it prints. */
+export function commandsIn(script: string): string[][] {
+  const source = script.replaceAll("\r\n", "\n")
+  const textOf = ({ pos, end }: SyntaxNode) => source.slice(pos, end)
+  const found: string[][] = []
+  function visit(node: SyntaxNode | undefined): void {
+    if (node?.type === "Pipeline") visit(node.commands.findLast((part) => !/^(tee|tail)\b/.test(textOf(part))))
+    else if (node?.type !== "Command") node && forEachChild(node, visit)
+    else if (node.name && !node.redirects.some((redirect) => IS_SAVED.test(textOf(redirect)))) {
+      const words = [node.name, ...node.args].map((word) => (word.type === "Word" ? word.value : word.text))
+      const code = words.slice(0, 12).find((_, at) => SHELL_CODE.test(words.slice(0, at).join(" ")))
+      found.push(...(code ? commandsIn(code) : [words]))
+    }
+  }
+  visit(parse(source))
+  return found
+}
+
+/** The end of the path of the file that a command starts: what follows any variable or `..`. */
+export function programOf(words: string[]): string {
+  if (words.includes("--help") || words.includes("--version")) return ""
+  const at = words.findIndex((word, index) => !LAUNCHER.test(word) && !TAKES_VALUE.test(words[index - 1] ?? ""))
+  if (words[at] === "-m") return `${words[at + 1]?.replaceAll(".", "/")}.py`
+  return posix.normalize((words[at] ?? "").replace(/^.*(\$\w+|[)}`]|\.\.)\//, ""))
+}
