@@ -126,6 +126,14 @@ describe("a list that is sorted by size", () => {
     expect([state.result, started(run)[0]]).toEqual([[...jobs.keys()], 3])
   })
 
+  it("reuses its first wave on a resume, and keeps the order of its results", async () => {
+    const script = over("agent(String(n).padEnd(size)).then(() => n)")
+    const first = await finishDear(jobs, { script })
+    const second = await finishDear(jobs, { script, after: first.run.events, answer: goOn })
+    expect([first.state.status, second.state.result]).toEqual(["stopped", [...jobs.keys()]])
+    expect([first.started, second.started]).toEqual([16, jobs.length - 16])
+  })
+
   it.each([
     ["one at a time", { options: { concurrency: 1 } }],
     ["under a limit", { options: { limits: { outputTokens: 9 } } }],
