@@ -33,6 +33,11 @@ export function commitOf(root: string, name: string): Promise<string | undefined
   return git(["rev-parse", "--verify", "--quiet", `${name}^{commit}`], { cwd: root }).catch(ifRefused)
 }
 
+/** The files that differ between two commits, by their paths from the root. */
+export function filesBetween(cwd: string, from: string, to: string): Promise<string[]> {
+  return gitList(["diff", "--name-only", "-z", "--no-renames", "--no-relative", from, to, "--"], { cwd })
+}
+
 /** As `refs/heads/main`. */
 export function currentBranch(root: string): Promise<string | undefined> {
   return git(["symbolic-ref", "--quiet", "HEAD"], { cwd: root }).catch(ifRefused)

@@ -3,8 +3,8 @@ import { type FileEdit, HEAD_PATH } from "../engine/events.ts"
 import type { FileChanges, Files } from "../engine/machine.ts"
 import { isInside } from "../script/find/files.ts"
 import { CACHES, changedAt, filesBelow, isBuildOutput, isDependency, pathFrom, stampOf, statOf } from "./files.ts"
-import { gitList, ifRefused } from "./git.ts"
-import { commitOf, openRepository, statusOf, visibleFiles } from "./repository.ts"
+import { ifRefused } from "./git.ts"
+import { commitOf, filesBetween, openRepository, statusOf, visibleFiles } from "./repository.ts"
 import { marksChanged, type Version, versionAt, versionsIn } from "./versions.ts"
 
 /** Of one look. To tell that a larger change was undone, a part of it is enough. */
@@ -85,8 +85,7 @@ export class FileWatcher implements Files {
     const named = new Set(files.flatMap((file) => this.#inside(file) ?? []))
     const { head = before, uncommitted = [], ignored = [] } = anywhere && this.#isRepository ? await this.#status() : {}
     if (anywhere && !this.#isRepository) uncommitted.push(...this.#walk())
-    const compare = ["diff", "--name-only", "-z", "--no-renames", `${before}`, `${head}`, "--"]
-    const committed = before && head !== before ? await gitList(compare, { cwd: this.#root }) : []
+    const committed = before && head && head !== before ? await filesBetween(this.#root, before, head) : []
     const all = new Set([...named, ...uncommitted, ...committed, ...ignored, ...(anywhere ? this.#known.keys() : [])])
     const changed = [...all].filter((path) => this.#known.get(path)?.stamp !== stampOf(statOf(join(this.#root, path))))
     const unwanted = new Set(ignored)

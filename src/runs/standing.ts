@@ -2,8 +2,8 @@ import { extname, join } from "node:path"
 import { type EventOf, type FileEdit, HEAD_PATH, type RunEvent } from "../engine/events.ts"
 import type { FileFindings } from "../engine/execution.ts"
 import { statOf } from "../git/files.ts"
-import { ifRefused } from "../git/git.ts"
-import { commitOf, visibleFiles } from "../git/repository.ts"
+import { git, ifRefused } from "../git/git.ts"
+import { commitOf, filesBetween, visibleFiles } from "../git/repository.ts"
 import { marksOf, type Version, versionAt, versionsIn } from "../git/versions.ts"
 import { append } from "../util/lists.ts"
 
@@ -31,10 +31,12 @@ export async function compareWithFiles(events: readonly RunEvent[], directory: s
   const repeated = repeatedIn(histories)
   let newFiles: Promise<NewFile[]> | undefined
   for (const [path, history] of histories) {
-    const isHead = path === HEAD_PATH
-    const now: Version = isHead
-      ? { id: (await commitOf(directory, "HEAD")) ?? "none" }
-      : versionAt(join(directory, path))
+    if (path === HEAD_PATH) {
+      const gone = await goneCommits(history, directory)
+      for (const step of new Set(gone.flatMap(({ steps }) => steps))) append(undone, step, path)
+      continue
+    }
+    const now = versionAt(join(directory, path))
     ids.set(path, now.id)
     let gone = goneFrom(history, now)
     if (gone.length > 0 && now.text !== undefined) {
@@ -45,7 +47,7 @@ export async function compareWithFiles(events: readonly RunEvent[], directory: s
     }
     gone.push(...goneMode(history, now))
     const last = history.at(-1)
-    if (last && !isHead && gone.length === 0 && last.edit.after !== now.id)
+    if (last && gone.length === 0 && last.edit.after !== now.id)
       for (const step of last.steps) append(outdated, step, path)
     for (const step of new Set(gone.flatMap(({ steps }) => steps))) append(undone, step, path)
   }
@@ -78,6 +80,21 @@ function goneFrom(history: Edited[], now: Version): Edited[] {
     // What such an edit did to those before it is not known.
     else if (!overrides && added.length + removed.length > 0) break
     else for (const mark of overrides ?? []) overridden.add(mark)
+  }
+  return gone
+}
+
+/** The last moves of HEAD that it no longer has, not even amended or rebased: none of their files has changed in it. */
+async function goneCommits(history: Edited[], cwd: string): Promise<Edited[]> {
+  async function isGone({ before, after }: FileEdit): Promise<boolean> {
+    if (!before || !after || (await git(["rev-list", "--count", after, "^HEAD", "--"], { cwd })) === "0") return false
+    const since = new Set(await filesBetween(cwd, before, "HEAD"))
+    return !(await filesBetween(cwd, before, after)).some((path) => since.has(path))
+  }
+  const gone: Edited[] = []
+  for (const event of history.toReversed()) {
+    if (!(await isGone(event.edit).catch(ifRefused))) break
+    gone.push(event)
   }
   return gone
 }

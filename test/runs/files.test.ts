@@ -101,6 +101,12 @@ describe("a resume, after the files have changed", () => {
     ["a commit", "true", "echo two > other.js; git commit -qam two", "git reset --hard HEAD~"],
     ["a binary file", "true", "head -c 99 /dev/zero > other.js", "git checkout ."],
     ["a commit whose files stay", "echo two > other.js", "git commit -qam two", "git reset --soft HEAD~"],
+    [
+      "a commit that another has replaced",
+      "echo two > other.js",
+      "git commit -qam two",
+      "git reset -q HEAD~; echo 1 > mine; git add mine; git commit -qm mine",
+    ],
     ["a file's mode", "true", "chmod +x other.js", "git checkout ."],
     ["a new script's mode", "true", "echo true > go; chmod +x go", "chmod -x go"],
     ["a command's edit, outside git", "rm -rf .git", "echo two > other.js", "echo one > other.js"],
@@ -209,6 +215,19 @@ describe("a resume, after the files have changed", () => {
     const { events } = await carryOut(repo.root, source)
     repo.sh(command)
     expect((await compareWithFiles(events, repo.root)).undone.size).toBe(again)
+  })
+
+  it.each([
+    "git commit -q --amend -m other",
+    "echo 3 > other.js; git commit -qa --amend -m 3",
+    "git revert -n HEAD; git commit -qm no",
+  ])("keeps a step's commit after `%s`", async (command) => {
+    const repo = useRepo(FILES)
+    repo.sh("echo two > other.js")
+    const source = "await agent('git commit -qam two')"
+    const { events } = await carryOut(repo.root, source)
+    repo.sh(command)
+    expect((await carryOut(repo.root, source, events)).ran).toEqual([])
   })
 
   it("runs the check again even if the step that lost its edits now makes none", async () => {
