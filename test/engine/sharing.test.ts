@@ -117,6 +117,16 @@ describe("siblings", () => {
     expect(new Set(sent.map(({ layout }) => layout?.key)).size).toBe(1)
   })
 
+  it("get a key for each eight where a busy one spills, and one goes first under each", async () => {
+    const { sent, expectSent } = await stepped(fanOut(16), { stores: "prefix", needsKey: true, spills: true })
+    await expectSent(2)
+    for (const { watch } of sent.slice()) watch.begun?.()
+    await expectSent(16)
+    const keys = sent.map(({ layout }) => layout?.key)
+    expect(keys.slice(0, 2).map((first) => keys.filter((key) => key === first).length)).toEqual([8, 8])
+    expect(new Set(keys).size).toBe(2)
+  })
+
   type Stepped = Awaited<ReturnType<typeof stepped>>
   it.each<[string, (trial: Stepped, first: Stepped["sent"][number]) => unknown]>([
     ["fails", (_, { answer }) => answer({ kind: "failed", message: "No." })],

@@ -15,6 +15,8 @@ export interface CacheRules {
   marks: number
   /** Each session has a cache of its own unless it is given a key. */
   needsKey: boolean
+  /** Requests under a busy key spill over to machines that have nothing cached. */
+  spills?: boolean
 }
 
 /** How a step's first prompt is put to the provider. The text stays as it is. */
@@ -23,6 +25,8 @@ export interface Layout {
   cuts: number[]
   /** Requests with one key meet one cache. */
   key?: string
+  /** The key holds even with a `copy`, which otherwise goes under its source's. */
+  isFurtherKey?: boolean
   /** The request is only there to have its text cached. */
   isWarming?: boolean
   /** A later step may start from this one's conversation. */

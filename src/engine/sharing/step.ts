@@ -49,6 +49,7 @@ export class StepSharing {
     const start: Start = {
       blocks,
       expected: before.length - 1,
+      copiedFrom: copy?.sessionId,
       copiedAt: copy && isAnswerStored ? source?.endedAt : undefined,
       warm: (length, layout, settle) =>
         this.#warm(prompt.slice(0, length), { ...layout, copy }, directory, settle, signal),

@@ -46,6 +46,7 @@ export function cacheRulesOf({ driver, catalog, options }: SharingSetup, role: R
     // Version 1 marks its last two messages, and takes no mark from a plugin.
     marks: driver.version === 1 ? 1 : 2,
     needsKey: driver.version === 1 && isKeyed,
+    spills: stores === "prefix" && name.includes("gpt-"),
   }
   if (options.sharing === "hold") return { ...rules, stores: "prefix", marks: 0, needsKey: false }
   // A warm-up is a subagent too, and nobody is to be asked about that.

@@ -66,7 +66,7 @@ export class StepSessions<Message> {
   #start(shape: Shape): StepSession<Message> {
     const source = this.#kept.get(shape.copy?.sessionId ?? "")
     if (source?.model !== shape.model) return { shape, key: shape.key }
-    return { shape, key: source.key, before: source.messages }
+    return { shape, key: shape.isFurtherKey ? shape.key : source.key, before: source.messages }
   }
 
   #forget(sessionId: string) {
