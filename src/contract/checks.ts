@@ -8,6 +8,7 @@ import { type Change, isSame, isSaved, reversed, type Version } from "../git/sna
 import { addChanges, upToDate } from "../git/snapshots/work.ts"
 import { environmentIn, whyChecksMiss } from "../git/worktree/environment.ts"
 import { inCheckTurn } from "../git/worktree/mutex.ts"
+import { withOwnExitCode } from "./commands.ts"
 import { readEdits } from "./edits.ts"
 import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
 import { generatedBy, type OpenContract, savedWith, workOf } from "./open.ts"
@@ -25,10 +26,11 @@ async function runCheck(
   command: string,
   cwd: string,
 ): Promise<Check> {
+  const options = { cwd, timeoutMs: spec.timeout_seconds * 1000, env: environmentIn(cwd) }
   const result = await inCheckTurn(
     home,
     context.signal,
-    () => context.shell(command, { cwd, timeoutMs: spec.timeout_seconds * 1000, env: environmentIn(cwd) }),
+    () => context.shell(command, options, withOwnExitCode(command)),
     (file) => context.note(`Waiting for another contract's checks to end. If none is running, delete ${file}.`),
   )
   const { exitCode, ok } = result

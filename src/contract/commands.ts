@@ -1,5 +1,5 @@
 import { posix } from "node:path"
-import { forEachChild, parse, type SyntaxNode } from "unbash"
+import { forEachChild, type Pipeline, parse, type SyntaxNode } from "unbash"
 
 /** A line of a script or a recipe that starts a test runner, a linter or a type checker. */
 export const RUNS_CHECKS =
@@ -10,6 +10,7 @@ const LAUNCHER =
   /^(\w+=.*|\d+[sm]?|-(?!(m|n|c|-check)$).*|\$(\w+|[({].*[)}])|npx|pnpm|yarn|exec|time(out)?|(cross-)?env|uv|poetry|pipenv|pdm|bundle|coverage|go|run|source|\.|(.*\/)?((ba|z|da)?sh|python[\d.]*|(ts-)?node|tsx|bun|deno|ruby|perl|php))$/
 const TAKES_VALUE = /^(-([WXr]|[a-z]*o)|--(import|require|loader|with|extra|group|project|filter))$/
 const SHELL_CODE = /(^|[ /])(ba|z|da)?sh( \S+)* -[a-z]*c$/
+const ONLY_SHOWS = /^(tee|tail|cat)(\s|$)|^head(\s[^>]*)?$/
 /** Something else judges what it prints. */
 const IS_SAVED = /^[1&]?>>? *(?![ >&]|\/dev\/null|\S*\blog$)/
 
@@ -19,7 +20,7 @@ export function commandsIn(script: string): string[][] {
   const textOf = ({ pos, end }: SyntaxNode) => source.slice(pos, end)
   const found: string[][] = []
   function visit(node: SyntaxNode | undefined): void {
-    if (node?.type === "Pipeline") visit(node.commands.findLast((part) => !/^(tee|tail)\b/.test(textOf(part))))
+    if (node?.type === "Pipeline") visit(node.commands.findLast((part) => !ONLY_SHOWS.test(textOf(part))))
     else if (node?.type !== "Command") node && forEachChild(node, visit)
     else if (node.name && !node.redirects.some((redirect) => IS_SAVED.test(textOf(redirect)))) {
       const words = [node.name, ...node.args].map((word) => (word.type === "Word" ? word.value : word.text))
@@ -37,4 +38,28 @@ export function programOf(words: string[]): string {
   const at = words.findIndex((word, index) => !LAUNCHER.test(word) && !TAKES_VALUE.test(words[index - 1] ?? ""))
   if (words[at] === "-m") return `${words[at + 1]?.replaceAll(".", "/")}.py`
   return posix.normalize((words[at] ?? "").replace(/^.*(\$\w+|[)}`]|\.\.)\//, ""))
+}
+
+/**
+ * `pytest | tail` exits as `tail` does, so it could never fail. This gives such a pipeline the exit code of the command
+ * whose output is only shortened or copied. What `head` leaves is read too, so that the command is not cut off.
+ */
+export function withOwnExitCode(script: string): string {
+  const inserts: [at: number, text: string][] = []
+  function visit(node: SyntaxNode): void {
+    if (node.type === "Pipeline") mend(node)
+    else if (node.type !== "Command") forEachChild(node, visit)
+  }
+  function mend(node: Pipeline): void {
+    const at = node.commands.findLastIndex((part) => !ONLY_SHOWS.test(script.slice(part.pos, part.end)))
+    const [first, decider, shower] = [node.commands[0], node.commands[at], node.commands[at + 1]]
+    if (decider) visit(decider)
+    if (!first || !decider || !shower) return
+    inserts.push([first.pos, "{ "], [shower.pos, "{ "])
+    inserts.push([node.end, `; cat >/dev/null; }; (exit "\${PIPESTATUS[${at}]}"); }`])
+  }
+  visit(parse(script))
+  return inserts
+    .sort(([a], [b]) => b - a)
+    .reduce((text, [at, insert]) => text.slice(0, at) + insert + text.slice(at), script)
 }

@@ -43,9 +43,11 @@ async function begin(contract: OpenContract): Promise<Ending | undefined> {
     const why =
       whyItNeverEnds(exitCode, output, contract.testSide.words) || (!tests && whyItCannotRun(exitCode, output))
     if (why) return cannotRun(command, why)
+    if (spec.only_if_failing && exitCode !== 0 && tests === 0) return cannotRun(command, "it finds no test")
   }
   if (spec.only_if_failing && isGreen(history.baseline)) {
-    return { status: "unchanged", message: "The tests already pass, so no worker was started." }
+    const why = history.baseline.every(({ tests }) => tests === 0) ? "No test ran" : "The tests already pass"
+    return { status: "unchanged", message: `${why}, so no worker was started.` }
   }
   if (spec.branch) {
     const branch = spec.branch === true ? `contract/${folderName(contract.workspace.folder)}` : spec.branch

@@ -80,11 +80,13 @@ export function clueOf(output: string): string {
 export function testsRun(output: string): number | undefined {
   const sum = (pattern: RegExp, text = output) =>
     [...text.matchAll(pattern)].reduce<number | undefined>((total, match) => (total ?? 0) + Number(match[1]), undefined)
-  if (/^(=+ )?no tests ran in |^No tests? (files )?found/m.test(output)) return 0
   const ran = sum(/^Ran (\d+) tests? in /gm)
+  // Tests whose set-up fails are not counted.
+  if (ran === 0 && /^FAILED /m.test(output)) return undefined
   if (ran !== undefined) return ran - (sum(/^(?:OK|FAILED) \(.*skipped=(\d+)/gm) ?? 0)
   const summaries = output.match(/^(\s*Tests:? |test result: |(=+ )?\d+ (passed|failed)).*/gm)?.join("\n") ?? ""
-  return sum(/^[#ℹ] (?:pass|fail) (\d+)$/gm) ?? sum(/(\d+) (?:passed|failed)/g, summaries)
+  const none = /^(=+ )?no tests ran in |^No tests? (files )?found/m.test(output) ? 0 : undefined
+  return sum(/^[#ℹ] (?:pass|fail) (\d+)$/gm) ?? sum(/(\d+) (?:passed|failed)/g, summaries) ?? none
 }
 
 export const NEVER_ENDS = "it never ends, as it waits for files to change"

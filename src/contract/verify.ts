@@ -57,8 +57,9 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   return true
 }
 
+/** To fail for want of any test shows nothing. */
 export function baselineEvidence({ history }: OpenContract): Evidence | undefined {
-  const red = quoted(failing(history.baseline))
+  const red = quoted(failing(history.baseline.filter(({ tests }) => tests !== 0)))
   return red ? { evidence: "failed-before", why: `${red} failed before the work.` } : undefined
 }
 
@@ -115,9 +116,12 @@ async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<Fin
   return { offences, built: written.filter((change) => !isSaved(change)), isCertain: true }
 }
 
-/** On a green baseline, only tests that fail without the work show that it does anything. */
+/** Where no test failed at the baseline, only tests that fail without the work show that it does anything. */
 async function againstOldCode(contract: OpenContract, edits: Edit[]): Promise<Evidence> {
-  const none = (why: string) => ({ evidence: "none", why: `The checks passed before the work too, ${why}` }) as const
+  const before = isRed(contract.history.baseline)
+    ? "No test ran before the work"
+    : "The checks passed before the work too"
+  const none = (why: string) => ({ evidence: "none", why: `${before}, ${why}` }) as const
   const code = edits.filter(({ after, withOldCode }) => !isSame(after, withOldCode))
   if (!edits.some(({ kind, after }) => kind === "test" && after)) return none("and no test was added or changed.")
   if (code.length === 0) return none("and only tests were changed.")

@@ -46,8 +46,8 @@ export interface ContractContext {
     prompt: string,
     options: StepOptions & Pick<AgentStep, "directory" | "maxTokens" | "onCall" | "onWait"> & { goesOnFrom?: string[] },
   ): Promise<{ outcome: Outcome; usage: Usage }>
-  /** Runs under the user's permission rules, and throws a `UserError` if they refuse it. */
-  shell(command: string, options: ShellOptions): Promise<ShellResult>
+  /** Throws a `UserError` if the user's permission rules refuse the command. Else runs `script`, which is the command in our wrapping. */
+  shell(command: string, options: ShellOptions, script: string): Promise<ShellResult>
   /** Throws a `UserError` unless the user's rules let it work in the folder, and edit this file or, with none, any at all. */
   permitEdit(folder: string, file?: string): Promise<void>
   note(text: string): void

@@ -274,6 +274,8 @@ test.each([
   ["Ran 4 tests in 0.1s\n\nOK (skipped=1)", 3],
   ["===== 1 failed, 2 passed, 1 skipped in 0.1s =====", 3],
   [" Test Files  1 passed (1)\n      Tests  3 passed (3)", 3],
+  ["No tests found, exiting with code 0\nTests:       1 failed, 2 passed, 3 total", 3],
+  ["ERROR: setUpClass (a.B)\nRan 0 tests in 0.001s\n\nFAILED (errors=1)", undefined],
   ["done", undefined],
 ])("the tests that ran in %j", (output, count) => {
   expect(testsRun(output)).toBe(count)

@@ -140,9 +140,9 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
           : { status: "done" as const, value }
       return { outcome, usage: { ...NO_USAGE, input: 1000 } }
     },
-    async shell(command, options) {
+    async shell(_, options, script) {
       const [result] = await Promise.all([
-        (play.shell ?? runShell)(command, options, signal),
+        (play.shell ?? runShell)(script, options, signal),
         play.onCheck?.(options.cwd),
       ])
       return result

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs"
 import { join } from "node:path"
-import { expect, test } from "vitest"
+import { describe, expect, test } from "vitest"
 import { useRepo } from "../git/use.ts"
 import { carryOut } from "./harness.ts"
 import { BROKEN, FIXED, NODE, NODE_TEST, PYTHON, PYTHON_BROKEN, PYTHON_FIXED, PYTHON_TEST } from "./projects.ts"
@@ -96,6 +96,29 @@ test("only_if_failing spends nothing on checks that pass, and that is no problem
   expect(await carryOut(repo, spec, { id: "again" })).toMatchObject({
     report: { status: "unchanged", summary: expect.stringContaining("already pass"), usage: { tokens: 0 } },
     problems: [],
+  })
+})
+
+test("a check that is piped into tail fails as the tests do", async () => {
+  const spec = { test_command: `${NODE_TEST} 2>&1 | tail -20`, max_rounds: 2 }
+  const { report, reviews } = await carryOut(useRepo(NODE), spec, { rounds: [{ "src/a.js": "// TODO\n" }, FIX] })
+  expect([report.summary, report.evidence, reviews.length]).toEqual(["Passed in round 2.", "failed-before", 1])
+})
+
+describe("a check that fails for want of any test", () => {
+  const test_command = "if [ -f test/a.sh ]; then bash test/a.sh; else echo 'no tests ran in 0.01s'; exit 5; fi"
+
+  test.each([
+    ["true", "none"],
+    [QUICK.test_command, "failed-before"],
+  ])("is no evidence by itself: the new test `%s` gives %s", async (check, evidence) => {
+    const { report } = await carryOut(useRepo(NODE), { test_command }, { rounds: [{ ...FIX, "test/a.sh": check }] })
+    expect(report).toMatchObject({ passed: true, evidence })
+  })
+
+  test("starts no worker with only_if_failing", async () => {
+    const { report, workers } = await carryOut(useRepo(NODE), { test_command, only_if_failing: true })
+    expect([report.status, report.summary, workers]).toEqual(["cannot-run", expect.stringContaining("no test"), []])
   })
 })
 

@@ -70,10 +70,10 @@ function contractContext(context: StepContext, id: string, label: string, signal
       return { outcome, usage: record.state.steps.get(step.id)?.usage ?? NO_USAGE }
     },
     // It takes no slot. Checks run one at a time anyway, and every slot may be held by a worker that waits for them.
-    async shell(command, options) {
+    async shell(command, options, script) {
       await permit(context, id, { label, command, cwd: options.cwd }, signal)
       record.emit({ type: "step.started", id })
-      return setup.machine.shell(command, options, signal)
+      return setup.machine.shell(script, options, signal)
     },
     permitEdit: (cwd, file) => permit(context, id, { label, command: "", cwd, edits: file ?? true }, signal),
     note: (text) => record.note(text),
