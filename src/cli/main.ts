@@ -59,7 +59,12 @@ command("plan", "show a script's plan")
 
 runCommand("run", "run a workflow")
   .argument("<script>", `${SCRIPT}; or - for a one-off script or contract on stdin`)
-  .action(async (name, flags) => (await (flags.dryRun ? dryRunning() : running())).run(name, flags))
+  .argument("[words...]", "its args, as after /workflow NAME: text, or a JSON object or array")
+  .action(async (name, words: string[], flags, command: Command) => {
+    if (words.length > 0 && flags.args) command.error("error: give the args either after the script or with --args")
+    if (words.length > 0) flags.args = { value: words.join(" ") }
+    await (await (flags.dryRun ? dryRunning() : running())).run(name, flags)
+  })
 
 runCommand("resume", "go on with a run, reusing its finished steps")
   .argument("[runId]", RUN_ID)

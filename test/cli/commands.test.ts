@@ -86,6 +86,14 @@ test("a dry run shows the prompts and runs no command", () => {
   expect(() => readFileSync(join(directory, "touched"))).toThrow("ENOENT")
 })
 
+test("args can follow the script, as words or JSON, but not beside --args", () => {
+  save("echo", "return { got: args }")
+  const got = (...words: string[]) => json("run", "echo", ...words, "--dry-run").result.got
+  expect([got("lib/", "有 SQL 吗?"), got('{"a":1}')]).toEqual(["lib/ 有 SQL 吗?", { a: 1 }])
+  expect(cli("run", "echo", "a", "--args", "1")).toMatchObject({ status: 2, stderr: expect.stringContaining("either") })
+  rmSync(join(folder, "echo.js"))
+})
+
 test("a one-off script or contract comes from stdin", () => {
   const piped = (input: string) => spawnSync(process.execPath, [CLI, "run", "-", "--dry-run"], { ...options, input })
   expect(piped('\uFEFFreturn await contract({\r\n  mission: "a",\r\n  test_command: "b" })').stdout).toContain(
