@@ -301,6 +301,9 @@ describe("an answer with a schema", () => {
     [[excuse, "<cannot>no files</cannot>"], "no files"],
     [[excuse, '{"findings":[]}'], excuse],
     [[`${excuse}\n{"findings":[]}`], excuse],
+    [['I only got through the first 60 lines.\n{"findings":[]}'], "first 60"],
+    [['Looked at a.js and did not check the rest:\n```json\n{"findings":[]}\n```'], "the rest"],
+    [['只看了前 60 行。{"findings":[]}'], "60"],
     [["Which folder do you mean?"], "Which folder"],
     [['{"findings":[],"cannot":"no files"}'], "no files"],
   ])("is no all-clear from a worker that says %j", (messages, words) => {

@@ -34,6 +34,11 @@ const FALLS_SHORT = anyOf(
   /^\W*(?:sorry|unable to|cannot|can['’]t)\b.{0,20}\b(?:help|assist|comply|complete|proceed|access|do (?:th|it))/,
   /(?:我|抱歉|对不起).{0,12}(?:无法|不能|没法|不会)(?:为[你您])?(?:完成|提供|执行|访问|读取|回答|继续|处理)/,
 )
+const STOPPED_EARLY = anyOf(
+  /(?:not|n['’]t) (?:check|read|review|examin|audit|look|get|got)\w* (?:at |to |through )?the (?:rest|remain|whole|entire)/,
+  /\bonly (?:got through|read|checked|reviewed|examined|audited|looked at) (?:the first|part|half|some)\b/,
+  /只(?:看|读|检查|审查)了(?:前|一?部分)|(?:其余|剩余|剩下).{0,6}(?:没有?|未)(?:看|读|检查|审查)/,
+)
 const ASKS_FOR_MORE = anyOf(
   /\b(?:could|can|would) you(?: please)? (?:clarify|specify|provide|share|tell me|confirm|paste|point me)/,
   /\bplease (?:clarify|specify|provide|share|tell me|paste)|\b(?:do|did) you mean\b/,
@@ -84,6 +89,9 @@ export const declines = (message: string, task = "") => opensWith(DECLINES, mess
 
 /** It reads like a refusal, or like an admission that the work was not done. */
 export const refuses = (message: string) => declines(message) || opensWith(FALLS_SHORT, message)
+
+/** It says that only a part of the work was done. */
+export const stoppedEarly = (message: string) => opensWith(STOPPED_EARLY, message)
 
 /** It opens with an excuse, or with a request to the user. */
 export const excuses = (message: string) => message.length <= MAX_REFUSAL_CHARS && excuseIn(message) !== undefined

@@ -17,6 +17,7 @@ import {
   mayContinue,
   pointsBack,
   refuses,
+  stoppedEarly,
   takesBack,
 } from "./doubts.ts"
 import { readJson, type Schema } from "./json.ts"
@@ -147,7 +148,8 @@ export class AnswerReader {
     const reason = JSON.stringify(schema).includes('"cannot"') ? undefined : cannotField(value)
     if (reason) return cannot(reason)
     // An empty list from a worker that has not looked would read as "all clear".
-    const admission = this.#admission ?? (/^[^{["]/.test(message.trim()) && refuses(message) ? message : undefined)
+    const lead = message.trim().split(/^["]|[{[]/, 1)[0] ?? ""
+    const admission = this.#admission ?? (lead && (refuses(message) || stoppedEarly(lead)) ? message : undefined)
     if (admission && findsNothing(value)) return cannot(admission)
     const isConfirmed = isDeepStrictEqual(this.#unconfirmed, { value })
     // The script may have a field for such words, so a worker that stands by them is believed.
