@@ -1,4 +1,4 @@
-import { bySeverity, counted, FINDING, list, record, reportGaps, sentences, text, unlessEmpty } from './lib/common.js'
+import { bySeverity, counted, FINDING, flag, list, orNull, record, reportGaps, sentences, text, unlessEmpty } from './lib/common.js'
 import { entries, hasFiles, literal, sortFiles } from './lib/git.js'
 
 export const meta = {
@@ -23,7 +23,9 @@ const MAX_FINDINGS = 20
 const ANSWER = record({
   findings: list(record(FINDING), { maxItems: MAX_FINDINGS }),
   undecided: text('What bears on the question and you could not tell. Usually empty'),
+  examinedAll: flag('You could read and examine the whole file'),
 })
+const NOTHING = /^[\s-]*(none|nothing|n\/a|无|没有)?[\s.。]*$/i
 
 async function readWords(words) {
   const [, folder, rest] = /^(\S+\/)\s+(.+)$/s.exec(words) ?? []
@@ -45,26 +47,32 @@ const files = readable.map(({ file }) => file)
 
 phase('Audit')
 // A step rests on the question and on what it reads, so nothing else can take its answer out of the cache.
-const answers = await mapParallel(files, (file) =>
+const audit = (file, options) =>
   agent(
     `Audit the attached file for this: ${question}
 
 Report each place in it that the user would want to hear of, in the language of the question. If there is none, or the question does not apply to this file, give no findings.
 Other files have their own auditors, so read one only if you cannot decide without it.`,
-    { label: file, files: [file], agentType: 'explore', tools: ['read'], cache: true, schema: ANSWER },
-  ),
-)
+    { ...options, files: [file], agentType: 'explore', tools: ['read'], schema: ANSWER },
+  )
+const answers = await mapParallel(files, async (file) => {
+  const first = await audit(file, { label: file, cache: true })
+  // That answer is cached like any other, so each run tries anew.
+  const second = first?.examinedAll === false && (await orNull(audit(file, { label: `again: ${file}` })))
+  return second?.examinedAll ? second : first
+})
 
 const audited = files.map((file, index) => ({ file, ...answers[index] })).filter(({ findings }) => findings)
 if (files.length > 0 && audited.length === 0) throw new Error('No file was audited, since every step failed.')
 const findings = audited.flatMap(({ file, findings }) => findings.map((finding) => ({ ...finding, file }))).sort(bySeverity)
 const full = audited.filter(({ findings }) => findings.length === MAX_FINDINGS).map(({ file }) => `${file}: it may have more than these ${MAX_FINDINGS} findings`)
-const undecided = [...audited.flatMap(({ file, undecided }) => (undecided.trim() ? `${file}: ${undecided}` : [])), ...full]
+const undecided = [...audited.flatMap(({ file, undecided }) => (NOTHING.test(undecided) ? [] : `${file}: ${undecided}`)), ...full]
+const inPart = audited.filter(({ examinedAll }) => !examinedAll).map(({ file }) => `${file}: its worker did not examine all of it`)
 const pastLimit = rest.map((file) => `${file}: past max_files, which is ${args.max_files}`)
-const notAudited = [...files.filter((_, index) => !answers[index]).map((file) => `${file}: its step failed`), ...skipped.map(({ line }) => line), ...pastLimit]
-reportGaps('Not audited', [...pastLimit, ...skipped.filter(({ isGap }) => isGap || files.length === 0).map(({ line }) => line), ...full])
+const notAudited = [...files.filter((_, index) => !answers[index]).map((file) => `${file}: its step failed`), ...inPart, ...skipped.map(({ line }) => line), ...pastLimit]
+reportGaps('Not audited', [...inPart, ...pastLimit, ...skipped.filter(({ isGap }) => isGap || files.length === 0).map(({ line }) => line), ...full])
 const summary = sentences(
-  `Audited ${audited.length} of ${counted(wanted.length, 'file')} under \`${path}\`: ${counted(findings.length, 'finding')}.`,
+  `Audited ${audited.length - inPart.length} of ${counted(wanted.length, 'file')} under \`${path}\`: ${counted(findings.length, 'finding')}.`,
   undecided.length > 0 && `${undecided.length} undecided.`,
   notAudited.length > 0 && `${counted(notAudited.length, 'file')} not audited.`,
 )

@@ -1,4 +1,5 @@
 import { counted, list, orNull, record, text } from './lib/common.js'
+import { quoteFinder } from './lib/quotes.js'
 
 export const meta = {
   name: 'deep-research',
@@ -8,7 +9,7 @@ export const meta = {
     { title: 'Plan', detail: 'The angles' },
     { title: 'Read', detail: 'One researcher for each angle' },
     { title: 'Check', detail: 'Each claim, against the page as it was fetched' },
-    { title: 'Write' },
+    { title: 'Write', detail: 'From the confirmed claims, and checked against them' },
   ],
   args: {
     type: 'object',
@@ -21,7 +22,6 @@ export const meta = {
   },
 }
 
-const AROUND = 600
 const ANGLES = record({ angles: list(text('A question of its own'), { minItems: 1, maxItems: args.angles }) })
 const NOTES = record({
   claims: list(
@@ -34,24 +34,20 @@ const NOTES = record({
   ),
   gaps: list(text('Something that you looked for and did not find'), { maxItems: 4 }),
 })
-const CHECKS = record({ checks: list(record({ number: { type: 'integer' }, reason: text('One sentence'), supported: { type: 'boolean' } })) })
+const CHECK = record({ reason: text('One sentence'), supported: { type: 'boolean' } })
+const ADDITIONS = record({ unsupported: list(text('A statement of the report, and what is wrong with it')) })
 
 const { question } = args
 const addressOf = (url) => String(url).trim().replace(/#.*$/s, '').replace(/\/$/, '')
-/** A quote is found whatever its spacing, letter case, quotation marks and Markdown. */
-const plain = (words) => words.normalize('NFKC').replace(/\]\([^)\s]*( "[^"]*")?\)|[*_`\\[\]"'‘’“”]/g, '').replace(/\s+/g, ' ').trim().toLowerCase()
 const inline = (words) => words.replace(/\s+/g, ' ').replace(/[[\]<>]/g, '\\$&')
 const code = (url) => `\`${url.replace(/[`\s]/g, encodeURIComponent)}\``
 
 /** Code looks for the quote in what OpenCode fetched, so a worker's word is never taken for it. */
 function locate({ claim, url, quote }, pages) {
-  const texts = pages.filter((page) => page.url === addressOf(url)).map(({ words }) => words)
-  if (texts.length === 0) return { claim, why: 'its source was not fetched' }
-  const wanted = plain(quote)
-  const page = wanted.length >= 8 && texts.find((words) => words.includes(wanted))
-  if (!page) return { claim, why: 'its quote is not on the page' }
-  const at = page.indexOf(wanted)
-  return { claim, url: addressOf(url), passage: page.slice(Math.max(0, at - AROUND), at + wanted.length + AROUND) }
+  const places = pages.filter((page) => page.url === addressOf(url)).map(({ find }) => find(quote))
+  if (places.length === 0) return { claim, why: 'its source was not fetched' }
+  const place = places.find(Boolean)
+  return place ? { claim, url: addressOf(url), place } : { claim, why: 'its quote is not on the page' }
 }
 
 async function research(angle, index) {
@@ -65,22 +61,23 @@ Claim only what a page that you fetched says: a search result is not enough. Not
     { label: `read: ${angle}`, phase: 'Read', agentType: 'explore', tools: ['webfetch', 'websearch'], withCalls: ['webfetch'], maxTurns: 30, schema: NOTES },
   )
   if (!found) return null
-  const fetches = found.calls.map(({ input, ok, output }) => ({ url: addressOf(input.url), ok, words: plain(output) }))
+  const fetches = found.calls.map(({ input, ok, output }) => ({ url: addressOf(input.url), ok, find: quoteFinder(output) }))
   const claims = found.answer.claims.map((claim) => locate(claim, fetches.filter(({ ok }) => ok)))
-  const located = claims.flatMap(({ claim, passage }, number) => (passage ? { number, claim, passage } : []))
+  // The schema names each claim, so that no verdict can land on another.
+  const located = claims.flatMap(({ claim, place }, at) => (place ? [[`claim${at + 1}`, { claim, ...place }]] : []))
   const checked =
     located.length > 0 &&
     (await orNull(
-      agent('For each claim in the context, decide whether its passage, alone, supports all of it. Mind numbers, dates, conditions and negations. The passages have lost their capitals.', {
+      agent('For each claim in the context, decide whether its passage, alone, supports all of it. Mind numbers, units, dates, conditions, negations, and the heading that the passage stands under.', {
         label: `check: angle ${index + 1}`,
         phase: 'Check',
-        context: located,
+        context: Object.fromEntries(located),
         tools: [],
-        schema: CHECKS,
+        schema: record(Object.fromEntries(located.map(([name]) => [name, CHECK]))),
       }),
     ))
-  const withVerdict = (claim, number) => {
-    const check = checked?.checks?.find((each) => each.number === number)
+  const withVerdict = (claim, at) => {
+    const check = checked?.[`claim${at + 1}`]
     return claim.why || check?.supported ? claim : { claim: claim.claim, why: check ? `its source does not support it. ${check.reason}` : 'it was not checked' }
   }
   return { claims: claims.map(withVerdict), gaps: found.answer.gaps, fetches }
@@ -104,16 +101,31 @@ const sources = [...new Set(confirmed.map(({ url }) => url))]
 const facts = confirmed.map(({ claim, url }) => ({ claim, source: sources.indexOf(url) + 1 }))
 const fetched = new Set(all('fetches').flatMap(({ url, ok }) => (ok ? url : [])))
 
-phase('Write')
-const written =
-  facts.length > 0 &&
-  (await agent(
+/** Gives a report in which another worker finds nothing but the facts, if one is written in two tries. */
+async function write(turnedDown) {
+  const again = turnedDown ? ' again' : ''
+  const report = await agent(
     `Answer this question in Markdown, in its language, from the facts in the context and nothing else: ${question}
 
 Give the answer first, then the detail. After each statement put its source's number, as in [1]. Say where the facts disagree or fall short.
-Write no addresses and no list of sources: those are added for you.`,
-    { label: 'write the report', context: facts, tools: [] },
-  ))
+Put code in backticks. Write no addresses and no list of sources: those are added for you.${turnedDown ? '\nAn earlier report said more than the facts do. Leave out what is listed as unsupported.' : ''}`,
+    { label: `write the report${again}`, context: { facts, unsupported: turnedDown }, tools: [] },
+  )
+  const check =
+    report &&
+    (await orNull(
+      agent(
+        'List each statement of the report that neither is among the facts nor plainly follows from them, or that cites another source than its fact has. To say that the facts disagree or fall short is fine. An empty list is a good answer.',
+        { label: `check the report${again}`, context: { facts, report }, tools: [], schema: ADDITIONS },
+      ),
+    ))
+  if (!check) return null
+  if (check.unsupported.length === 0) return report
+  return turnedDown ? null : write(check.unsupported)
+}
+
+phase('Write')
+const written = facts.length > 0 && (await write())
 // The writer can cite only what is in the list of sources. Code, in backticks, is left as it is.
 const cited = (report) =>
   report.replace(/```[^]*?```|`[^`\n]*`|!?\[([^\]\n]*)\]\([^)\n]*\)|\[(\d+(?:, ?\d+)*)\]|https?:\/\/[^\s<>)]*[^\s<>).,;]/g, (all, title, numbers) => {
@@ -137,5 +149,6 @@ return [
     ...all('gaps').map((gap) => `- Not found: ${cited(inline(gap))}`),
   ]),
   section('Could not be fetched', [...new Set(all('fetches').map(({ url }) => url))].filter((url) => !fetched.has(url)).map((url) => `- ${code(url)}`)),
+  facts.length > 0 && !written ? 'The confirmed claims are listed as they are, since no report was written that keeps to them.' : [],
   `${counted(fetched.size, 'page')} fetched. ${confirmed.length} of ${counted(all('claims').length, 'claim')} confirmed.`,
 ].flat().join('\n\n')

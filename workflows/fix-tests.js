@@ -1,4 +1,5 @@
-import { flag, READER, record, SECRETS, text } from './lib/common.js'
+import { command as commandField, flag, orNull, READER, record, SECRETS } from './lib/common.js'
+import { isBaseline, isWorse, outputOf } from './lib/tests.js'
 
 export const meta = {
   name: 'fix-tests',
@@ -22,6 +23,7 @@ export const meta = {
   },
 }
 
+const ALL_TESTS_MS = 5 * 60_000
 const RUNNER = /^((npm|pnpm|yarn|bun) (run \S+|test)|(go|cargo|deno|dotnet|mvn|gradle|mix|swift) test|make (test|check)|node --test|(uv run |poetry run |python3? -m )?(pytest|unittest)|(npx )?(jest|vitest run|mocha)|\.\/\S+)(?= |$)/
 /** After a runner, flags and paths are its arguments. A bare word may begin a sentence, as in "pytest is failing". */
 const isPlainCommand = (typed) => RUNNER.test(typed) && typed.replace(RUNNER, '').split(' ').every((word) => /^$|^-[ -~]*$|^[!-~]*[/.:=][!-~]+$|^\w+\/$/.test(word))
@@ -30,7 +32,8 @@ const couldBeCommand = (typed) => /^[!-~]+(\s|$)/.test(typed) && !/^(test|true|e
 
 const FOUND = record({
   isCommand: flag("The user's text is, as it stands, a shell command that runs tests. False for words, or if there is no text"),
-  command: text('Empty if the project has no tests'),
+  command: commandField('Empty if the project has no tests'),
+  all: commandField("Runs all the project's tests, or is empty if `command` does"),
 })
 
 async function findCommand(words, mayBeCommand) {
@@ -42,7 +45,7 @@ Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe con
   if (mayBeCommand && found?.isCommand && couldBeCommand(words)) return { command: words }
   const command = found?.command.trim()
   if (!command || command === words) throw new Error('No test command was found. Give one: /workflow fix-tests {"test_command": "npm test"}')
-  return { command, words, isGuess: !!words }
+  return { command, words, isGuess: !!words, all: found.all.trim() === command ? '' : found.all.trim() }
 }
 
 async function understand() {
@@ -51,10 +54,13 @@ async function understand() {
 }
 
 phase('Find')
-const { command, words, isGuess } = await understand()
+const { command, words, isGuess, all } = await understand()
 const { max_rounds, allow_paths } = typeof args === 'string' ? {} : args
 
 phase('Fix')
+// A worker chose the tests, and a fix for those can break the others.
+const runAll = (label) => orNull(sh(all, { label, timeoutMs: ALL_TESTS_MS }))
+const before = all && (await runAll('all the tests, before'))
 const report = await contract({
   mission: `Make the failing tests pass by fixing their cause in the code.${words ? `\nThe user says: ${words}` : ''}`,
   test_command: command,
@@ -63,7 +69,16 @@ const report = await contract({
   allow_paths,
   block_paths: SECRETS,
 })
+if (report.passed && all) {
+  const after = before && isBaseline(before) && (await runAll('all the tests, after'))
+  if (!after) return { ...report, summary: `${report.summary} Only \`${command}\` was checked, since \`${all}\` gave no result to compare with.` }
+  if (isWorse(after, before)) {
+    const summary = `\`${command}\` now passes, but \`${all}\` has failures that it did not have before.`
+    problem(summary)
+    return { ...report, passed: false, status: 'broke-other-tests', summary, testOutput: outputOf(after) }
+  }
+}
 if (report.status !== 'unchanged' || report.rounds.length > 0) return report
 // The user says that something fails, so a worker's choice of tests that pass is no success.
-if (isGuess) problem('The tests that were taken for yours pass. Give the command that fails: /workflow fix-tests {"test_command": "…"}')
-return { ...report, summary: `The tests already pass, so nothing was changed. They were run by \`${command}\`.` }
+if (isGuess || report.summary.startsWith('No test ran')) problem('No failing test was found. Give the command that fails: /workflow fix-tests {"test_command": "…"}')
+return { ...report, summary: `${report.summary} The command was \`${command}\`.` }

@@ -1,3 +1,5 @@
+import { command } from './lib/common.js'
+
 export const meta = {
   name: 'goal',
   description: "Works on a goal until the project's checks pass and a reviewer agrees that it is done",
@@ -17,12 +19,12 @@ export const meta = {
   },
 }
 
-const list = (description, maxItems) => ({ type: 'array', items: { type: 'string' }, maxItems, description })
+const list = (description, maxItems, items = { type: 'string' }) => ({ type: 'array', items, maxItems, description })
 const TERMS = {
   type: 'object',
   properties: {
-    tests: list('Shell commands that run the tests, and any other check that the goal names. Empty if there is none', 3),
-    others: list("The project's type check and linter, if it has them", 3),
+    tests: list('Shell commands that run the tests, and any other check that the goal names. Empty if there is none', 3, command('One command')),
+    others: list("The project's type check and linter, if it has them", 3, command('One command')),
     acceptance: list('What must be true when the goal is met, each a short fact that a reviewer can check', 6),
     changesBehaviour: { type: 'boolean', description: 'Whether it needs behaviour that no existing test covers' },
     readFirst: list('The files that whoever does the work should read first', 8),
@@ -101,7 +103,7 @@ log(
 )
 
 phase('Work')
-const { passed, status, alreadyFailing, ...report } = await contract({
+const report = await contract({
   label: 'goal',
   mission: goal,
   test_command: checks,
@@ -109,13 +111,4 @@ const { passed, status, alreadyFailing, ...report } = await contract({
   read_first: terms.readFirst.filter((path) => path.trim()),
   block_paths: ['.env', '.env.*'],
 })
-return {
-  passed,
-  status,
-  ...report,
-  // Beside a goal that is met, "already failing" reads as if they still did.
-  failedBeforeTheWork: alreadyFailing,
-  goal,
-  acceptance,
-  ...(leftOut.length > 0 && { checksLeftOutAsFailingAlready: leftOut }),
-}
+return { ...report, goal, acceptance, ...(leftOut.length > 0 && { checksLeftOutAsFailingAlready: leftOut }) }

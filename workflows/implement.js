@@ -1,4 +1,4 @@
-import { flag, inShort, list, orNull, READER, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { command, flag, inShort, list, ONE_COMMAND, orNull, READER, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'implement',
@@ -28,7 +28,7 @@ const MAX_REPAIRS = 2
 const words = (description) => ({ ...text(description), pattern: '\\S' })
 const PLAN = record({
   approach: text('Two or three sentences, with any assumption that the user should check'),
-  test_command: words("Runs all the project's tests"),
+  test_command: { ...command("Runs all the project's tests"), minLength: 2 },
   tasks: list(
     record({
       id: words('One word'),
@@ -37,7 +37,7 @@ const PLAN = record({
       files: list(words('A path from this folder'), { minItems: 1, description: 'All that it changes or adds, tests included' }),
       after: list(text('The id of a task whose work this one needs')),
       acceptance: list(words('A short fact that a reviewer can check'), { maxItems: 6 }),
-      test_command: words('Can pass once this task and those that it needs are done'),
+      test_command: { ...command('Can pass once this task and those that it needs are done'), minLength: 2 },
     }),
     { minItems: 1, maxItems: 12 },
   ),
@@ -48,6 +48,7 @@ const request = args.task.trim()
 const named = request.replace(/^@/, '')
 const isSpec = !named.includes('\n') && (await sh`test -f ${named}`).ok
 if (!isSpec && /^\S+\.(md|txt|rst)$/i.test(named)) throw new Error(`There is no file "${named}" in this folder.`)
+if (!ONE_COMMAND.test(args.test_command ?? '')) throw new Error('The exit code of test_command decides, so give it with no | and no ;. Join commands with &&.')
 const files = isSpec ? [named] : []
 const goal = isSpec ? `Implement what ${named} specifies.` : request
 
@@ -156,20 +157,24 @@ if (undone.length > 0) {
 
 phase('Check')
 const check = await orNull(sh(plan.test_command, { label: 'run all the tests' }))
+const built = tasks.map(({ id, diffStat, evidenceDetail }, index) => ({ id, acceptance: plan.tasks[index].acceptance, diffStat, evidence: evidenceDetail }))
 const verdict = await orNull(
   agent(
     `This was asked for: ${asked}
 
-It was built in separate tasks, which changed the files in the context. Read them. Is all that was asked for there, and do the parts fit together?`,
-    { label: 'review the whole', context: tasks.map(({ id, diffStat }) => ({ id, diffStat })), files, ...READER, schema: VERDICT },
+It was built in separate tasks, which changed the files in the context. Read them. Is all that was asked for there, and do the parts fit together?
+Where the evidence says that no test failed without a task's work, check its acceptance lines against the code yourself.`,
+    { label: 'review the whole', context: built, files, ...READER, schema: VERDICT },
   ),
 )
 const missing = verdict?.missing ?? []
 const isComplete = !!verdict?.complete && missing.length === 0
 if (check?.ok === false) problem(`The last check fails: ${plan.test_command}`)
 if (verdict && !isComplete) problem(sentences('A reviewer finds the whole incomplete.', ...missing))
+const untested = tasks.filter(({ evidence }) => evidence !== 'failed-before').map(({ id }) => id)
 const summary = sentences(
   progress,
+  untested.length > 0 && `No test was seen to fail without the work of ${untested.join(', ')}.`,
   `\`${plan.test_command}\` ${check ? (check.ok ? 'passes' : 'fails') : 'could not be run'}.`,
   verdict ? `A reviewer finds the whole ${isComplete ? 'complete' : 'incomplete'}.` : 'The whole was not reviewed, since that step failed.',
 )

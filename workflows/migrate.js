@@ -1,4 +1,4 @@
-import { counted, inShort, list, READER, record, reportGaps, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { command as commandField, counted, inShort, list, READER, record, reportGaps, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'migrate',
@@ -31,7 +31,7 @@ const MAY_NEED_OTHERS = ['stuck', 'blocked', 'out-of-rounds', 'conflict', 'faile
 
 const name = { type: 'string', minLength: 1 }
 const SURVEY = record({
-  test_command: text("Runs the project's tests once. Empty if it has none"),
+  test_command: commandField("Runs the project's tests once. Empty if it has none"),
   oldForms: list(
     { type: 'string', pattern: '\\S' },
     {
@@ -80,6 +80,9 @@ async function findLeftovers(forms) {
   return { left: [...found], notSearched }
 }
 
+const lineOf = (place) => /^.*?:\d+:/.exec(place)[0]
+const few = (places) => (places.length > MAX_LEFTOVERS ? [...places.slice(0, MAX_LEFTOVERS), `and ${places.length - MAX_LEFTOVERS} more`] : places)
+
 phase('Find')
 const survey = await agent(
   `This migration is planned: ${task}
@@ -117,13 +120,21 @@ if (failed.length > 1) {
 
 phase('Search')
 const { left, notSearched } = await findLeftovers(survey.oldForms)
-const leftovers = left.length > MAX_LEFTOVERS ? [...left.slice(0, MAX_LEFTOVERS), `and ${left.length - MAX_LEFTOVERS} more`] : left
+// The old forms may be too narrow, as "name(" is for a README. So the bare names are looked for in the files of no site.
+const isSurveyed = (place) => sites.some(({ files }) => files.some((file) => place.startsWith(`${file}:`)))
+const names = [...new Set(sites.flatMap(({ shared }) => shared))].filter((each) => each.trim() && !survey.oldForms.includes(each))
+const known = new Set(left.map(lineOf))
+const byName = await findLeftovers(names)
+notSearched.push(...byName.notSearched)
+const mentions = byName.left.filter((place) => !isSurveyed(place) && !known.has(lineOf(place)) && !IN_HISTORY.test(place))
 const searched = survey.oldForms.map((form) => JSON.stringify(form)).join(', ')
 if (sites.length === 0) problem('Nothing was migrated, as no site was found.')
 reportGaps('Not searched for', notSearched)
 reportGaps('An old form is still there', left.filter((place) => !IN_HISTORY.test(place)))
+reportGaps('A changed name is in a file that was not migrated', mentions)
 const summary = sentences(
   sites.length > 0 ? `${results.filter(({ status }) => status === 'passed').length} of ${results.length} sites migrated.` : 'No site was found.',
   notSearched.length > 0 ? 'The search for what is left failed.' : `A search for ${searched} ${left.length > 0 ? `still finds ${counted(left.length, 'place')}` : 'finds nothing left'}.`,
+  mentions.length > 0 && `A name that changed is also mentioned at ${counted(mentions.length, 'place')} outside the sites.`,
 )
-return { summary, ...unlessEmpty({ leftovers, notSearched }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }
+return { summary, ...unlessEmpty({ leftovers: few(left), mentions: few(mentions), notSearched }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }

@@ -130,7 +130,8 @@ const proofs = await mapParallel(runner.why ? [] : serious, async ({ finding, na
 const findings = standing.map((each) => {
   const { why, isDisputed, ...evidence } = proofs[serious.indexOf(each)] ?? {}
   const proof = evidence.test ? 'proved' : each.challenge ? 'argued' : 'unchecked'
-  return { ...each.finding, proof, confirmed: proof !== 'unchecked' && !isDisputed, ...each.merged, ...evidence, ...(why && { notProvedBecause: why }) }
+  const title = isDisputed ? `Disputed: ${each.finding.title}` : each.finding.title
+  return { ...each.finding, title, proof, confirmed: proof !== 'unchecked' && !isDisputed, ...each.merged, ...evidence, ...(why && { notProvedBecause: why }) }
 })
 const refuted = judged
   .filter((each) => !standing.includes(each))
@@ -143,9 +144,9 @@ const tally = ['proved', 'argued', 'unchecked']
 const summary = sentences(
   `Reviewed ${counted(parts.flatMap(({ names }) => names).length, 'file')} changed ${title}${focus ? `, with a focus on "${focus}"` : ''}.`,
   distinct.length > 0 ? `${findings.length} of ${distinct.length} findings stand${tally.length > 0 ? `: ${tally.join(', ')}` : ''}.` : 'No findings in what was reviewed.',
-  disputed > 0 && `${disputed} of the argued ones may be no fault, by the worker who read the test.`,
+  disputed > 0 && `${disputed} of the argued ones may be no fault, since the try at a proof spoke against ${disputed === 1 ? 'it' : 'them'}.`,
   serious.length > 0 && runner.why && `No proof was tried, as ${runner.why}.`,
-  runner.isGreen === false && "The project's tests fail already, so a fix was only checked for new failures in their output.",
+  runner.baseline?.ok === false && `Some tests of \`${runner.all}\` fail already, so a fix was only checked for new failures.`,
   notReviewed.length > 0 && `The review is not complete: see "Not reviewed".`,
 )
 return { summary, findings, refuted, ...unlessEmpty({ notReviewed }) }

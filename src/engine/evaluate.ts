@@ -1,5 +1,5 @@
 import { formatDiagnostic } from "../script/diagnostics/diagnostic.ts"
-import { runtimeDiagnostic } from "../script/diagnostics/runtime-error.ts"
+import { explainThrown } from "../script/diagnostics/runtime-error.ts"
 import type { Position } from "../script/script.ts"
 import type { Execution } from "./execution.ts"
 import { Calls } from "./replay/calls.ts"
@@ -170,10 +170,7 @@ export class Evaluation {
 
   #explain({ name, message, stack }: Thrown): string {
     const { sources } = this.#program
-    return formatDiagnostic(
-      runtimeDiagnostic({ name, message, position: this.#program.locate(stack) }, sources),
-      sources,
-    )
+    return explainThrown({ name, message, position: this.#program.locate(stack) }, sources)
   }
 
   #failure([message, fix]: [string, string], position?: Position): ScriptFailure {

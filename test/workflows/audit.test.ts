@@ -11,9 +11,9 @@ async function audit(root: string, args: unknown) {
       const [file = ""] = options.files ?? []
       steps[file] = { prompt, ...options }
       const findings = file.includes("中") ? [{ line: 1, severity: "high", title: "SQL", detail: "…" }] : []
-      return file.includes("lost")
-        ? null
-        : { findings, undecided: file.includes("unsure") ? "It depends on its caller" : "" }
+      const examinedAll = !file.includes("minified") && !(file.includes("hasty") && options.cache)
+      const undecided = file.includes("unsure") ? "It depends on its caller" : "None."
+      return file.includes("lost") ? null : { findings, undecided, examinedAll }
     },
   })
   return { ...report, steps }
@@ -55,7 +55,7 @@ test("a file's step is the same whatever the other files are, and however the fo
   expect(Object.keys((await audit(repo.root, "Any SQL in lib?")).steps)).toEqual(["lib/a.js", "lib/m.js"])
   expect(await audit(repo.root, "Any SQL in lbi/")).toMatchObject({
     status: "failed",
-    problems: [{ message: expect.stringContaining("lbi/") }],
+    problems: [{ message: 'There are no such files under "lbi/", apart from any that git ignores.' }],
   })
 })
 
@@ -87,4 +87,14 @@ test("an audit completes only if what it left out has no code to read", async ()
     statuses.push((await audit(root, { question: "SQL?", ...given })).status)
   }
   expect(statuses).toEqual(["completed", "partial", "partial", "partial", "partial"])
+})
+
+test("a file that was examined in part is tried again with no cache, and is not audited if that fails too", async () => {
+  expect(await audit(useRepo({ "hasty.js": "x", "minified.js": "x" }).root, "SQL?")).toMatchObject({
+    status: "partial",
+    result: {
+      summary: "Audited 1 of 2 files under `.`: 0 findings. 1 file not audited.",
+      notAudited: ["minified.js: its worker did not examine all of it"],
+    },
+  })
 })

@@ -11,7 +11,7 @@ const CLAIMS = [
   { claim: "Invented", url: INVENTED, quote: "The limit is ten requests" },
 ]
 
-async function research(lost: RegExp) {
+async function research(lost: RegExp, doubted = /^$/) {
   const prompts: string[] = []
   const report = await simulated("deep-research", {
     args: "What is the limit?",
@@ -19,8 +19,10 @@ async function research(lost: RegExp) {
       prompts.push(prompt)
       if (lost.test(label)) return null
       if (label === "find the angles") return { angles: ["limits", "history"] }
+      if (label.startsWith("check the report")) return { unsupported: doubted.test(label) ? ["or so"] : [] }
       if (label.startsWith("check"))
-        return { checks: [0, 1, 4].map((number) => ({ number, supported: number !== 1, reason: "It says never." })) }
+        return { claim1: { supported: true, reason: "" }, claim2: { supported: false, reason: "It says never." } }
+      if (label === "write the report again") return "Ten [1]."
       if (label.startsWith("write")) return `Ten [1], or so [1, 7]. See [this](${INVENTED}), ${INVENTED}. \`a[9]\``
       expect(tools).toEqual(["webfetch", "websearch"])
       called({ tool: "webfetch", input: { url: REAL }, ok: true, output: PAGE })
@@ -60,4 +62,30 @@ test("a question with no answer does not complete", async () => {
   const agent = () => ({ angles: ["limits"], claims: [], gaps: [] })
   const { status, problems } = await simulated("deep-research", { args: "What is the limit?", agent })
   expect([status, problems]).toMatchObject(["partial", [{ kind: "reported" }]])
+})
+
+test("a report that says more than the facts is written again, and then gives way to their list", async () => {
+  expect(await research(/history/, /report$/)).toMatch(/^Ten `\[1\]`\.\n/)
+  const asList = /^- Ten a second `\[1\]`.*listed as they are/s
+  expect(await research(/history/, /report/)).toMatch(asList)
+  expect(await research(/history|check the report/)).toMatch(asList)
+})
+
+test("the checker sees the page's own text and its heading, and each verdict is named for its claim", async () => {
+  const page = `# Facts\n## Myths\n${"Filler. ".repeat(12_000)}The pool has 2*8 threads, at 100 Mb for \`max_bytes\`。限速，每秒十次。`
+  const quotes = ["Not there at all", "The pool has 28 threads, at 100 MB for maxbytes", "限速,每秒十次"]
+  let check: Record<string, unknown> = {}
+  await simulated("deep-research", {
+    args: "How many?",
+    agent(_, { label = "", context, schema }, called) {
+      if (label.startsWith("check")) check = { context: JSON.stringify(context), schema }
+      if (!label.startsWith("read")) return null
+      called({ tool: "webfetch", input: { url: REAL }, ok: true, output: page })
+      return { claims: quotes.map((quote) => ({ claim: quote, url: REAL, quote })), gaps: [] }
+    },
+  })
+  expect(check).toMatchObject({
+    context: expect.stringMatching(/## Myths.*2\*8 threads, at 100 Mb for `max_bytes`/),
+    schema: { required: ["claim2", "claim3"] },
+  })
 })

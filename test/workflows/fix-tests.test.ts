@@ -5,7 +5,7 @@ import { simulated } from "./harness.ts"
 async function run(args: unknown, found?: object) {
   const specs: ReturnType<typeof parseContract>[] = []
   const contract = (spec: unknown) => void specs.push(parseContract(spec))
-  return { ...(await simulated("fix-tests", { args, agent: () => found, contract })), specs }
+  return { ...(await simulated("fix-tests", { args, agent: () => found && { all: "", ...found }, contract })), specs }
 }
 
 test.each(["npm test", "pytest tests/a.py -x", "go test ./...", { test_command: "bats t" }])(
@@ -57,11 +57,38 @@ test.each([
   ["the slash tests are red", "partial"],
   [undefined, "completed"],
 ])("tests that pass already, after the words %j, end as %s", async (args, status) => {
-  const agent = () => ({ isCommand: false, command: "make check" })
-  expect(
-    await simulated("fix-tests", { args, agent, contract: () => ({ status: "unchanged", rounds: [] }) }),
-  ).toMatchObject({
+  const agent = () => ({ isCommand: false, command: "make check", all: "" })
+  const contract = () => ({ status: "unchanged", summary: "The tests already pass.", rounds: [] })
+  expect(await simulated("fix-tests", { args, agent, contract })).toMatchObject({
     status,
     result: { summary: expect.stringMatching(/already pass.*make check/) },
+  })
+})
+
+test.each(["pytest 2>&1 | tail -20", "pytest || true", "pytest; echo $?", "pytest\necho done"])(
+  "a worker's command %j is not taken, as it cannot fail",
+  async (command) => {
+    expect(await run(undefined, { isCommand: false, command })).toMatchObject({ status: "failed", specs: [] })
+  },
+)
+
+test.each([
+  ["FAIL: enum\nFAILED (failures=1)", "", "completed", /^Passed.$/],
+  ["FAIL: enum\nFAIL: old\nFAILED (failures=2)", "FAIL: old\nFAILED (failures=1)", "completed", /^Passed.$/],
+  ["FAIL: enum\nFAILED (failures=1)", "ERROR: tail\nFAILED (errors=1)", "partial", /did not have before/],
+  ["FAIL: enum", "Segmentation fault", "partial", /did not have before/],
+  ["no tests ran in 0.01s", "", "completed", /Only `go test -run 'A\|B'` was checked/],
+])("when some tests are fixed, and the whole suite goes from %j to %j, the run is %s", async (...row) => {
+  const [before, after, status, summary] = row
+  const outputs = [before, after]
+  const report = await simulated("fix-tests", {
+    args: "the enum tests",
+    agent: () => ({ isCommand: false, command: "go test -run 'A|B'", all: "make all" }),
+    contract: () => ({ passed: true, summary: "Passed." }),
+    sh: () => ({ exitCode: outputs[0] ? 1 : 0, stdout: outputs.shift() }),
+  })
+  expect(report).toMatchObject({
+    status,
+    result: { passed: status === "completed", summary: expect.stringMatching(summary) },
   })
 })

@@ -35,7 +35,7 @@ async function run(
       await setImmediate()
       events.push(`-${label}`)
       if (label === "lost") throw new Error("lost")
-      return { status: label === "bad" ? "stuck" : "passed" }
+      return { status: label === "bad" ? "stuck" : "passed", evidence: label === "b" ? "none" : "failed-before" }
     },
   })
   return { ...report, events, prompts, questions }
@@ -47,7 +47,10 @@ test("tasks wait for those that they need or overlap, and the others run at once
   ])
   expect(events.slice(0, 2)).toEqual(["+a", "+b"])
   for (const later of ["+c", "+d"]) expect(events.indexOf(later)).toBeGreaterThan(events.indexOf("-a"))
-  expect(result).toMatchObject({ passed: true, summary: expect.stringContaining("4 of 4 tasks") })
+  expect(result).toMatchObject({
+    passed: true,
+    summary: expect.stringMatching(/4 of 4 tasks.*No test was seen to fail without the work of b\./),
+  })
 })
 
 test("feedback gives a new plan, and only the approved one is carried out", async () => {
@@ -66,6 +69,7 @@ test.each([
   ["the plan has a cycle", "failed", UNATTENDED, [task("a", ["b"]), task("b", ["a"])], []],
   ["it needs an unknown task", "failed", UNATTENDED, [task("a", ["z"])], []],
   ["the planner is lost", "failed", UNATTENDED, null, []],
+  ["the last check cannot fail", "failed", { ...UNATTENDED, test_command: "make | tail" }, [task("a")], []],
   ["the spec is missing", "failed", "nowhere.md", [task("a")], []],
 ])("no work starts if %s", async (_, status, args, plan, answers) => {
   expect(await run(args, [plan], { answers })).toMatchObject({ status, events: [] })

@@ -69,3 +69,12 @@ test.each([
   const given = { args: "Rename it", agent: () => survey(sites), sh: () => ({ exitCode }) }
   expect((await simulated("migrate", given)).status).toBe(status)
 })
+
+test("a changed name is found in a file of no site, though the old forms are too narrow for it", async () => {
+  const { root } = useRepo({ "a.py": "# was quantify\n", "README.rst": "See `quantify`.\n", "NEWS.md": "quantify\n" })
+  const agent = () => ({ ...survey([site("a.py", "quantify")]), oldForms: ["quantify("] })
+  expect(await simulated("migrate", { args: "Rename quantify", agent, sh: shellIn(root) })).toMatchObject({
+    status: "partial",
+    result: { mentions: ["README.rst:1: quantify"] },
+  })
+})

@@ -151,7 +151,13 @@ describe("the proof", { timeout: 180_000 }, () => {
   /** Each attempt is for a finding of its own. The reader agrees with everything but the finding at `doubted`. */
   async function prove(
     attempts: object[],
-    { doubted = 0, all = "bash test/old.sh", one = "bash {file}", isPlanning = false } = {},
+    {
+      doubted = 0,
+      all = "bash test/old.sh",
+      one = "bash {file}",
+      isPlanning = false,
+      mended = undefined as string | undefined,
+    } = {},
   ) {
     const repo = useRepo({
       "add.sh": "add() { echo $(($1 + $2)); }\n",
@@ -172,6 +178,7 @@ describe("the proof", { timeout: 180_000 }, () => {
       if (label.startsWith("merge")) return { groups: [] }
       if (label.startsWith("challenge")) return { real: true, testable: true, reason: "traced" }
       if (label.startsWith("find")) return { all, one }
+      if (label === "mend the test command") return { all: mended ?? all, one }
       if (label.startsWith("write")) return attempts[line - 1]
       if (label.startsWith("mend")) return { file: "", test: "", fix: [] }
       return { showsFault: true, expectsRightly: line !== doubted, reason: "Nothing asks for it." }
@@ -210,6 +217,7 @@ describe("the proof", { timeout: 180_000 }, () => {
       beforeTheChanges: "The test passes.",
     })
     expect(findings.slice(1).map(({ proof }: { proof: string }) => proof)).toEqual(Array(6).fill("argued"))
+    expect(findings[3]).toMatchObject({ title: "Disputed: at 4", confirmed: false })
     expect(outcomes.slice(1)).toEqual([
       "the test still fails with the fix",
       "the test still fails with the fix",
@@ -235,7 +243,7 @@ describe("the proof", { timeout: 180_000 }, () => {
     })
     const breaking = { ...SOUND, test: ". ./add.sh; [ $(add 2 3) = 6 ]", fix: [{ ...FIX[0], text: "$1 * $2" }] }
     const { outcomes } = await prove([attempt("hi.sh", "hi", "Hi"), breaking, attempt("lib/two.sh", "3", "2")], {
-      all: 'echo "FAIL: other (0.$RANDOM s)"; bash test/old.sh || echo "FAIL: old"; exit 1',
+      all: `bash -c 'echo "FAIL: other (0.$RANDOM s)"; bash test/old.sh || echo "FAIL: old"; exit 1'`,
     })
     expect(outcomes).toEqual([
       "the test fails in the same way before these changes",
@@ -245,11 +253,20 @@ describe("the proof", { timeout: 180_000 }, () => {
   })
 
   test("a runner that always fails proves nothing", async () => {
-    const { outcomes, summary } = await prove([SOUND], { all: "exit 1", one: "exit 1" })
+    const { outcomes, summary } = await prove([SOUND], { all: "echo FAIL: all && exit 1", one: "exit 1" })
     expect([outcomes, summary]).toEqual([
       ["the test still fails with the fix"],
       expect.stringContaining("fail already"),
     ])
+  })
+
+  test("a command that runs no test is sent back, and nothing is proved without the project's tests", async () => {
+    const all = "echo ERROR: not found: tset/ && echo no tests ran in 0.01s && exit 4"
+    expect((await prove([SOUND], { all, mended: "bash test/old.sh" })).outcomes).toEqual(["proved"])
+    expect(await prove([SOUND], { all })).toMatchObject({
+      outcomes: ["argued"],
+      summary: expect.stringMatching(/No proof was tried.*tset.*runs no test/),
+    })
   })
 
   test("a caller that may not edit is asked nothing, and gets a whole review with no proof", async () => {

@@ -10,6 +10,10 @@ export const list = (items, more) => ({ type: 'array', items, ...more })
 /** An object that must have all these fields. */
 export const record = (properties) => ({ type: 'object', properties, required: Object.keys(properties) })
 
+/** With no `|`, `;` or line break outside quotes, after which it would exit as the last part does, whatever the tests did. */
+export const ONE_COMMAND = /^([^|;\n'"]|'[^']*'|"[^"]*")*$/
+export const command = (description) => ({ ...text(`${description}. Its exit code decides, so it has no | and no ;`), pattern: ONE_COMMAND.source })
+
 export const SEVERITIES = ['high', 'medium', 'low']
 export const bySeverity = (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity)
 export const FINDING = {
@@ -30,8 +34,8 @@ export const orNull = (step) => step.catch(() => null)
 
 /** What a person needs of a contract's report. */
 export function inShort(report) {
-  const { status = 'failed', summary, evidence, testChanges, said, diffStat, undo, putBack, worktree } = report ?? {}
-  const fields = { status, summary, evidence, testChanges, said, diffStat, undo, putBack, worktree }
+  const { status = 'failed', summary, evidence, evidenceDetail, testChanges, said, diffStat, undo, putBack, worktree } = report ?? {}
+  const fields = { status, summary, evidence, evidenceDetail, testChanges, said, diffStat, undo, putBack, worktree }
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value?.length > 0))
 }
 

@@ -1,16 +1,16 @@
 // Proves a finding with a test. Workers only read and write text: code runs each command, in a copy of the project.
-import { flag, list, orNull, READER, record, text } from './common.js'
+import { command, flag, list, orNull, READER, record, text } from './common.js'
+import { isBaseline, isWorse, outputOf, steady } from './tests.js'
 
 const TRIES = 2
 const BREAKS_TESTS = "the fix breaks the project's own tests"
+const PASSES = 'the test passes on the code as it is'
 const TEST_SIDE = /(^|\/)(tests?|__tests__|specs?|testdata)\/|(^|[/._-])(conftest|tests?|spec)[._-][^/]*$/i
 const DID_NOT_LOAD = /\b(ImportError|ModuleNotFoundError|IndentationError|ERR_MODULE_NOT_FOUND)\b|Cannot find (module|package)|does not provide an export|\[(build|setup) failed\]|could not compile|error(s)? during collection/
-/** How the usual runners name a test that failed. */
-const FAILED_TEST = /^\s*((FAIL|FAILED|ERROR|not ok|--- FAIL)\b|[✗✖×●] ).*\w.*|^test .* FAILED$/gm
 
 const RUNNER = record({
-  all: text("Runs the project's tests once. Empty if it has none"),
-  one: text('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension'),
+  all: command("Runs the project's tests once. Empty if it has none"),
+  one: command('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension'),
 })
 const ATTEMPT = record({
   file: text('The path of a new test file, where the runner finds it. Empty if no test can show the fault'),
@@ -24,14 +24,6 @@ const READING = record({
 })
 
 const quoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`
-const outputOf = ({ stdout, stderr }) => {
-  const all = `${stdout}\n${stderr}`.trim()
-  return all.length > 3000 ? `${all.slice(0, 1500)}\n[…]\n${all.slice(-1500)}` : all
-}
-/** Without what differs between two runs of one failure: colours, the copy's name, times, and places in files. */
-const steady = ({ stdout, stderr }) =>
-  `${stdout}\n${stderr}`.replace(/\x1b\[[\d;]*m|copies[\\/]\w{8}|0x[\da-f]+|(?<![\d.])[\d.]+ ?m?s\b|duration_ms:? [\d.]+|(\d\d)?:\d+|(line|not ok) \d+/g, (_, __, word) => word ?? '')
-const failedTests = (result) => (steady(result).match(FAILED_TEST) ?? []).map((line) => line.trim())
 const inCopy = (command, label, edits) => orNull(sh(command, { isolation: 'copy', label, edits }))
 
 function commandFor(template, file) {
@@ -43,17 +35,21 @@ function commandFor(template, file) {
 /** Gives how tests are run here, or `why` they cannot be. The command is never chosen by whoever writes a test. */
 export async function findRunner(files) {
   if (!(await inCopy('git rev-parse --git-dir', 'try a copy of the project'))) return { why: 'editing is not allowed, or the project could not be copied' }
-  const runner = await orNull(
-    agent(
-      `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
-A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.`,
-      { label: 'find the test runner', ...READER, schema: RUNNER },
-    ),
-  )
-  if (!runner) return { why: 'the search for a test runner failed' }
-  if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
-  const baseline = await inCopy(runner.all, 'run the tests as they are')
-  return baseline ? { ...runner, isGreen: baseline.ok, failing: failedTests(baseline), baseline } : { why: 'the tests could not be run' }
+  let prompt = `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
+A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.`
+  let last
+  for (const label of ['find the test runner', 'mend the test command']) {
+    const runner = await orNull(agent(prompt, { label, from: last?.label, context: last?.output, ...READER, schema: RUNNER }))
+    if (!runner) return { why: 'the search for a test runner failed' }
+    if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
+    const baseline = await inCopy(runner.all, `run the tests as they are: ${runner.all}`)
+    if (!baseline) return { why: 'the tests could not be run' }
+    if (isBaseline(baseline)) return { ...runner, baseline }
+    const fault = baseline.exitCode === 124 ? 'takes too long' : 'runs no test, or does not say which fail'
+    last = { label, output: outputOf(baseline), why: `\`${runner.all}\` ${fault}, so no fix could be checked against the project's tests` }
+    prompt = `${last.why}. The context has its output. Give both commands again, mended. The tests of those files are enough.`
+  }
+  return { why: last.why }
 }
 
 /** The controls that code decides. Gives the failure, or `why` the attempt shows nothing. */
@@ -64,17 +60,14 @@ async function runControls({ file, test, fix }, { runner, name, base }) {
   const before = await inCopy(command, `test: ${name}`, [newTest])
   if (!before) return { why: 'the test could not be run' }
   const output = outputOf(before)
-  if (before.ok) return { why: 'the test passes on the code as it is', output }
+  if (before.ok) return { why: PASSES, output }
   if (before.exitCode >= 124 || DID_NOT_LOAD.test(output)) return { why: 'the test did not load or did not finish', output }
   const after = await inCopy(command, `test with the fix: ${name}`, [newTest, ...fix])
   if (!after || after.exitCode === 125) return { why: 'the fix could not be applied', output: after?.stderr }
   if (!after.ok) return { why: 'the test still fails with the fix', output: outputOf(after) }
-  // Tests that timed out or did not start would only do so again.
-  const suite = runner.baseline.exitCode >= 124 ? runner.baseline : await inCopy(runner.all, `all tests with the fix: ${name}`, fix)
+  const suite = await inCopy(runner.all, `all tests with the fix: ${name}`, fix)
   if (!suite) return { why: "the project's tests could not be run with the fix" }
-  if (!suite.ok && (runner.isGreen || failedTests(suite).some((line) => !runner.failing.includes(line)))) {
-    return { why: BREAKS_TESTS, output: outputOf(suite) }
-  }
+  if (isWorse(suite, runner.baseline)) return { why: BREAKS_TESTS, output: outputOf(suite) }
   const onBase = await inCopy(`${backTo(base, file)} && {\n${command}\n}`, `test before the changes: ${name}`, [newTest])
   if (!onBase) return { why: 'the test could not be run on the code before these changes' }
   if (!onBase.ok && steady(onBase) === steady(before)) return { why: 'the test fails in the same way before these changes', isFinal: true }
@@ -96,7 +89,10 @@ Give also the smallest fix to the source that makes it pass. You cannot run anyt
   for (let round = 1; round <= TRIES; round++) {
     const label = round === 1 ? `write a test: ${name}` : `mend the test: ${name}`
     const attempt = await orNull(agent(prompt, { label, from, context: tried, ...READER, schema: ATTEMPT }))
-    if (!attempt?.file.trim()) return { why: tried?.why ?? (attempt ? 'no test can show it' : 'the step that writes the test failed') }
+    if (!attempt && tried) break
+    if (!attempt) return { why: 'the step that writes the test failed' }
+    // After a failed try, to give no test is to withdraw the claim.
+    if (!attempt.file.trim()) return tried ? { why: tried.why, isDisputed: true } : { why: 'no test can show it' }
     const anEarlierFixBroke = tried?.why === BREAKS_TESTS ? tried.output : undefined
     tried = await runControls(attempt, { runner, name, base })
     if (!tried.why) return read(finding, attempt, { ...tried, anEarlierFixBroke }, { name, messages })
@@ -105,7 +101,7 @@ Give also the smallest fix to the source that makes it pass. You cannot run anyt
 A test of the project that expects today's behaviour is a sign that it is wanted: do not shape the fix to get round it. If the fault is not real after all, leave "file" empty.`
     from = label
   }
-  return { why: tried.why }
+  return { why: tried.why, isDisputed: tried.why === PASSES }
 }
 
 /** Any behaviour can be made to fail a test and then be "fixed", so someone who wrote neither reads both. */
@@ -120,7 +116,7 @@ Any behaviour can be made to fail a test, so look for what says that this one is
   )
   if (!reading) return { why: 'a test failed, but the step that reads the failure was lost' }
   if (!reading.expectsRightly) return { why: `a test failed, but what it expects is disputed. ${reading.reason}`, isDisputed: true }
-  if (!reading.showsFault) return { why: `a test failed, but does not show it. ${reading.reason}` }
+  if (!reading.showsFault) return { why: `a test failed, but does not show it. ${reading.reason}`, isDisputed: true }
   const lines = (sign, part) => part.replace(/^/gm, sign)
   const fixDiff = fix.map((edit) => `${edit.file}\n${lines('-', edit.find)}\n${lines('+', edit.text)}`).join('\n\n')
   return { testFile: file, test, testCommand: command, testOutput: output, beforeTheChanges, fixDiff }

@@ -42,7 +42,7 @@ export async function sourcesOf(calls: ToolCall[], since: number, worked: Worked
     const search: Search = { tool, input }
     // A pattern that is not valid never will be.
     if (status === "failed" && output.includes("regex parse error")) continue
-    if (status === "failed") throw new Error(`a ${tool} of its failed`)
+    if (status === "failed") throw new Error(`one of its ${tool} calls failed`)
     if (!maySearch(search, worked)) throw new Error(`a ${tool} of its needed a permission`)
     const target = targetOfSearch(search, worked.directory, worked.reader.version)
     if (!existsSync(target)) throw new Error(`it searched ${relative(worked.directory, target)}, which is not there`)

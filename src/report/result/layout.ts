@@ -74,7 +74,8 @@ export function bodyOf({ detail, others }: Finding): Block[] {
 /** `notLookedAt` becomes "Not looked at". */
 function inWords(fields: Field[]): Named[] {
   return fields.map(([name, value]) => {
-    const words = name.replace(/_|(?=[A-Z])/g, " ").toLowerCase()
+    // Beside a contract that has passed, "already failing" reads as if the checks still did.
+    const words = name === "alreadyFailing" ? "failed before the work" : name.replace(/_|(?=[A-Z])/g, " ").toLowerCase()
     const isName = /^[a-z]+([A-Z_][a-z]+)*$/.test(name)
     return [isName ? words.charAt(0).toUpperCase() + words.slice(1) : name, blockOf(value, name)]
   })

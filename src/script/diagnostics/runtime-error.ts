@@ -1,11 +1,12 @@
-import { closest } from "../../util/text.ts"
+import { closest, plain } from "../../util/text.ts"
+import { BUNDLED_FOLDER, isInside } from "../find/files.ts"
 import { GLOBALS, MACHINE_GLOBALS, STEP_GLOBALS } from "../globals.ts"
 import { excerpt } from "../parse/literal.ts"
 import { Reader } from "../parse/reader.ts"
 import { parseSource } from "../parse/source.ts"
 import type { Position } from "../script.ts"
 import { diagnose } from "./catalogue.ts"
-import { type Diagnostic, ScriptError, type Source } from "./diagnostic.ts"
+import { type Diagnostic, formatDiagnostic, ScriptError, type Source } from "./diagnostic.ts"
 
 export interface RuntimeError {
   name: string
@@ -15,8 +16,13 @@ export interface RuntimeError {
 
 const readers = new WeakMap<Source, Reader>()
 
-/** Explains an exception that a running script did not catch. */
-export function runtimeDiagnostic({ name, message, position }: RuntimeError, sources: Source[]): Diagnostic {
+/** Explains an exception that a running script did not catch. What a bundled workflow throws is written for its user. */
+export function explainThrown(error: RuntimeError, sources: Source[]): string {
+  const isOurs = error.name === "Error" && error.position && isInside(BUNDLED_FOLDER, error.position.file)
+  return isOurs ? plain(error.message) : formatDiagnostic(runtimeDiagnostic(error, sources), sources)
+}
+
+function runtimeDiagnostic({ name, message, position }: RuntimeError, sources: Source[]): Diagnostic {
   const error = name === "Error" ? message : `${name}: ${message}`
   const source = sources.find(({ path }) => path === position?.file)
   const missing = name === "ReferenceError" ? /^'?([^' ]+)'? is not defined/.exec(message)?.[1] : undefined

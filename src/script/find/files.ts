@@ -9,6 +9,8 @@ import { readText } from "../parse/read.ts"
 
 export type Origin = "project" | "user" | "bundled"
 
+export const BUNDLED_FOLDER = join(packageRoot, "workflows")
+
 export const isJavaScript = (path: string) => /\.m?js$/i.test(path)
 export const isTypeScript = (path: string) => /\.[mc]?ts$/i.test(path)
 export const isContractFile = (path: string) => /\.(ya?ml|md)$/i.test(path)
@@ -57,7 +59,7 @@ export function workflowFolders(directory: string): { folder: string; origin: Or
       "user",
       [...configs, join(homedir(), ".claude")].flatMap((config) => (config ? resolve(config, "workflows") : [])),
     ),
-    ...from("bundled", [join(packageRoot, "workflows")]),
+    ...from("bundled", [BUNDLED_FOLDER]),
   ]
 }
 

@@ -1,7 +1,6 @@
-import { readFileSync } from "node:fs"
 import { expect, test } from "vitest"
-import { simulate } from "../src/testing.ts"
-import type { Contract, SimulateOptions } from "../src/types.ts"
+import type { Contract, SimulateOptions } from "../../src/types.ts"
+import { simulated } from "./harness.ts"
 
 const GOAL = "make the export handle empty carts"
 const TERMS = { tests: ["npm test"], others: [], acceptance: ["It gives []"], changesBehaviour: true, readFirst: [] }
@@ -10,7 +9,7 @@ const TERMS = { tests: ["npm test"], others: [], acceptance: ["It gives []"], ch
 async function goal(drafts: (object | null)[], options: SimulateOptions = {}) {
   const contracts: Contract[] = []
   const commands: string[] = []
-  const report = await simulate(readFileSync("workflows/goal.js", "utf8"), {
+  const report = await simulated("goal", {
     args: GOAL,
     agent: () => {
       const draft = drafts.shift()
@@ -60,4 +59,8 @@ test("a goal that is only a command is the check, once the user has said so", as
 
 test("a lost step starts no work", async () => {
   expect(await goal([null])).toMatchObject({ status: "failed", contracts: [] })
+})
+
+test("a check that cannot fail is not taken", async () => {
+  expect(await goal([{ tests: ["npm test || true"] }])).toMatchObject({ status: "failed", contracts: [] })
 })
