@@ -63,7 +63,13 @@ export class History {
   }
 
   get passed(): ContractEventOf<"ended"> | undefined {
-    return this.all("ended").find(({ status }) => status === "passed")
+    return this.all("ended", this.sinceReopened ?? this.events).find(({ status }) => status === "passed")
+  }
+
+  /** The events since the user last sent work that had passed back, if they have. */
+  get sinceReopened(): ContractEvent[] | undefined {
+    const at = this.events.findLastIndex((event) => event.type === "started" && event.isReopened)
+    return at < 0 ? undefined : this.events.slice(at)
   }
 
   get baseline(): Check[] {

@@ -67,7 +67,11 @@ function cannotRun(command: string, why: string): Ending {
 async function carryOn(contract: OpenContract): Promise<Ending | undefined> {
   const crashed = contract.history.unguardedRound
   if (crashed) await finishRound(contract, crashed)
-  return (crashed && damage(contract)) ?? settle(contract, await checkTree(contract, "again"))
+  const damaged = crashed && damage(contract)
+  if (damaged) return damaged
+  const checked = await checkTree(contract, "again")
+  const awaitsRework = contract.history.sinceReopened?.every(({ type }) => type !== "round.finished")
+  return awaitsRework ? undefined : settle(contract, checked)
 }
 
 function damage({ history }: OpenContract): Ending | undefined {

@@ -23,11 +23,13 @@ const RULES = [
 const MAY_EDIT_TESTS = "Change an existing test only where the mission needs it."
 const KEEP_TESTS = `${MAY_EDIT_TESTS} A check that failed before the work must pass with the tests and their settings as they were.`
 
-function terms({ spec }: OpenContract): string {
+function terms({ spec, history }: OpenContract): string {
+  const feedback = history.all("started").flatMap(({ hint, isReopened }) => (isReopened && hint) || [])
   return joined(
     section("Mission", spec.mission),
     section("Checks, which must all pass", bullets(spec.test_command)),
     section("Acceptance", bullets(spec.acceptance)),
+    section("The user sent an earlier result back. This must be met too", bullets(feedback)),
     section("Constraints", bullets(spec.constraints)),
     section("Only these paths may change", bullets(spec.allow_paths ?? [])),
     section("These paths must not change", bullets(spec.block_paths)),
@@ -35,7 +37,7 @@ function terms({ spec }: OpenContract): string {
 }
 
 function guidance(contract: OpenContract): string {
-  const hint = contract.history.all("started").findLast((event) => event.hint)?.hint
+  const hint = contract.history.all("started").findLast((event) => event.hint && !event.isReopened)?.hint
   return joined(
     section("Read first", bullets(contract.spec.read_first)),
     section("Hint from the user", hint),

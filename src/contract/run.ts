@@ -26,7 +26,8 @@ export async function runContract(
   return withContract(spec, context, place, async (contract, isNew) => {
     const { history } = contract
     const { worktree } = contract.workspace
-    const hadPassed = history.passed
+    const isReopened = reopens(contract)
+    const hadPassed = isReopened ? undefined : history.passed
     await history.record({
       type: "started",
       mission: spec.mission,
@@ -35,7 +36,8 @@ export async function runContract(
       isNew,
       maxRounds: spec.max_rounds,
       tokenBudget: spec.token_budget,
-      hint: context.hint,
+      hint: hadPassed ? undefined : context.hint,
+      isReopened: isReopened || undefined,
     })
     const ending = await (hadPassed ? checkAgain(contract) : carryOut(contract)).catch(async (error) => {
       if (history.round > 0 && !hadPassed)
@@ -58,6 +60,19 @@ export async function runContract(
     if (end.status === "passed" && doubts) context.note(doubts)
     return { value: reportOf(history, end), changedFiles: changedHome(contract, end) }
   })
+}
+
+/** Whether the user's feedback sends work that had passed back to a worker. If it cannot, they are told. */
+function reopens(contract: OpenContract): boolean {
+  const { history, context, workspace } = contract
+  if (!history.passed || !context.hint) return false
+  const isWorktreeGone = !workspace.worktree && history.all("started").some(({ worktree }) => worktree)
+  if (!context.isRedone)
+    context.note("Contracts that had passed did not get the hint. To rework one, name it with --from.")
+  else if (!isWorktreeGone) return true
+  else
+    context.problem("Your feedback was not acted on, as the contract's worktree is merged or gone. Give it to /goal.")
+  return false
 }
 
 async function carryOut(contract: OpenContract): Promise<Ending> {

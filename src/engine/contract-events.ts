@@ -101,6 +101,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     maxRounds: z.number(),
     tokenBudget: z.number(),
     hint: z.optional(z.string()),
+    /** It had passed, and `hint` is the user's feedback on that result. */
+    isReopened: z.optional(z.boolean()),
   }),
   /** `from` is a branch, or a commit if there was none. */
   event("branched", { branch: z.string(), from: z.string() }),

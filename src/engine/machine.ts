@@ -33,6 +33,8 @@ export interface ContractContext {
   past: readonly ContractEvent[]
   /** Given by the user with this resume. */
   hint: string | undefined
+  /** Whether the hint is meant for this contract, even if it has passed. */
+  isRedone?: boolean
   /** Whether the script could have another step or contract in flight while this one runs. */
   concurrent: boolean
   /** Resolves once the event is on disk. */

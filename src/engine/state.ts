@@ -77,6 +77,11 @@ export class RunState {
     return state
   }
 
+  /** The steps that this execution's contracts finished in earlier ones. */
+  get earlierSteps(): StepState[] {
+    return [...this.#ran.values()].filter(({ id, parent }) => parent && this.steps.has(parent) && !this.steps.has(id))
+  }
+
   apply(event: RunEvent): void {
     this.updatedAt = event.at
     switch (event.type) {

@@ -26,7 +26,10 @@ export function findSteps(state: RunState, wanted: string): StepState[] {
       ? [(_: StepState, index: number) => index + 1 === Number(number)]
       : [({ label }: StepState) => has(label), (step: StepState) => foldName(answerOf(step) ?? "").includes(folded)]),
   ]
-  for (const test of tests) if (steps.some(test)) return steps.filter(test)
+  for (const test of tests) {
+    const found = [steps, number ? [] : state.earlierSteps].find((some) => some.some(test))
+    if (found) return found.filter(test)
+  }
   const labels = steps.map(({ label }) => label)
   const meant = closest(wanted, labels)
   const advice = meant ? `Did you mean "${oneLine(meant, 200)}"?` : `Its steps:\n${listOf(state, steps.slice(0, 40))}`
@@ -54,7 +57,7 @@ export function stepsText(state: RunState, steps: StepState[], maxChars = Number
       text !== undefined && fence(name, cutMiddle(text, max))
     const remark = stepRemark(step)
     const parts = [
-      `Step ${title(step, numbers)}`,
+      numbers.has(step.id) ? `Step ${title(step, numbers)}` : title(step, numbers),
       joined([
         `run ${state.start.runId}`,
         step.model,
@@ -82,7 +85,8 @@ function title(step: StepState, numbers: Map<string, number>): string {
     step.calls.length > 0 && counted(step.calls.length, "tool call"),
     spending(step.usage),
   ]
-  return `${numbers.get(step.id)}. ${oneLine(step.label, 200)} (${joined(facts)})`
+  const number = numbers.has(step.id) ? `${numbers.get(step.id)}.` : "From before the resume:"
+  return `${number} ${oneLine(step.label, 200)} (${joined(facts)})`
 }
 
 const answerOf = ({ outcome }: StepState) => (outcome?.status === "done" ? valueText(outcome.value) : undefined)

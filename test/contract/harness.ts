@@ -78,6 +78,7 @@ export interface Play {
   id?: string
   past?: ContractEvent[]
   hint?: string
+  isRedone?: boolean
   concurrent?: boolean
   directory?: string
   signal?: AbortSignal
@@ -122,6 +123,7 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
     signal,
     past: play.past ?? [],
     hint: play.hint,
+    isRedone: play.isRedone,
     concurrent: play.concurrent ?? false,
     async record(event) {
       events.push(ContractEvent.parse(JSON.parse(JSON.stringify(event))))

@@ -99,6 +99,46 @@ test("only_if_failing spends nothing on checks that pass, and that is no problem
   })
 })
 
+describe("feedback on a contract that has passed", () => {
+  const hint = "Export sub too"
+  const MORE = { "src/add.js": `${FIXED}exports.sub = (a, b) => a - b\n` }
+
+  test("goes to a new round and to the reviewer, and undo takes out both rounds", async () => {
+    const repo = useRepo(NODE)
+    const { events: past } = await carryOut(repo, QUICK, { rounds: [FIX] })
+    const second = await carryOut(repo, QUICK, { past, hint, isRedone: true, rounds: [MORE] })
+    expect([second.report.summary, second.changedFiles]).toEqual(["Passed in round 2.", true])
+    for (const { prompt } of [...second.workers, ...second.reviews]) expect(prompt).toContain(hint)
+    const third = await carryOut(repo, QUICK, { past: second.events })
+    expect([second.reviews.length, third.workers, third.report.summary]).toEqual([
+      1,
+      [],
+      expect.stringContaining("still pass"),
+    ])
+    repo.sh(`${third.report.undo}`)
+    expect(repo.sh("git status --porcelain")).toBe("")
+  })
+
+  test("does not leave it passed if the rework fails", async () => {
+    const [repo, spec] = [useRepo(NODE), { ...QUICK, max_rounds: 1 }]
+    const { events: past } = await carryOut(repo, spec, { rounds: [FIX] })
+    const second = await carryOut(repo, spec, { past, hint, isRedone: true, rounds: [{ "src/add.js": BROKEN }] })
+    const third = await carryOut(repo, spec, { past: second.events, rounds: [MORE] })
+    expect([second.report.status, third.report.summary]).toEqual(["out-of-rounds", "Passed in round 3."])
+  })
+
+  test.each([
+    [false, "Passed in round 2.", []],
+    [true, "Passed in round 1, and its checks still pass.", [expect.stringContaining("not acted on")]],
+  ])("in a worktree with merge: %s", async (merge, summary, problems) => {
+    const [repo, spec] = [useRepo(NODE), { ...QUICK, isolation: "worktree", merge }]
+    const { events: past } = await carryOut(repo, spec, { rounds: [FIX] })
+    const second = await carryOut(repo, spec, { past, hint, isRedone: true, rounds: [MORE] })
+    expect(second).toMatchObject({ report: { summary }, problems })
+    expect(repo.read("src/add.js")).toBe(merge ? FIXED : BROKEN)
+  })
+})
+
 test("a check that is piped into tail fails as the tests do", async () => {
   const spec = { test_command: `${NODE_TEST} 2>&1 | tail -20`, max_rounds: 2 }
   const { report, reviews } = await carryOut(useRepo(NODE), spec, { rounds: [{ "src/a.js": "// TODO\n" }, FIX] })

@@ -20,7 +20,7 @@ export const digest = (value: unknown) => hashOf(value).slice(0, 16)
 
 /** Its paths start from the contract's own folder. */
 function workThatPassed(past: ContractEvent[] = []): string[] {
-  const passed = past.filter((event) => event.type === "ended").find(({ status }) => status === "passed")
+  const passed = past.filter((event) => event.type === "ended").findLast(({ status }) => status === "passed")
   return passed?.files.map(({ path }) => path) ?? []
 }
 
@@ -30,6 +30,8 @@ export class Saved {
   /** The user's hint is about the `agent()` steps that they named, and so not for contracts. */
   readonly isHintFeedback: boolean
   readonly contracts = new Map<string, ContractEvent[]>()
+  /** The steps that the user has named, by themselves or by a step of theirs; with none named, a run's only contract. */
+  readonly redone: Set<string>
   /** The steps that were still in flight when their execution ended. */
   readonly unfinished = new Set<string>()
   readonly #results = new Map<string, SavedResult>()
@@ -90,6 +92,8 @@ export class Saved {
           append(this.contracts, id, event.event)
       }
     }
+    const isOnlyContract = from.length === 0 && this.contracts.size === 1
+    this.redone = new Set(isOnlyContract ? this.contracts.keys() : named.map(({ id, parent }) => parent ?? id))
     for (const id of commandsToRetry(events)) this.#results.delete(id)
     for (const [id, after] of [...afters].reverse()) append(this.#twins, `${id.split("-")[0]} ${after}`, id)
   }

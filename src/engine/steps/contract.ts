@@ -38,6 +38,7 @@ function contractContext(context: StepContext, id: string, label: string, signal
     signal,
     past: saved.contracts.get(id) ?? [],
     hint: saved.isHintFeedback ? undefined : setup.resume?.hint,
+    isRedone: saved.redone.has(id),
     concurrent: setup.script.plan.concurrent || running.count > 1,
     async record(event) {
       await record.flush(record.emit({ type: "contract", id, event }).order)
