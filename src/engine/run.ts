@@ -9,6 +9,8 @@ import { resumeNotes } from "./replay/notes.ts"
 import type { RunState } from "./state.ts"
 import { RunningSteps } from "./steps/running.ts"
 
+const UNUSED_ARGS = "The script does not read args, so those that it was given have no effect."
+
 /** A run that is under way. It starts as soon as it is made. */
 export class Run {
   readonly id: string
@@ -87,6 +89,10 @@ export class Run {
       // An unknown option is noted when it is met, so that one known only at run time is too.
       if (code !== "unknown-option") execution.record.note(position ? `Line ${position.line}: ${message}` : message)
     }
+    const { args, sources } = this.state.start
+    // Such args may be a model or a limit that was misunderstood.
+    if (typeof args === "string" && args && !sources.some(({ text }) => /\bargs\b/.test(text)))
+      execution.record.warn(UNUSED_ARGS)
     warnOfPlannedModels(execution)
     const ending = await this.#evaluation.run().then(
       (result) => ({ result }),

@@ -1,5 +1,6 @@
 import type { Problem } from "../engine/events.ts"
 import type { RunState } from "../engine/state.ts"
+import { tokensOf } from "../engine/usage.ts"
 import { jsonWithoutCommands, withoutCommands } from "../util/actions-log.ts"
 import { append, listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
@@ -86,15 +87,19 @@ function inFile(text: string, name: string, { save }: Bounds): string {
 }
 
 /** What was run, and with what: a run that did something unexpected was often given something unexpected. */
-function termsText({ start: { sources, oneOff, runId, args, model, limits } }: RunState): string {
+export function termsText({ start: { sources, oneOff, runId, args, model, limits }, executions }: RunState): string {
   const kept = `a one-off, kept with the run. To keep it in the project: /workflow save NAME ${runId}`
   const { cost, tokens, minutes } = limits
-  const most = [cost && dollars(cost), tokens && `${shortNumber(tokens)} tokens`, minutes && `${minutes} min`]
+  const most = joined([
+    !!cost && dollars(cost),
+    !!tokens && `${shortNumber(tokens)} tokens`,
+    !!minutes && `${minutes} min`,
+  ])
   const terms = {
     Script: oneOff === undefined ? sources[0]?.path : kept,
     Args: JSON.stringify(args),
     Model: model,
-    Limit: most.filter(Boolean).join(", "),
+    Limit: most && joined([most, executions > 1 && "counted from this resume"]),
   }
   const lines = Object.entries(terms).map(([name, text]) => text && `${name}: ${oneLine(text, 500)}`)
   return joined(lines, "\n")
@@ -146,7 +151,9 @@ function headline(state: RunState, now = Date.now()): string {
 export function factsText(state: RunState, now = Date.now()): string {
   const steps = joined([counted(state.steps.size, "step"), tally(state.steps.values())], ": ")
   const cached = state.usage.cacheRead > 0 && `${cachedShare(state.usage)} of input from the provider's cache`
-  return joined([`run ${state.start.runId}`, steps, elapsed(state, now), spending(state.usage), cached])
+  const inAll =
+    tokensOf(state.totalUsage) > tokensOf(state.usage) && `in all since its first start: ${spending(state.totalUsage)}`
+  return joined([`run ${state.start.runId}`, steps, elapsed(state, now), spending(state.usage), cached, inAll])
 }
 
 export function problemsAndNotes(state: RunState): string {

@@ -106,7 +106,7 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
   return run
 }
 
-function serve(run: Run, request: RunRequest): void {
+export function serve(run: Run, request: RunRequest): void {
   if (request.type === "skip") run.skip(request.stepId)
   if (request.type === "stop") run.stop("Stopped by the user.")
   if (request.type === "pause") run.hold({ kind: "pause", reason: "by you. /workflow resume goes on." })

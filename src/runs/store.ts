@@ -175,11 +175,16 @@ export class RunStore {
 
   /** What a run's workflow goes by, folded. None if the run cannot be read. */
   namesOf(runId: string): string[] {
+    const start = this.startOf(runId)
+    return start ? [start.name, stemOf(start.sources[0]?.path ?? "")].map(foldName) : []
+  }
+
+  /** Its first event, which is quick to read. Nothing if the run cannot be read. */
+  startOf(runId: string): RunState["start"] | undefined {
     try {
-      const { name, sources } = new JournalReader(this.#journal(runId)).start()
-      return [name, stemOf(sources[0]?.path ?? "")].map(foldName)
+      return new JournalReader(this.#journal(runId)).start()
     } catch {
-      return []
+      return undefined
     }
   }
 

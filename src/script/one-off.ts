@@ -82,12 +82,17 @@ export function placeFor({ extension }: OneOff, given: string, directory: string
   return path
 }
 
-/** Writes it to a path from `placeFor`. A name that it gives itself becomes that of the file, as lists show it. */
-export function saveOneOff({ text, extension }: OneOff, path: string): void {
+/** Writes it to a path from `placeFor`. */
+export function saveOneOff(oneOff: OneOff, path: string): void {
+  mkdirSync(dirname(path), { recursive: true })
+  writeFileSync(path, savedText(oneOff, path), { flag: "wx" })
+}
+
+/** A name that it gives itself becomes that of the file, as lists show it. */
+export function savedText({ text, extension }: OneOff, path: string): string {
   const name = JSON.stringify(stemOf(path))
   const renamed = extension === ".js" ? withMetaName(text, name) : text.replace(/^name\s*:.*\S$/im, `name: ${name}`)
-  mkdirSync(dirname(path), { recursive: true })
-  writeFileSync(path, `${renamed.trimEnd()}\n`, { flag: "wx" })
+  return `${renamed.trimEnd()}\n`
 }
 
 function withMetaName(text: string, name: string): string {

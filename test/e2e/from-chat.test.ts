@@ -5,6 +5,7 @@ import {
   gate,
   HOSTS,
   inTurn,
+  type ModelRequest,
   type ModelScript,
   mainAgent,
   outcomeOf,
@@ -69,6 +70,14 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     expect([status, project.read("src/add.js"), project.read("ran")], text).toEqual(["completed", FIXED, undefined])
     expect(text).toMatch(/passed.*failed-before.*2 加 3 得 5/s)
     expect(project.model.of("judge")[0]?.prompt).toMatch(/touch ran; 让加法正确.*2 加 3 得 5/s)
+
+    const more = `${FIXED}// 注释\n`
+    project.model.play({ worker: ({ turn }) => (turn === 0 ? write("src/add.js", more) : "Added.") })
+    const redone = await (await project.chat()).command("workflow", "resume --from review 加个注释")
+    expect([outcomeOf(redone).status, project.read("src/add.js")], redone).toEqual(["completed", more])
+    expect(redone).toMatch(/in all since its first start.*Passed in round 2/s)
+    for (const role of ["worker", "judge"] as const) expect(project.model.of(role)[0]?.prompt).toContain("加个注释")
+    expect(await typed(project, "show round 1")).toMatch(/From before the resume.*Mended\./s)
     project.write({ "src/add.js": BROKEN })
   })
 
@@ -106,6 +115,7 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     expect(await typed(project, "save 保留")).toContain("Saved as")
     expect(project.read(".opencode/workflows/保留.js")).toBe(`${script("a")}\n`)
     expect(await typed(project, "save 保留")).toContain("is taken")
+    expect(await (await project.chat()).command("workflow", "保留 --check")).toContain("Cost of earlier runs")
   })
 
   test("a stopped run can be read back, step by step", async () => {
@@ -188,8 +198,45 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     held.open()
     await until("the steps to finish", async () => /paused.*2 done, 1 queued/.test(await typed(project, "status")))
     expect(stepsOf(project)).toHaveLength(2)
+    expect(await typed(project, "resume --max-cost 1")).toContain("stop it, which loses no work")
     expect(await typed(project, "resume")).toContain("goes on")
     expect(outcomeOf(await reply).status).toBe("completed")
     expect(stepsOf(project)).toHaveLength(3)
+  })
+
+  test.each([
+    ["run look workflow", "暂停一下", "Go on, please.", "completed"],
+    ["/look", "pause", "继续", "completed"],
+    ["run look workflow", "pause", "stop", "stopped"],
+  ])("in the chat that waits for %j, the words %j and %j act at once", async (start, pause, next, status) => {
+    const project = await shared()
+    const held = gate()
+    project.model.play({ worker: () => held.opened.then(() => undefined) })
+    const chat = await project.chat()
+    const reply = start === "/look" ? chat.command("look") : chat.send(start)
+    await project.model.waitFor("worker", 2)
+    const sees = (state: RegExp) => until(`${state}`, async () => state.test(await typed(project, "status")))
+    void chat.send(pause)
+    await sees(/: paused/)
+    held.open()
+    await sees(/paused.*2 done, 1 queued/)
+    await Promise.all([chat.send(next), reply])
+    await sees(new RegExp(`: ${status}`))
+    expect(stepsOf(project)).toHaveLength(status === "completed" ? 3 : 2)
+    expect(
+      project.model
+        .of("main")
+        .map(({ raw }) => raw)
+        .join(),
+    ).toContain(`Workflow look: ${status}`)
+  })
+
+  test("a check that names nothing is of the chat's last run, which says if it had no use for its args", async () => {
+    const project = await shared()
+    project.model.play()
+    const chat = await project.chat()
+    expect(await chat.command("look", "on haiku")).toContain("does not read args")
+    const main = ({ results }: ModelRequest) => results[0]?.output ?? task("workflow", "Check")
+    expect(await inWords(project, "", { check: true }, { main }, chat)).toMatch(/^(.*\n)*look .*no errors/)
   })
 })

@@ -2,7 +2,8 @@ import type { Question } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
 import { parseOptions } from "../../options.ts"
-import { reportText } from "../../report/text.ts"
+import { reportText, termsText } from "../../report/text.ts"
+import { serve } from "../../runs/launch.ts"
 import { RunStore } from "../../runs/store.ts"
 import { outline } from "../../script/views/outline.ts"
 import { unlessAborted } from "../../util/abort.ts"
@@ -23,6 +24,7 @@ import { AgentSpending } from "./spending.ts"
 import { start } from "./start.ts"
 import { toastProgress } from "./toasts.ts"
 import { Watchdog } from "./watchdog.ts"
+import type { Wish } from "./wishes.ts"
 
 export interface Reply {
   run?: string
@@ -153,6 +155,15 @@ export class Conversation {
     if (!this.#isBackground) this.#run?.stop(this.#stopReason)
   }
 
+  /** Does what the user has said to a run that keeps its chat busy. Tells whether it has. */
+  steer(wish: Wish): boolean {
+    const run = this.#isBackground || this.isDetached || this.isOver ? undefined : this.#run
+    // Only the user's answer to the question about the cost ends that hold.
+    if (!run || (wish === "go" && !run.state.holds.has("pause"))) return false
+    serve(run, { type: wish })
+    return true
+  }
+
   /** Stops the run even if it is in the background, as when the host shuts down. */
   async dispose(reason: string): Promise<void> {
     this.#watchdog.stop()
@@ -280,7 +291,7 @@ export class Conversation {
     this.#message =
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
       "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it." +
-      run.state.warnings.map((text) => `\n${text}`).join("")
+      [termsText(run.state), ...run.state.warnings].map((text) => `\n${text}`).join("")
     run.done
       .then((state) =>
         this.#stopReason === CHAT_DELETED

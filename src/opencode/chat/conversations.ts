@@ -10,6 +10,7 @@ import type { Sessions } from "./host.ts"
 import { INTERRUPTED, REPORT_INTRO } from "./messages.ts"
 import { commandPrompt, type Request } from "./request.ts"
 import type { Ticket } from "./ticket.ts"
+import { granted, wishIn } from "./wishes.ts"
 
 const COMMAND = /workflow command [\da-f-]{36}/
 /** Of what waits for a chat that may have been closed or deleted, and so may wait for good. A report is in the journal too. */
@@ -140,6 +141,13 @@ export class Conversations {
   async callInterrupted(sessionId: string): Promise<void> {
     this.#unreported.get(sessionId)?.stop(INTERRUPTED)
     await this.post(sessionId, false)
+  }
+
+  /** The user has written to a chat. Gives the text that its model should read. */
+  said(chatId: string, text: string): string {
+    const wish = wishIn(text)
+    const steered = [...this.#running].filter((each) => wish && each.chatId === chatId && each.steer(wish))
+    return steered.length > 0 ? granted(text) : text
   }
 
   /** A chat's turn has been cut short. Stops the runs that it was waiting for. */

@@ -7,7 +7,7 @@ import { saveRun } from "../../runs/save.ts"
 import { RunStore } from "../../runs/store.ts"
 import { foldName, stemOf } from "../../script/find/files.ts"
 import { listScripts } from "../../script/find/find.ts"
-import { messageOf } from "../../util/errors.ts"
+import { messageOf, UserError } from "../../util/errors.ts"
 import { fence } from "../../util/text.ts"
 import { parseCommand } from "./command-line.ts"
 import { boundsFor, type OutputLimits } from "./output.ts"
@@ -72,7 +72,12 @@ export async function manage(
     const state = await read(show)
     return shown(state, step, boundsFor(state, store, outputLimits))
   }
-  const held = resume && !changesRun(request) && (await findHeld(store, runOf(resume, script)))
+  const held = resume && (await findHeld(store, runOf(resume, script)))
+  if (held && changesRun(request)) {
+    throw new UserError(
+      `The run ${held.start.runId} is on hold, and can only go on as it is. To change it, stop it, which loses no work, and then ask for this again.`,
+    )
+  }
   if (held) return `${await goOn(store, held)} Its report will arrive where it was started.`
   if (script || oneOff || resume) return undefined
   const runs = store.list(5)

@@ -75,6 +75,7 @@ export class Chats {
   }
 
   async beforePrompt(message: SessionPrompt): Promise<void> {
+    message.prompt.text = this.#conversations.said(message.sessionID, message.prompt.text)
     // The report of an interrupted run would otherwise come after the answer to this message, such as a resume's report.
     const posted = Promise.all([this.#stopping.get(message.sessionID), this.commands.stopping(message.sessionID)])
     await unlessAborted(posted, AbortSignal.timeout(CLOSING_MS)).catch(logged("A stopped run's report is late"))

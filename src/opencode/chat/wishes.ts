@@ -1,0 +1,22 @@
+// While a run keeps its chat busy, the chat's model reads nothing. So the plugin itself acts on a few bare words.
+
+const WORDS = {
+  pause: /^(pause|hold on|暂停|暫停)$/,
+  go: /^(go on|carry on|continue|resume|unpause|继续|繼續|恢复)$/,
+  stop: /^(stop|cancel|abort|停止|停下来?|取消)$/,
+}
+const BEFORE = /^(ok(ay)?,? |please |好的?，?|请|先)+/
+const AFTER = /(,? (please|now|it|that|(the|this) (run|workflow))|一下|吧|运行|工作流|[\s.!。！])+$/
+const MAX_CHARS = 60
+
+export type Wish = keyof typeof WORDS
+
+export function wishIn(message: string): Wish | undefined {
+  if (message.length > MAX_CHARS) return undefined
+  const bare = message.trim().toLowerCase().replace(BEFORE, "").replace(AFTER, "")
+  return (Object.keys(WORDS) as Wish[]).find((wish) => WORDS[wish].test(bare))
+}
+
+/** The chat's model reads the message once the run is over, and must not act on it again. */
+export const granted = (message: string) =>
+  `${message}\n\n(The workflow plugin did this at once. Nothing is left to do but pass on the run's report.)`
