@@ -138,6 +138,24 @@ test("a constraint that names a path and is not enforced says so when the contra
   expect(entry.text.match(/No code enforces .*?\. /g)).toEqual([expect.stringContaining("Leave this alone: db/")])
 })
 
+test.each(["Only modify `a.js` (the add function).", "Do not modify `a.md` or `b.json`, they are generated."])(
+  "the sentence %j is not enforced, and the contract says so",
+  async (line) => {
+    expect((await parseScript(withBody(`## Constraints\n- ${line}`), "a.md")).entry.text).toContain("No code enforces")
+  },
+)
+
+test("an issue's number is no comment", async () => {
+  const text =
+    "mission: Fix issue #12, add subtracts\ntest_command: a # why\nmax_rounds: 3 #2 was too few\nacceptance:\n  - As in #7\n  - b # c"
+  expect(await specOf(text, "a.yaml")).toMatchObject({
+    mission: "Fix issue #12, add subtracts",
+    test_command: ["a"],
+    max_rounds: 3,
+    acceptance: ["As in #7", "b"],
+  })
+})
+
 test("values are text unless their key needs otherwise", async () => {
   const text =
     "mission: |\n  a：b\n  * c\ntest_command: true\ntoken_budget: 200,000\nlessons: Yes\nacceptance:\n  - page 0: 422\n"

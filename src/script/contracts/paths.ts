@@ -55,15 +55,16 @@ function openingOf(text: string): { key: PathKey; inline: string; isSentence?: t
   const [, lead = "", inline = ""] = /^([^:：]*)(?:[:：](?:\*\*(?![/*])|__(?!\w))?(.*))?$/.exec(text) ?? []
   const key = labelOf(lead)
   if (key) return { key, inline }
+  const opening = leadingLabel(text)
+  const { paths, isWhole } = pathsIn(opening?.inline ?? "")
+  return opening && isWhole && paths.some((path) => /[/*.]/.test(path)) ? { ...opening, isSentence: true } : undefined
+}
+
+function leadingLabel(text: string): { key: PathKey; inline: string } | undefined {
   for (let end = Math.min(text.length, MAX_LABEL_CHARS); end > 0; end--) {
-    const key = /[a-z]{2}/i.test(text.slice(end - 1, end + 1))
-      ? undefined
-      : labelOf(text.slice(0, end).replace(/[*_]$/, "?"))
-    if (!key) continue
-    const { paths, isWhole } = pathsIn(text.slice(end))
-    return isWhole && paths.some((path) => /[/*.]/.test(path))
-      ? { key, inline: text.slice(end), isSentence: true }
-      : undefined
+    const isMidWord = /[a-z]{2}/i.test(text.slice(end - 1, end + 1))
+    const key = !isMidWord && labelOf(text.slice(0, end).replace(/[*_]$/, "?"))
+    if (key) return { key, inline: text.slice(end) }
   }
   return undefined
 }
@@ -112,12 +113,13 @@ function* listBelow(
   return at
 }
 
-/** The constraints that end in a path which no rule names. Their writer may believe that code enforces them. */
+/** The constraints with a path that no rule names, at their end or after a label. Their writer may believe that code enforces them. */
 export function unenforced(spec: { constraints: string[]; allow_paths?: string[]; block_paths: string[] }): string[] {
   const ruled = [...(spec.allow_paths ?? []), ...spec.block_paths]
-  return spec.constraints.filter((line) =>
-    pathsIn(line.split(/[\s:：]/).at(-1) ?? "").paths.some((path) => !ruled.includes(path)),
-  )
+  return spec.constraints.filter((line) => {
+    const words = leadingLabel(line)?.inline.split(/[\s:：（]/) ?? line.split(/[\s:：]/).slice(-1)
+    return words.some((word) => pathsIn(word).paths.some((path) => !ruled.includes(path)))
+  })
 }
 
 const REMARK = /\s+[(—–-]\s?[^`]*$|\s+#.*$|\s*（[^`]*$|(?<!^[a-z])[:：](?![\\/]).*$/i

@@ -1,9 +1,10 @@
-import { isMap, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml"
+import { isMap, isPair, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml"
 import { UserError } from "../../util/errors.ts"
 
 const NUMBERS = ["max_rounds", "token_budget", "timeout_seconds"]
 const SWITCHES = ["lessons", "merge", "branch", "only_if_failing", "edit_tests"]
 const LISTS_OF_WORDS = ["allowed_tools", "allow_paths", "block_paths", "read_first", "models"]
+const PROSE = ["mission", "acceptance", "constraints"]
 const FACTORS: Record<string, number> = { "": 1, k: 1e3, m: 1e6, 万: 1e4 }
 
 /** The keys of a YAML contract, or of front matter. Nothing is a number or a switch unless its key needs one. */
@@ -21,8 +22,14 @@ export function readYaml(text: string, path: string): Record<string, unknown> {
   for (const error of document.errors) refuse(error.pos[0], error.message)
   visit(document, {
     Alias: (_, node) => void (node.resolve(document) ?? refuse(node.range?.[0] ?? 0, "YAML reads * as an alias")),
-    // `! grep x` would lose its "!", and with it turn the check around.
-    Scalar: (_, node) => void (node.tag && refuse(node.range?.[0] ?? 0, "YAML reads ! as a tag")),
+    Scalar(_, node, parents) {
+      const [start = 0, end] = node.range ?? []
+      // `! grep x` would lose its "!", and with it turn the check around.
+      if (node.tag) refuse(start, "YAML reads ! as a tag")
+      // In "Fix issue #12 and …", the # starts no comment.
+      const isProse = node.type === "PLAIN" && PROSE.includes(keyOf(String(parents.find(isPair)?.key)))
+      if (isProse) node.value = String(node.value) + (/^ +#\d.*/.exec(source.slice(end))?.[0] ?? "")
+    },
     // An item such as `- page 0: 422` is meant as a sentence.
     Map: (_, node, parents) =>
       isSeq(parents.at(-1)) ? document.createNode(source.slice(node.range?.[0], node.range?.[1]).trim()) : undefined,
