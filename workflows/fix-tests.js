@@ -1,5 +1,5 @@
 import { command as commandField, flag, orNull, READER, record, SECRETS } from './lib/common.js'
-import { isBaseline, isWorse, outputOf } from './lib/tests.js'
+import { isWorse, outputOf, whyNoBaseline } from './lib/tests.js'
 
 export const meta = {
   name: 'fix-tests',
@@ -33,7 +33,7 @@ const couldBeCommand = (typed) => /^[!-~]+(\s|$)/.test(typed) && !/^(test|true|e
 const FOUND = record({
   isCommand: flag("The user's text is, as it stands, a shell command that runs tests. False for words, or if there is no text"),
   command: commandField('Empty if the project has no tests'),
-  all: commandField("Runs all the project's tests, or is empty if `command` does"),
+  all: commandField("Runs all the project's tests, and goes on after a failure. Empty if `command` does"),
 })
 
 async function findCommand(words, mayBeCommand) {
@@ -70,8 +70,9 @@ const report = await contract({
   block_paths: SECRETS,
 })
 if (report.passed && all) {
-  const after = before && isBaseline(before) && (await runAll('all the tests, after'))
-  if (!after) return { ...report, summary: `${report.summary} Only \`${command}\` was checked, since \`${all}\` gave no result to compare with.` }
+  const fault = before && whyNoBaseline(all, before)
+  const after = before && !fault && (await runAll('all the tests, after'))
+  if (!after) return { ...report, summary: `${report.summary} Only \`${command}\` was checked, since \`${all}\` ${fault || 'could not be run'}.` }
   if (isWorse(after, before)) {
     const summary = `\`${command}\` now passes, but \`${all}\` has failures that it did not have before.`
     problem(summary)

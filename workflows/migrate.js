@@ -1,4 +1,4 @@
-import { command as commandField, counted, inShort, list, READER, record, reportGaps, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { command as commandField, counted, flag, inShort, list, READER, record, reportGaps, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'migrate',
@@ -40,6 +40,7 @@ const SURVEY = record({
       description: 'Exact texts, not patterns, that should be nowhere once the migration is done. Search for each: if it also finds what is to stay, give longer ones, such as "name(" and "import name"',
     },
   ),
+  isRename: flag('A name changes, and not only a signature or a way of writing'),
   sites: list(
     record({
       files: list(name, { minItems: 1 }),
@@ -120,21 +121,24 @@ if (failed.length > 1) {
 
 phase('Search')
 const { left, notSearched } = await findLeftovers(survey.oldForms)
-// The old forms may be too narrow, as "name(" is for a README. So the bare names are looked for in the files of no site.
-const isSurveyed = (place) => sites.some(({ files }) => files.some((file) => place.startsWith(`${file}:`)))
+// The old forms may be too narrow, as "name(" is for a README. So the names are looked for in the files that no worker changed.
+const changed = results.flatMap(({ site, diffStat = [] }) =>
+  /^and \d+ more$/.test(diffStat.at(-1)) ? site.files : diffStat.map((line) => line.replace(/ \+\d+ -\d+$/, '')),
+)
+const isChanged = (place) => changed.some((file) => place.startsWith(`${file}:`))
 const names = [...new Set(sites.flatMap(({ shared }) => shared))].filter((each) => each.trim() && !survey.oldForms.includes(each))
 const known = new Set(left.map(lineOf))
-const byName = await findLeftovers(names)
+const byName = await findLeftovers(survey.isRename ? names : names.map((each) => `${each}(`))
 notSearched.push(...byName.notSearched)
-const mentions = byName.left.filter((place) => !isSurveyed(place) && !known.has(lineOf(place)) && !IN_HISTORY.test(place))
+const mentions = byName.left.filter((place) => !isChanged(place) && !known.has(lineOf(place)) && !IN_HISTORY.test(place))
 const searched = survey.oldForms.map((form) => JSON.stringify(form)).join(', ')
 if (sites.length === 0) problem('Nothing was migrated, as no site was found.')
 reportGaps('Not searched for', notSearched)
 reportGaps('An old form is still there', left.filter((place) => !IN_HISTORY.test(place)))
-reportGaps('A changed name is in a file that was not migrated', mentions)
+reportGaps('Not changed, though it mentions what was migrated', mentions)
 const summary = sentences(
   sites.length > 0 ? `${results.filter(({ status }) => status === 'passed').length} of ${results.length} sites migrated.` : 'No site was found.',
   notSearched.length > 0 ? 'The search for what is left failed.' : `A search for ${searched} ${left.length > 0 ? `still finds ${counted(left.length, 'place')}` : 'finds nothing left'}.`,
-  mentions.length > 0 && `A name that changed is also mentioned at ${counted(mentions.length, 'place')} outside the sites.`,
+  mentions.length > 0 && `Files that were not changed mention it at ${counted(mentions.length, 'place')}.`,
 )
 return { summary, ...unlessEmpty({ leftovers: few(left), mentions: few(mentions), notSearched }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }

@@ -72,8 +72,16 @@ test("a report that says more than the facts is written again, and then gives wa
 })
 
 test("the checker sees the page's own text and its heading, and each verdict is named for its claim", async () => {
-  const page = `# Facts\n## Myths\n${"Filler. ".repeat(12_000)}The pool has 2*8 threads, at 100 Mb for \`max_bytes\`。限速，每秒十次。`
-  const quotes = ["Not there at all", "The pool has 28 threads, at 100 MB for maxbytes", "限速,每秒十次"]
+  const page = `# Facts\n## Myths\n${"Filler. ".repeat(12_000)}The pool has 2*8 threads, at 100 Mb for \`max_bytes\`。限速，每秒十次。
+Under the [MIT licence](/lic_\\(x\\).html "L") and [this](/a_(b)) since 2021.\n1.  Open it\n2.  Close it`
+  const quotes = [
+    "Not there at all",
+    "The pool has 28 threads, at 100 MB for maxbytes",
+    "限速,每秒十次",
+    "the MIT licence and this since 2021",
+    "Open it. Close it",
+    "1. Open it 2. Close it",
+  ]
   let check: Record<string, unknown> = {}
   await simulated("deep-research", {
     args: "How many?",
@@ -86,6 +94,6 @@ test("the checker sees the page's own text and its heading, and each verdict is 
   })
   expect(check).toMatchObject({
     context: expect.stringMatching(/## Myths.*2\*8 threads, at 100 Mb for `max_bytes`/),
-    schema: { required: ["claim2", "claim3"] },
+    schema: { required: ["claim2", "claim3", "claim4", "claim5", "claim6"] },
   })
 })

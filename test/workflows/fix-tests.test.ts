@@ -76,6 +76,8 @@ test.each([
   ["FAIL: enum\nFAILED (failures=1)", "", "completed", /^Passed.$/],
   ["FAIL: enum\nFAIL: old\nFAILED (failures=2)", "FAIL: old\nFAILED (failures=1)", "completed", /^Passed.$/],
   ["FAIL: enum\nFAILED (failures=1)", "ERROR: tail\nFAILED (errors=1)", "partial", /did not have before/],
+  ["FAILED a.py::old", "FAILED a.py::old\nSUBFAILED(n=1) b.py::S", "partial", /did not have before/],
+  ["FAILED a.py::enum\n!! stopping after 1 failures !!", "FAILED a.py::old", "completed", /stops at the first failure/],
   ["FAIL: enum", "Segmentation fault", "partial", /did not have before/],
   ["no tests ran in 0.01s", "", "completed", /Only `go test -run 'A\|B'` was checked/],
 ])("when some tests are fixed, and the whole suite goes from %j to %j, the run is %s", async (...row) => {

@@ -5,7 +5,12 @@ import { useRepo } from "../git/use.ts"
 import { shellIn, simulated } from "./harness.ts"
 
 const site = (file: string, ...shared: string[]) => ({ files: [file], change: "rename", shared })
-const survey = (sites: object[], test_command = "bash check.sh") => ({ test_command, oldForms: ["get_user"], sites })
+const survey = (sites: object[], test_command = "bash check.sh") => ({
+  test_command,
+  oldForms: ["get_user"],
+  isRename: true,
+  sites,
+})
 
 test.each([
   ["knows that they share a name", ["get_user"], 1],
@@ -70,11 +75,25 @@ test.each([
   expect((await simulated("migrate", given)).status).toBe(status)
 })
 
-test("a changed name is found in a file of no site, though the old forms are too narrow for it", async () => {
-  const { root } = useRepo({ "a.py": "# was quantify\n", "README.rst": "See `quantify`.\n", "NEWS.md": "quantify\n" })
-  const agent = () => ({ ...survey([site("a.py", "quantify")]), oldForms: ["quantify("] })
-  expect(await simulated("migrate", { args: "Rename quantify", agent, sh: shellIn(root) })).toMatchObject({
-    status: "partial",
-    result: { mentions: ["README.rst:1: quantify"] },
-  })
-})
+test.each([
+  [true, ["README.rst:1: greet", "skipped.py:1: greet"]],
+  [false, ["skipped.py:1: greet("]],
+])(
+  "a name is found in files that were not changed, though the old forms miss it (rename: %s)",
+  async (isRename, mentions) => {
+    const files = {
+      "a.py": "greet(a, b)",
+      "skipped.py": "greet(c)",
+      "README.rst": "See `greet`.",
+      "NEWS.md": "greet()",
+    }
+    const sites = [site("a.py", "greet"), site("skipped.py", "greet")]
+    const report = await simulated("migrate", {
+      args: "Change greet",
+      agent: () => ({ ...survey(sites), oldForms: ["def greet(n):"], isRename }),
+      contract: () => ({ status: "passed", diffStat: ["a.py +1 -1"] }),
+      sh: shellIn(useRepo(files).root),
+    })
+    expect(report).toMatchObject({ status: "partial", result: { mentions } })
+  },
+)

@@ -262,6 +262,8 @@ describe("the proof", { timeout: 180_000 }, () => {
 
   test("a command that runs no test is sent back, and nothing is proved without the project's tests", async () => {
     const all = "echo ERROR: not found: tset/ && echo no tests ran in 0.01s && exit 4"
+    const hasty = "echo FAIL: other && exit 1 # unittest -f"
+    expect((await prove([SOUND], { all: hasty })).summary).toContain("stops at the first failure")
     expect((await prove([SOUND], { all, mended: "bash test/old.sh" })).outcomes).toEqual(["proved"])
     expect(await prove([SOUND], { all })).toMatchObject({
       outcomes: ["argued"],

@@ -1,6 +1,6 @@
 // Proves a finding with a test. Workers only read and write text: code runs each command, in a copy of the project.
 import { command, flag, list, orNull, READER, record, text } from './common.js'
-import { isBaseline, isWorse, outputOf, steady } from './tests.js'
+import { isWorse, outputOf, steady, whyNoBaseline } from './tests.js'
 
 const TRIES = 2
 const BREAKS_TESTS = "the fix breaks the project's own tests"
@@ -9,7 +9,7 @@ const TEST_SIDE = /(^|\/)(tests?|__tests__|specs?|testdata)\/|(^|[/._-])(conftes
 const DID_NOT_LOAD = /\b(ImportError|ModuleNotFoundError|IndentationError|ERR_MODULE_NOT_FOUND)\b|Cannot find (module|package)|does not provide an export|\[(build|setup) failed\]|could not compile|error(s)? during collection/
 
 const RUNNER = record({
-  all: command("Runs the project's tests once. Empty if it has none"),
+  all: command("Runs the project's tests once, and goes on after a failure. Empty if it has none"),
   one: command('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension'),
 })
 const ATTEMPT = record({
@@ -44,10 +44,10 @@ A command runs from this folder, by relative paths, with the project's own packa
     if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
     const baseline = await inCopy(runner.all, `run the tests as they are: ${runner.all}`)
     if (!baseline) return { why: 'the tests could not be run' }
-    if (isBaseline(baseline)) return { ...runner, baseline }
-    const fault = baseline.exitCode === 124 ? 'takes too long' : 'runs no test, or does not say which fail'
+    const fault = whyNoBaseline(runner.all, baseline)
+    if (!fault) return { ...runner, baseline }
     last = { label, output: outputOf(baseline), why: `\`${runner.all}\` ${fault}, so no fix could be checked against the project's tests` }
-    prompt = `${last.why}. The context has its output. Give both commands again, mended. The tests of those files are enough.`
+    prompt = `${last.why}. The context has its output. Give both commands again, mended. If all the tests are too many, those of the files under review will do.`
   }
   return { why: last.why }
 }
@@ -86,6 +86,7 @@ export async function prove(finding, { runner, name, from, messages, base }) {
   let prompt = `Now prove this fault. Give one new, small test file, in the style of the project's tests, that calls the real code and fails only because of the fault.
 Give also the smallest fix to the source that makes it pass. You cannot run anything: the test will be run for you, without the fix and with it, by: ${runner.one}`
   let tried
+  const whys = []
   for (let round = 1; round <= TRIES; round++) {
     const label = round === 1 ? `write a test: ${name}` : `mend the test: ${name}`
     const attempt = await orNull(agent(prompt, { label, from, context: tried, ...READER, schema: ATTEMPT }))
@@ -96,12 +97,15 @@ Give also the smallest fix to the source that makes it pass. You cannot run anyt
     const anEarlierFixBroke = tried?.why === BREAKS_TESTS ? tried.output : undefined
     tried = await runControls(attempt, { runner, name, base })
     if (!tried.why) return read(finding, attempt, { ...tried, anEarlierFixBroke }, { name, messages })
+    whys.push(tried.why)
     if (tried.isFinal) break
     prompt = `That proved nothing: the context says why. Give the test and the fix again, mended.
 A test of the project that expects today's behaviour is a sign that it is wanted: do not shape the fix to get round it. If the fault is not real after all, leave "file" empty.`
     from = label
   }
-  return { why: tried.why, isDisputed: tried.why === PASSES }
+  // Each of these speaks against the claim, whatever else was tried.
+  if (whys.includes(PASSES)) return { why: PASSES, isDisputed: true }
+  return { why: tried.why, isDisputed: whys.filter((why) => why === BREAKS_TESTS).length === TRIES }
 }
 
 /** Any behaviour can be made to fail a test and then be "fixed", so someone who wrote neither reads both. */

@@ -2,7 +2,8 @@
 
 const AROUND = 600
 const MIN_QUOTE = 6
-const LINK_TARGET = /(?<=\])\([^)\s]{0,2000}( "[^"]{0,200}")?\)/g
+const LINK_TARGET = /(?<=\])\((?:[^()\s\\]|\\.|\([^()\s]{0,200}\)){0,2000}( "[^"]{0,200}")?\)/g
+const ITEM_NUMBER = /^ *\d+[.)] /gm
 const WORD = /[\p{L}\p{M}\p{N}]{1,40}/gu
 
 /** Only letters and digits count, so spacing, case, punctuation and Markdown may differ. */
@@ -21,12 +22,15 @@ function wordsOf(text) {
  */
 export function quoteFinder(markdown) {
   const page = markdown.replace(LINK_TARGET, '')
-  let read
+  let readings
   return (quote) => {
-    const { letters, words } = (read ??= wordsOf(page))
+    // A list is quoted with its numbers, or without.
+    readings ??= [...new Set([page, page.replace(ITEM_NUMBER, (number) => ' '.repeat(number.length))])].map(wordsOf)
     const wanted = wordsOf(quote.replace(LINK_TARGET, '')).letters
-    const at = wanted.length < MIN_QUOTE ? -1 : letters.indexOf(wanted)
-    if (at < 0) return undefined
+    const reading = wanted.length >= MIN_QUOTE && readings.find(({ letters }) => letters.includes(wanted))
+    if (!reading) return undefined
+    const { letters, words } = reading
+    const at = letters.indexOf(wanted)
     const { from } = words.find(({ lettersSoFar }) => lettersSoFar > at)
     const { to } = words.find(({ lettersSoFar }) => lettersSoFar >= at + wanted.length)
     const under = page.slice(0, from).match(/^#{1,6} .*/gm)?.at(-1).slice(0, 200)
