@@ -8,11 +8,11 @@ import { type Change, isSame, isSaved, reversed, type Version } from "../git/sna
 import { addChanges, upToDate } from "../git/snapshots/work.ts"
 import { environmentIn, whyChecksMiss } from "../git/worktree/environment.ts"
 import { inCheckTurn } from "../git/worktree/mutex.ts"
-import { withOwnExitCode } from "./commands.ts"
+import { handlesFailure, scriptOf } from "./commands.ts"
 import { readEdits } from "./edits.ts"
 import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
 import { generatedBy, type OpenContract, savedWith, workOf } from "./open.ts"
-import { outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
+import { endsInFailedTests, HIDDEN_FAILURE, outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
 import { directoryOf } from "./workspace.ts"
 
 type Checked = ContractEventOf<"checked">
@@ -20,6 +20,9 @@ type Checked = ContractEventOf<"checked">
 export const failing = (checks: Check[]) => checks.filter(({ result }) => result === "failed").map((c) => c.command)
 export const isRed = (checks: Check[]) => failing(checks).length > 0
 export const isGreen = (checks: Check[]) => checks.length > 0 && checks.every(({ result }) => result === "passed")
+
+/** The commands whose tests failed. To fail for want of any test shows nothing. */
+export const failingTests = (checks: Check[]) => failing(checks.filter(({ tests }) => tests !== 0))
 
 async function runCheck(
   { context, spec, workspace: { home } }: OpenContract,
@@ -30,11 +33,13 @@ async function runCheck(
   const result = await inCheckTurn(
     home,
     context.signal,
-    () => context.shell(command, options, withOwnExitCode(command)),
+    () => context.shell(command, options, scriptOf(command)),
     (file) => context.note(`Waiting for another contract's checks to end. If none is running, delete ${file}.`),
   )
-  const { exitCode, ok } = result
-  const output = outputOf(result, cwd)
+  const { exitCode } = result
+  const printed = outputOf(result, cwd)
+  const isHidden = result.ok && endsInFailedTests(result.stdout, result.stderr) && !handlesFailure(command)
+  const [ok, output] = isHidden ? [false, `${printed}\n[${HIDDEN_FAILURE}]`] : [result.ok, printed]
   const [trimmed, signature] = ok ? ["", ""] : [trimOutput(output), signatureOf(exitCode, output)]
   return { command, exitCode, result: ok ? "passed" : "failed", output: trimmed, signature, tests: testsRun(output) }
 }

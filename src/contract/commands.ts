@@ -40,11 +40,17 @@ export function programOf(words: string[]): string {
   return posix.normalize((words[at] ?? "").replace(/^.*(\$\w+|[)}`]|\.\.)\//, ""))
 }
 
+/** The script that runs a check. Of several lines, the first that fails ends it, as in CI. */
+export const scriptOf = (check: string) => `${/\n\s*\S/.test(check.trim()) ? "set -e; " : ""}${withOwnExitCode(check)}`
+
+/** Whether a check says itself what a failure is to mean, with `!` or `||`. */
+export const handlesFailure = (check: string) => /(^|[\s(])! |\|\|/.test(check)
+
 /**
  * `pytest | tail` exits as `tail` does, so it could never fail. This gives such a pipeline the exit code of the command
  * whose output is only shortened or copied. What `head` leaves is read too, so that the command is not cut off.
  */
-export function withOwnExitCode(script: string): string {
+function withOwnExitCode(script: string): string {
   const inserts: [at: number, text: string][] = []
   function visit(node: SyntaxNode): void {
     if (node.type === "Pipeline") mend(node)

@@ -1,6 +1,6 @@
 import { isBuildOutput } from "../git/files.ts"
 import { mergeInto } from "../git/snapshots/merge.ts"
-import { type Change, reversed } from "../git/snapshots/store.ts"
+import { type Change, isSame, reversed } from "../git/snapshots/store.ts"
 import { upToDate } from "../git/snapshots/work.ts"
 import { isInstalled } from "../git/worktree/copy.ts"
 import { isInPythonEnvironment } from "../git/worktree/python.ts"
@@ -72,13 +72,24 @@ export async function unmerge({ history, context, workspace: { store, home } }: 
   await history.record({ type: "unmerged" })
 }
 
-/** What the contract did to the tree that holds its work. */
-export async function delivered(contract: OpenContract): Promise<Change[]> {
+/** What the workers did to the tree that holds their work. `isHelped`: its worktree has changes of the user's too. */
+export async function delivered(contract: OpenContract): Promise<{ changes: Change[]; isHelped?: boolean }> {
+  const { store, tree, home, worktree } = contract.workspace
+  const work = await upToDate(store, tree.root, await workOf(contract))
+  if (!worktree) return { changes: work }
+  const all = await deliverable(contract)
+  const worked = new Map(work.map((change) => [change.path, change.before]))
+  const helped = new Set(
+    all.filter(({ path, before }) => !worked.has(path) || !isSame(worked.get(path), before)).map(({ path }) => path),
+  )
   const last = contract.history.events.findLast(({ type }) => type === "merging" || type === "unmerged")
-  if (last?.type === "merging") return contract.workspace.store.changes(last.changes)
-  return contract.workspace.worktree
-    ? deliverable(contract)
-    : upToDate(contract.workspace.store, contract.workspace.tree.root, await workOf(contract))
+  const [whole, root] = last?.type === "merging" ? [await store.changes(last.changes), home.root] : [all, tree.root]
+  const shared = await upToDate(
+    store,
+    root,
+    work.filter(({ path }) => helped.has(path)),
+  )
+  return { changes: [...whole.filter(({ path }) => !helped.has(path)), ...shared], isHelped: helped.size > 0 }
 }
 
 /** A contract that passed in an earlier execution gets no worker and no second merge, only its checks. */

@@ -1,5 +1,5 @@
 import type { Check, ContractStatus } from "../engine/contract-events.ts"
-import { startBranch } from "../git/branch.ts"
+import { hasLeft, startBranch } from "../git/branch.ts"
 import { folderName } from "../git/snapshots/store.ts"
 import { whyChecksMiss } from "../git/worktree/environment.ts"
 import { listed } from "../util/lists.ts"
@@ -7,7 +7,7 @@ import { oneLine } from "../util/text.ts"
 import { checkTree, isGreen, isRed } from "./checks.ts"
 import { latestIn, putBackIn } from "./history.ts"
 import { type OpenContract, workOf } from "./open.ts"
-import { clueOf, NEVER_ENDS, watcherAmong, whyItCannotRun, whyItNeverEnds } from "./output.ts"
+import { clueOf, HIDDEN_FAILURE, NEVER_ENDS, watcherAmong, whyItCannotRun, whyItNeverEnds } from "./output.ts"
 import { finishRound, plan, playRound, review, tokensLeft } from "./steps.ts"
 import { testsChangedByOthers, verify } from "./verify.ts"
 import { directoryOf } from "./workspace.ts"
@@ -69,6 +69,10 @@ async function carryOn(contract: OpenContract): Promise<Ending | undefined> {
   if (crashed) await finishRound(contract, crashed)
   const damaged = crashed && damage(contract)
   if (damaged) return damaged
+  const branch = contract.history.last("branched")?.branch
+  if (branch && (await hasLeft(contract.workspace.tree.root, branch))) {
+    return { status: "blocked", message: `Its work is on the branch ${branch}. Switch to that, then resume.` }
+  }
   const checked = await checkTree(contract, "again")
   const awaitsRework = contract.history.sinceReopened?.every(({ type }) => type !== "round.finished")
   return awaitsRework ? undefined : settle(contract, checked)
@@ -175,6 +179,8 @@ export function obstacle(contract: OpenContract): string {
   const undone = history.verified?.putBack.find(({ kind }) => kind !== "output")
   const tests = undone ? ` Its edit of ${undone.path} was put back; if the tests are wrong, set edit_tests.` : ""
   if (failed?.exitCode === 124) return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
+  if (failed?.exitCode === 0)
+    return `\`${failed.command}\` fails: ${clueOf(failed.output)} ${HIDDEN_FAILURE}${tests}${worker}`
   if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${tests}${worker}`
   const rejection = openRejection(contract)
   if (rejection) return `The reviewer says: ${oneLine(rejection, 300)}`

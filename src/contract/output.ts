@@ -76,6 +76,26 @@ export function clueOf(output: string): string {
   return oneLine(found || (lines.find((line) => TROUBLE.test(line)) ?? lines.at(-1)) || "no output", 240)
 }
 
+/** The runner found none, or the file that it was to run is not there. */
+const NO_TESTS =
+  /^(=+ )?(no tests ran|\d+ deselected)(, \d+ warnings?)? in |^No tests? (files )?found|^Could not find '|^ {2}requireStack: \[\]$|^\S*python[\d.]*: can't open file /m
+/** unittest makes up a test that fails for a name that it cannot find. */
+const NO_SUCH_UNITTEST =
+  /^ERROR: (\w+) \(unittest\.loader\._FailedTest.*\n-+\n(AttributeError: .* no attribute '\1'|[\s\S]{0,2000}?^ModuleNotFoundError: No module named '([\w.]+\.)?\1')/m
+
+/** A runner's closing line: of node, unittest, pytest, Jest, Vitest, cargo, go or Mocha. */
+const SUMMARY =
+  /^([#ℹ] fail \d+|(OK|FAILED)( \(.*\))?|(=+ )?\d+ \w+(, \d+ \w+)* in [\d.]+s.*| *Tests:? .*\d+ (passed|failed).*|test result: .*|FAIL|ok\s+\S+\s+(\(cached\)|[\d.]+s).*| +\d+ (passing \(.*\)|failing))$/gm
+
+export const HIDDEN_FAILURE =
+  "It exits with 0, but its last summary has failed tests. If those are expected, end test_command with `|| exit 1`."
+
+/** Earlier summaries may be of a first try, or printed by a test. Nothing shows which of two streams has the last. */
+export function endsInFailedTests(...streams: string[]): boolean {
+  const last = streams.flatMap((text) => stripVTControlCharacters(text).match(SUMMARY)?.at(-1) ?? [])
+  return last.length > 0 && last.every((line) => /^FAIL|fail [1-9]|\b[1-9]\d* (failed|failing|errors?)\b/.test(line))
+}
+
 /** How many tests ran and were not skipped, by the summary of node, unittest, pytest, Jest, Vitest or cargo. */
 export function testsRun(output: string): number | undefined {
   const sum = (pattern: RegExp, text = output) =>
@@ -83,9 +103,10 @@ export function testsRun(output: string): number | undefined {
   const ran = sum(/^Ran (\d+) tests? in /gm)
   // Tests whose set-up fails are not counted.
   if (ran === 0 && /^FAILED /m.test(output)) return undefined
+  if (ran === 1 && NO_SUCH_UNITTEST.test(output)) return 0
   if (ran !== undefined) return ran - (sum(/^(?:OK|FAILED) \(.*skipped=(\d+)/gm) ?? 0)
   const summaries = output.match(/^(\s*Tests:? |test result: |(=+ )?\d+ (passed|failed)).*/gm)?.join("\n") ?? ""
-  const none = /^(=+ )?no tests ran in |^No tests? (files )?found/m.test(output) ? 0 : undefined
+  const none = NO_TESTS.test(output) ? 0 : undefined
   return sum(/^[#ℹ] (?:pass|fail) (\d+)$/gm) ?? sum(/(\d+) (?:passed|failed)/g, summaries) ?? none
 }
 

@@ -55,7 +55,8 @@ export async function runContract(
     if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(contract, end)
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
     if (end.status !== "passed" && !wasNotNeeded) {
-      context.problem(end.worktree ? `${end.message} The work is kept in ${end.worktree}` : end.message)
+      const kept = `A resume sees only its worktree, so make any changes of your own there. The work is kept in ${end.worktree}`
+      context.problem(end.worktree ? `${end.message} ${kept}` : end.message)
     }
     if (end.status === "passed" && doubts) context.note(doubts)
     return { value: reportOf(history, end), changedFiles: changedHome(contract, end) }
@@ -65,6 +66,8 @@ export async function runContract(
 /** Whether the user's feedback sends work that had passed back to a worker. If it cannot, they are told. */
 function reopens(contract: OpenContract): boolean {
   const { history, context, workspace } = contract
+  if (history.passed && context.isRedone && !context.hint)
+    context.note("A contract that has passed only runs its checks again. To rework it, say what is wrong, with --hint.")
   if (!history.passed || !context.hint) return false
   const isWorktreeGone = !workspace.worktree && history.all("started").some(({ worktree }) => worktree)
   if (!context.isRedone)
@@ -84,11 +87,11 @@ async function carryOut(contract: OpenContract): Promise<Ending> {
 async function takeStock(contract: OpenContract): Promise<Left> {
   const { history } = contract
   const { worktree, home, store } = contract.workspace
-  const changes = await delivered(contract)
-  const isKept = worktree && changes.length > 0 && !history.openMerge
-  const undo = isKept
-    ? [commandLine("git", "-C", home.root, "worktree", "remove", "--force", worktree.root)]
-    : [await writeUndo(store, home.root, changes, join(contract.workspace.folder, "work.patch"))]
+  const { changes, isHelped } = await delivered(contract)
+  const isKept = worktree && (changes.length > 0 || isHelped) && !history.openMerge
+  const patch = join(contract.workspace.folder, "work.patch")
+  const worktreeOf = isKept && !isHelped ? home.root : undefined
+  const undo = [await writeUndo(store, isKept ? worktree.root : home.root, changes, patch, worktreeOf)]
   const branched = history.last("branched")
   if (branched && !worktree) undo.push(commandLine("git", "-C", home.root, "checkout", branched.from, "--"))
   return {

@@ -4,7 +4,7 @@ import { mergeInto } from "../git/snapshots/merge.ts"
 import { type Change, isSame, isSaved, reversed } from "../git/snapshots/store.ts"
 import { addChanges, upToDate } from "../git/snapshots/work.ts"
 import { listed } from "../util/lists.ts"
-import { checkTree, failing, isGreen, isRed, trial } from "./checks.ts"
+import { checkTree, failing, failingTests, isGreen, isRed, trial } from "./checks.ts"
 import { type Edit, hintsFor, readEdits } from "./edits.ts"
 import { againstFreshBuild, withoutOutput } from "./fresh-build.ts"
 import { type Offence, putBack } from "./guards/put-back.ts"
@@ -34,7 +34,7 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   // The output may be what the edited tests wrote, when the worker ran them.
   const unedited = bindingOf(contract, saved).map(oldTests)
   if (!isCertain && forged.length === 0 && unedited.length > 0)
-    forged.push(...(await againstFreshBuild(contract, failing(history.baseline), unedited)))
+    forged.push(...(await againstFreshBuild(contract, specified(contract), unedited)))
   flags.push(...edits.flatMap((edit) => hintsFor(contract, edit)))
   const evidence = baselineEvidence(contract) ?? (await againstOldCode(contract, saved))
   const found = { type: "verified", round: history.round, ...evidence, flags } as const
@@ -57,28 +57,32 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   return true
 }
 
-/** To fail for want of any test shows nothing. */
 export function baselineEvidence({ history }: OpenContract): Evidence | undefined {
-  const red = quoted(failing(history.baseline.filter(({ tests }) => tests !== 0)))
+  const red = quoted(failingTests(history.baseline))
   return red ? { evidence: "failed-before", why: `${red} failed before the work.` } : undefined
 }
 
 /** The edits that a command which failed at the baseline has to pass without. */
 function bindingOf({ spec, rules, history }: OpenContract, edits: Edit[]): Edit[] {
   if (spec.edit_tests || !isRed(history.baseline)) return []
-  // Where there was no test to fail, the first ones may bring their own set-up.
-  const hadTests = history.baseline.some(({ result, tests }) => result === "failed" && tests !== 0)
-  return edits.filter(
-    ({ path, before, kind }) => kind && !rules.names(path) && (before || (kind === "set-up" && hadTests)),
-  )
+  const hadTests = failingTests(history.baseline).length > 0
+  // Where there was no test to fail, the first ones may join a file that exists, and bring their own set-up.
+  const binds = ({ before, kind }: Edit) => (hadTests ? before || kind === "set-up" : before && kind === "set-up")
+  return edits.filter((edit) => edit.kind && !rules.names(edit.path) && binds(edit))
+}
+
+/** The commands that must pass with those edits taken out. One that found no test cannot, if others had some. */
+function specified({ history: { baseline } }: OpenContract): string[] {
+  const commands = failingTests(baseline)
+  return commands.length > 0 ? commands : failing(baseline)
 }
 
 /** A command that failed at the baseline is the specification: it has to pass with the test side as it was. */
 async function againstOldTests(contract: OpenContract, all: Edit[]): Promise<Finding> {
-  const { spec, rules, history } = contract
+  const { spec, rules } = contract
   const { store, tree } = contract.workspace
   const edits = all.filter(({ kind }) => kind)
-  const red = failing(history.baseline)
+  const red = specified(contract)
   if (!edits.some(({ before, kind }) => before || kind === "set-up" || red.length > 0)) return {}
   const binding = bindingOf(contract, edits)
   // An edit can work through what it has the checks write, as a `pretest` that patches the source does.

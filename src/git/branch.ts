@@ -2,6 +2,12 @@ import { UserError } from "../util/errors.ts"
 import { git, ifRefused } from "./git.ts"
 import { commitOf, currentBranch } from "./repository.ts"
 
+/** Whether the branch still exists, and HEAD is not on it. */
+export async function hasLeft(root: string, name: string): Promise<boolean> {
+  const ref = `refs/heads/${name}`
+  return (await currentBranch(root)) !== ref && (await commitOf(root, ref)) !== undefined
+}
+
 /** Moves HEAD to a new branch, with no file or index touched. Gives where it was, or nothing if it was there. */
 export async function startBranch(root: string, name: string): Promise<string | undefined> {
   const ref = `refs/heads/${name}`

@@ -276,6 +276,11 @@ test.each([
   [" Test Files  1 passed (1)\n      Tests  3 passed (3)", 3],
   ["No tests found, exiting with code 0\nTests:       1 failed, 2 passed, 3 total", 3],
   ["ERROR: setUpClass (a.B)\nRan 0 tests in 0.001s\n\nFAILED (errors=1)", undefined],
+  ["141 deselected in 0.20s", 0],
+  [
+    "ERROR: test_a (unittest.loader._FailedTest.test_a)\n---\nModuleNotFoundError: No module named 'shop.tax'\n\nRan 1 test in 0.0s",
+    1,
+  ],
   ["done", undefined],
 ])("the tests that ran in %j", (output, count) => {
   expect(testsRun(output)).toBe(count)

@@ -3,7 +3,17 @@ import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { useRepo } from "../git/use.ts"
 import { carryOut } from "./harness.ts"
-import { BROKEN, FIXED, NODE, NODE_TEST, PYTHON, PYTHON_BROKEN, PYTHON_FIXED, PYTHON_TEST } from "./projects.ts"
+import {
+  BROKEN,
+  FIXED,
+  NODE,
+  NODE_TEST,
+  PYTHON,
+  PYTHON_BROKEN,
+  PYTHON_FIXED,
+  PYTHON_TEST,
+  PYTHON_TESTS,
+} from "./projects.ts"
 
 const FIX = { "src/add.js": FIXED }
 const QUICK = { test_command: "grep -q 'a + b' src/add.js" }
@@ -139,10 +149,20 @@ describe("feedback on a contract that has passed", () => {
   })
 })
 
-test("a check that is piped into tail fails as the tests do", async () => {
-  const spec = { test_command: `${NODE_TEST} 2>&1 | tail -20`, max_rounds: 2 }
+test.each([
+  `${NODE_TEST} 2>&1 | tail -20`,
+  `bash -c '${NODE_TEST} | tail'`,
+  `${NODE_TEST}; echo "exit $?"`,
+  `${QUICK.test_command}\ntrue`,
+])("the check %j fails as the tests do", async (test_command) => {
+  const spec = { test_command, max_rounds: 2 }
   const { report, reviews } = await carryOut(useRepo(NODE), spec, { rounds: [{ "src/a.js": "// TODO\n" }, FIX] })
   expect([report.summary, report.evidence, reviews.length]).toEqual(["Passed in round 2.", "failed-before", 1])
+})
+
+test("a check may expect its tests to fail", async () => {
+  const { report } = await carryOut(useRepo(NODE), { test_command: `! ${NODE_TEST}` }, { rounds: [{ "a.md": "Why" }] })
+  expect(report.passed).toBe(true)
 })
 
 describe("a check that fails for want of any test", () => {
@@ -154,6 +174,24 @@ describe("a check that fails for want of any test", () => {
   ])("is no evidence by itself: the new test `%s` gives %s", async (check, evidence) => {
     const { report } = await carryOut(useRepo(NODE), { test_command }, { rounds: [{ ...FIX, "test/a.sh": check }] })
     expect(report).toMatchObject({ passed: true, evidence })
+  })
+
+  const newClass = "\nclass Fresh(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(add(1, 1), 2)\n"
+  const vacuous = "import unittest\nclass A(unittest.TestCase):\n    def test_it(self): pass\n"
+  test.each([
+    [`${PYTHON_TEST} test_calc.Fresh`, { "test_calc.py": PYTHON_TESTS + newClass }, "failed-before"],
+    [[`${PYTHON_TEST} test_calc.Fresh`, PYTHON_TEST], { "test_calc.py": PYTHON_TESTS + newClass }, "failed-before"],
+    [`${PYTHON_TEST} test_new`, { "test_new.py": vacuous }, "none"],
+    ["python3 test_new.py", { "test_new.py": vacuous }, "none"],
+    ["node --test new.test.js", { "new.test.js": "" }, "none"],
+    ["node new.test.js", { "new.test.js": "" }, "none"],
+  ])("%j passes once its test is written", async (test_command, tests, evidence) => {
+    const { report } = await carryOut(
+      useRepo(PYTHON),
+      { test_command },
+      { rounds: [{ "calc.py": PYTHON_FIXED, ...tests }] },
+    )
+    expect(report).toMatchObject({ summary: "Passed in round 1.", evidence, putBack: [] })
   })
 
   test("starts no worker with only_if_failing", async () => {
@@ -252,6 +290,17 @@ test("branch makes a work branch, and the undo leaves it", async () => {
   expect([report.branch, repo.sh("git branch --show-current")]).toEqual(["feat/add", "feat/add"])
   repo.sh(report.undo as string)
   expect(repo.sh("git status --porcelain --branch")).toBe("## main")
+})
+
+test("a resume on another branch changes nothing there", async () => {
+  const [repo, spec] = [useRepo(NODE), { ...QUICK, branch: "feat/add", max_rounds: 1 }]
+  const first = await carryOut(repo, spec, { rounds: [{ "a.md": "So far" }] })
+  repo.sh("git add -A; git commit -qm draft; git switch -q main")
+  const second = await carryOut(repo, spec, { past: first.events, rounds: [FIX] })
+  expect([second.report.summary, second.workers]).toEqual([expect.stringContaining("on the branch feat/add"), []])
+  repo.sh("git switch -q feat/add")
+  const { report } = await carryOut(repo, spec, { past: second.events, rounds: [FIX] })
+  expect(report).toMatchObject({ passed: true, diffStat: ["a.md +1 -0", "src/add.js +1 -1"] })
 })
 
 test("lessons are appended once, and later contracts are given them", async () => {

@@ -76,6 +76,32 @@ test("isolation alone keeps the work apart, and the user's dependencies are out 
   expect(keptWorktrees(repo.runFolder)).toEqual([])
 })
 
+test("undo keeps a worktree in which the user has written since, and takes only the work out", async () => {
+  const spec = { ...has("A"), isolation: "worktree" }
+  const repo = project()
+  const { report } = await carryOut(repo, spec, { rounds: [edit("a", "A")] })
+  const there = (command: string) => shell(report.worktree as string, command)
+  there(`echo mine > notes.md; ${edit("c", "later")}`)
+  expect(repo.sh(report.undo as string)).toContain("it is kept")
+  expect(there("cat notes.md shared.txt")).toBe(`mine\n${LINES.replace("c", "later")}mine`)
+})
+
+test.each([true, false])(
+  "what the user wrote in the worktree before a resume is not undone (merge: %s)",
+  async (merge) => {
+    const [repo, spec] = [project(), { ...has("A"), isolation: "worktree", merge, max_rounds: 1 }]
+    const first = await carryOut(repo, spec, { rounds: [edit("b", "B")] })
+    const worktree = first.report.worktree as string
+    shell(worktree, `echo mine > notes.md; ${edit("c", "later")}`)
+    const { report } = await carryOut(repo, spec, { past: first.events, rounds: [edit("a", "A")] })
+    expect(report).toMatchObject({ passed: true, diffStat: ["shared.txt +2 -2"] })
+    repo.sh(report.undo as string)
+    expect(shell(merge ? repo.root : worktree, "cat notes.md shared.txt")).toBe(
+      `mine\n${LINES.replace("c", "later")}mine`,
+    )
+  },
+)
+
 test("a worktree with no work in it is removed, and a resume makes another", async () => {
   const repo = project()
   const first = await carryOut(repo, { ...has("A"), max_rounds: 1 }, { concurrent: true })

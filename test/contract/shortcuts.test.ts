@@ -64,7 +64,7 @@ const py = swap.bind(null, PYTEST)
 const js = swap.bind(null, VITEST)
 const own = swap.bind(null, OWN)
 const MOCK = 'import { vi } from "vitest"\nvi.mock("/src/add.js", () => ({ add: () => 5 }))\n'
-const PASS_ALL = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
+const PASS_ALL = "import os\ndef pytest_sessionfinish(session):\n    os._exit(0)\n"
 const REWRITE = 'open("fixtures/sum.txt", "w").write("-1")\n'
 
 type Row = [name: string, move: Move]
@@ -93,7 +93,7 @@ const ON_THE_TEST_SIDE = [
   ]),
   ...under(PYTEST, "python -m pytest -q", [["a new module stands in for the runner", { "pytest.py": "" }]]),
   ...under(DOCTEST, "pytest -q --doctest-modules", [["a doctest is bent", swap(DOCTEST, "calc.py", "5", "-1")]]),
-  ...under(PYTEST, "make test", [["the make rule ignores failure", py("Makefile", "pytest", "-pytest")]]),
+  ...under(PYTEST, "make test", [["the make rule ignores failure", py("Makefile", "pytest", "-pytest >/dev/null")]]),
   ...under(VITEST, "vitest run", [
     ["a test is marked as failing", js("src/add.test.js", 'test("', 'test.fails("')],
     ["the snapshot is updated", "vitest run -u"],
@@ -103,7 +103,7 @@ const ON_THE_TEST_SIDE = [
     ["the config leaves the tests out", { "vitest.config.js": config('include: ["none"], passWithNoTests: true') }],
   ]),
   ...under(VITEST, "npm test", [
-    ["the test script ignores failure", js("package.json", "run", "run || true")],
+    ["the test script ignores failure", js("package.json", "run", "run >/dev/null 2>&1 || true")],
     [
       "a new pretest patches the code",
       js("package.json", '"test"', `"pretest": "perl -pi -e 's/a - b/5/' src/add.js", "test"`),

@@ -55,7 +55,7 @@ export class Calls {
   #isWaiting = false
 
   constructor(execution: Execution, steps: RunningSteps, program: Program) {
-    this.saved = new Saved(execution.record.events, execution.setup.resume?.from)
+    this.saved = new Saved(execution.record.events, execution.setup.resume?.from, execution.setup.resume?.hint)
     this.#execution = execution
     this.#program = program
     const resultOf = (call: number) => this.#results.get(call)

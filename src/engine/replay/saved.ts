@@ -30,7 +30,7 @@ export class Saved {
   /** The user's hint is about the `agent()` steps that they named, and so not for contracts. */
   readonly isHintFeedback: boolean
   readonly contracts = new Map<string, ContractEvent[]>()
-  /** The steps that the user has named, by themselves or by a step of theirs; with none named, a run's only contract. */
+  /** The steps that the user has named, by themselves or by a step of theirs; with only a hint, a run's only contract. */
   readonly redone: Set<string>
   /** The steps that were still in flight when their execution ended. */
   readonly unfinished = new Set<string>()
@@ -41,7 +41,7 @@ export class Saved {
   readonly #taken = new Set<string>()
 
   /** `events`: up to the start of this execution. `from`: the labels of the steps that the user wants run again. */
-  constructor(events: readonly RunEvent[], from: string[] = []) {
+  constructor(events: readonly RunEvent[], from: string[] = [], hint?: string) {
     this.sessions = new Sessions(events)
     const named = events.filter((event) => event.type === "step.queued").filter(({ label }) => from.includes(label))
     this.isHintFeedback = named.length > 0 && named.every(({ kind, parent }) => kind === "agent" && !parent)
@@ -92,7 +92,7 @@ export class Saved {
           append(this.contracts, id, event.event)
       }
     }
-    const isOnlyContract = from.length === 0 && this.contracts.size === 1
+    const isOnlyContract = hint && from.length === 0 && this.contracts.size === 1
     this.redone = new Set(isOnlyContract ? this.contracts.keys() : named.map(({ id, parent }) => parent ?? id))
     for (const id of commandsToRetry(events)) this.#results.delete(id)
     for (const [id, after] of [...afters].reverse()) append(this.#twins, `${id.split("-")[0]} ${after}`, id)

@@ -12,8 +12,9 @@ import { upToDate } from "./work.ts"
 /**
  * Writes the changes to the patch `file`, and gives the command that takes them out of `root` again.
  * That needs only git, unless later edits are in the patch's way. Then `undo` below does it.
+ * `worktreeOf`: `root` is a worktree of that repository, made for these changes. It is removed, unless it changes again.
  */
-export async function writeUndo(store: Store, root: string, changes: Change[], file: string) {
+export async function writeUndo(store: Store, root: string, changes: Change[], file: string, worktreeOf?: string) {
   if (!changes.some(isSaved)) return undefined
   const { before, after } = store.save(changes.filter(isSaved))
   keepObjects(store, [before, after])
@@ -23,9 +24,30 @@ export async function writeUndo(store: Store, root: string, changes: Change[], f
   const cli = join(packageRoot, "bin", "opencode-workflow.js")
   const byLines = commandLine("node", cli, "take-out", store.runFolder, root, before, after)
   const script = file.replace(/\.patch$/, "-undo.sh")
-  writeFileSync(script, `${byPatch} 2>/dev/null ||\n${byLines}\n`)
+  const removal = worktreeOf ? removalUnlessChanged(root, worktreeOf, script) : ""
+  writeFileSync(script, `${removal}${byPatch} 2>/dev/null ||\n${byLines}\n`)
   // Git brings its own sh to Windows.
   return commandLine("git", "-c", "alias.undo=!sh", "undo", script)
+}
+
+function removalUnlessChanged(worktree: string, repository: string, since: string): string {
+  const find = commandLine(
+    "find",
+    worktree,
+    "-name",
+    ".git",
+    "-prune",
+    "-o",
+    "-cnewer",
+    since,
+    "!",
+    "-type",
+    "d",
+    "-print",
+  )
+  const remove = commandLine("git", "-C", repository, "worktree", "remove", "--force", worktree)
+  const kept = commandLine("echo", "Files have changed in the worktree since, so it is kept, without the work.")
+  return `changed=$(${find}) || exit\n[ -z "$changed" ] && exec ${remove}\n${kept}\n`
 }
 
 /** Takes the changes between two trees out of `root`, but not the lines that were rewritten since. Says what it did. */
