@@ -73,9 +73,7 @@ async function carryOn(contract: OpenContract): Promise<Ending | undefined> {
   if (branch && (await hasLeft(contract.workspace.tree.root, branch))) {
     return { status: "blocked", message: `Its work is on the branch ${branch}. Switch to that, then resume.` }
   }
-  const checked = await checkTree(contract, "again")
-  const awaitsRework = contract.history.sinceReopened?.every(({ type }) => type !== "round.finished")
-  return awaitsRework ? undefined : settle(contract, checked)
+  return settle(contract, await checkTree(contract, "again"))
 }
 
 function damage({ history }: OpenContract): Ending | undefined {
@@ -100,6 +98,8 @@ async function settle(contract: OpenContract, checked: string): Promise<Ending |
   if (!isGreen(checks)) return flaky(checks)
   // Checks that were green all along say nothing of a job that was left half done.
   if (history.last("round.finished")?.worker !== "finished" && isGreen(history.baseline)) return undefined
+  const rework = history.sinceReopened && history.all("round.finished", history.sinceReopened)
+  if (rework?.every(({ worker }) => worker !== "finished")) return undefined
   if ((await workOf(contract)).length === 0) return unchanged(contract)
   if (openRejection(contract) || !(await verify(contract))) return undefined
   const foreign = await testsChangedByOthers(contract, checked)

@@ -68,6 +68,8 @@ function reopens(contract: OpenContract): boolean {
   const { history, context, workspace } = contract
   if (history.passed && context.isRedone && !context.hint)
     context.note("A contract that has passed only runs its checks again. To rework it, say what is wrong, with --hint.")
+  // One whose work was undone starts over, and the feedback still counts.
+  if (history.round === 0 && !history.last("ended")) return !!context.isRedone && !!context.hint
   if (!history.passed || !context.hint) return false
   const isWorktreeGone = !workspace.worktree && history.all("started").some(({ worktree }) => worktree)
   if (!context.isRedone)

@@ -15,7 +15,7 @@ const MAX_SHOWN_WHOLE = 3
  * words of the answer, since people remember what a step found better than its name. Throws if there is none.
  */
 export function findSteps(state: RunState, wanted: string): StepState[] {
-  const steps = [...state.steps.values()]
+  const steps = stepsOf(state)
   const folded = foldName(wanted.trim())
   const number = /^(?:step\s*|#)?(\d+)$/.exec(folded)?.[1]
   const has = (text: string) => folded.split(/\s+/).every((word) => foldName(text).includes(word))
@@ -26,10 +26,7 @@ export function findSteps(state: RunState, wanted: string): StepState[] {
       ? [(_: StepState, index: number) => index + 1 === Number(number)]
       : [({ label }: StepState) => has(label), (step: StepState) => foldName(answerOf(step) ?? "").includes(folded)]),
   ]
-  for (const test of tests) {
-    const found = [steps, number ? [] : state.earlierSteps].find((some) => some.some(test))
-    if (found) return found.filter(test)
-  }
+  for (const test of tests) if (steps.some(test)) return steps.filter(test)
   const labels = steps.map(({ label }) => label)
   const meant = closest(wanted, labels)
   const advice = meant ? `Did you mean "${oneLine(meant, 200)}"?` : `Its steps:\n${listOf(state, steps.slice(0, 40))}`
@@ -37,7 +34,7 @@ export function findSteps(state: RunState, wanted: string): StepState[] {
 }
 
 /** A numbered line for each step, with the start of its answer. */
-export function listOf(state: RunState, steps = [...state.steps.values()]): string {
+export function listOf(state: RunState, steps = stepsOf(state)): string {
   const numbers = numbersOf(state)
   const lines = steps.map((step) => {
     const said = stepRemark(step) ?? (steps.length <= MAX_WITH_ANSWERS && answerOf(step))
@@ -57,7 +54,7 @@ export function stepsText(state: RunState, steps: StepState[], maxChars = Number
       text !== undefined && fence(name, cutMiddle(text, max))
     const remark = stepRemark(step)
     const parts = [
-      numbers.has(step.id) ? `Step ${title(step, numbers)}` : title(step, numbers),
+      `Step ${title(step, numbers)}`,
       joined([
         `run ${state.start.runId}`,
         step.model,
@@ -76,17 +73,22 @@ export function stepsText(state: RunState, steps: StepState[], maxChars = Number
   return texts.join("\n\n")
 }
 
-const numbersOf = ({ steps }: RunState) => new Map([...steps.keys()].map((id, index) => [id, index + 1]))
+const stepsOf = (state: RunState) => [...state.steps.values(), ...state.earlierSteps]
 
-function title(step: StepState, numbers: Map<string, number>): string {
+function numbersOf(state: RunState) {
+  return new Map(stepsOf(state).map(({ id }, index) => [id, { number: index + 1, isEarlier: !state.steps.has(id) }]))
+}
+
+function title(step: StepState, numbers: ReturnType<typeof numbersOf>): string {
+  const { number, isEarlier } = numbers.get(step.id) ?? {}
   const facts = [
+    isEarlier && "before the latest resume",
     STATUS_LOOKS[shownStatusOf(step)].word,
     stepTime(step, Date.now()),
     step.calls.length > 0 && counted(step.calls.length, "tool call"),
     spending(step.usage),
   ]
-  const number = numbers.has(step.id) ? `${numbers.get(step.id)}.` : "From before the resume:"
-  return `${number} ${oneLine(step.label, 200)} (${joined(facts)})`
+  return `${number}. ${oneLine(step.label, 200)} (${joined(facts)})`
 }
 
 const answerOf = ({ outcome }: StepState) => (outcome?.status === "done" ? valueText(outcome.value) : undefined)

@@ -129,6 +129,20 @@ describe("feedback on a contract that has passed", () => {
     expect(repo.sh("git status --porcelain")).toBe("")
   })
 
+  test("is not reviewed until a worker has finished with it", async () => {
+    const repo = useRepo(NODE)
+    const { events: past } = await carryOut(repo, QUICK, { rounds: [FIX] })
+    const { events } = await carryOut(repo, QUICK, { past, hint, isRedone: true })
+    const cut = events.slice(0, events.findLastIndex(({ type }) => type === "round.started") + 1)
+    const { report } = await carryOut(repo, QUICK, { past: cut, rounds: [MORE] })
+    expect([report.summary, repo.read("src/add.js")]).toEqual(["Passed in round 3.", MORE["src/add.js"]])
+  })
+
+  test("reaches the reviewer of a contract that starts over", async () => {
+    const { reviews } = await carryOut(useRepo(NODE), QUICK, { hint, isRedone: true, rounds: [MORE] })
+    expect(reviews[0]?.prompt).toContain(hint)
+  })
+
   test("does not leave it passed if the rework fails", async () => {
     const [repo, spec] = [useRepo(NODE), { ...QUICK, max_rounds: 1 }]
     const { events: past } = await carryOut(repo, spec, { rounds: [FIX] })

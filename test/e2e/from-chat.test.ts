@@ -77,7 +77,7 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     expect([outcomeOf(redone).status, project.read("src/add.js")], redone).toEqual(["completed", more])
     expect(redone).toMatch(/in all since its first start.*Passed in round 2/s)
     for (const role of ["worker", "judge"] as const) expect(project.model.of(role)[0]?.prompt).toContain("加个注释")
-    expect(await typed(project, "show round 1")).toMatch(/From before the resume.*Mended\./s)
+    expect(await typed(project, "show round 1")).toMatch(/before the latest resume.*Mended\./s)
     project.write({ "src/add.js": BROKEN })
   })
 
@@ -208,6 +208,8 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     ["run look workflow", "暂停一下", "Go on, please.", "completed"],
     ["/look", "pause", "继续", "completed"],
     ["run look workflow", "pause", "stop", "stopped"],
+    ["run look workflow", "pause", "go on, but for at most 50 cents", "stopped"],
+    ["/look", "/workflow pause", "go on", "completed"],
   ])("in the chat that waits for %j, the words %j and %j act at once", async (start, pause, next, status) => {
     const project = await shared()
     const held = gate()
@@ -216,7 +218,7 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     const reply = start === "/look" ? chat.command("look") : chat.send(start)
     await project.model.waitFor("worker", 2)
     const sees = (state: RegExp) => until(`${state}`, async () => state.test(await typed(project, "status")))
-    void chat.send(pause)
+    void (pause.startsWith("/") ? chat.command("workflow", "pause") : chat.send(pause))
     await sees(/: paused/)
     held.open()
     await sees(/paused.*2 done, 1 queued/)

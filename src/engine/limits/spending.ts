@@ -24,7 +24,7 @@ export function combineLimits(options: Limits, flags: Limits = {}, script: Limit
 }
 
 export function limitMessage(name: keyof Limits, what: string): string {
-  return `${what}. To allow more, raise limits.${name} in the plugin's options (and in meta, if set there), or pass ${FLAGS[name]}.`
+  return `${what}. To allow more, raise limits.${name} in the plugin's options (and in meta, if set there), or pass ${FLAGS[name]}. In a chat, a limit that was given in words holds until a higher one is.`
 }
 
 /** What a run has spent, and the workflow agent's part of that. */

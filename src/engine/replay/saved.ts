@@ -24,6 +24,8 @@ function workThatPassed(past: ContractEvent[] = []): string[] {
   return passed?.files.map(({ path }) => path) ?? []
 }
 
+const feedbackIn = (past: ContractEvent[] = []) => past.filter((event) => event.type === "started" && event.isReopened)
+
 /** What earlier executions of a run left that this one can use, and the ids by which it is found. */
 export class Saved {
   readonly sessions: Sessions
@@ -67,7 +69,7 @@ export class Saved {
               event.files.some((file) => `/${file}`.endsWith(`/${path}`)),
             )
           )
-            this.contracts.delete(id)
+            this.contracts.set(id, feedbackIn(this.contracts.get(id)))
           break
         case "step.used":
           outputTokens.set(id, (outputTokens.get(id) ?? 0) + event.usage.output)

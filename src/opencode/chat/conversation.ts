@@ -24,7 +24,7 @@ import { AgentSpending } from "./spending.ts"
 import { start } from "./start.ts"
 import { toastProgress } from "./toasts.ts"
 import { Watchdog } from "./watchdog.ts"
-import type { Wish } from "./wishes.ts"
+import { MADE_WAY, type Wish } from "./wishes.ts"
 
 export interface Reply {
   run?: string
@@ -156,10 +156,13 @@ export class Conversation {
   }
 
   /** Does what the user has said to a run that keeps its chat busy. Tells whether it has. */
-  steer(wish: Wish): boolean {
+  steer(wish: Wish | undefined): boolean {
     const run = this.#isBackground || this.isDetached || this.isOver ? undefined : this.#run
+    const isPaused = run?.state.holds.has("pause")
+    // The message would otherwise wait behind the pause, unread, with whatever limit it gives.
+    if (isPaused && !wish) run?.stop(MADE_WAY)
     // Only the user's answer to the question about the cost ends that hold.
-    if (!run || (wish === "go" && !run.state.holds.has("pause"))) return false
+    if (!run || !wish || (wish === "go" && !isPaused)) return false
     serve(run, { type: wish })
     return true
   }

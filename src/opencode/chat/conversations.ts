@@ -146,8 +146,8 @@ export class Conversations {
   /** The user has written to a chat. Gives the text that its model should read. */
   said(chatId: string, text: string): string {
     const wish = wishIn(text)
-    const steered = [...this.#running].filter((each) => wish && each.chatId === chatId && each.steer(wish))
-    return steered.length > 0 ? granted(text) : text
+    const steered = [...this.#running].filter((each) => each.chatId === chatId && each.steer(wish))
+    return wish && steered.length > 0 ? granted(text, wish) : text
   }
 
   /** A chat's turn has been cut short. Stops the runs that it was waiting for. */

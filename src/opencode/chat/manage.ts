@@ -75,7 +75,7 @@ export async function manage(
   const held = resume && (await findHeld(store, runOf(resume, script)))
   if (held && changesRun(request)) {
     throw new UserError(
-      `The run ${held.start.runId} is on hold, and can only go on as it is. To change it, stop it, which loses no work, and then ask for this again.`,
+      `The run ${held.start.runId} is paused or waits for an answer, and can only go on as it is. To change it, stop it, which loses no work, and then ask for this again.`,
     )
   }
   if (held) return `${await goOn(store, held)} Its report will arrive where it was started.`

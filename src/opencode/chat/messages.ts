@@ -11,6 +11,12 @@ export const COMMAND_ASIDE =
   "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words. " +
   "But if a workflow's report came before it that you have not passed on, pass that on instead."
 
+const USERS_TO_ANSWER = "This is from the plugin, and only the user can answer it."
+
+/** Whether the plugin has written this part of a chat's message. */
+export const isPlugins = (text: string) =>
+  [REPORT_INTRO, COMMAND_ASIDE, USERS_TO_ANSWER].some((words) => text.includes(words))
+
 export interface ReportMessage {
   text: string
   headline: string
@@ -25,7 +31,7 @@ export function reportMessage(report: string): ReportMessage {
 /** The question of a run in the background. */
 export function heldMessage(question: string, runId: string): ReportMessage {
   const text = `${question}\nTo go on, type \`/workflow resume ${runId}\`. To stop it, type \`/workflow stop ${runId}\`.`
-  return { text: `${text}\nThis is from the plugin, and only the user can answer it.`, headline: oneLine(text, 1000) }
+  return { text: `${text}\n${USERS_TO_ANSWER}`, headline: oneLine(text, 1000) }
 }
 
 /** A report without its result, for the user to read whatever the chat's model makes of it. */

@@ -8,7 +8,7 @@ import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { readCommand } from "../chat/manage.ts"
-import { COMMAND_ASIDE, reportMessage, spentReply } from "../chat/messages.ts"
+import { COMMAND_ASIDE, isPlugins, reportMessage, spentReply } from "../chat/messages.ts"
 import { configuredOptions } from "../configured.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
@@ -81,10 +81,12 @@ export class Chats {
   async message(...[{ sessionID }, output]: Args<"chat.message">): Promise<void> {
     const { message, parts } = output
     if (message.agent === WORKFLOW_AGENT) return this.#begin(sessionID, output)
-    for (const part of parts.filter((part) => part.type === "text")) {
+    const texts = parts.filter((part) => part.type === "text")
+    const isUsers = !texts.some(({ text }) => isPlugins(text))
+    for (const part of texts) {
       const report = part.synthetic && (await this.#conversations.takeReport(TASK_NOTICE.exec(part.text)?.[1] ?? ""))
       if (report) part.text = reportMessage(report).text
-      if (!part.synthetic) part.text = this.#conversations.said(sessionID, part.text)
+      if (isUsers && !part.synthetic) part.text = this.#conversations.said(sessionID, part.text)
       const ticket = !report && this.#conversations.ticket(part.text)
       if (!ticket) continue
       const { prompt, rules } = await ticket.meet(sessionID, part.text)

@@ -14,13 +14,13 @@ import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import { type ChatAdapter, USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
-import { REPORT_INTRO, spentReply } from "../chat/messages.ts"
+import { isPlugins, REPORT_INTRO, spentReply } from "../chat/messages.ts"
 import type { Ticket } from "../chat/ticket.ts"
 import { CLOSING_MS } from "../chat/watchdog.ts"
 import { configuredOptions } from "../configured.ts"
 import { ruleFor } from "../permissions/rules.ts"
 import { metadataOf } from "../sharing/shape.ts"
-import { Commands, post } from "./commands.ts"
+import { Commands, MARK, post } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
 import { pluginApi, subscribe } from "./plugin-api.ts"
@@ -75,9 +75,10 @@ export class Chats {
   }
 
   async beforePrompt(message: SessionPrompt): Promise<void> {
-    message.prompt.text = this.#conversations.said(message.sessionID, message.prompt.text)
+    const { sessionID, prompt, metadata } = message
+    if (!metadata?.[MARK] && !isPlugins(prompt.text)) prompt.text = this.#conversations.said(sessionID, prompt.text)
     // The report of an interrupted run would otherwise come after the answer to this message, such as a resume's report.
-    const posted = Promise.all([this.#stopping.get(message.sessionID), this.commands.stopping(message.sessionID)])
+    const posted = Promise.all([this.#stopping.get(sessionID), this.commands.stopping(sessionID)])
     await unlessAborted(posted, AbortSignal.timeout(CLOSING_MS)).catch(logged("A stopped run's report is late"))
     await this.#meetTicket(message)
   }

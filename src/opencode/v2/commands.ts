@@ -16,7 +16,7 @@ import { CLOSING_MS } from "../chat/watchdog.ts"
 import { keepLastMessage } from "./register.ts"
 
 /** In a message's metadata: the id of the command that it stands for. */
-const MARK = "workflowCommand"
+export const MARK = "workflowCommand"
 const SHOWN = "The message is the output of a command, which the user has seen. Acknowledge it in a few words."
 const STARTED = "The message is a command that is being carried out for the user. Say only that it has started."
 const GOES_ON = "The chat's model failed. The workflow goes on."
