@@ -36,7 +36,7 @@ export async function benchHost(version: Version): Promise<void> {
       return timed(() => project.send("Hello"))
     }
     await medians(2, ...Object.values(projects).map(startUp))
-    const times = await medians(version === 1 ? 9 : 25, ...Object.values(projects).map(startUp))
+    const times = await medians(version === 1 ? 9 : 51, ...Object.values(projects).map(startUp))
     const first = projects["this plugin, installed"].model.of("main").at(-1)
     ok(first?.raw.includes(WORKFLOW_AGENT_DESCRIPTION.slice(0, 14)), "The installed plugin was not loaded.")
     for (const [index, name] of Object.keys(projects).entries()) {
