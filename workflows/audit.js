@@ -20,11 +20,12 @@ export const meta = {
 }
 
 const MAX_FINDINGS = 20
-const ANSWER = record({
-  findings: list(record(FINDING), { maxItems: MAX_FINDINGS }),
-  undecided: text('What bears on the question and you could not tell. Usually empty'),
-  examinedAll: flag('You could read and examine the whole file'),
-})
+const answerFor = (lastLine) =>
+  record({
+    findings: list(record({ ...FINDING, line: { type: 'integer', maximum: lastLine } }), { maxItems: MAX_FINDINGS }),
+    undecided: text('What bears on the question and you could not tell. Usually empty'),
+    examinedAll: flag('You could read and examine the whole file'),
+  })
 const NOTHING = /^[\s-]*(none|nothing|n\/a|无|没有)?[\s.。]*$/i
 
 async function readWords(words) {
@@ -47,18 +48,18 @@ const files = readable.map(({ file }) => file)
 
 phase('Audit')
 // A step rests on the question and on what it reads, so nothing else can take its answer out of the cache.
-const audit = (file, options) =>
+const audit = ({ file, lastLine }, options) =>
   agent(
     `Audit the attached file for this: ${question}
 
 Report each place in it that the user would want to hear of, in the language of the question. If there is none, or the question does not apply to this file, give no findings.
 Other files have their own auditors, so read one only if you cannot decide without it.`,
-    { ...options, files: [file], agentType: 'explore', tools: ['read'], schema: ANSWER },
+    { ...options, files: [file], agentType: 'explore', tools: ['read'], schema: answerFor(lastLine) },
   )
-const answers = await mapParallel(files, async (file) => {
-  const first = await audit(file, { label: file, cache: true })
+const answers = await mapParallel(readable, async (each) => {
+  const first = await audit(each, { label: each.file, cache: true })
   // That answer is cached like any other, so each run tries anew.
-  const second = first?.examinedAll === false && (await orNull(audit(file, { label: `again: ${file}` })))
+  const second = first?.examinedAll === false && (await orNull(audit(each, { label: `again: ${each.file}` })))
   return second?.examinedAll ? second : first
 })
 

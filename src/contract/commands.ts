@@ -57,7 +57,10 @@ function withOwnExitCode(script: string): string {
     else if (node.type !== "Command") forEachChild(node, visit)
   }
   function mend(node: Pipeline): void {
-    const at = node.commands.findLastIndex((part) => !ONLY_SHOWS.test(script.slice(part.pos, part.end)))
+    const parts = node.commands.map(({ pos, end }) => script.slice(pos, end))
+    // After any other program, `grep -v` may be looking for what is not allowed.
+    const dropsNoise = (part: string) => /^grep -\w*v/.test(part) && RUNS_CHECKS.test(parts[0] ?? "")
+    const at = parts.findLastIndex((part) => !ONLY_SHOWS.test(part) && !dropsNoise(part))
     const [first, decider, shower] = [node.commands[0], node.commands[at], node.commands[at + 1]]
     if (decider) visit(decider)
     if (!first || !decider || !shower) return

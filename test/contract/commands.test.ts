@@ -19,9 +19,11 @@ test.each([
   ["echo a\nfalse\necho b\n", 1, "a\n"],
   ["false | tail\necho b", 1, ""],
   ["false || true\nseq 200000 | head -1\n! false\necho b", 0, "1\nb\n"],
+  ["pytest() { echo '# fail 1'; echo a; return 1; }; pytest | grep -v '^#'", 1, "a\n"],
   // What judges the output keeps its say.
   ["(echo Usage; exit 2) | grep Usage | tail", 0, "Usage\n"],
   ["(echo Usage; exit 2) | grep -q Usage", 0, ""],
+  ["echo a | grep -v a", 1, ""],
   ['test -z "$(false | head)"', 0, ""],
   ["yes | head -1 > /dev/null", 0, ""],
   ["echo 'a | tail'", 0, "a | tail\n"],

@@ -98,3 +98,13 @@ test("a file that was examined in part is tried again with no cache, and is not 
     },
   })
 })
+
+test.each([
+  [3, "completed"],
+  [4, "failed"],
+])("with a finding at line %i of 3, the audit has %s", async (line, status) => {
+  const findings = [{ line, severity: "low", title: "SQL", detail: "…" }]
+  const agent = () => ({ findings, undecided: "", examinedAll: true })
+  const sh = shellIn(useRepo({ "a.js": "a\r\n\r\n文\r\n" }).root)
+  expect((await simulated("audit", { args: "SQL?", sh, agent })).status).toBe(status)
+})

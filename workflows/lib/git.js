@@ -35,12 +35,13 @@ async function sizesOf(files) {
   const found = await grep(['--heading', '-n', '--column', '-o', '-E', '-e', '.$'], files)
   if (CUT.test(found.stdout)) {
     const half = files.length >> 1
-    return half === 0 ? [[files[0], Infinity]] : [...(await sizesOf(files.slice(0, half))), ...(await sizesOf(files.slice(half)))]
+    return half === 0 ? [[files[0], { bytes: Infinity }]] : [...(await sizesOf(files.slice(0, half))), ...(await sizesOf(files.slice(half)))]
   }
   return [...checked(found, 1).matchAll(/([^\0\n]+)\n((?:\d+\0\d+\0[^\n]*\n)+)/g)].map(([, file, ends]) => {
     const lines = ends.split('\n').slice(0, -1).map((line) => line.split('\0'))
     const bytes = lines.reduce((sum, [, column, last]) => sum + Number(column) + (last > '\x7f' ? 2 : 0), 0)
-    return [file, bytes + Number(lines.at(-1)[0])]
+    const lastLine = Number(lines.at(-1)[0])
+    return [file, { bytes: bytes + lastLine, lastLine }]
   })
 }
 
@@ -62,13 +63,13 @@ export async function sortFiles(paths, most) {
     const binary = others.length > 0 ? entries(await grep(['-la', '-e', '^'], others), 1) : []
     const sizes = new Map(await sizesOf(texts.filter((file) => !SECRET.test(file))))
     for (const file of some) {
-      const bytes = sizes.get(file) ?? 0
+      const { bytes = 0, lastLine = 1 } = sizes.get(file) ?? {}
       if (SECRET.test(file)) skipped.push({ line: `${file}: may hold secrets` })
       else if (binary.includes(file)) skipped.push(binaryFile(file))
       else if (file.endsWith('/')) skipped.push({ line: `${file}: a repository of its own`, isGap: true })
       else if (!texts.includes(file)) skipped.push({ line: `${file}: empty, deleted, a link or a submodule` })
       else if (bytes > MAX_BYTES) skipped.push(tooLarge(file, 'too large'))
-      else readable.push({ file, bytes })
+      else readable.push({ file, bytes, lastLine })
     }
   }
   return { readable: readable.slice(0, most), skipped, rest: [...readable.slice(most).map(({ file }) => file), ...rest] }
