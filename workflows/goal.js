@@ -1,4 +1,4 @@
-import { command } from './lib/common.js'
+import { command, flag, list, record, SECRETS } from './lib/common.js'
 
 export const meta = {
   name: 'goal',
@@ -19,18 +19,14 @@ export const meta = {
   },
 }
 
-const list = (description, maxItems, items = { type: 'string' }) => ({ type: 'array', items, maxItems, description })
-const TERMS = {
-  type: 'object',
-  properties: {
-    tests: list('Shell commands that run the tests, and any other check that the goal names. Empty if there is none', 3, command('One command')),
-    others: list("The project's type check and linter, if it has them", 3, command('One command')),
-    acceptance: list('What must be true when the goal is met, each a short fact that a reviewer can check', 6),
-    changesBehaviour: { type: 'boolean', description: 'Whether it needs behaviour that no existing test covers' },
-    readFirst: list('The files that whoever does the work should read first', 8),
-  },
-  required: ['tests', 'others', 'acceptance', 'changesBehaviour', 'readFirst'],
-}
+const [COMMAND, TEXT] = [command('One command'), { type: 'string' }]
+const TERMS = record({
+  tests: list(COMMAND, { maxItems: 3, description: 'Shell commands that run the tests, and any other check that the goal names. Empty if there is none' }),
+  others: list(COMMAND, { maxItems: 3, description: "The project's type check and linter, if it has them" }),
+  acceptance: list(TEXT, { maxItems: 6, description: 'What must be true when the goal is met, each a short fact that a reviewer can check' }),
+  changesBehaviour: flag('Whether it needs behaviour that no existing test covers'),
+  readFirst: list(TEXT, { maxItems: 8, description: 'The files that whoever does the work should read first' }),
+})
 const ADD_TESTS = 'Add the first tests'
 const GIVE_UP = 'Do nothing'
 
@@ -109,6 +105,6 @@ const report = await contract({
   test_command: checks,
   acceptance,
   read_first: terms.readFirst.filter((path) => path.trim()),
-  block_paths: ['.env', '.env.*'],
+  block_paths: SECRETS,
 })
 return { ...report, goal, acceptance, ...(leftOut.length > 0 && { checksLeftOutAsFailingAlready: leftOut }) }

@@ -15,6 +15,10 @@ import { baselineEvidence } from "./verify.ts"
 import { directoryOf } from "./workspace.ts"
 
 const NO_EVIDENCE = { evidence: "none", why: "No check was seen to fail without the work." } as const
+const ONLY_CHECKED =
+  "A contract that has passed only runs its checks again. To rework it, say what is wrong, with --hint."
+const NOT_NAMED = "Contracts that had passed did not get the hint. To rework one, name it with --from."
+const NOT_REOPENED = "Your feedback was not acted on, as the contract's worktree is merged or gone. Give it to /goal."
 
 /** Runs a contract, or carries on with one from what `context.past` holds. */
 export async function runContract(
@@ -64,20 +68,18 @@ export async function runContract(
 }
 
 /** Whether the user's feedback sends work that had passed back to a worker. If it cannot, they are told. */
-function reopens(contract: OpenContract): boolean {
-  const { history, context, workspace } = contract
-  if (history.passed && context.isRedone && !context.hint)
-    context.note("A contract that has passed only runs its checks again. To rework it, say what is wrong, with --hint.")
+function reopens({ history, context, workspace }: OpenContract): boolean {
+  const { hint, isRedone = false } = context
   // One whose work was undone starts over, and the feedback still counts.
-  if (history.round === 0 && !history.last("ended")) return !!context.isRedone && !!context.hint
-  if (!history.passed || !context.hint) return false
+  if (!history.passed) return history.round === 0 && !history.last("ended") && isRedone && !!hint
+  if (!isRedone || !hint) {
+    if (isRedone) context.note(ONLY_CHECKED)
+    if (hint) context.note(NOT_NAMED)
+    return false
+  }
   const isWorktreeGone = !workspace.worktree && history.all("started").some(({ worktree }) => worktree)
-  if (!context.isRedone)
-    context.note("Contracts that had passed did not get the hint. To rework one, name it with --from.")
-  else if (!isWorktreeGone) return true
-  else
-    context.problem("Your feedback was not acted on, as the contract's worktree is merged or gone. Give it to /goal.")
-  return false
+  if (isWorktreeGone) context.problem(NOT_REOPENED)
+  return !isWorktreeGone
 }
 
 async function carryOut(contract: OpenContract): Promise<Ending> {

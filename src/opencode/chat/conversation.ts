@@ -157,12 +157,13 @@ export class Conversation {
 
   /** Does what the user has said to a run that keeps its chat busy. Tells whether it has. */
   steer(wish: Wish | undefined): boolean {
-    const run = this.#isBackground || this.isDetached || this.isOver ? undefined : this.#run
-    const isPaused = run?.state.holds.has("pause")
+    const run = this.#run
+    if (!run || this.#isBackground || this.isDetached || this.isOver) return false
+    const isPaused = run.state.holds.has("pause")
     // The message would otherwise wait behind the pause, unread, with whatever limit it gives.
-    if (isPaused && !wish) run?.stop(MADE_WAY)
+    if (isPaused && !wish) run.stop(MADE_WAY)
     // Only the user's answer to the question about the cost ends that hold.
-    if (!run || !wish || (wish === "go" && !isPaused)) return false
+    if (!wish || (wish === "go" && !isPaused)) return false
     serve(run, { type: wish })
     return true
   }

@@ -32,9 +32,8 @@ const PREFERRED = {
 /** Puts the id of this chat's run in place of "last" or a workflow's name. A chat that has none means the project's. */
 export async function withOwnRun(request: Request, chat: Chat): Promise<Request> {
   const action = (Object.keys(PREFERRED) as (keyof typeof PREFERRED)[]).find((each) => request[each])
+  if (!action) return request.check && !request.script && !request.oneOff ? withOwnScript(request, chat) : request
   const store = new RunStore(chat.directory)
-  if (!action)
-    return request.check && !request.script && !request.oneOff ? withOwnScript(request, store, chat) : request
   const name = runOf(request[action] ?? "", action === "save" ? undefined : request.script)
   const run = await ownRun(store, chat, name, [...PREFERRED[action], () => true])
   if (!run) return request
@@ -47,8 +46,8 @@ export async function withOwnRun(request: Request, chat: Chat): Promise<Request>
 }
 
 /** A check that names nothing, as for "how much will that cost?", is of what the chat ran last. */
-async function withOwnScript(request: Request, store: RunStore, chat: Chat): Promise<Request> {
-  const start = (await ownRun(store, chat, undefined, [() => true]))?.start
+async function withOwnScript(request: Request, chat: Chat): Promise<Request> {
+  const start = (await ownRun(new RunStore(chat.directory), chat, undefined, [() => true]))?.start
   const path = start?.sources[0]?.path
   if (!path) return request
   return start.oneOff === undefined
