@@ -26,9 +26,10 @@ const [NEXT, BACK] = ['Next', 'Back to the plan']
 const MAX_REPAIRS = 2
 
 const words = (description) => ({ ...text(description), pattern: '\\S' })
+const someCommand = (description) => ({ ...command(description), pattern: `^(?=\\s*\\S)${ONE_COMMAND.source}` })
 const PLAN = record({
   approach: text('Two or three sentences, with any assumption that the user should check'),
-  test_command: { ...command("Runs all the project's tests"), minLength: 2 },
+  test_command: someCommand("Runs all the project's tests"),
   tasks: list(
     record({
       id: words('One word'),
@@ -37,7 +38,7 @@ const PLAN = record({
       files: list(words('A path from this folder'), { minItems: 1, description: 'All that it changes or adds, tests included' }),
       after: list(text('The id of a task whose work this one needs')),
       acceptance: list(words('A short fact that a reviewer can check'), { maxItems: 6 }),
-      test_command: { ...command('Can pass once this task and those that it needs are done'), minLength: 2 },
+      test_command: someCommand('Can pass once this task and those that it needs are done'),
     }),
     { minItems: 1, maxItems: 12 },
   ),

@@ -70,6 +70,8 @@ test.each([
   ["it needs an unknown task", "failed", UNATTENDED, [task("a", ["z"])], []],
   ["the planner is lost", "failed", UNATTENDED, null, []],
   ["the last check cannot fail", "failed", { ...UNATTENDED, test_command: "make | tail" }, [task("a")], []],
+  ["a task's check is blank", "failed", UNATTENDED, [{ ...task("a"), test_command: "  " }], []],
+  ["a task's check cannot fail", "failed", UNATTENDED, [{ ...task("a"), test_command: "make | tail" }], []],
   ["the spec is missing", "failed", "nowhere.md", [task("a")], []],
 ])("no work starts if %s", async (_, status, args, plan, answers) => {
   expect(await run(args, [plan], { answers })).toMatchObject({ status, events: [] })
