@@ -1,9 +1,6 @@
-import { isBuildOutput } from "../git/files.ts"
 import { mergeInto } from "../git/snapshots/merge.ts"
 import { type Change, isSame, reversed } from "../git/snapshots/store.ts"
 import { upToDate } from "../git/snapshots/work.ts"
-import { isInstalled } from "../git/worktree/copy.ts"
-import { isInPythonEnvironment } from "../git/worktree/python.ts"
 import { listed } from "../util/lists.ts"
 import { isGreen, isRed, recheck } from "./checks.ts"
 import { type Ending, flaky, obstacle } from "./loop.ts"
@@ -50,12 +47,8 @@ async function deliverable(contract: OpenContract): Promise<Change[]> {
   const changes = await store.changes({ before: first.files, after: files })
   const ignored = await snapshots.ignores(changes.map(({ path }) => path))
   const worked = new Set(work.map(({ path }) => path))
-  const isDerived = (path: string) =>
-    generated.has(path) || (ignored.has(path) && (isInstalled(snapshots.root, path) || isBuildOutput(path)))
-  // What is installed in a worktree's Python environment names the worktree, and would break the user's.
-  const isInEnvironment = (path: string) =>
-    ignored.has(path) && isInPythonEnvironment(contract.workspace.tree.root, path)
-  return changes.filter(({ path }) => (worked.has(path) || !isDerived(path)) && !isInEnvironment(path))
+  const isDerived = (path: string) => generated.has(path) && !worked.has(path)
+  return changes.filter(({ path }) => (ignored.has(path) ? contract.rules.names(path) : !isDerived(path)))
 }
 
 /** Takes back a merge that has not been seen to pass. Edits made since are kept. */

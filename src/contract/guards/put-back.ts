@@ -22,10 +22,11 @@ const copiesFolder = ({ history, workspace: { folder } }: OpenContract) =>
  */
 export async function putBack(contract: OpenContract, offences: Offence[], since: number) {
   const { rules } = contract
-  const { store, tree, snapshots } = contract.workspace
+  const { store, tree, home, snapshots } = contract.workspace
   const isLost = ({ before }: Change) => before?.mode === UNSAVED
   const ignored = await snapshots.ignores(offences.map(({ path }) => path))
-  const possible = offences.filter((offence) => !isLost(offence))
+  const mayBeLive = ({ path }: Change) => tree === home && ignored.has(path) && !rules.names(path)
+  const possible = offences.filter((offence) => !isLost(offence) && !mayBeLive(offence))
   const changes = await upToDate(store, tree.root, possible)
   const paths = new Set(changes.map(({ path }) => path))
   const done = possible.flatMap(({ path, before, after, ...why }): PutBack[] =>

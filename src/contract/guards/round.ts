@@ -91,6 +91,8 @@ function sortChanges({ rules, workspace: { worktree, tree } }: OpenContract, cha
   const folderOf = (path: string) => /^(.*?(node_modules|venv|vendor)|[^/]*)(?=\/|$)/.exec(path)?.[0] ?? path
   for (const change of changes) {
     const { path, before, after, call } = change
+    // In the user's tree an ignored file may be live data, of which no snapshot is a sound version.
+    if (change.isIgnored && !worktree && !rules.names(path)) continue
     const isByShell = call.files.length === 0
     const isHidden = change.isIgnored && !rules.names(path) && !rules.isBlocked(path)
     const kind = rules.violation(path)

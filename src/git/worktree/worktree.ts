@@ -5,12 +5,12 @@ import type { Isolation } from "../../engine/machine.ts"
 import { messageOf, UserError } from "../../util/errors.ts"
 import { listed } from "../../util/lists.ts"
 import { logged } from "../../util/log.ts"
-import { isBuildOutput, namesIn } from "../files.ts"
+import { namesIn } from "../files.ts"
 import { git, ifRefused } from "../git.ts"
 import { commitOf, openRepository, statusOf } from "../repository.ts"
 import { mergeInto } from "../snapshots/merge.ts"
 import { Snapshots } from "../snapshots/snapshots.ts"
-import { folderName, isSaved, Store } from "../snapshots/store.ts"
+import { folderName, Store } from "../snapshots/store.ts"
 import { type Committed, discarding } from "../snapshots/uncommitted.ts"
 import { writeUndo } from "../snapshots/undo.ts"
 import { isInstalled } from "./copy.ts"
@@ -231,7 +231,7 @@ async function mergeWork(
     isKept: true,
     note: `"${label}" changed ${names}. Its worktree is kept: ${worktree.root}`,
   }
-  const changes = changed.filter((change) => isSaved(change) || !isBuildOutput(change.path))
+  const changes = changed.filter(({ path }) => !ignored.has(path))
   if (!merge || changes.length === 0) return kept
   const refuse = (why: string) => ({
     merged: false,
