@@ -1,5 +1,5 @@
-import { command as commandField, flag, orNull, READER, record, SECRETS } from './lib/common.js'
-import { isWorse, outputOf, whyNoBaseline } from './lib/tests.js'
+import { notYours, orStop, settle } from './lib/checks.js'
+import { command as commandField, flag, READER, record, SECRETS, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'fix-tests',
@@ -23,7 +23,7 @@ export const meta = {
   },
 }
 
-const ALL_TESTS_MS = 5 * 60_000
+const EXAMPLE = '/workflow fix-tests {"test_command": "npm test"}'
 const RUNNER = /^((npm|pnpm|yarn|bun) (run \S+|test)|(go|cargo|deno|dotnet|mvn|gradle|mix|swift) test|make (test|check)|node --test|(uv run |poetry run |python3? -m )?(pytest|unittest)|(npx )?(jest|vitest run|mocha)|\.\/\S+)(?= |$)/
 /** After a runner, flags and paths are its arguments. A bare word may begin a sentence, as in "pytest is failing". */
 const isPlainCommand = (typed) => RUNNER.test(typed) && typed.replace(RUNNER, '').split(' ').every((word) => /^$|^-[ -~]*$|^[!-~]*[/.:=][!-~]+$|^\w+\/$/.test(word))
@@ -33,53 +33,55 @@ const couldBeCommand = (typed) => /^[!-~]+(\s|$)/.test(typed) && !/^(test|true|e
 const FOUND = record({
   isCommand: flag("The user's text is, as it stands, a shell command that runs tests. False for words, or if there is no text"),
   command: commandField('Empty if the project has no tests'),
-  all: commandField("Runs all the project's tests, and goes on after a failure. Empty if `command` does"),
+  all: commandField("Runs all the project's tests. Empty if `command` does"),
 })
+
+const missionFor = (words) => `Make the failing tests pass by fixing their cause in the code.${words ? `\nThe user says: ${words}` : ''}`
+const worker = { ...READER, from: 'find the test command' }
+
+/** A worker chose the tests, and a fix for those can break the others. So the whole suite is a check too, if it can be. */
+async function wholeSuite(all, command) {
+  const job = `Make the tests pass that \`${command}\` runs, and no others.`
+  const settled = await settle(all, { job, worker }).catch(() => ({ why: `\`${all}\` could not be run` }))
+  return settled.why ? { leftOut: [`All other tests: only \`${command}\` is checked, since ${settled.why}`] } : settled
+}
 
 async function findCommand(words, mayBeCommand) {
   const found = await agent(
     `Find the shell command that runs this project's tests once, from this folder, with no watch mode and no install.
 Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe context is what the user typed. If it names certain tests, give the command that runs those.' : ''}`,
-    { label: 'find the test command', context: words, ...READER, schema: FOUND },
+    { label: worker.from, context: words, ...READER, schema: FOUND },
   )
-  if (mayBeCommand && found?.isCommand && couldBeCommand(words)) return { command: words }
-  const command = found?.command.trim()
-  if (!command || command === words) throw new Error('No test command was found. Give one: /workflow fix-tests {"test_command": "npm test"}')
-  return { command, words, isGuess: !!words, all: found.all.trim() === command ? '' : found.all.trim() }
+  if (mayBeCommand && found?.isCommand && couldBeCommand(words)) return { commands: [words] }
+  const [first, all] = [found?.command.trim(), found?.all.trim()]
+  if (!first || first === words) throw new Error(`No test command was found. Give one: ${EXAMPLE}`)
+  const some = orStop(await settle(first, { job: missionFor(words), worker }), EXAMPLE)
+  const rest = !some.isGreen && all && all !== first ? await wholeSuite(all, some.command) : { leftOut: [] }
+  const leftOut = [...some.leftOut, ...rest.leftOut]
+  return { commands: [...new Set([some.command, rest.command ?? some.command])], words, leftOut, isGuess: !!words || leftOut.length > 0 }
 }
 
+/** All that fails under the user's own command is the job, so that command is taken as it is. */
 async function understand() {
-  if (typeof args === 'string') return isPlainCommand(args.trim()) ? { command: args.trim() } : findCommand(args.trim(), true)
-  return args.test_command ? { command: args.test_command, words: args.mission } : findCommand(args.mission?.trim(), false)
+  if (typeof args === 'string') return isPlainCommand(args.trim()) ? { commands: [args.trim()] } : findCommand(args.trim(), true)
+  return args.test_command ? { commands: [args.test_command], words: args.mission } : findCommand(args.mission?.trim(), false)
 }
 
 phase('Find')
-const { command, words, isGuess, all } = await understand()
+const { commands, words, isGuess, leftOut = [] } = await understand()
 const { max_rounds, allow_paths } = typeof args === 'string' ? {} : args
 
 phase('Fix')
-// A worker chose the tests, and a fix for those can break the others.
-const runAll = (label) => orNull(sh(all, { label, timeoutMs: ALL_TESTS_MS }))
-const before = all && (await runAll('all the tests, before'))
 const report = await contract({
-  mission: `Make the failing tests pass by fixing their cause in the code.${words ? `\nThe user says: ${words}` : ''}`,
-  test_command: command,
+  mission: missionFor(words),
+  test_command: commands,
+  constraints: notYours(leftOut),
   only_if_failing: true,
   max_rounds,
   allow_paths,
   block_paths: SECRETS,
+  task_list: false,
 })
-if (report.passed && all) {
-  const fault = before && whyNoBaseline(all, before)
-  const after = before && !fault && (await runAll('all the tests, after'))
-  if (!after) return { ...report, summary: `${report.summary} Only \`${command}\` was checked, since \`${all}\` ${fault || 'could not be run'}.` }
-  if (isWorse(after, before)) {
-    const summary = `\`${command}\` now passes, but \`${all}\` has failures that it did not have before.`
-    problem(summary)
-    return { ...report, passed: false, status: 'broke-other-tests', summary, testOutput: outputOf(after) }
-  }
-}
-if (report.status !== 'unchanged' || report.rounds.length > 0) return report
-// The user says that something fails, so a worker's choice of tests that pass is no success.
-if (isGuess || report.summary.startsWith('No test ran')) problem('No failing test was found. Give the command that fails: /workflow fix-tests {"test_command": "…"}')
-return { ...report, summary: `${report.summary} The command was \`${command}\`.` }
+// The user says that something fails, so a worker's choice of tests that exits with 0 is no success.
+if (isGuess && report.status === 'unchanged' && report.rounds.length === 0) problem(`\`${commands[0]}\` shows no failing test. Give the command that fails: ${EXAMPLE}`)
+return { ...report, ...unlessEmpty({ leftOut }) }

@@ -1,4 +1,5 @@
-import { command, flag, list, record, SECRETS } from './lib/common.js'
+import { keepPassing, notYours, orStop, settle } from './lib/checks.js'
+import { command, list, READER, record, SECRETS, SETUP, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'goal',
@@ -19,19 +20,38 @@ export const meta = {
   },
 }
 
-const [COMMAND, TEXT] = [command('One command'), { type: 'string' }]
-const TERMS = record({
-  tests: list(COMMAND, { maxItems: 3, description: 'Shell commands that run the tests, and any other check that the goal names. Empty if there is none' }),
-  others: list(COMMAND, { maxItems: 3, description: "The project's type check and linter, if it has them" }),
-  acceptance: list(TEXT, { maxItems: 6, description: 'What must be true when the goal is met, each a short fact that a reviewer can check' }),
-  changesBehaviour: flag('Whether it needs behaviour that no existing test covers'),
-  readFirst: list(TEXT, { maxItems: 8, description: 'The files that whoever does the work should read first' }),
-})
+// All but `tests` are hints. They have no type and no limit, so that no answer is refused for one: code takes what it can use.
+const TERMS = record(
+  { tests: list(command('One shell command'), { description: 'What runs the tests, and any other check that the goal names. Empty if there is none' }) },
+  {
+    others: { description: "List: the commands of the project's type check and linter, if it has them" },
+    acceptance: { description: 'List: a few short facts that must be true when the goal is met' },
+    changesBehaviour: { description: 'true if it needs behaviour that no existing test covers' },
+    readFirst: { description: 'List: the few files that the work will change or depends on' },
+    testHelpers: { description: 'List: paths of test helpers and test settings that are outside test folders' },
+    setup: { description: SETUP.description },
+  },
+)
+const MANIFESTS = ['package.json', 'deno.json', 'pyproject.toml', 'tox.ini', 'Cargo.toml', 'go.mod', 'composer.json', 'mix.exs', 'Rakefile', 'Makefile', 'justfile', 'CMakeLists.txt']
+const MAX_LISTED = 80
 const ADD_TESTS = 'Add the first tests'
 const GIVE_UP = 'Do nothing'
+const EXAMPLE = '/goal {"goal": "…", "test_command": "…"}'
+
+const texts = (value, most) => [...new Set([value].flat().flatMap((each) => (typeof each === 'string' && each.trim()) || []))].slice(0, most)
+const paths = (value, most) => texts(value, most).map((path) => path.replace(/^\.(\/|$)/, ''))
 
 const goal = args.goal.trim()
-const given = [args.test_command ?? []].flat().filter((command) => command.trim())
+const given = texts(args.test_command)
+
+/** The files nearest the top, which say most about a project. */
+async function listFiles() {
+  const listed = await sh('git ls-files --cached --others --exclude-standard -z', { label: 'list the files', ifAllowed: true }).catch(() => null)
+  if (!listed?.ok) return undefined
+  const files = listed.stdout.split('\0').filter(Boolean).map((path) => ({ path, depth: path.split('/').length }))
+  const top = files.sort((a, b) => a.depth - b.depth).slice(0, MAX_LISTED)
+  return `${files.length > MAX_LISTED ? 'Some' : 'All'} of the project's files:\n${top.map(({ path }) => path).join('\n')}`
+}
 
 async function draft(label, about, answered) {
   const terms = await agent(
@@ -40,71 +60,72 @@ async function draft(label, about, answered) {
 Goal: ${goal}
 
 ${about}
-A command runs from this folder, once, with the project's own package manager or virtual environment. It never watches, installs or rewrites files.
-Read only as much of the code as you need. Write the acceptance lines in the language of the goal, and ask for nothing that it does not.`,
-    { label, tools: ['read', 'grep', 'glob', 'list'], schema: TERMS },
+A command runs from this folder, once, with the project's own package manager or virtual environment. A check never watches, installs or rewrites files.
+Read only as much as you need. Write the acceptance lines in the language of the goal, and ask for nothing that it does not.`,
+    { label, context: fileList, optionalFiles: given.length > 0 ? [] : MANIFESTS, tools: READER.tools, schema: TERMS },
   )
   if (!terms) throw new Error('Nothing was changed, since the goal could not be turned into a contract.')
   // A goal such as "make the export faster" would start a program. It is a command only if the user has said so.
-  const isWords = (each) => each === goal && each !== answered
-  const commands = (found) => [...new Set(found.map((each) => each.trim()))].filter((each) => each && !isWords(each))
-  return { ...terms, tests: commands(terms.tests), others: commands(terms.others) }
+  const commands = (found) => texts(found, 3).filter((each) => each !== goal || each === answered)
+  return { ...terms, label, ...(given.length > 0 ? { tests: given, others: [] } : { tests: commands(terms.tests), others: commands(terms.others) }) }
+}
+
+/** Runs each test command. One that fails goes back to the worker that drafted the terms. */
+async function tried(terms, typed) {
+  const [tests, leftOut] = [[], []]
+  for (const each of terms.tests) {
+    const settled = await settle(each, { job: goal, isGiven: typed.includes(each), worker: { from: terms.label, tools: READER.tools } })
+    if (settled.isAbsent) continue
+    tests.push(orStop(settled, EXAMPLE).command)
+    leftOut.push(...settled.leftOut)
+  }
+  return { ...terms, tests, leftOut }
 }
 
 async function askForTests() {
   const question = `No tests were found in this project, so nothing could show that the goal is met. Type the command that checks it, or have the first tests added.`
   const answer = await ask(question, { label: 'no check was found', choices: [ADD_TESTS, GIVE_UP] })
   if (answer === GIVE_UP) throw new Error('Nothing was changed, since there is no check to run.')
+  if (answer === ADD_TESTS) {
+    const about = 'The project has no tests, and the work will add the first. Give the command that will run them, with a test runner that needs no install. Say where they go in an acceptance line.'
+    return { ...(await draft('agree on a check', about)), leftOut: [] }
+  }
   // The answer may be words too, so it is never run as it stands.
-  return draft(
-    'agree on a check',
-    answer === ADD_TESTS
-      ? `The project has no tests, and the work will add the first. Give the command that will run them, with a test runner that needs no install. Say where they go in an acceptance line.`
-      : `No tests were found, so the user was asked how the work is to be checked. Give the command that their answer names or means, or none if it does not. They said:\n${answer}`,
-    answer.trim(),
-  )
+  const about = `No tests were found, so the user was asked how the work is to be checked. Give the command that their answer names or means, or none if it does not. They said:\n${answer}`
+  return tried(await draft('agree on a check', about, answer.trim()), [answer.trim()])
 }
 
 phase('Agree')
-let terms = await draft(
-  'find the checks',
+const fileList = await listFiles()
+const about =
   given.length > 0
     ? `The checks are given, so leave "tests" and "others" empty: ${given.join('; ')}`
-    : `Find the project's checks in its manifest, Makefile, CI configuration, AGENTS.md and README. Give only commands that it really has: a placeholder that only prints or fails is no test.`,
-)
-if (given.length > 0) terms = { ...terms, tests: given, others: [] }
+    : `Find the project's checks in the attached files, or else in its CI configuration or README. Give only commands that it really has: a placeholder that only prints or fails is no test.`
+let terms = await tried(await draft('find the checks', about), given)
 if (terms.tests.length === 0) terms = await askForTests()
-if (terms.tests.length === 0) {
-  throw new Error('Nothing was changed, since there is no check to run. Give one: /goal {"goal": "…", "test_command": "…"}')
-}
+if (terms.tests.length === 0) throw new Error(`Nothing was changed, since there is no check to run. Give one: ${EXAMPLE}`)
 
-// A linter that fails already would have the worker mend what nobody asked for.
-const checks = [...terms.tests]
-const leftOut = []
-for (const command of terms.others.filter((each) => !checks.includes(each))) {
-  const { ok } = await sh(command, { label: `try: ${command}` })
-  if (ok) checks.push(command)
-  else leftOut.push(command)
-}
-
-const acceptance = terms.acceptance.filter((line) => line.trim())
-if (terms.changesBehaviour) acceptance.push('A new test covers the new behaviour, and fails without it')
-log(
-  [
-    `Goal: ${goal}`,
-    `Checks: ${checks.join('; ')}`,
-    ...(leftOut.length > 0 ? [`Left out, as failing already: ${leftOut.join('; ')}`] : []),
-    ...acceptance.map((line) => `- ${line}`),
-  ].join('\n'),
-)
+const others = await keepPassing(terms.others.filter((each) => !terms.tests.includes(each)))
+const checks = texts([...terms.tests, ...others.passing])
+const leftOut = [...terms.leftOut, ...others.leftOut]
+const acceptance = texts(terms.acceptance, 6)
+if (terms.changesBehaviour === true) acceptance.push('A new test covers the new behaviour, and fails without it')
+const readFirst = paths(terms.readFirst).filter(Boolean)
+// The work cannot pass by changing a test path, so one that may cover the code to be changed is not taken.
+const helpers = paths(terms.testHelpers, 10).filter((path) => !path.startsWith('!') && ![...readFirst, ...MANIFESTS].some((file) => file.startsWith(path.split('*')[0])))
+log([`Goal: ${goal}`, `Checks: ${checks.join('; ')}`, ...leftOut.map((line) => `Left out: ${line}`), ...acceptance.map((line) => `- ${line}`)].join('\n'))
 
 phase('Work')
 const report = await contract({
   label: 'goal',
   mission: goal,
   test_command: checks,
+  test_paths: ['...', ...helpers],
+  setup_command: texts(terms.setup)[0],
   acceptance,
-  read_first: terms.readFirst.filter((path) => path.trim()),
+  constraints: notYours(terms.leftOut),
+  read_first: readFirst.slice(0, 5),
   block_paths: SECRETS,
+  task_list: false,
 })
-return { ...report, goal, acceptance, ...(leftOut.length > 0 && { checksLeftOutAsFailingAlready: leftOut }) }
+return { ...report, goal, acceptance, ...unlessEmpty({ leftOut }) }

@@ -1,4 +1,5 @@
-import { command, flag, inShort, list, ONE_COMMAND, orNull, READER, record, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { notYours, orStop, outputOf, settle } from './lib/checks.js'
+import { command, flag, inShort, list, NO_OR, orNull, READER, record, SECRETS, sentences, SETUP, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'implement',
@@ -26,7 +27,7 @@ const [NEXT, BACK] = ['Next', 'Back to the plan']
 const MAX_REPAIRS = 2
 
 const words = (description) => ({ ...text(description), pattern: '\\S' })
-const someCommand = (description) => ({ ...command(description), pattern: `^(?=\\s*\\S)${ONE_COMMAND.source}` })
+const someCommand = (description) => ({ ...command(description), pattern: `^(?=\\s*\\S)${NO_OR.source}` })
 const PLAN = record({
   approach: text('Two or three sentences, with any assumption that the user should check'),
   test_command: someCommand("Runs all the project's tests"),
@@ -37,19 +38,19 @@ const PLAN = record({
       mission: words('All that a worker who sees no other task needs: names, signatures and behaviour'),
       files: list(words('A path from this folder'), { minItems: 1, description: 'All that it changes or adds, tests included' }),
       after: list(text('The id of a task whose work this one needs')),
-      acceptance: list(words('A short fact that a reviewer can check'), { maxItems: 6 }),
+      acceptance: list(words('A short fact that a reviewer can check')),
       test_command: someCommand('Can pass once this task and those that it needs are done'),
+      editsTests: flag('That command runs a test which this task writes or changes'),
     }),
     { minItems: 1, maxItems: 12 },
   ),
-})
+}, { setup: SETUP })
 const VERDICT = record({ missing: list(text('Something that was asked for and is absent or wrong, with its file')), complete: flag('All that was asked for is there') })
 
 const request = args.task.trim()
 const named = request.replace(/^@/, '')
 const isSpec = !named.includes('\n') && (await sh`test -f ${named}`).ok
 if (!isSpec && /^\S+\.(md|txt|rst)$/i.test(named)) throw new Error(`There is no file "${named}" in this folder.`)
-if (!ONE_COMMAND.test(args.test_command ?? '')) throw new Error('The exit code of test_command decides, so give it with no | and no ;. Join commands with &&.')
 const files = isSpec ? [named] : []
 const goal = isSpec ? `Implement what ${named} specifies.` : request
 
@@ -76,13 +77,13 @@ async function draft(prompt, repairs = MAX_REPAIRS) {
   const plan = await agent(prompt, { label: `plan ${++drafts}`, ...source, ...READER, schema: PLAN })
   if (!plan) throw new Error('Nothing was changed, since no plan could be made.')
   const { tasks, fault } = inOrder(plan.tasks)
-  if (tasks) return { ...plan, tasks, test_command: args.test_command || plan.test_command }
+  if (tasks) return { ...plan, tasks, test_command: (args.test_command?.trim() || plan.test_command).trim(), setup: plan.setup?.trim() }
   if (repairs === 0) throw new Error(`Nothing was changed, since the plan cannot be carried out: ${fault}.`)
   return draft(`That plan cannot be carried out: ${fault}. Give the whole plan again, mended.`, repairs - 1)
 }
 
 const heading = ({ id, title, after }, index) => `${index + 1}. ${id}: ${title}${after.length > 0 ? ` (after ${after.join(', ')})` : ''}`
-const overview = ({ approach, tasks, test_command }) => `${approach}\n\n${tasks.map(heading).join('\n')}\n\nLast check: ${test_command}`
+const overview = ({ approach, tasks, test_command, setup }) => `${approach}\n\n${tasks.map(heading).join('\n')}\n\nLast check: ${test_command}${setup ? `\nIf packages change: ${setup}` : ''}`
 const details = (task, index) =>
   [heading(task, index), task.mission, `Files: ${task.files.join(', ')}`, ...task.acceptance.map((line) => `- ${line}`), `Check: ${task.test_command}`].join('\n')
 
@@ -104,7 +105,7 @@ phase('Plan')
 let plan = await draft(`Plan this work, for others to carry out: ${goal}
 
 Read as much of the code as you need. Make as few tasks as will do: split only what is large or independent. A task brings its own tests, and leaves the project working.
-A command runs from this folder, once, with the project's own package manager or virtual environment. It never watches or installs.${args.test_command ? ` All tests run by: ${args.test_command}` : ''}
+A command runs from this folder, once, with the project's own package manager or virtual environment. A check never watches or installs.${args.test_command ? ` All tests run by: ${args.test_command}` : ''}
 Write in the language of the request, and plan nothing that it does not ask for.`)
 const feedback = []
 while (!args.unattended) {
@@ -121,6 +122,18 @@ log(overview(plan))
 const asked = `${goal}${feedback.map((each) => `\nThe user added: ${each}`).join('')}`
 
 phase('Build')
+async function tried(command, isGiven) {
+  const settled = await settle(command, { job: asked, isGiven, mayBeNew: true, worker: { ...READER, from: `plan ${drafts}` } })
+  return orStop(settled, '/workflow implement {"task": "…", "test_command": "…"}')
+}
+const suite = await tried(plan.test_command, !!args.test_command?.trim())
+const checks = new Map([[plan.test_command, suite]])
+// Whatever was wrong with the suite's command may be wrong with a task's. Otherwise they need no trial.
+for (const { test_command } of plan.tasks) {
+  if (!checks.has(test_command)) checks.set(test_command, suite.command === plan.test_command ? { command: test_command, leftOut: [] } : await tried(test_command))
+}
+const leftOut = [...checks.values()].flatMap((each) => each.leftOut)
+
 const folderOf = (path) => `${path.replace(/^\.\/|\/?[^/]*\*.*$|\/$/g, '').toLowerCase()}/`.replace(/^\.?\/$/, '')
 const overlap = (a, b) => a.files.some((x) => b.files.some((y) => folderOf(x).startsWith(folderOf(y)) || folderOf(y).startsWith(folderOf(x))))
 const isDone = ({ status }) => status === 'passed' || status === 'unchanged'
@@ -133,14 +146,14 @@ async function build(task, earlier) {
     contract({
       label: task.id,
       mission: `${task.mission}\n\nThis is one task of a larger job, whose other tasks are not yours: ${asked}`,
-      test_command: task.test_command,
+      test_command: checks.get(task.test_command).command,
+      edit_tests: task.editsTests,
+      setup_command: plan.setup,
       acceptance: task.acceptance,
-      constraints: [`Keep to ${task.files.join(', ')}, unless the task cannot be done without another file.`],
+      constraints: [`Keep to ${task.files.join(', ')}, unless the task cannot be done without another file.`, ...notYours(suite.leftOut)],
       read_first: files,
       block_paths: [...SECRETS, ...files],
-      // So that the work of a task that fails stays out of the user's files.
-      isolation: 'worktree',
-      merge: true,
+      task_list: false,
     }),
   )
   return { id: task.id, ...inShort(report) }
@@ -153,11 +166,11 @@ const undone = tasks.filter((task) => !isDone(task))
 const progress = `${tasks.length - undone.length} of ${tasks.length} tasks are done.`
 if (undone.length > 0) {
   problem(`Tasks not done: ${undone.map(({ id }) => id).join(', ')}`)
-  return { summary: `${progress} Not done: ${undone.map(({ id, status }) => `${id} (${status})`).join(', ')}. So the whole was not checked.`, passed: false, tasks }
+  return { summary: `${progress} Not done: ${undone.map(({ id, status }) => `${id} (${status})`).join(', ')}. So the whole was not checked.`, passed: false, ...unlessEmpty({ leftOut }), tasks }
 }
 
 phase('Check')
-const check = await orNull(sh(plan.test_command, { label: 'run all the tests' }))
+const check = await orNull(sh(suite.command, { check: true, label: 'run all the tests' }))
 const built = tasks.map(({ id, diffStat, evidenceDetail }, index) => ({ id, acceptance: plan.tasks[index].acceptance, diffStat, evidence: evidenceDetail }))
 const verdict = await orNull(
   agent(
@@ -170,14 +183,14 @@ Where the evidence says that no test failed without a task's work, check its acc
 )
 const missing = verdict?.missing ?? []
 const isComplete = !!verdict?.complete && missing.length === 0
-if (check?.ok === false) problem(`The last check fails: ${plan.test_command}`)
+if (check?.ok === false) problem(`The last check fails: ${suite.command}`)
 if (verdict && !isComplete) problem(sentences('A reviewer finds the whole incomplete.', ...missing))
 const untested = tasks.filter(({ evidence }) => evidence !== 'failed-before').map(({ id }) => id)
 const summary = sentences(
   progress,
   untested.length > 0 && `No test was seen to fail without the work of ${untested.join(', ')}.`,
-  `\`${plan.test_command}\` ${check ? (check.ok ? 'passes' : 'fails') : 'could not be run'}.`,
+  `\`${suite.command}\` ${check ? (check.ok ? 'passes' : 'fails') : 'could not be run'}.`,
   verdict ? `A reviewer finds the whole ${isComplete ? 'complete' : 'incomplete'}.` : 'The whole was not reviewed, since that step failed.',
 )
-const testOutput = check?.ok === false ? `${check.stdout}\n${check.stderr}`.trim().slice(-3000) : ''
-return { summary, passed: !!check?.ok && isComplete, ...unlessEmpty({ missing, testOutput }), tasks }
+const testOutput = check?.ok === false ? outputOf(check) : ''
+return { summary, passed: !!check?.ok && isComplete, ...unlessEmpty({ missing, testOutput, leftOut }), tasks }

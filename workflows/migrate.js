@@ -1,4 +1,5 @@
-import { command as commandField, counted, flag, inShort, list, READER, record, reportGaps, SECRETS, sentences, text, unlessEmpty } from './lib/common.js'
+import { notYours, orStop, settle } from './lib/checks.js'
+import { command as commandField, counted, flag, inShort, list, READER, record, reportGaps, SECRETS, sentences, SETUP, text, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'migrate',
@@ -6,7 +7,7 @@ export const meta = {
   whenToUse: 'For one mechanical change in many files, where tests cover the behaviour',
   phases: [
     { title: 'Find', detail: 'The sites, in groups that can change on their own' },
-    { title: 'Migrate', detail: 'One contract for each, in its own worktree, merged when it passes' },
+    { title: 'Migrate', detail: 'One contract for each, in its own copy, merged when it passes' },
     { title: 'Search', detail: 'For the old form, in every file' },
   ],
   args: {
@@ -22,6 +23,7 @@ export const meta = {
   },
 }
 
+const EXAMPLE = '/workflow migrate {"task": "…", "test_command": "npm test"}'
 const MAX_SITES = 40
 const MAX_LEFTOVERS = 100
 /** A place in a record of the past, where an old name belongs. */
@@ -48,7 +50,7 @@ const SURVEY = record({
       shared: list(name, { description: "The project's own functions, types or modules that this site defines or uses, and whose name or signature changes" }),
     }),
   ),
-})
+}, { setup: SETUP })
 
 const { task, test_command, max_rounds = 4 } = typeof args === 'string' ? { task: args } : args
 
@@ -95,18 +97,23 @@ change on its own and leave the tests passing: often one file with its test. A d
 if (!survey) throw new Error('The search for sites failed, so nothing was changed.')
 const sites = keptTogether(survey.sites.map((site) => ({ ...site, files: site.files.map((file) => file.replace(/^\.\//, '')) })))
 if (sites.length > MAX_SITES) throw new Error(`There are ${sites.length} sites, and one run takes ${MAX_SITES}. Narrow the task to a folder.`)
-const command = test_command || survey.test_command.trim()
-if (!command && sites.length > 0) throw new Error('No test command was found. Give one: { "task": "…", "test_command": "npm test" }')
+const first = test_command?.trim() || survey.test_command.trim()
+if (!first && sites.length > 0) throw new Error(`No test command was found. Give one: ${EXAMPLE}`)
+const trial = { job: task, isGiven: !!test_command?.trim(), worker: { ...READER, from: 'find the sites' } }
+const { command, leftOut = [] } = sites.length > 0 ? orStop(await settle(first, trial), EXAMPLE) : {}
 
 const migrate = ({ files, change }, label = files[0]) =>
   contract({
     label,
     mission: `${task}\n\nYour part is ${files.join(', ')}: ${change}\nOther files are not yours to migrate.`,
     test_command: command,
+    setup_command: survey.setup?.trim(),
+    constraints: notYours(leftOut),
     acceptance: [`The migration is complete in ${files.join(', ')}, and behaviour is otherwise unchanged.`],
     allow_paths: files,
     block_paths: SECRETS,
     max_rounds,
+    task_list: false,
   })
 
 phase('Migrate')
@@ -141,4 +148,4 @@ const summary = sentences(
   notSearched.length > 0 ? 'The search for what is left failed.' : `A search for ${searched} ${left.length > 0 ? `still finds ${counted(left.length, 'place')}` : 'finds nothing left'}.`,
   mentions.length > 0 && `Files that were not changed mention it at ${counted(mentions.length, 'place')}.`,
 )
-return { summary, ...unlessEmpty({ leftovers: few(left), mentions: few(mentions), notSearched }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }
+return { summary, ...unlessEmpty({ leftovers: few(left), mentions: few(mentions), notSearched, leftOut }), sites: results.map(({ site, ...result }) => ({ files: site.files, ...result })) }

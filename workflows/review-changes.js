@@ -146,7 +146,7 @@ const summary = sentences(
   distinct.length > 0 ? `${findings.length} of ${distinct.length} findings stand${tally.length > 0 ? `: ${tally.join(', ')}` : ''}.` : 'No findings in what was reviewed.',
   disputed > 0 && `${disputed} of the argued ones may be no fault, since the try at a proof spoke against ${disputed === 1 ? 'it' : 'them'}.`,
   serious.length > 0 && runner.why && `No proof was tried, as ${runner.why}.`,
-  runner.baseline?.ok === false && `Some tests of \`${runner.all}\` fail already, so a fix was only checked for new failures.`,
+  ...(runner.leftOut ?? []).map((line) => `Left out when fixes were checked: ${line}.`),
   notReviewed.length > 0 && `The review is not complete: see "Not reviewed".`,
 )
 return { summary, findings, refuted, ...unlessEmpty({ notReviewed }) }

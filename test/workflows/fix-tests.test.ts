@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
 import { parseContract } from "../../src/script/contracts/spec.ts"
-import { simulated } from "./harness.ts"
+import { fakeSuite, simulated } from "./harness.ts"
 
 async function run(args: unknown, found?: object) {
   const specs: ReturnType<typeof parseContract>[] = []
@@ -55,42 +55,58 @@ test("with no args, the command is looked up", async () => {
 
 test.each([
   ["the slash tests are red", "partial"],
+  ["go test -run=NoSuchTest", "completed"],
   [undefined, "completed"],
-])("tests that pass already, after the words %j, end as %s", async (args, status) => {
-  const agent = () => ({ isCommand: false, command: "make check", all: "" })
-  const contract = () => ({ status: "unchanged", summary: "The tests already pass.", rounds: [] })
-  expect(await simulated("fix-tests", { args, agent, contract })).toMatchObject({
-    status,
-    result: { summary: expect.stringMatching(/already pass.*make check/) },
+])("where the command for %j exits with 0, the result says only what the contract saw", async (args, status) => {
+  const agent = () => ({ isCommand: false, command: "go test -run=NoSuchTest", all: "go test ./..." })
+  const seen = { status: "unchanged", summary: "It exits with 0: ok [no tests to run]", rounds: [] }
+  const sh = (command: string) => (command.includes("NoSuchTest") ? "" : Promise.reject(new Error("Not needed.")))
+  const report = await simulated("fix-tests", { args, agent, sh, contract: () => seen })
+  expect([report.status, report.result]).toEqual([status, seen])
+})
+
+test("a worker's command that cannot fail is not taken", async () => {
+  const found = { isCommand: false, command: "pytest || true" }
+  expect(await run(undefined, found)).toMatchObject({ status: "failed", specs: [] })
+})
+
+type Tests = Parameters<typeof fakeSuite>[0]
+
+/** Only the test `cart` is to be mended. The worker that reads failures leaves out `old`. */
+async function mendCart(before: Tests, work: Tests, all = "suite") {
+  const suite = fakeSuite(before)
+  const { result } = await simulated("fix-tests", {
+    args: "the cart tests",
+    sh: suite.sh,
+    agent(_, { label, context }) {
+      if (label === "find the test command") return { isCommand: false, command: "suite --only cart", all }
+      if (String(context).includes("not found")) return { cause: "command" }
+      if (!String(context).includes("old")) return { cause: "job" }
+      return { cause: "unrelated", command: "suite --skip old", leftOut: ["old"] }
+    },
+    contract: (spec) => suite.contract(spec, work),
+  })
+  return result
+}
+
+test("a fix that only renumbers an old failure passes", async () => {
+  expect(await mendCart({ cart: false, old: false }, { cart: true })).toMatchObject({
+    passed: true,
+    leftOut: [expect.stringMatching(/^old: /)],
   })
 })
 
-test.each(["pytest 2>&1 | tail -20", "pytest || true", "pytest; echo $?", "pytest\necho done"])(
-  "a worker's command %j is not taken, as it cannot fail",
-  async (command) => {
-    expect(await run(undefined, { isCommand: false, command })).toMatchObject({ status: "failed", specs: [] })
-  },
-)
+test.each<[string, Tests]>([
+  ["in a suite that was otherwise green", { cart: false, tax: true }],
+  ["behind an old panic", { cart: false, old: "panics", tax: true }],
+])("a fix that breaks another test does not pass, %s", async (_, before) => {
+  expect(await mendCart({ ...before }, { cart: true })).toMatchObject({ passed: true })
+  expect(await mendCart({ ...before }, { cart: true, tax: false })).toMatchObject({ passed: false })
+})
 
-test.each([
-  ["FAIL: enum\nFAILED (failures=1)", "", "completed", /^Passed.$/],
-  ["FAIL: enum\nFAIL: old\nFAILED (failures=2)", "FAIL: old\nFAILED (failures=1)", "completed", /^Passed.$/],
-  ["FAIL: enum\nFAILED (failures=1)", "ERROR: tail\nFAILED (errors=1)", "partial", /did not have before/],
-  ["FAILED a.py::old", "FAILED a.py::old\nSUBFAILED(n=1) b.py::S", "partial", /did not have before/],
-  ["FAILED a.py::enum\n!! stopping after 1 failures !!", "FAILED a.py::old", "completed", /stops at the first failure/],
-  ["FAIL: enum", "Segmentation fault", "partial", /did not have before/],
-  ["no tests ran in 0.01s", "", "completed", /Only `go test -run 'A\|B'` was checked/],
-])("when some tests are fixed, and the whole suite goes from %j to %j, the run is %s", async (...row) => {
-  const [before, after, status, summary] = row
-  const outputs = [before, after]
-  const report = await simulated("fix-tests", {
-    args: "the enum tests",
-    agent: () => ({ isCommand: false, command: "go test -run 'A|B'", all: "make all" }),
-    contract: () => ({ passed: true, summary: "Passed." }),
-    sh: () => ({ exitCode: outputs[0] ? 1 : 0, stdout: outputs.shift() }),
-  })
-  expect(report).toMatchObject({
-    status,
-    result: { passed: status === "completed", summary: expect.stringMatching(summary) },
+test("where the whole suite cannot run, the result says that only some tests were checked", async () => {
+  expect(await mendCart({ cart: false }, { cart: true }, "make all")).toMatchObject({
+    passed: true,
+    leftOut: [expect.stringMatching(/only `suite --only cart` is checked, since `make all` .* missing/)],
   })
 })

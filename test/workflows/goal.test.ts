@@ -1,37 +1,102 @@
+import picomatch from "picomatch"
 import { expect, test } from "vitest"
-import type { Contract, SimulateOptions } from "../../src/types.ts"
-import { simulated } from "./harness.ts"
+import { type ContractSpec, parseContract } from "../../src/script/contracts/spec.ts"
+import type { AgentOptions, SimulateOptions } from "../../src/types.ts"
+import { UserError } from "../../src/util/errors.ts"
+import { useRepo } from "../git/use.ts"
+import { shellIn, simulated } from "./harness.ts"
 
 const GOAL = "make the export handle empty carts"
 const TERMS = { tests: ["npm test"], others: [], acceptance: ["It gives []"], changesBehaviour: true, readFirst: [] }
 
-/** `drafts`: what each step that looks for the checks answers. */
-async function goal(drafts: (object | null)[], options: SimulateOptions = {}) {
-  const contracts: Contract[] = []
-  const commands: string[] = []
-  const report = await simulated("goal", {
-    args: GOAL,
-    agent: () => {
-      const draft = drafts.shift()
-      return draft && { ...TERMS, ...draft }
-    },
-    sh: (command) => ({ exitCode: commands.push(command) && command === "npm run lint" ? 1 : 0 }),
-    contract: (spec) => void contracts.push(spec as Contract),
-    ...options,
-  })
-  return { ...report, contracts, commands }
+const FAILURES: Record<string, object> = {
+  "npm run lint": { exitCode: 1, stdout: "a.js: unused\n1 problem" },
+  mypy: { exitCode: 127, stderr: "bash: mypy: command not found" },
+  "make check": { exitCode: 2 },
 }
 
-test("the sentence is the mission, new behaviour needs a test, and a linter that fails already is left out", async () => {
-  const { contracts, result } = await goal([{ others: ["npm run lint", "npx tsc", "npm test"] }])
+/** `drafts`: what each worker before the contract answers. */
+async function goal(drafts: (object | null)[], options: SimulateOptions = {}) {
+  const contracts: ContractSpec[] = []
+  const commands: string[] = []
+  const workers: AgentOptions[] = []
+  const report = await simulated("goal", {
+    args: GOAL,
+    agent: (_, given) => {
+      const draft = drafts[Math.min(workers.push(given), drafts.length) - 1]
+      return draft && { ...TERMS, ...draft }
+    },
+    sh: (command) => (!command.startsWith("git ") && commands.push(command) && FAILURES[command]) || "",
+    contract: (spec) => void contracts.push(parseContract(spec)),
+    ...options,
+  })
+  return { ...report, contracts, commands, workers }
+}
+
+test("the sentence is the mission, and new behaviour needs a test", async () => {
+  const { contracts, commands } = await goal([{ others: ["npx tsc", "npm test"], setup: "npm install" }])
   expect(contracts).toMatchObject([
     {
       mission: GOAL,
       test_command: ["npm test", "npx tsc"],
+      setup_command: "npm install",
       acceptance: ["It gives []", expect.stringContaining("A new test")],
     },
   ])
-  expect(result).toMatchObject({ passed: true, checksLeftOutAsFailingAlready: ["npm run lint"] })
+  expect(commands).toEqual(["npm test", "npx tsc"])
+})
+
+test("a linter that fails already is left out, and one that is missing is called missing", async () => {
+  const { contracts, result } = await goal([{ others: ["npm run lint", "mypy"] }])
+  expect(contracts[0]?.test_command).toEqual(["npm test"])
+  expect(Object(result).leftOut).toEqual([
+    "`npm run lint` exits with 1 before any work: 1 problem",
+    "`mypy` needs a program that is missing: bash: mypy: command not found",
+  ])
+})
+
+test(".env.example may be changed, and files of secrets may not", async () => {
+  const isBlocked = picomatch((await goal([{}])).contracts[0]?.block_paths ?? [], { dot: true })
+  const files = [".env", ".env.local", ".env.production.local", ".env.example"]
+  expect(files.filter((file) => !isBlocked(file))).toEqual([".env.example"])
+})
+
+test("the first worker is handed the manifests, and a bounded list that starts with the top files", async () => {
+  const many = Object.fromEntries(Array.from({ length: 200 }, (_, index) => [`a/${index}.js`, ""]))
+  const shell = shellIn(useRepo({ ...many, "读 我.md": "" }).root)
+  const { workers } = await goal([{}], { sh: (command) => (command.startsWith("git ") ? shell(command) : "") })
+  const lines = String(workers[0]?.context).split("\n")
+  expect([lines.slice(0, 2), lines.length]).toEqual([["Some of the project's files:", "读 我.md"], 81])
+  expect(workers[0]?.optionalFiles).toEqual(expect.arrayContaining(["package.json", "pyproject.toml", "Makefile"]))
+})
+
+test("the goal goes on where the files may not be listed", async () => {
+  const sh = (command: string) => (command.startsWith("git ") ? Promise.reject(new UserError("Denied.")) : "")
+  expect((await goal([{}], { sh })).result).toMatchObject({ passed: true })
+})
+
+test.each([
+  [Array.from({ length: 40 }, (_, index) => `f${index}`), 5],
+  ["one", 1],
+  [[{ path: "a.js" }, " ", 3], 0],
+  [null, 0],
+  [undefined, 0],
+])("hints of the form %j cannot end a goal", async (hint, kept) => {
+  const hints = ["others", "acceptance", "changesBehaviour", "readFirst", "testHelpers", "setup"]
+  const { status, contracts, workers } = await goal([Object.fromEntries(hints.map((name) => [name, hint]))])
+  expect([status, workers.length, contracts[0]?.read_first.length]).toEqual(["completed", 1, kept])
+})
+
+test("test helpers join the default test paths, unless they would cover the work", async () => {
+  const testHelpers = ["./support/", "jest.setup.js", "src", "src/**", ".", "package.json", "!lib"]
+  const { contracts } = await goal([{ testHelpers, readFirst: ["./src/cart.js"] }])
+  expect(contracts[0]?.test_paths).toEqual(["...", "support/", "jest.setup.js"])
+})
+
+test("if an invented command turns out to be all that there was, the user is asked", async () => {
+  const drafts = [{ tests: ["make check"] }, { cause: "command", command: "" }, { tests: ["node --test"] }]
+  const { contracts, commands } = await goal(drafts, { ask: () => "Add the first tests" })
+  expect([contracts[0]?.test_command, commands]).toEqual([["node --test"], ["make check"]])
 })
 
 test("a given command is the only check", async () => {

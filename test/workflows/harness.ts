@@ -8,6 +8,7 @@ import { toReport } from "../../src/report/report.ts"
 import { startRun } from "../../src/runs/launch.ts"
 import { runShell } from "../../src/runs/shell.ts"
 import { simulatedHost } from "../../src/runs/simulated.ts"
+import { parseContract } from "../../src/script/contracts/spec.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { simulate } from "../../src/testing.ts"
 import type { SimulateOptions } from "../../src/types.ts"
@@ -39,4 +40,37 @@ export async function onRealMachine(
   const script = await parseScript(source, given.path && resolve(given.path))
   const run = await startRun(script, given.args, { host, directory: repo.root, options: parseOptions({}) })
   return toReport(await run.done)
+}
+
+/**
+ * A test runner, `suite [--only NAME] [--skip NAME]`, that numbers its failures as Mocha does. A test that panics ends it,
+ * as in Go. Git lists no files, and any other program is missing.
+ */
+export function fakeSuite(tests: Record<string, boolean | "panics">) {
+  const ran: string[] = []
+  function exitOf(command: string) {
+    const [program, option, named] = command.split(" ")
+    if (program !== "suite") return { exitCode: 127, stderr: `${program}: command not found` }
+    const failures: string[] = []
+    for (const [name, outcome] of Object.entries(tests)) {
+      if (outcome === true || (option && (option === "--only") !== (name === named))) continue
+      failures.push(`${failures.length + 1}) ${name}`)
+      if (outcome === "panics") break
+    }
+    return { exitCode: failures.length > 0 ? 1 : 0, stdout: failures.join("\n") }
+  }
+  return {
+    ran,
+    sh(command: string) {
+      if (/^(git|test) /.test(command)) return { exitCode: 1 }
+      ran.push(command)
+      return exitOf(command)
+    },
+    /** A contract whose `work` changes how tests end. */
+    contract(spec: unknown, work: typeof tests) {
+      Object.assign(tests, work)
+      const passed = parseContract(spec).test_command.every((command) => exitOf(command).exitCode === 0)
+      return { passed, status: passed ? "passed" : "stuck" }
+    },
+  }
 }

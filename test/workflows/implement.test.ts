@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises"
 import { expect, test } from "vitest"
-import { parseContract } from "../../src/script/contracts/spec.ts"
-import { simulated } from "./harness.ts"
+import { type ContractSpec, parseContract } from "../../src/script/contracts/spec.ts"
+import { fakeSuite, simulated } from "./harness.ts"
 
 const task = (id: string, after: string[] = [], file = `${id}.js`) => ({
   id,
@@ -11,6 +11,7 @@ const task = (id: string, after: string[] = [], file = `${id}.js`) => ({
   after,
   acceptance: [],
   test_command: "make one",
+  editsTests: false,
 })
 const UNATTENDED = { task: "Add paging", unattended: true }
 
@@ -28,7 +29,9 @@ async function run(
       return tasks && { approach: "Simply.", test_command: "make all", tasks }
     },
     ask: (question) => answers[questions.push(question) - 1],
-    sh: (command) => ({ exitCode: (command === "make all" ? isGreen : command.includes("spec.md")) ? 0 : 1 }),
+    sh: (command) => ({
+      exitCode: (command === "make all" ? isGreen || events.length === 0 : command.includes("spec.md")) ? 0 : 1,
+    }),
     async contract(spec) {
       const { label } = parseContract(spec)
       events.push(`+${label}`)
@@ -69,12 +72,35 @@ test.each([
   ["the plan has a cycle", "failed", UNATTENDED, [task("a", ["b"]), task("b", ["a"])], []],
   ["it needs an unknown task", "failed", UNATTENDED, [task("a", ["z"])], []],
   ["the planner is lost", "failed", UNATTENDED, null, []],
-  ["the last check cannot fail", "failed", { ...UNATTENDED, test_command: "make | tail" }, [task("a")], []],
   ["a task's check is blank", "failed", UNATTENDED, [{ ...task("a"), test_command: "  " }], []],
-  ["a task's check cannot fail", "failed", UNATTENDED, [{ ...task("a"), test_command: "make | tail" }], []],
+  ["a task's check cannot fail", "failed", UNATTENDED, [{ ...task("a"), test_command: "make || true" }], []],
   ["the spec is missing", "failed", "nowhere.md", [task("a")], []],
 ])("no work starts if %s", async (_, status, args, plan, answers) => {
   expect(await run(args, [plan], { answers })).toMatchObject({ status, events: [] })
+})
+
+test("each task gets the set-up command, leave to edit tests if it writes them, and a check without old failures", async () => {
+  const suite = fakeSuite({ old: false })
+  const specs: ContractSpec[] = []
+  const tasks = [
+    { ...task("a"), test_command: "suite --only new", editsTests: true },
+    { ...task("b"), test_command: "suite --only old" },
+  ]
+  const { result } = await simulated("implement", {
+    args: UNATTENDED,
+    sh: suite.sh,
+    agent(_, { label }) {
+      if (label === "plan 1") return { approach: "", test_command: "suite", setup: "npm install", tasks }
+      if (label === "review the whole") return { missing: [], complete: true }
+      return { cause: "unrelated", command: "suite --skip old", leftOut: ["old"] }
+    },
+    contract: (spec) => specs.push(parseContract(spec)) && { ...suite.contract(spec, {}), stayedBehind: ["dev.db"] },
+  })
+  expect(specs).toMatchObject([
+    { test_command: ["suite --only new"], edit_tests: true, setup_command: "npm install" },
+    { test_command: ["suite --skip old"], edit_tests: false, setup_command: "npm install" },
+  ])
+  expect(result).toMatchObject({ passed: true, tasks: [{ stayedBehind: ["dev.db"] }, {}] })
 })
 
 test("what needs a failed task is skipped and named, and what only overlaps it is not", async () => {

@@ -11,6 +11,11 @@ const survey = (sites: object[], test_command = "bash check.sh") => ({
   isRename: true,
   sites,
 })
+/** The tests pass. */
+const onlyGit =
+  <T>(git: (command: string) => T) =>
+  (command: string) =>
+    command.startsWith("git ") ? git(command) : ""
 
 test.each([
   ["knows that they share a name", ["get_user"], 1],
@@ -45,11 +50,27 @@ test.each([
   },
 )
 
+test("a site gets the set-up command, and one that did not pass says how to bring its work in", async () => {
+  const { result } = await simulated("migrate", {
+    args: "Rename it",
+    agent: () => ({ ...survey([site("a.js")]), setup: "npm install" }),
+    contract: (spec) => ({
+      status: "stuck",
+      summary: parseContract(spec).setup_command,
+      apply: "git apply x",
+      inPlace: "",
+    }),
+  })
+  expect(Object(result).sites).toEqual([
+    { files: ["a.js"], status: "stuck", summary: "npm install", apply: "git apply x" },
+  ])
+})
+
 test("a lost contract and a failed search are named", async () => {
   const { result } = await simulated("migrate", {
     args: "Rename it",
     agent: () => survey([site("a.js"), site("lost.js")]),
-    sh: () => ({ exitCode: 128, stderr: "fatal: no" }),
+    sh: onlyGit(() => ({ exitCode: 128, stderr: "fatal: no" })),
     contract(spec) {
       if (JSON.stringify(spec).includes("lost.js")) throw new Error("lost")
     },
@@ -71,7 +92,7 @@ test.each([
   ["the search fails", [site("a.js")], 128, "partial"],
   ["there is no site", [], 1, "partial"],
 ])("the status if %s", async (_, sites, exitCode, status) => {
-  const given = { args: "Rename it", agent: () => survey(sites), sh: () => ({ exitCode }) }
+  const given = { args: "Rename it", agent: () => survey(sites), sh: onlyGit(() => ({ exitCode })) }
   expect((await simulated("migrate", given)).status).toBe(status)
 })
 
@@ -92,7 +113,7 @@ test.each([
       args: "Change greet",
       agent: () => ({ ...survey(sites), oldForms: ["def greet(n):"], isRename }),
       contract: () => ({ status: "passed", diffStat: ["a.py +1 -1"] }),
-      sh: shellIn(useRepo(files).root),
+      sh: onlyGit(shellIn(useRepo(files).root)),
     })
     expect(report).toMatchObject({ status: "partial", result: { mentions } })
   },

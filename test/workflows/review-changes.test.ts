@@ -148,15 +148,24 @@ describe("the proof", { timeout: 180_000 }, () => {
   const FIX = [{ file: "add.sh", find: "$1 - $2", text: "$1 + $2" }]
   const SOUND = { file: "test/new.sh", test: '. ./add.sh; r=$(add 2 3); echo "got $r"; [ $r = 5 ]', fix: FIX }
 
-  /** Each attempt is for a finding of its own. The reader agrees with everything but the finding at `doubted`. */
+  const AGREES = {
+    isBuildError: false,
+    fixTouchesTests: false,
+    failedAlikeBefore: false,
+    showsFault: true,
+    expectsRightly: true,
+    reason: "",
+  }
+
+  /** Each attempt is for a finding of its own. `read` gives what the reader doubts, from its context. */
   async function prove(
     attempts: object[],
     {
-      doubted = 0,
+      read = (_seen: Record<string, string>): object => ({}),
       all = "bash test/old.sh",
       one = "bash {file}",
       isPlanning = false,
-      mended = undefined as string | undefined,
+      mended = undefined as object | undefined,
     } = {},
   ) {
     const repo = useRepo({
@@ -170,7 +179,7 @@ describe("the proof", { timeout: 180_000 }, () => {
       repo.sh("git status -s --ignored; git diff; git worktree list; git branch -a"),
     ]
     const before = state()
-    const agent: SimulateOptions["agent"] = (_, { label = "", agentType, tools }) => {
+    const agent: SimulateOptions["agent"] = (_, { label = "", agentType, tools, context }) => {
       // `plan` may start no other agent.
       if (tools?.length) expect(agentType).toBe("explore")
       const line = Number(/:(\d+)$/.exec(label)?.[1])
@@ -178,10 +187,10 @@ describe("the proof", { timeout: 180_000 }, () => {
       if (label.startsWith("merge")) return { groups: [] }
       if (label.startsWith("challenge")) return { real: true, testable: true, reason: "traced" }
       if (label.startsWith("find")) return { all, one }
-      if (label === "mend the test command") return { all: mended ?? all, one }
+      if (label.startsWith("why it fails")) return mended ?? { cause: "command" }
       if (label.startsWith("write")) return attempts[line - 1]
       if (label.startsWith("mend")) return { file: "", test: "", fix: [] }
-      return { showsFault: true, expectsRightly: line !== doubted, reason: "Nothing asks for it." }
+      return { ...AGREES, ...read(Object(context)) }
     }
     const path = "workflows/review-changes.js"
     const report = await onRealMachine(repo, readFileSync(path, "utf8"), {
@@ -228,46 +237,62 @@ describe("the proof", { timeout: 180_000 }, () => {
     ])
   })
 
-  test("nor is one that the reader doubts, that does not load, or that writes over a file", async () => {
-    const unloaded = { ...SOUND, test: `echo ImportError; ${SOUND.test}` }
-    const { outcomes, findings } = await prove([SOUND, unloaded, { ...SOUND, file: "test/old.sh" }], { doubted: 1 })
-    expect(outcomes).toEqual([/is disputed/, /did not load/, /did not load/].map((why) => expect.stringMatching(why)))
+  test("nor is one that the reader doubts, that is a build error, whose fix touches a test, or that writes over a file", async () => {
+    const printing = (words: string) => ({ ...SOUND, test: `echo ${words}; ${SOUND.test}` })
+    const bending = { ...SOUND, fix: [...FIX, { file: "test/old.sh", find: "1 0", text: "0 1" }] }
+    const attempts = [
+      printing("odd"),
+      printing("unbuilt"),
+      bending,
+      { ...SOUND, file: "test/old.sh" },
+      printing("ImportError"),
+    ]
+    const { outcomes, findings } = await prove(attempts, {
+      read: ({ output, fix }) => ({
+        expectsRightly: !output?.includes("odd"),
+        isBuildError: output?.includes("unbuilt"),
+        fixTouchesTests: JSON.stringify(fix).includes("old.sh"),
+      }),
+    })
+    expect(outcomes).toEqual(
+      [/is disputed/, /did not load/, /and no test/, /did not load/, /^proved$/].map((why) =>
+        expect.stringMatching(why),
+      ),
+    )
     expect(findings[0].confirmed).toBe(false)
   })
 
-  test("with a red suite and a reader who agrees, code still stops a claim about old or tested behaviour", async () => {
+  test("a red suite is narrowed, and a claim about old or tested behaviour is still stopped", async () => {
     const attempt = (file: string, find: string, text: string) => ({
       file: "new folder/new[1].sh",
       test: `r=$(bash ${file}); echo "got $r"; [ "$r" = ${text} ]`,
       fix: [{ file, find, text }],
     })
     const breaking = { ...SOUND, test: ". ./add.sh; [ $(add 2 3) = 6 ]", fix: [{ ...FIX[0], text: "$1 * $2" }] }
-    const { outcomes } = await prove([attempt("hi.sh", "hi", "Hi"), breaking, attempt("lib/two.sh", "3", "2")], {
-      all: `bash -c 'echo "FAIL: other (0.$RANDOM s)"; bash test/old.sh || echo "FAIL: old"; exit 1'`,
-    })
+    const { outcomes, summary } = await prove(
+      [attempt("hi.sh", "hi", "Hi"), breaking, attempt("lib/two.sh", "3", "2")],
+      {
+        all: "bash test/old.sh && false",
+        mended: { cause: "unrelated", command: "bash test/old.sh", leftOut: ["other"] },
+        read: ({ output, outputBeforeTheChanges }) => ({ failedAlikeBefore: output === outputBeforeTheChanges }),
+      },
+    )
     expect(outcomes).toEqual([
       "the test fails in the same way before these changes",
       "the fix breaks the project's own tests",
       "proved",
     ])
+    expect(summary).toContain("Left out when fixes were checked: other")
   })
 
-  test("a runner that always fails proves nothing", async () => {
-    const { outcomes, summary } = await prove([SOUND], { all: "echo FAIL: all && exit 1", one: "exit 1" })
-    expect([outcomes, summary]).toEqual([
-      ["the test still fails with the fix"],
-      expect.stringContaining("fail already"),
-    ])
-  })
-
-  test("a command that runs no test is sent back, and nothing is proved without the project's tests", async () => {
-    const all = "echo ERROR: not found: tset/ && echo no tests ran in 0.01s && exit 4"
-    const hasty = "echo FAIL: other && exit 1 # unittest -f"
-    expect((await prove([SOUND], { all: hasty })).summary).toContain("stops at the first failure")
-    expect((await prove([SOUND], { all, mended: "bash test/old.sh" })).outcomes).toEqual(["proved"])
-    expect(await prove([SOUND], { all })).toMatchObject({
+  test("commands that cannot run are sent back, and nothing is proved without the project's tests", async () => {
+    // The harness sees to it that no try leaves this file in the user's tree.
+    const wrong = { all: "touch ran && no-such-runner", one: "no-such-runner {file}" }
+    const mended = { cause: "command", command: "bash test/old.sh", one: "bash {file}" }
+    expect((await prove([SOUND], { ...wrong, mended })).outcomes).toEqual(["proved"])
+    expect(await prove([SOUND], wrong)).toMatchObject({
       outcomes: ["argued"],
-      summary: expect.stringMatching(/No proof was tried.*tset.*runs no test/),
+      summary: expect.stringMatching(/No proof was tried.*no-such-runner.*missing/),
     })
   })
 

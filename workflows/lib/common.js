@@ -2,17 +2,18 @@
 
 /** Options for a step that only reads. `explore` is the one agent that `plan` may start. */
 export const READER = { agentType: 'explore', tools: ['read', 'grep', 'glob', 'list'] }
-export const SECRETS = ['.env', '.env.*']
+export const SECRETS = ['.env', '.env.local', '.env.*.local']
 
 export const text = (description) => ({ type: 'string', description })
 export const flag = (description) => ({ type: 'boolean', description })
 export const list = (items, more) => ({ type: 'array', items, ...more })
-/** An object that must have all these fields. */
-export const record = (properties) => ({ type: 'object', properties, required: Object.keys(properties) })
+/** An object that must have all the `required` fields. */
+export const record = (required, optional) => ({ type: 'object', properties: { ...required, ...optional }, required: Object.keys(required) })
 
-/** With no `|`, `;` or line break outside quotes, after which it would exit as the last part does, whatever the tests did. */
-export const ONE_COMMAND = /^([^|;\n'"]|'[^']*'|"[^"]*")*$/
-export const command = (description) => ({ ...text(`${description}. Its exit code decides, so it has no | and no ;`), pattern: ONE_COMMAND.source })
+/** Checks run under bash's `-e` and `pipefail`, so only `||` can hide a failure. */
+export const NO_OR = /^([^|]|\|[^|])*$/
+export const command = (description) => ({ ...text(`${description}. No ||`), pattern: NO_OR.source })
+export const SETUP = text("The command that installs the project's packages, if it has one")
 
 export const SEVERITIES = ['high', 'medium', 'low']
 export const bySeverity = (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity)
@@ -32,11 +33,11 @@ export const unlessEmpty = (fields) => Object.fromEntries(Object.entries(fields)
 /** A step that misses its schema throws. This makes it a lost step like any other, which the report names. */
 export const orNull = (step) => step.catch(() => null)
 
+const IN_SHORT = ['status', 'summary', 'evidence', 'evidenceDetail', 'testChanges', 'said', 'diffStat', 'undo', 'putBack', 'stayedBehind', 'inPlace', 'worktree', 'apply']
 /** What a person needs of a contract's report. */
 export function inShort(report) {
-  const { status = 'failed', summary, evidence, evidenceDetail, testChanges, said, diffStat, undo, putBack, worktree } = report ?? {}
-  const fields = { status, summary, evidence, evidenceDetail, testChanges, said, diffStat, undo, putBack, worktree }
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value?.length > 0))
+  const fields = { status: 'failed', ...report }
+  return Object.fromEntries(IN_SHORT.filter((key) => fields[key]?.length > 0).map((key) => [key, fields[key]]))
 }
 
 /** Makes the run partial if there are any `gaps`, each a line about something that is still to do. */

@@ -1,17 +1,17 @@
 // Proves a finding with a test. Workers only read and write text: code runs each command, in a copy of the project.
-import { command, flag, list, orNull, READER, record, text } from './common.js'
-import { isWorse, outputOf, steady, whyNoBaseline } from './tests.js'
+import { cannotRun, outputOf, settle } from './checks.js'
+import { flag, list, orNull, READER, record, text } from './common.js'
 
 const TRIES = 2
 const BREAKS_TESTS = "the fix breaks the project's own tests"
 const PASSES = 'the test passes on the code as it is'
-const TEST_SIDE = /(^|\/)(tests?|__tests__|specs?|testdata)\/|(^|[/._-])(conftest|tests?|spec)[._-][^/]*$/i
-const DID_NOT_LOAD = /\b(ImportError|ModuleNotFoundError|IndentationError|ERR_MODULE_NOT_FOUND)\b|Cannot find (module|package)|does not provide an export|\[(build|setup) failed\]|could not compile|error(s)? during collection/
+const TOUCHES_TESTS = 'the fix must change the source, and no test'
+const DID_NOT_RUN = 'the test did not load or did not finish'
 
-const RUNNER = record({
-  all: command("Runs the project's tests once, and goes on after a failure. Empty if it has none"),
-  one: command('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension'),
-})
+/** A command in a copy runs without `-e` and `pipefail`, so after a `|`, `;` or line break it would exit as its last part does. */
+const command = (description) => ({ ...text(`${description}. Its exit code decides, so it has no | and no ;`), pattern: /^([^|;\n'"]|'[^']*'|"[^"]*")*$/.source })
+const ONE = command('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension')
+const RUNNER = record({ all: command("Runs the project's tests once. Empty if it has none"), one: ONE })
 const ATTEMPT = record({
   file: text('The path of a new test file, where the runner finds it. Empty if no test can show the fault'),
   test: text('The whole text of that file'),
@@ -19,6 +19,9 @@ const ATTEMPT = record({
 })
 const READING = record({
   reason: text('Two sentences at most'),
+  isBuildError: flag('The test never ran: its output is a syntax, import or build error'),
+  fixTouchesTests: flag('The fix changes a test, or a helper, fixture or setting of the tests'),
+  failedAlikeBefore: flag('outputBeforeTheChanges shows the same failure. False if there is none, or it fails for another reason'),
   showsFault: flag("The test runs the project's own code, and fails in just the way that the claim describes"),
   expectsRightly: flag('What the test expects is called for by the docs, callers, commit messages or plain sense, and not only by the claim'),
 })
@@ -35,43 +38,42 @@ function commandFor(template, file) {
 /** Gives how tests are run here, or `why` they cannot be. The command is never chosen by whoever writes a test. */
 export async function findRunner(files) {
   if (!(await inCopy('git rev-parse --git-dir', 'try a copy of the project'))) return { why: 'editing is not allowed, or the project could not be copied' }
-  let prompt = `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
+  const label = 'find the test runner'
+  const prompt = `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
 A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.`
-  let last
-  for (const label of ['find the test runner', 'mend the test command']) {
-    const runner = await orNull(agent(prompt, { label, from: last?.label, context: last?.output, ...READER, schema: RUNNER }))
-    if (!runner) return { why: 'the search for a test runner failed' }
-    if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
-    const baseline = await inCopy(runner.all, `run the tests as they are: ${runner.all}`)
-    if (!baseline) return { why: 'the tests could not be run' }
-    const fault = whyNoBaseline(runner.all, baseline)
-    if (!fault) return { ...runner, baseline }
-    last = { label, output: outputOf(baseline), why: `\`${runner.all}\` ${fault}, so no fix could be checked against the project's tests` }
-    prompt = `${last.why}. The context has its output. Give both commands again, mended. If all the tests are too many, those of the files under review will do.`
-  }
-  return { why: last.why }
+  const runner = await orNull(agent(prompt, { label, ...READER, schema: RUNNER }))
+  if (!runner) return { why: 'the search for a test runner failed' }
+  if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
+  const suite = await settle(runner.all.trim(), {
+    // Never as a check, which may run in the user's own tree.
+    run: (each) => inCopy(each, `run the tests as they are: ${each}`),
+    worker: { ...READER, from: label },
+    fields: { command: command('The new command'), one: ONE },
+  })
+  if (suite.why) return { why: `${suite.why}, so no fix could be checked against the project's tests` }
+  if (!suite.isGreen) return { why: 'the tests could not be run' }
+  return { all: suite.command, one: suite.answer?.one?.trim() || runner.one, leftOut: suite.leftOut }
 }
 
 /** The controls that code decides. Gives the failure, or `why` the attempt shows nothing. */
 async function runControls({ file, test, fix }, { runner, name, base }) {
-  if (fix.length === 0 || fix.some((edit) => edit.file === file || TEST_SIDE.test(edit.file))) return { why: 'the fix must change the source, and no test' }
+  if (fix.length === 0 || fix.some((edit) => edit.file === file)) return { why: TOUCHES_TESTS }
   const command = commandFor(runner.one, file)
   const newTest = { file, text: test }
   const before = await inCopy(command, `test: ${name}`, [newTest])
   if (!before) return { why: 'the test could not be run' }
   const output = outputOf(before)
   if (before.ok) return { why: PASSES, output }
-  if (before.exitCode >= 124 || DID_NOT_LOAD.test(output)) return { why: 'the test did not load or did not finish', output }
+  if (cannotRun(before) || before.exitCode === 125) return { why: DID_NOT_RUN, output }
   const after = await inCopy(command, `test with the fix: ${name}`, [newTest, ...fix])
   if (!after || after.exitCode === 125) return { why: 'the fix could not be applied', output: after?.stderr }
   if (!after.ok) return { why: 'the test still fails with the fix', output: outputOf(after) }
   const suite = await inCopy(runner.all, `all tests with the fix: ${name}`, fix)
   if (!suite) return { why: "the project's tests could not be run with the fix" }
-  if (isWorse(suite, runner.baseline)) return { why: BREAKS_TESTS, output: outputOf(suite) }
+  if (!suite.ok) return { why: BREAKS_TESTS, output: outputOf(suite) }
   const onBase = await inCopy(`${backTo(base, file)} && {\n${command}\n}`, `test before the changes: ${name}`, [newTest])
   if (!onBase) return { why: 'the test could not be run on the code before these changes' }
-  if (!onBase.ok && steady(onBase) === steady(before)) return { why: 'the test fails in the same way before these changes', isFinal: true }
-  return { command, output, beforeTheChanges: onBase.ok ? 'The test passes.' : 'The test fails in another way, as it does where the code is new.' }
+  return { command, output, outputBeforeTheChanges: onBase.ok ? undefined : outputOf(onBase) || '(none)' }
 }
 
 /** Takes the changes out of a copy, and keeps the new test. It writes no index, and names the tree, since a git hook points git at the user's. */
@@ -96,9 +98,9 @@ Give also the smallest fix to the source that makes it pass. You cannot run anyt
     if (!attempt.file.trim()) return tried ? { why: tried.why, isDisputed: true } : { why: 'no test can show it' }
     const anEarlierFixBroke = tried?.why === BREAKS_TESTS ? tried.output : undefined
     tried = await runControls(attempt, { runner, name, base })
-    if (!tried.why) return read(finding, attempt, { ...tried, anEarlierFixBroke }, { name, messages })
+    if (!tried.why) tried = await read(finding, attempt, { ...tried, anEarlierFixBroke }, { name, messages })
+    if (tried.verdict) return tried.verdict
     whys.push(tried.why)
-    if (tried.isFinal) break
     prompt = `That proved nothing: the context says why. Give the test and the fix again, mended.
 A test of the project that expects today's behaviour is a sign that it is wanted: do not shape the fix to get round it. If the fault is not real after all, leave "file" empty.`
     from = label
@@ -108,20 +110,25 @@ A test of the project that expects today's behaviour is a sign that it is wanted
   return { why: tried.why, isDisputed: whys.filter((why) => why === BREAKS_TESTS).length === TRIES }
 }
 
-/** Any behaviour can be made to fail a test and then be "fixed", so someone who wrote neither reads both. */
-async function read(claim, { file, test, fix }, { command, output, beforeTheChanges, anEarlierFixBroke }, { name, messages }) {
+/** Any behaviour can be made to fail a test and then be "fixed", so someone who wrote neither reads both. Gives the `verdict`, or `why` to try again. */
+async function read(claim, { file, test, fix }, seen, { name, messages }) {
   const reading = await orNull(
     agent(
       `The test in the context fails with the output shown, and passes with the fix. Decide whether that proves the claim. Read the code, and be sceptical.
-It proves nothing if it fails on a syntax or import error, inspects the source's text, tests a mock or a copy of the code, uses something that only the fix adds, or depends on chance.
-Any behaviour can be made to fail a test, so look for what says that this one is unwanted.${anEarlierFixBroke ? " An earlier fix broke the project's tests: see whether they ask for today's behaviour, and this fix only gets round them." : ''}`,
-      { label: `read the failure: ${name}`, context: { claim, commitMessages: messages, file, test, command, output, fix, beforeTheChanges, anEarlierFixBroke }, ...READER, schema: READING },
+It proves nothing if it inspects the source's text, tests a mock or a copy of the code, uses something that only the fix adds, or depends on chance.
+Any behaviour can be made to fail a test, so look for what says that this one is unwanted.${seen.anEarlierFixBroke ? " An earlier fix broke the project's tests: see whether they ask for today's behaviour, and this fix only gets round them." : ''}`,
+      { label: `read the failure: ${name}`, context: { claim, commitMessages: messages, file, test, fix, ...seen }, ...READER, schema: READING },
     ),
   )
-  if (!reading) return { why: 'a test failed, but the step that reads the failure was lost' }
-  if (!reading.expectsRightly) return { why: `a test failed, but what it expects is disputed. ${reading.reason}`, isDisputed: true }
-  if (!reading.showsFault) return { why: `a test failed, but does not show it. ${reading.reason}`, isDisputed: true }
+  const { command, output, outputBeforeTheChanges: onBase } = seen
+  if (!reading) return { verdict: { why: 'a test failed, but the step that reads the failure was lost' } }
+  if (reading.isBuildError) return { why: DID_NOT_RUN, output }
+  if (reading.fixTouchesTests) return { why: TOUCHES_TESTS }
+  if (onBase && reading.failedAlikeBefore) return { verdict: { why: 'the test fails in the same way before these changes' } }
+  if (!reading.expectsRightly) return { verdict: { why: `a test failed, but what it expects is disputed. ${reading.reason}`, isDisputed: true } }
+  if (!reading.showsFault) return { verdict: { why: `a test failed, but does not show it. ${reading.reason}`, isDisputed: true } }
   const lines = (sign, part) => part.replace(/^/gm, sign)
   const fixDiff = fix.map((edit) => `${edit.file}\n${lines('-', edit.find)}\n${lines('+', edit.text)}`).join('\n\n')
-  return { testFile: file, test, testCommand: command, testOutput: output, beforeTheChanges, fixDiff }
+  const beforeTheChanges = onBase ? 'The test fails in another way, as it does where the code is new.' : 'The test passes.'
+  return { verdict: { testFile: file, test, testCommand: command, testOutput: output, beforeTheChanges, fixDiff } }
 }
