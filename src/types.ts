@@ -77,6 +77,8 @@ export interface AgentOptions {
   context?: string | object
   /** Attached before the prompt, under the worker's rules for reading. */
   files?: string[]
+  /** As `files`, but one that is missing or cannot be attached is left out. */
+  optionalFiles?: string[]
   /** The label of a finished step, whose conversation this one starts from. */
   from?: string
   /** Reuses the answer of an earlier run if the step and all that it read are unchanged. The default is `meta.cache`. */
@@ -115,6 +117,10 @@ export interface Contract {
   mission: string
   /** The contract passes only when each of these exits with 0. */
   test_command: string | string[]
+  /** What judges the code. It replaces the default list, for which "..." stands. */
+  test_paths?: string[]
+  /** Makes ignored files again in your tree, if the merged work needs that, as `npm install` does. */
+  setup_command?: string
   repo?: string
   max_rounds?: number
   token_budget?: number
@@ -136,7 +142,10 @@ export interface Contract {
   only_if_failing?: boolean
   /** Lets a command that fails at the start pass by edits to the existing tests, if the reviewer agrees. */
   edit_tests?: boolean
-  isolation?: "worktree"
+  /** `false` skips the step that turns the contract into a task list. */
+  task_list?: boolean
+  /** The work is done in a copy. With `worktree` it stays there, unless `merge` is set. `none` works in place. */
+  isolation?: "worktree" | "none"
   merge?: boolean
 }
 

@@ -1,6 +1,6 @@
 // Windows' rules for paths, on any system.
 import { expect, onTestFinished, test, vi } from "vitest"
-import { PathRules } from "../src/contract/guards/paths.ts"
+import { PathRules } from "../src/contract/paths.ts"
 import { findBash } from "../src/engine/bash.ts"
 import { movedText } from "../src/git/worktree/moves.ts"
 import { matches } from "../src/opencode/permissions/rules.ts"
@@ -53,7 +53,7 @@ test.each(["C:\\My Repo\\app\\db", "C:/My Repo/app/db/", "c:\\my repo\\app\\db\\
   "block_paths %s blocks app/db/1.sql and nothing beside it",
   (pattern) => {
     const rules = new PathRules(
-      { block_paths: [pattern] },
+      { block_paths: [pattern], test_command: [] },
       { root: "C:\\My Repo", prefix: "", gitDir: "" },
       "C:\\My Repo",
     )

@@ -80,6 +80,16 @@ declare function sh(
   command: string,
   options: { isolation: "copy"; edits?: Workflow.Edit[]; cwd?: string; timeoutMs?: number; label?: string },
 ): Promise<Workflow.ShellResult | null>
+/** Runs it as a contract's baseline would, which then need not run it again. Gives `null` if the caller may not edit. */
+declare function sh(
+  command: string,
+  options: { check: true; cwd?: string; timeoutMs?: number; label?: string },
+): Promise<Workflow.ShellResult | null>
+/** Gives `null`, and asks nobody, unless the rules allow the command as they stand. */
+declare function sh(
+  command: string,
+  options: { ifAllowed: true; cwd?: string; timeoutMs?: number; label?: string },
+): Promise<Workflow.ShellResult | null>
 declare function sh(command: TemplateStringsArray, ...values: unknown[]): Promise<Workflow.ShellResult>
 
 /** Asks a person. With nobody there it gives the default; with no default the run stops, and can be resumed. */

@@ -81,6 +81,12 @@ export async function save(name: string, runId: string | undefined, { json }: Fl
   else print(text)
 }
 
+export async function apply(runId: string | undefined, label: string | undefined, { json }: Flags): Promise<void> {
+  const message = await (await import("../runs/apply.ts")).applyRun(store(), process.cwd(), runId, label)
+  if (json) printJson({ message })
+  else print(message)
+}
+
 export async function pause(runId: string | undefined, { json }: Flags): Promise<void> {
   const message = await (await import("../runs/pause.ts")).pause(store(), runId)
   if (json) printJson({ message })

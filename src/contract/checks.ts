@@ -1,173 +1,109 @@
-import { join } from "node:path"
-import type { Check, ContractEventOf, Flag } from "../engine/contract-events.ts"
-import { isBuildOutput, mayBeCompiled, statOf } from "../git/files.ts"
+import { rmSync } from "node:fs"
+import type { Check, ContractEventOf } from "../engine/contract-events.ts"
+import { writeJson } from "../git/files.ts"
 import type { Repository } from "../git/repository.ts"
-import { applyChanges, backdate } from "../git/snapshots/apply.ts"
-import { currentVersions } from "../git/snapshots/merge.ts"
-import { type Change, isSame, isSaved, reversed, type Version } from "../git/snapshots/store.ts"
-import { addChanges, upToDate } from "../git/snapshots/work.ts"
-import { environmentIn, whyChecksMiss } from "../git/worktree/environment.ts"
+import { applyChanges } from "../git/snapshots/apply.ts"
+import type { Change } from "../git/snapshots/store.ts"
+import { reversed } from "../git/snapshots/store.ts"
+import { addChanges } from "../git/snapshots/work.ts"
+import { environmentIn } from "../git/worktree/environment.ts"
 import { inCheckTurn } from "../git/worktree/mutex.ts"
-import { handlesFailure, scriptOf } from "./commands.ts"
-import { readEdits } from "./edits.ts"
-import { type Offence, PATH_REASONS, putBack } from "./guards/put-back.ts"
-import { generatedBy, type OpenContract, savedWith, workOf } from "./open.ts"
-import { endsInFailedTests, HIDDEN_FAILURE, outputOf, signatureOf, testsRun, trimOutput } from "./output.ts"
-import { directoryOf } from "./workspace.ts"
+import { scriptOf } from "./commands.ts"
+import type { OpenContract } from "./open.ts"
+import { checkOf, TIMED_OUT } from "./output.ts"
+import { changesSince, workOf } from "./work.ts"
+import { directoryOf, trialFile } from "./workspace.ts"
 
 type Checked = ContractEventOf<"checked">
+type Stage = Checked["stage"]
 
 export const failing = (checks: Check[]) => checks.filter(({ result }) => result === "failed").map((c) => c.command)
 export const isRed = (checks: Check[]) => failing(checks).length > 0
 export const isGreen = (checks: Check[]) => checks.length > 0 && checks.every(({ result }) => result === "passed")
 
-/** The commands whose tests failed. To fail for want of any test shows nothing. */
-export const failingTests = (checks: Check[]) => failing(checks.filter(({ tests }) => tests !== 0))
-
-async function runCheck(
-  { context, spec, workspace: { home } }: OpenContract,
-  command: string,
-  cwd: string,
-): Promise<Check> {
+export async function runCheck(contract: OpenContract, command: string, where: Repository): Promise<Check> {
+  const { context, spec, workspace } = contract
+  const cwd = directoryOf(where)
   const options = { cwd, timeoutMs: spec.timeout_seconds * 1000, env: environmentIn(cwd) }
   const result = await inCheckTurn(
-    home,
+    workspace.home,
     context.signal,
     () => context.shell(command, options, scriptOf(command)),
     (file) => context.note(`Waiting for another contract's checks to end. If none is running, delete ${file}.`),
   )
-  const { exitCode } = result
-  const printed = outputOf(result, cwd)
-  const isHidden = result.ok && endsInFailedTests(result.stdout, result.stderr) && !handlesFailure(command)
-  const [ok, output] = isHidden ? [false, `${printed}\n[${HIDDEN_FAILURE}]`] : [result.ok, printed]
-  const [trimmed, signature] = ok ? ["", ""] : [trimOutput(output), signatureOf(exitCode, output)]
-  return { command, exitCode, result: ok ? "passed" : "failed", output: trimmed, signature, tests: testsRun(output) }
+  return checkOf(command, result, where.root)
 }
 
-/**
- * Runs every command. One whose result differs from the last time is run again, to tell a change from luck.
- * `untouched`: no file has changed since the last time, so to differ at all is to be flaky.
- */
-async function runChecks(contract: OpenContract, where: Repository, untouched = false): Promise<Check[]> {
+/** A failure counts when it repeats. One that does not is `flaky`. */
+export async function runUntilSure(contract: OpenContract, command: string, where: Repository): Promise<Check> {
+  const first = await runCheck(contract, command, where)
+  if (first.result === "passed" || first.exitCode === TIMED_OUT) return first
+  const second = await runCheck(contract, command, where)
+  return second.result === "failed" ? second : { ...first, result: "flaky" }
+}
+
+/** Runs every command. One that failed the last time too has repeated already. */
+export async function runChecks(contract: OpenContract, where: Repository): Promise<Check[]> {
+  const failedBefore = failing(contract.history.checks)
   const checks: Check[] = []
-  for (const command of contract.spec.test_command) {
-    const earlier = contract.history.checks.find((check) => check.command === command)
-    const first = await runCheck(contract, command, directoryOf(where))
-    const isNews = earlier && earlier.result !== first.result
-    const other = !isNews ? first : untouched ? earlier : await runCheck(contract, command, directoryOf(where))
-    const failure = first.result === "failed" ? first : other
-    checks.push(other.result === first.result ? first : { ...failure, result: "flaky" })
+  for (const command of contract.spec.test_command)
+    checks.push(await (failedBefore.includes(command) ? runCheck : runUntilSure)(contract, command, where))
+  return checks
+}
+
+export async function recordChecks(
+  { history }: OpenContract,
+  stage: Stage,
+  checks: Check[],
+  more: Partial<Checked> = {},
+) {
+  await history.record({ type: "checked", stage, round: history.round, checks, putBack: [], flags: [], ...more })
+  return checks
+}
+
+/** Makes the files of the copy what they were at the snapshot `files`. Gives what had changed. */
+export async function restoreCopy(contract: OpenContract, files: string): Promise<Change[]> {
+  const { store, tree } = contract.workspace
+  const changes = await changesSince(contract, files)
+  await applyChanges(store, tree.root, changes.map(reversed))
+  return changes
+}
+
+/** Runs something in the copy with these changes made, and takes them and whatever it wrote out again. */
+export async function trial<T>(contract: OpenContract, changes: Change[], run: () => Promise<T>) {
+  const { snapshots, store, tree, folder } = contract.workspace
+  const files = await snapshots.take()
+  writeJson(trialFile(folder), store.save(changes))
+  let result: T
+  let written: Change[]
+  try {
+    await applyChanges(store, tree.root, changes)
+    result = await run()
+  } finally {
+    written = await restoreCopy(contract, files)
+    rmSync(trialFile(folder))
   }
-  return checks
-}
-
-/**
- * Runs commands in a private copy of the workers' tree, with the changes made there, so that no crash can hurt the tree.
- * Of two changes to one path, the later counts. `left`: what the commands left at the changed paths. With an `obstacle` to running in a copy, all count as failed.
- */
-export async function trial(contract: OpenContract, changes: Change[], commands: string[]) {
-  const { context } = contract
-  const { copy, snapshots, store, tree } = contract.workspace
-  await copy.sync(context.signal)
-  const cwd = directoryOf({ ...tree, root: copy.root })
-  const obstacle = await whyChecksMiss(cwd, contract.testSide.commands)
-  if (obstacle) return { failed: commands, left: new Map<string, Version>(), obstacle }
-  await applyChanges(store, copy.root, [...new Map(changes.map((change) => [change.path, change])).values()])
-  // Old output must not look newer than its source.
-  const generated = await generatedBy(contract)
-  const output = changes.map(({ path }) => path).filter((path) => generated.has(path) || mayBeCompiled(path))
-  for (const path of await snapshots.ignores(output)) backdate(copy.root, path)
-  const failed: string[] = []
-  for (const command of commands) if ((await runCheck(contract, command, cwd)).result === "failed") failed.push(command)
-  return { failed, left: await currentVersions(store, copy.root, changes.filter(isSaved)) }
-}
-
-/** Runs and records the checks where no worker is at work, so that there is nothing to guard. */
-export async function recheck(contract: OpenContract, stage: Checked["stage"], where: Repository): Promise<Check[]> {
-  const checks = await runChecks(contract, where)
-  await contract.history.record({
-    type: "checked",
-    stage,
-    round: contract.history.round,
-    checks,
-    putBack: [],
-    flags: [],
-  })
-  return checks
+  return { result, written }
 }
 
 /** Checks the workers' tree and records the result. Gives the snapshot that the result holds for. */
-export async function checkTree(contract: OpenContract, stage: Checked["stage"]): Promise<string> {
-  const { history, rules } = contract
-  const { snapshots, store, tree } = contract.workspace
-  // The guards have just looked at every file.
-  const files = stage === "round" ? snapshots.amend([]) : snapshots.take()
-  const [before, earlier, generated] = await Promise.all([files, workOf(contract), generatedBy(contract)])
-  const startedAt = Date.now()
-  let checks = await runChecks(contract, tree, stage === "round" && history.last("round.started")?.files === before)
-  let after = await snapshots.take()
-  const changed = await store.changes({ before, after })
-  const ignored = await snapshots.ignores([...changed, ...earlier].map(({ path }) => path))
-  const written = changed.filter(({ path }) => !generated.has(path) && !(ignored.has(path) && isBuildOutput(path)))
-  const { own, offences, flags } = await attributeWritten(contract, stage === "baseline" ? [] : written, earlier)
-  // A formatter among the commands, or the user, has left files that the commands have not all seen.
-  if (stage !== "baseline" && isGreen(checks) && written.some(({ path, before }) => before && !ignored.has(path))) {
-    checks = await runChecks(contract, tree)
-    after = await snapshots.take()
+export async function checkTree(contract: OpenContract, stage: Stage): Promise<string> {
+  const { snapshots, store, tree, worktree } = contract.workspace
+  const work = await workOf(contract)
+  const run = () => runChecks(contract, tree)
+  if (!worktree) {
+    await recordChecks(contract, stage, await run(), { work: store.save(work) })
+    return snapshots.take()
   }
-  const isSpecified = stage !== "baseline" && isRed(history.baseline)
-  const undone = await putBack(contract, offences, startedAt)
-  const isRebuilt = (path: string) => (statOf(join(tree.root, path))?.mtimeMs ?? 0) >= startedAt
-  const work = await upToDate(store, tree.root, await addChanges(store, earlier, own))
-  const round = history.last("round.finished")
-  const excused = [...(round?.putBack ?? []), ...(round?.flags ?? [])]
-    .map(({ path }) => path)
-    .filter((path) => generated.has(rules.fromShown(path)) && isRebuilt(rules.fromShown(path)))
-  const made = written.filter(({ path, before }) => !before || ignored.has(path)).map(({ path }) => path)
-  await history.record({
-    type: "checked",
-    stage,
-    round: history.round,
-    checks,
-    generated: made.length > 0 ? store.put([...generated, ...made].join("\0")) : undefined,
-    written: await savedWith(contract, "written", isSpecified ? await store.changes({ before, after }) : []),
-    excused,
-    putBack: undone.putBack,
-    flags: stage === "baseline" ? [] : [...fewerTests(history.baseline, checks), ...flags],
-    work: store.save(work.filter(({ path }) => !((ignored.has(path) || generated.has(path)) && isRebuilt(path)))),
-  })
-  return offences.length > 0 ? snapshots.take() : after
-}
-
-/**
- * The checks run the worker's code, and the user may save meanwhile. Where it matters who wrote a file,
- * the checks run again in the copy, where nobody else writes: what comes out the same there is the worker's.
- */
-async function attributeWritten(contract: OpenContract, written: Change[], work: Change[]) {
-  const { rules, spec } = contract
-  const { worktree } = contract.workspace
+  const { result, written } = await trial(contract, [], run)
   const worked = new Set(work.map(({ path }) => path))
-  const doubtful = (await readEdits(contract, written.filter(isSaved))).filter(
-    ({ path, before, kind, isIgnored }) => worked.has(path) || rules.isBlocked(path) || (before && kind && !isIgnored),
-  )
-  const again = doubtful.length > 0 && !worktree && (await trial(contract, doubtful.map(reversed), spec.test_command))
-  const [own, offences, flags]: [Change[], Offence[], Flag[]] = [[], [], []]
-  for (const change of doubtful) {
-    const { path, before, after } = change
-    const kind = rules.violation(path)
-    if (!worktree && (!again || again.obstacle || !isSame(again.left.get(path), after))) {
-      flags.push({ path: rules.show(path), kind: "unattributed", reason: "it changed while the checks ran" })
-    } else if (kind) offences.push({ path, before, after, kind, reason: PATH_REASONS[kind] })
-    else own.push(change)
-  }
-  return { own, offences, flags }
-}
-
-/** Tests can be silenced from outside their files, by an early exit for one. The runner's own count shows that. */
-function fewerTests(baseline: Check[], checks: Check[]): Flag[] {
-  return checks.flatMap(({ command, result, tests = 0 }) => {
-    const before = baseline.find((check) => check.command === command)?.tests ?? 0
-    const reason = `${tests} tests ran, against ${before} before the work`
-    return result === "passed" && tests < before ? [{ path: command, kind: "fewer-tests", reason } as const] : []
-  })
+  // A formatter among the checks has a say in the work, and then all of them have to see what it made.
+  const rewritten = written.filter(({ path, after }) => after && worked.has(path))
+  await applyChanges(store, tree.root, rewritten)
+  const checks = rewritten.length > 0 && isGreen(result) ? (await trial(contract, [], run)).result : result
+  const flags = written
+    .filter(({ path, before }) => (before || contract.rules.isBlocked(path)) && !worked.has(path))
+    .map(({ path }) => ({ path: contract.rules.show(path), reason: "running the checks changes it" }))
+  await recordChecks(contract, stage, checks, { flags, work: store.save(await addChanges(store, work, rewritten)) })
+  return snapshots.take()
 }

@@ -1,61 +1,119 @@
+import { join, posix } from "node:path"
+import type { Check } from "../engine/contract-events.ts"
 import { mergeInto } from "../git/snapshots/merge.ts"
 import { type Change, isSame, reversed } from "../git/snapshots/store.ts"
-import { upToDate } from "../git/snapshots/work.ts"
+import { commandLine, writeUndo } from "../git/snapshots/undo.ts"
+import { missingFrom, upToDate } from "../git/snapshots/work.ts"
+import { UserError } from "../util/errors.ts"
 import { listed } from "../util/lists.ts"
-import { isGreen, isRed, recheck } from "./checks.ts"
-import { type Ending, flaky, obstacle } from "./loop.ts"
-import { generatedBy, type OpenContract, workOf } from "./open.ts"
+import { isGreen, isRed, recordChecks, runCheck, runChecks } from "./checks.ts"
+import { type Ending, flaky, obstacle, offItsBranch } from "./loop.ts"
+import type { OpenContract } from "./open.ts"
+import { lastLines } from "./output.ts"
+import { Remembered } from "./remembered.ts"
+import { deliverable, type Worked, workOf } from "./work.ts"
 import { lockHome } from "./workspace.ts"
 
-/** A worktree that the user asked for, by `isolation` or `branch`, is theirs to merge unless they say otherwise. */
-export const wantsMerge = ({ spec, workspace: { worktree } }: OpenContract) =>
-  !!worktree && (spec.merge ?? !(spec.isolation || spec.branch))
+/** With no `setup_command`, a lock file that the work changes says which it is. */
+const INSTALLS = new Map([
+  ["package-lock.json", "npm install"],
+  ["pnpm-lock.yaml", "pnpm install"],
+  ["yarn.lock", "yarn install"],
+  ["bun.lock", "bun install"],
+  ["uv.lock", "uv sync --inexact"],
+  ["poetry.lock", "poetry install"],
+])
 
-/** Merges passing work into the user's tree, one contract at a time, and takes it out again unless it passes there. */
+/** Merges the changes into the user's tree: all of them or, on a conflict, none. */
+export function merge({ history, workspace: { store, home } }: Worked, changes: Change[]) {
+  return mergeInto(store, home.root, changes, (planned) =>
+    history.record({ type: "merging", changes: store.save(planned) }),
+  )
+}
+
+/** Merges passing work, one contract at a time, and takes it out again unless it passes there. */
 export async function mergeAndCheck(contract: OpenContract, passed: Ending): Promise<Ending> {
-  const { history, rules } = contract
-  const { store, home } = contract.workspace
-  const release = await lockHome(home, contract.context)
-  let ending: Ending | undefined
+  const { rules, context } = contract
+  const { home, store } = contract.workspace
+  const conflict = (paths: string[], what: string): Ending => {
+    const names = listed(paths.map((path) => rules.show(path)))
+    return { status: "conflict", message: `It passed in its copy, but ${what} ${names}. None of it is in your files.` }
+  }
+  const release = await lockHome(home, context)
+  let isMerged = false
+  let setUp: Check | undefined
   try {
-    const announce = async (planned: Change[]) => history.record({ type: "merging", changes: store.save(planned) })
-    const { conflicts } = await mergeInto(store, home.root, await deliverable(contract), announce)
-    if (conflicts.length > 0) {
-      const paths = listed(conflicts.map((path) => rules.show(path)))
-      const message = `It passed in its worktree, but conflicts with other changes to ${paths}. Your files are untouched.`
-      return { status: "conflict", message }
+    const away = await offItsBranch(contract)
+    if (away) return away
+    const { applied, conflicts } = await merge(contract, await deliverable(contract, passed.files))
+    if (conflicts.length > 0) return conflict(conflicts, "conflicts with other changes to")
+    let checks = await runChecks(contract, home)
+    let expected = applied
+    const isWhole = async () => (await missingFrom(store, home.root, expected)).length === 0
+    if (isRed(checks) && (await isWhole())) setUp = await runSetUp(contract, applied)
+    if (setUp?.result === "passed") {
+      // An install may write the lock file in its own way.
+      expected = applied.filter(({ path }) => !INSTALLS.has(posix.basename(path)))
+      checks = await runChecks(contract, home)
     }
-    const checks = await recheck(contract, "merge", home)
-    if (isGreen(checks)) ending = { ...passed, message: `${passed.message} Merged, and checked again.` }
-    if (ending) return ending
-    if (!isRed(checks)) return flaky(checks)
-    const message = `It passed in its worktree, but not once merged, so the merge was taken back. ${obstacle(contract)}`
-    return { status: "failed-after-merge", message }
+    await recordChecks(contract, "merge", checks)
+    if (isGreen(checks) && passed.files) await remember(contract, checks, passed.files)
+    const missing = await missingFrom(store, home.root, expected)
+    if (missing.length > 0)
+      return conflict(missing, "while it was checked in your tree, something changed its lines in")
+    if (isRed(checks)) return { status: "failed-after-merge", message: whyNotMerged(contract, setUp) }
+    if (!isGreen(checks)) return flaky(checks)
+    isMerged = true
+    return { ...passed, message: `${passed.message}${setUp ? ` It needed \`${setUp.command}\` in your tree.` : ""}` }
   } finally {
-    await (ending ? Promise.resolve() : unmerge(contract)).finally(release)
+    await (isMerged ? Promise.resolve() : takeBack(contract, setUp)).finally(release)
   }
 }
 
-/** All that has changed in the worktree since its first round: the user may have helped there before a resume. */
-async function deliverable(contract: OpenContract): Promise<Change[]> {
-  const { history } = contract
-  const { store, snapshots } = contract.workspace
-  const madeAt = history.events.findLastIndex((event) => event.type === "started" && event.isNew)
-  const [first] = history.all("round.started", history.events.slice(madeAt))
-  if (!first) return []
-  const [files, generated, work] = await Promise.all([snapshots.take(), generatedBy(contract), workOf(contract)])
-  const changes = await store.changes({ before: first.files, after: files })
-  const ignored = await snapshots.ignores(changes.map(({ path }) => path))
-  const worked = new Set(work.map(({ path }) => path))
-  const isDerived = (path: string) => generated.has(path) && !worked.has(path)
-  return changes.filter(({ path }) => (ignored.has(path) ? contract.rules.names(path) : !isDerived(path)))
+/** So that the next contract needs no baseline. Only a baseline shows which files the checks make, if they make any. */
+async function remember({ history, workspace: { fresh, home } }: OpenContract, checks: Check[], files: string) {
+  if (!fresh || history.all("checked").some(({ generated }) => generated)) return
+  const results = checks.map((check) => ({ check, made: [] }))
+  await new Remembered(fresh, home).keep(results, files, { hasRunAtHome: true })
+}
+
+/** Nothing if there is no command, or the user does not allow it. */
+async function runSetUp(contract: OpenContract, merged: Change[]): Promise<Check | undefined> {
+  const { spec, rules, context, workspace } = contract
+  const installs = merged.flatMap(({ path, after }) => {
+    const [install, folder] = [after && INSTALLS.get(posix.basename(path)), posix.dirname(rules.show(path))]
+    return !install ? [] : folder === "." ? install : `(${commandLine("cd", `./${folder}`)} && ${install})`
+  })
+  const command = spec.setup_command ?? installs.join(" && ")
+  if (!command) return undefined
+  return runCheck(contract, command, workspace.home).catch((error) => {
+    if (!(error instanceof UserError)) throw error
+    return void context.note(error.message)
+  })
+}
+
+function whyNotMerged(contract: OpenContract, setUp: Check | undefined): string {
+  const ignored = contract.history.stayedBehind
+  const cause =
+    setUp?.result === "failed"
+      ? ` \`${setUp.command}\` fails too: ${lastLines(setUp.output)}`
+      : !setUp && ignored.length > 0
+        ? ` Git ignores ${listed(ignored)}, so the work's changes there stayed behind. If a command makes them, give it as setup_command.`
+        : ""
+  return `It passed in its copy, but not once merged, so the merge was taken back. ${obstacle(contract)}${cause}`
+}
+
+/** What was set up for the merged files is set up again for those that are back. */
+async function takeBack(contract: OpenContract, setUp: Check | undefined): Promise<void> {
+  await unmerge(contract)
+  if (setUp && !contract.context.signal.aborted) await runCheck(contract, setUp.command, contract.workspace.home)
 }
 
 /** Takes back a merge that has not been seen to pass. Edits made since are kept. */
 export async function unmerge({ history, context, workspace: { store, home } }: OpenContract): Promise<void> {
-  const merge = history.openMerge
-  if (!merge) return
-  const merged = await upToDate(store, home.root, await store.changes(merge.changes))
+  const open = history.openMerge
+  if (!open) return
+  const merged = await upToDate(store, home.root, await store.changes(open.changes))
   const { conflicts } = await mergeInto(store, home.root, merged.map(reversed))
   if (conflicts.length > 0) {
     context.problem(
@@ -65,38 +123,33 @@ export async function unmerge({ history, context, workspace: { store, home } }: 
   await history.record({ type: "unmerged" })
 }
 
-/** What the workers did to the tree that holds their work. `isHelped`: its worktree has changes of the user's too. */
-export async function delivered(contract: OpenContract): Promise<{ changes: Change[]; isHelped?: boolean }> {
-  const { store, tree, home, worktree } = contract.workspace
-  const work = await upToDate(store, tree.root, await workOf(contract))
-  if (!worktree) return { changes: work }
-  const all = await deliverable(contract)
-  const worked = new Map(work.map((change) => [change.path, change.before]))
-  const helped = new Set(
-    all.filter(({ path, before }) => !worked.has(path) || !isSame(worked.get(path), before)).map(({ path }) => path),
-  )
-  const last = contract.history.events.findLast(({ type }) => type === "merging" || type === "unmerged")
-  const [whole, root] = last?.type === "merging" ? [await store.changes(last.changes), home.root] : [all, tree.root]
-  const shared = await upToDate(
-    store,
-    root,
-    work.filter(({ path }) => helped.has(path)),
-  )
-  return { changes: [...whole.filter(({ path }) => !helped.has(path)), ...shared], isHelped: helped.size > 0 }
+/** Gives the workers' changes to the user's tree, and the command that takes them out. */
+export async function undoAtHome(worked: Worked) {
+  const { store, home, folder } = worked.workspace
+  const changes = await workOf(worked, home.root)
+  return { changes, undo: await writeUndo(store, home.root, changes, join(folder, "work.patch")) }
+}
+
+/** The same for work that stays in its copy. The command removes the copy, unless the user has changed files there. */
+export async function undoInCopy(worked: Worked, all: Change[]) {
+  const { store, home, tree, folder } = worked.workspace
+  const changes = await workOf(worked)
+  const befores = new Map(changes.map(({ path, before }) => [path, before]))
+  const isHelped = all.some(({ path, before }) => !befores.has(path) || !isSame(befores.get(path), before))
+  const patch = join(folder, "kept.patch")
+  return { changes, undo: await writeUndo(store, tree.root, changes, patch, isHelped ? undefined : home.root) }
 }
 
 /** A contract that passed in an earlier execution gets no worker and no second merge, only its checks. */
 export async function checkAgain(contract: OpenContract): Promise<Ending> {
-  const { history } = contract
-  const { store, tree } = contract.workspace
-  const checks = await recheck(contract, "again", tree)
+  const checks = await recordChecks(contract, "again", await runChecks(contract, contract.workspace.tree))
   if (isRed(checks)) {
     const message = `It passed before, but not now. ${obstacle(contract)} Start a new run to mend that.`
     return { status: "regressed", message }
   }
   if (!isGreen(checks)) return flaky(checks)
-  if ((await upToDate(store, tree.root, await workOf(contract))).length === 0) {
+  if ((await workOf(contract)).length === 0) {
     return { status: "unchanged", message: "The checks are green, but the work that had passed has been undone." }
   }
-  return { status: "passed", message: `Passed in round ${history.round}, and its checks still pass.` }
+  return { status: "passed", message: `Passed in round ${contract.history.round}, and its checks still pass.` }
 }

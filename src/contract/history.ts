@@ -1,5 +1,4 @@
 import type { Check, ContractEvent, ContractEventOf, Flag, PutBack, SavedChanges } from "../engine/contract-events.ts"
-import type { ContractContext } from "../engine/machine.ts"
 
 type Type = ContractEvent["type"]
 
@@ -9,18 +8,18 @@ export const MAX_LISTED = 200
 /** A contract's events, from all executions, and what follows from them. */
 export class History {
   readonly events: ContractEvent[]
-  readonly #context: ContractContext
+  readonly #save: (event: ContractEvent) => Promise<void>
 
-  constructor(context: ContractContext) {
-    this.events = [...context.past]
-    this.#context = context
+  constructor(past: readonly ContractEvent[], save: (event: ContractEvent) => Promise<void>) {
+    this.events = [...past]
+    this.#save = save
   }
 
   record(event: ContractEvent): Promise<void> {
     for (const [key, list] of Object.entries(event))
       if (key !== "checks" && Array.isArray(list)) list.splice(MAX_LISTED)
     this.events.push(event)
-    return this.#context.record(event)
+    return this.#save(event)
   }
 
   all<T extends Type>(type: T, events = this.events): ContractEventOf<T>[] {
@@ -45,6 +44,24 @@ export class History {
     return this.last("round.started")?.round ?? 0
   }
 
+  /** Whether its last round was in the user's own tree. */
+  get hasWorkedInPlace(): boolean {
+    const at = this.events.findLastIndex(({ type }) => type === "round.started")
+    return at >= 0 && !this.all("started", this.events.slice(0, at)).at(-1)?.worktree
+  }
+
+  /** The snapshot of its copy before any work. A stored run may have it only with the first round there. */
+  get copiedFiles(): string | undefined {
+    const at = this.events.findLastIndex((event) => event.type === "started" && event.isNew)
+    const since = this.events.slice(Math.max(0, at))
+    return this.all("started", since)[0]?.files ?? this.all("round.started", since)[0]?.files
+  }
+
+  /** The ignored files and folders that its rounds changed in a copy. */
+  get stayedBehind(): string[] {
+    return [...new Set(this.all("round.finished").flatMap(({ ignored = [] }) => ignored))]
+  }
+
   /** The round that a crash cut short before the guards had run. */
   get unguardedRound(): ContractEventOf<"round.started"> | undefined {
     return this.all("round.started", this.since("round.finished"))[0]
@@ -58,7 +75,7 @@ export class History {
 
   /** A merge that was begun, and neither confirmed nor taken back. */
   get openMerge(): ContractEventOf<"merging"> | undefined {
-    const last = this.events.findLast(({ type }) => type === "merging" || type === "unmerged" || type === "ended")
+    const last = this.events.findLast(({ type }) => ["merging", "unmerged", "applied", "ended"].includes(type))
     return last?.type === "merging" ? last : undefined
   }
 
@@ -86,35 +103,21 @@ export class History {
   }
 
   get flags(): Flag[] {
-    const excused = excusedIn(this.events)
-    const raised = this.all("round.finished").flatMap(({ round, flags }) =>
-      flags.filter(({ path }) => !excused.has(`${round} ${path}`)),
-    )
-    const flags = [...raised, ...(this.last("checked")?.flags ?? []), ...(this.verified?.flags ?? [])]
-    return [...new Map(flags.map((flag) => [`${flag.kind} ${flag.path}`, flag])).values()]
+    const checked = this.all("checked").findLast(({ stage }) => stage !== "merge")
+    return [...(this.verified?.flags ?? []), ...(checked?.flags ?? [])]
   }
 
-  /** What may have been the user's comes first. */
   get putBack(): PutBack[] {
-    return putBackIn(this.events).sort((a, b) => Number(!a.mayBeYours) - Number(!b.mayBeYours))
+    return putBackIn(this.events)
   }
 }
 
-function excusedIn(events: ContractEvent[]): Set<string> {
-  const all = events.filter((event) => event.type === "checked" || event.type === "verified")
-  return new Set(all.flatMap((event) => event.excused?.map((path) => `${event.round} ${path}`) ?? []))
-}
-
-export type ChangesField = "work" | "built" | "written"
-
-export function latestIn(events: ({ type: Type } & { [F in ChangesField]?: SavedChanges })[], field: ChangesField) {
-  return events.findLast((event) => event[field])?.[field]
+export function latestWork(events: ContractEvent[]): SavedChanges | undefined {
+  return events.flatMap((event) => ("work" in event && event.work) || []).at(-1)
 }
 
 export function putBackIn(events: ContractEvent[]): PutBack[] {
-  const excused = excusedIn(events)
-  const all = events.filter((event) => "putBack" in event)
-  return all.flatMap(({ round, putBack }) => putBack.filter(({ path }) => !excused.has(`${round} ${path}`)))
+  return events.flatMap((event) => ("putBack" in event ? event.putBack : []))
 }
 
 export function spentIn(events: ContractEvent[]): { tokens: number; cost: number } {

@@ -6,7 +6,7 @@ import { UserError } from "../util/errors.ts"
 import { listed } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
 import type { OpenContract } from "./open.ts"
-import { clueOf } from "./output.ts"
+import { lastLines } from "./output.ts"
 import { directoryOf } from "./workspace.ts"
 
 const LESSONS_FILE = "ai_lessons.md"
@@ -34,7 +34,7 @@ export async function appendLessons(
   const mistakes = new Set([
     ...history.putBack.map(({ path, reason }) => `Put back: ${path} (${reason})`),
     ...history.all("reviewed").flatMap(({ verdict, reason }) => (verdict === "no" ? `Rejected: ${reason}` : [])),
-    ...failures.flatMap(({ result, output }) => (result === "failed" ? `Failed on the way: ${clueOf(output)}` : [])),
+    ...failures.flatMap(({ result, output }) => (result === "failed" ? `Failed on the way: ${lastLines(output)}` : [])),
   ])
   const notes = [
     `Outcome: ${end.status}, in round ${history.round}. Checks: ${listed([...new Set(failures.map((c) => c.command))])}`,

@@ -1,22 +1,28 @@
-import type { Check, ContractStatus } from "../engine/contract-events.ts"
+import type { Check, ContractEventOf, ContractStatus } from "../engine/contract-events.ts"
 import { hasLeft, startBranch } from "../git/branch.ts"
 import { folderName } from "../git/snapshots/store.ts"
-import { whyChecksMiss } from "../git/worktree/environment.ts"
+import { missingFrom } from "../git/snapshots/work.ts"
 import { listed } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
-import { checkTree, isGreen, isRed } from "./checks.ts"
-import { latestIn, putBackIn } from "./history.ts"
-import { type OpenContract, workOf } from "./open.ts"
-import { clueOf, HIDDEN_FAILURE, NEVER_ENDS, watcherAmong, whyItCannotRun, whyItNeverEnds } from "./output.ts"
-import { finishRound, plan, playRound, review, tokensLeft } from "./steps.ts"
-import { testsChangedByOthers, verify } from "./verify.ts"
-import { directoryOf } from "./workspace.ts"
+import { takeBaseline } from "./baseline.ts"
+import { checkTree, failing, isGreen, isRed, restoreCopy } from "./checks.ts"
+import { syntaxErrorIn } from "./commands.ts"
+import { latestWork, putBackIn } from "./history.ts"
+import { branchesInCopy, type OpenContract } from "./open.ts"
+import { lastLines, linesButForNumbers, TIMED_OUT } from "./output.ts"
+import { finishRound, isSameFailure, plan, playRound, review, tokensLeft } from "./steps.ts"
+import { verify } from "./verify.ts"
+import { workOf } from "./work.ts"
 
 const STUCK_ROUNDS = 3
+
+type Checked = ContractEventOf<"checked">
 
 export interface Ending {
   status: ContractStatus
   message: string
+  /** With a pass, the snapshot that was checked and reviewed. */
+  files?: string
 }
 
 /** Rounds of work, until the workers' tree passes or there is a reason to stop. */
@@ -24,62 +30,83 @@ export async function workUntilDone(contract: OpenContract): Promise<Ending> {
   const { history } = contract
   let ending = await (history.round === 0 ? begin(contract) : carryOn(contract))
   while (!ending) {
-    ending = limitReached(contract)
+    ending = await limitReached(contract)
     if (ending) break
     await playRound(contract)
-    ending = damage(contract) ?? (await afterRound(contract))
+    ending = guardedChange(contract) ?? (await afterRound(contract))
   }
   return ending
 }
 
 async function begin(contract: OpenContract): Promise<Ending | undefined> {
-  const { spec, history } = contract
-  const missed = await whyChecksMiss(directoryOf(contract.workspace.tree), contract.testSide.commands)
-  if (missed) return { status: "cannot-run", message: missed }
-  const watcher = watcherAmong(contract.testSide.commands)
-  if (watcher) return cannotRun(watcher, NEVER_ENDS)
-  await checkTree(contract, "baseline")
-  for (const { command, exitCode, output, tests } of history.baseline) {
-    const why =
-      whyItNeverEnds(exitCode, output, contract.testSide.words) || (!tests && whyItCannotRun(exitCode, output))
-    if (why) return cannotRun(command, why)
-    if (spec.only_if_failing && exitCode !== 0 && tests === 0) return cannotRun(command, "it finds no test")
+  const { spec, history, rules, context, workspace } = contract
+  for (const command of spec.test_command) {
+    const error = syntaxErrorIn(command)
+    if (error) return cannotRun(command, `${error}. Correct test_command`)
+  }
+  await takeBaseline(contract)
+  for (const check of history.baseline) {
+    const why = whyItCannotRun(check, spec.timeout_seconds)
+    if (why) return cannotRun(check.command, why)
   }
   if (spec.only_if_failing && isGreen(history.baseline)) {
-    const why = history.baseline.every(({ tests }) => tests === 0) ? "No test ran" : "The tests already pass"
-    return { status: "unchanged", message: `${why}, so no worker was started.` }
+    const seen = history.baseline.map(({ command, output }) => `\`${command}\` exits with 0, and ends: ${output}`)
+    return { status: "unchanged", message: `No worker was started. ${seen.join(" ")}` }
   }
+  context.log(`Test paths: ${rules.testPaths.join(" ")}`)
+  if (contract.whyInPlace) context.log(`Working in place. ${contract.whyInPlace}`)
+  await holdCopy(contract)
   if (spec.branch) {
-    const branch = spec.branch === true ? `contract/${folderName(contract.workspace.folder)}` : spec.branch
-    const from = await startBranch(contract.workspace.tree.root, branch)
+    const branch = spec.branch === true ? `contract/${folderName(workspace.folder)}` : spec.branch
+    const from = await startBranch(branchingTree(contract), branch)
     if (from) await history.record({ type: "branched", branch, from })
   }
-  if (!history.last("planned")) await plan(contract)
+  if (spec.task_list && !history.last("planned")) await plan(contract)
+  return undefined
+}
+
+/** By the exit codes that the shell itself gives. */
+function whyItCannotRun({ exitCode, output, result }: Check, seconds: number): string | undefined {
+  if (result !== "failed") return undefined
+  if (exitCode === TIMED_OUT)
+    return `it does not end within ${seconds} s. Raise timeout_seconds, or turn its watch mode off`
+  if (exitCode === 126 || exitCode === 127) return `${lastLines(output)}. Install what it needs or correct test_command`
+  if (exitCode === 141)
+    return "a program such as head closes its pipe early, which fails the command before it. Use tail, or no pipe"
   return undefined
 }
 
 function cannotRun(command: string, why: string): Ending {
-  const message = `The check \`${command}\` cannot run: ${why}. Install what it needs or correct test_command, then resume.`
-  return { status: "cannot-run", message }
+  return { status: "cannot-run", message: `The check \`${command}\` cannot run: ${why}, then resume.` }
+}
+
+/** From here on a new copy holds work, and stays this contract's even if the process is killed. */
+async function holdCopy({ workspace: { worktree, fresh } }: OpenContract): Promise<void> {
+  if (fresh) await worktree?.adopt(fresh.refs)
+}
+
+const branchingTree = (contract: OpenContract) => contract.workspace[branchesInCopy(contract) ? "tree" : "home"].root
+
+export async function offItsBranch(contract: OpenContract): Promise<Ending | undefined> {
+  const branch = contract.history.last("branched")?.branch
+  if (!branch || !(await hasLeft(branchingTree(contract), branch))) return undefined
+  return { status: "blocked", message: `Its work belongs on the branch ${branch}. Switch to that, then resume.` }
 }
 
 /** No result of an earlier execution counts: the files may have changed since. */
 async function carryOn(contract: OpenContract): Promise<Ending | undefined> {
-  const crashed = contract.history.unguardedRound
-  if (crashed) await finishRound(contract, crashed)
-  const damaged = crashed && damage(contract)
-  if (damaged) return damaged
-  const branch = contract.history.last("branched")?.branch
-  if (branch && (await hasLeft(contract.workspace.tree.root, branch))) {
-    return { status: "blocked", message: `Its work is on the branch ${branch}. Switch to that, then resume.` }
-  }
-  return settle(contract, await checkTree(contract, "again"))
+  const { history, workspace } = contract
+  await holdCopy(contract)
+  const crashed = history.unguardedRound
+  if (crashed) await finishRound(contract, { ...crashed, files: workspace.fresh?.files ?? crashed.files })
+  const ending = (crashed && guardedChange(contract)) ?? (await offItsBranch(contract))
+  return ending ?? settle(contract, await checkTree(contract, "again"))
 }
 
-function damage({ history }: OpenContract): Ending | undefined {
+function guardedChange({ history }: OpenContract): Ending | undefined {
   const paths = history.last("round.finished")?.damaged ?? []
-  const message = `${listed(paths)} must not change, but did, and there is no copy to put back. Restore it yourself, then resume.`
-  return paths.length > 0 ? { status: "damaged", message } : undefined
+  const message = `${listed(paths)} must not change, but did. In place nothing is put back. Restore it if the worker changed it, then resume, which takes it as yours.`
+  return paths.length > 0 ? { status: "blocked", message } : undefined
 }
 
 async function afterRound(contract: OpenContract): Promise<Ending | undefined> {
@@ -97,37 +124,40 @@ async function settle(contract: OpenContract, checked: string): Promise<Ending |
   if (isRed(checks)) return undefined
   if (!isGreen(checks)) return flaky(checks)
   // Checks that were green all along say nothing of a job that was left half done.
-  if (history.last("round.finished")?.worker !== "finished" && isGreen(history.baseline)) return undefined
+  if (history.last("round.finished")?.worker !== "finished" && !isRed(history.baseline)) return undefined
   const rework = history.sinceReopened && history.all("round.finished", history.sinceReopened)
   if (rework?.every(({ worker }) => worker !== "finished")) return undefined
   if ((await workOf(contract)).length === 0) return unchanged(contract)
   if (openRejection(contract) || !(await verify(contract))) return undefined
-  const foreign = await testsChangedByOthers(contract, checked)
-  if (foreign.length === 0) return askReviewer(contract, checked)
-  const message = `The checks pass only because ${listed(foreign)} changed, and the worker's tools did not change it. If that was you, resume.`
-  return { status: "blocked", message }
+  return askReviewer(contract, checked)
 }
 
 async function askReviewer(contract: OpenContract, checked: string): Promise<Ending | undefined> {
   const { history } = contract
-  const { snapshots } = contract.workspace
+  const { snapshots, store, tree, worktree } = contract.workspace
   if (tokensLeft(contract) <= 0) return outOfTokens(contract)
+  const reviewed = await workOf(contract)
   const { verdict, reason } = await review(contract)
+  // A process that a worker left running may have written since.
+  if (worktree) await restoreCopy(contract, checked)
   if (verdict === "no") return undefined
   if (verdict === "unknown") {
     if (tokensLeft(contract) <= 0) return outOfTokens(contract)
     const message = `The checks pass, but the review gave no verdict: ${oneLine(reason, 300)} Resume to ask again.`
     return { status: "unreviewed", message }
   }
-  if ((await snapshots.take()) !== checked) await checkTree(contract, "again")
-  if (!isGreen(history.checks)) return undefined
-  if ((await workOf(contract)).length > 0) return { status: "passed", message: `Passed in round ${history.round}.` }
-  return { status: "unchanged", message: "The checks are green, but the work was undone while it was being reviewed." }
+  if (!worktree && (await snapshots.take()) !== checked) {
+    await checkTree(contract, "again")
+    const message = "The work was changed while it was being reviewed. Resume to review it as it is."
+    if ((await missingFrom(store, tree.root, reviewed)).length > 0) return { status: "unreviewed", message }
+    if (!isGreen(history.checks)) return undefined
+  }
+  return { status: "passed", message: `Passed in round ${history.round}.`, files: checked }
 }
 
 export function flaky(checks: Check[]): Ending {
   const named = checks.filter(({ result }) => result === "flaky").map(({ command }) => `\`${command}\``)
-  const message = `${listed(named)} is flaky: it both passed and failed on the same files, which is not the worker's doing. Fix that, then resume.`
+  const message = `${listed(named)} is flaky: it both passed and failed on the same files. Fix that, then resume.`
   return { status: "flaky", message }
 }
 
@@ -135,26 +165,23 @@ export function flaky(checks: Check[]): Ending {
 function unchanged({ history }: OpenContract): Ending | undefined {
   const recent = history.since("round.started")
   const triesAgain = history.all("ended", recent).length > 0 || putBackIn(recent).length > 0
-  if (triesAgain && isGreen(history.baseline)) return undefined
-  const state = isGreen(history.baseline) ? "were green from the start" : "are green now"
+  if (triesAgain && !isRed(history.baseline)) return undefined
+  const state = isRed(history.baseline) ? "are green now" : "were green from the start"
   return { status: "unchanged", message: `The checks ${state}, and no worker changed anything.` }
 }
 
 /** A "no" holds until the work changes. Asking again would only give a lenient answer another chance. */
 function openRejection({ history }: OpenContract): string | undefined {
   const last = history.all("reviewed", history.attempt).at(-1)
-  const then = last && latestIn(history.events.slice(0, history.events.indexOf(last)), "work")
-  return last?.verdict === "no" && then?.after === latestIn(history.events, "work")?.after ? last.reason : undefined
+  const then = last && latestWork(history.events.slice(0, history.events.indexOf(last)))
+  return last?.verdict === "no" && then?.after === latestWork(history.events)?.after ? last.reason : undefined
 }
 
-function limitReached(contract: OpenContract): Ending | undefined {
+async function limitReached(contract: OpenContract): Promise<Ending | undefined> {
   const { history, spec } = contract
   const rounds = history.all("checked", history.attempt).filter(({ stage }) => stage === "round")
-  const recent = rounds.slice(-STUCK_ROUNDS).map(({ round }) => {
-    const { checks = [], work } = history.all("checked").findLast((event) => event.round === round) ?? {}
-    return checks.flatMap(({ result, signature }) => (result === "failed" ? signature : [])).join() || work?.after
-  })
-  if (recent.length === STUCK_ROUNDS && new Set(recent).size === 1) {
+  const lastOf = ({ round }: Checked) => history.all("checked").findLast((event) => event.round === round) as Checked
+  if (rounds.length >= STUCK_ROUNDS && (await isStuck(contract, rounds.slice(-STUCK_ROUNDS).map(lastOf)))) {
     const message = `The same failure ${STUCK_ROUNDS} rounds in a row. ${obstacle(contract)} Resume with a hint (--hint) to go on.`
     return { status: "stuck", message }
   }
@@ -162,6 +189,18 @@ function limitReached(contract: OpenContract): Ending | undefined {
   if (rounds.length < spec.max_rounds) return undefined
   const message = `max_rounds (${spec.max_rounds}) is used up. ${obstacle(contract)} Resume to allow that many more rounds.`
   return { status: "out-of-rounds", message }
+}
+
+/** Outputs that differ only in numbers may show progress, as of a coverage, or only a new time or id. */
+async function isStuck(contract: OpenContract, rounds: Checked[]): Promise<boolean> {
+  const areAlike = (by: (round: Checked) => unknown) => new Set(rounds.map(by)).size === 1
+  const outputOf = ({ checks }: Checked) =>
+    checks.flatMap(({ result, output }) => (result === "failed" ? output : [])).join("\n")
+  if (areAlike(({ work }) => work?.after)) return true
+  if (!rounds.every(({ checks }) => isRed(checks)) || !areAlike(({ checks }) => failing(checks).join())) return false
+  if (areAlike(outputOf)) return true
+  const isAlikeButForNumbers = areAlike((round) => linesButForNumbers(outputOf(round)).sort().join())
+  return isAlikeButForNumbers && isSameFailure(contract, rounds.map(outputOf))
 }
 
 function outOfTokens(contract: OpenContract): Ending {
@@ -176,12 +215,12 @@ export function obstacle(contract: OpenContract): string {
   const round = history.last("round.finished")
   const said = round?.worker === "failed" || round?.files.length === 0 ? oneLine(round.summary, 240) : ""
   const worker = said && ` The last worker ${round?.worker === "failed" ? "failed" : "said"}: ${said}`
-  const undone = history.verified?.putBack.find(({ kind }) => kind !== "output")
-  const tests = undone ? ` Its edit of ${undone.path} was put back; if the tests are wrong, set edit_tests.` : ""
-  if (failed?.exitCode === 124) return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
-  if (failed?.exitCode === 0)
-    return `\`${failed.command}\` fails: ${clueOf(failed.output)} ${HIDDEN_FAILURE}${tests}${worker}`
-  if (failed) return `\`${failed.command}\` fails: ${clueOf(failed.output).replace(/\.?$/, ".")}${tests}${worker}`
+  const [undone] = history.verified?.putBack ?? []
+  const tests = undone ? ` Its change to ${undone.path} was put back; if that has to change, set edit_tests.` : ""
+  if (failed?.exitCode === TIMED_OUT)
+    return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
+  if (failed)
+    return `\`${failed.command}\` fails, and ends: ${lastLines(failed.output).replace(/\.?$/, ".")}${tests}${worker}`
   const rejection = openRejection(contract)
   if (rejection) return `The reviewer says: ${oneLine(rejection, 300)}`
   return `The checks pass, but no finished work has been accepted.${worker}`

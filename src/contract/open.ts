@@ -1,36 +1,43 @@
 import { homedir } from "node:os"
 import { resolve } from "node:path"
 import type { ContractContext } from "../engine/machine.ts"
-import { isDependency } from "../git/files.ts"
 import { git } from "../git/git.ts"
 import { openRepository } from "../git/repository.ts"
-import type { Change } from "../git/snapshots/store.ts"
-import { keepObjects } from "../git/snapshots/trim.ts"
-import { addChanges } from "../git/snapshots/work.ts"
 import type { ContractSpec } from "../script/contracts/spec.ts"
 import { UserError } from "../util/errors.ts"
-import { PathRules } from "./guards/paths.ts"
-import { type ChangesField, History, latestIn } from "./history.ts"
-import { placeFor } from "./place.ts"
-import { readTestSide, type TestSide } from "./test-side.ts"
-import { directoryOf, type Workspace, withWorkspace } from "./workspace.ts"
+import { History } from "./history.ts"
+import { PathRules } from "./paths.ts"
+import { inKeptCopy, inNewCopy, inPlace, UnfaithfulCopy, type Wanted, type Workspace, worktreeOf } from "./workspace.ts"
 
 /** A contract that is being carried out. */
 export interface OpenContract {
   spec: ContractSpec
   rules: PathRules
-  testSide: TestSide
   context: ContractContext
   history: History
   workspace: Workspace
+  /** The user's feedback sends work that had passed back to a worker. */
+  isReopened: boolean
+  /** Set if it works in place because a copy would not do. */
+  whyInPlace?: string
 }
 
-/** Opens a contract in its workspace, for as long as `use` takes. */
+/** Whether the user has asked for the work to stay in its copy when it passes. */
+export function staysApart({ spec, context }: Pick<OpenContract, "spec" | "context">): boolean {
+  return spec.merge === undefined ? branchesInCopy({ spec, context }) && !!(spec.isolation || spec.branch) : !spec.merge
+}
+
+/** The user's tree can be on only one branch, so contracts that run at once start theirs in their copies. */
+export function branchesInCopy({ spec, context }: Pick<OpenContract, "spec" | "context">): boolean {
+  return spec.isolation === "worktree" || context.concurrent || spec.merge === false
+}
+
+/** Opens a contract where it is to work, for as long as `use` takes. If a copy proves unfaithful, `use` is called again. */
 export async function withContract<T>(
   spec: ContractSpec,
   context: ContractContext,
   { directory, runFolder }: { directory: string; runFolder: string },
-  use: (contract: OpenContract, isNew: boolean) => Promise<T>,
+  use: (contract: OpenContract) => Promise<T>,
 ): Promise<T> {
   const repo = resolve(directory, spec.repo.replace(/^~(?=\/|$)/, homedir()))
   const home = await openRepository(repo)
@@ -38,40 +45,28 @@ export async function withContract<T>(
     throw new UserError(`${repo} is ignored by the git repository around it, ${home.root}. Run "git init" in it.`)
   }
   await context.permitEdit(repo)
-  const history = new History(context)
+  const history = new History(context.past, context.record)
   const rules = new PathRules(spec, home, repo)
-  const wanted = {
-    home,
-    runFolder,
-    placeFor: (hasWorktree: boolean) => placeFor(history, !!spec.isolation || context.concurrent, hasWorktree),
-    isGuarded: (path: string) => isDependency(path) || rules.isBlocked(path) || rules.names(path),
+  // One whose work was undone starts over, and the feedback still counts.
+  const startsOver = history.round === 0 && !history.last("ended")
+  const isReopened = !!context.hint && !!context.isRedone && (!!history.passed || startsOver)
+  const wanted = { home, runFolder, context, named: rules.named }
+
+  async function workIn(open: (wanted: Wanted) => Promise<Workspace>, whyInPlace?: string): Promise<T> {
+    const workspace = await open(wanted)
+    return use({ spec, rules, context, history, workspace, isReopened, whyInPlace }).finally(workspace.close)
   }
-  return withWorkspace(context, wanted, async (workspace, isNew) => {
-    const testSide = await readTestSide(spec.test_command, directoryOf(workspace.tree), home.prefix)
-    return use({ spec, rules, testSide, context, history, workspace }, isNew)
+
+  const worktree = worktreeOf(wanted)
+  const onlyChecks = !!history.passed && !isReopened
+  const isSpent = history.round === 0 || (onlyChecks && !history.passed?.worktree)
+  if (worktree.exists && !isSpent) return workIn(inKeptCopy)
+  if (worktree.exists) await worktree.remove()
+  // A resume goes back to where the work is.
+  if (onlyChecks || history.hasWorkedInPlace || spec.isolation === "none") return workIn(inPlace)
+  return workIn(inNewCopy).catch((error) => {
+    if (!(error instanceof UnfaithfulCopy)) throw error
+    if (staysApart({ spec, context })) throw new UserError(error.message)
+    return workIn(inPlace, error.message)
   })
-}
-
-/** As last recorded. */
-export async function changesOf({ history, workspace }: OpenContract, field: ChangesField) {
-  const saved = latestIn(history.events, field)
-  return saved ? workspace.store.changes(saved) : []
-}
-
-/** The work of all rounds so far. */
-export const workOf = (contract: OpenContract) => changesOf(contract, "work")
-
-/** For an event: the changes recorded so far with these added, or nothing if there are none to add. */
-export async function savedWith(contract: OpenContract, field: "built" | "written", more: Change[]) {
-  if (more.length === 0) return undefined
-  const { store } = contract.workspace
-  const saved = store.save(await addChanges(store, await changesOf(contract, field), more))
-  keepObjects(store, [saved.before, saved.after])
-  return saved
-}
-
-/** The paths that the checks have been seen to write. */
-export async function generatedBy({ history, workspace: { store } }: OpenContract): Promise<Set<string>> {
-  const id = history.all("checked").findLast(({ generated }) => generated)?.generated
-  return new Set(id ? (await store.get(id)).toString().split("\0") : [])
 }

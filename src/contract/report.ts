@@ -1,18 +1,19 @@
 import type { Check, ContractEventOf, FileStat, PutBack } from "../engine/contract-events.ts"
 import { listed } from "../util/lists.ts"
-import { oneLine } from "../util/text.ts"
+import { cutMiddle, oneLine } from "../util/text.ts"
 import { type History, putBackIn, spentIn } from "./history.ts"
-import { clueOf } from "./output.ts"
 
 const MAX_LINES = 30
+const MAX_OUTPUT_CHARS = 2000
 
 /** What a contract leaves behind. */
 export type Left = Pick<ContractEventOf<"ended">, "files" | "diff" | "undo" | "worktree">
 
 /** What `contract()` returns, in the order in which a person should read it. */
-export function reportOf(history: History, end: ContractEventOf<"ended">) {
+export function reportOf(history: History, end: ContractEventOf<"ended">, apply: string | undefined) {
   const { tokens, cost } = spentIn(history.events)
   const review = history.last("reviewed")
+  const failure = history.checks.find(({ result }) => result !== "passed")
   return {
     passed: end.status === "passed",
     status: end.status,
@@ -23,6 +24,8 @@ export function reportOf(history: History, end: ContractEventOf<"ended">) {
     said: history.last("round.finished")?.summary,
     diffStat: few(end.files.map(statLine)),
     undo: end.undo,
+    apply,
+    stayedBehind: few(history.stayedBehind),
     putBack: few(history.putBack.map(putBackLine)),
     flagged: few(history.flags.map(({ path, reason }) => `${path}: ${reason}`)),
     rounds: history.all("round.finished").map((round) => roundLine(history, round)),
@@ -32,6 +35,8 @@ export function reportOf(history: History, end: ContractEventOf<"ended">) {
     usage: { tokens, cost: Number(cost.toFixed(4)) },
     branch: history.last("branched")?.branch,
     worktree: end.worktree,
+    inPlace: history.all("started").findLast(({ whyInPlace }) => whyInPlace)?.whyInPlace,
+    output: failure && cutMiddle(failure.output, MAX_OUTPUT_CHARS),
   }
 }
 export type ContractReport = ReturnType<typeof reportOf>
@@ -43,26 +48,17 @@ export function interruptionNote(title: string, history: History, left: Left): s
     `"${title}" was cut short in round ${history.round}.`,
     files.length > 0 && `It has changed ${listed(files.map(({ path }) => path))}${worktree ? `, in ${worktree}` : ""}.`,
     history.putBack.length > 0 && `Put back: ${listed(history.putBack.map(putBackLine))}.`,
-    doubtsOf(history, left),
+    placeNote(history, files),
     undo && `To undo: ${undo}`,
   ]
   return parts.filter(Boolean).join(" ")
 }
 
-/** What the user has to hear before all else. */
-export function doubtsOf(history: History, { files }: Left): string {
-  const names = history.putBack.flatMap(({ path, saved, mayBeYours }) =>
-    mayBeYours ? `${path} (${saved ? `copy: ${saved}` : "it had been deleted"})` : [],
-  )
-  const unclear = new Set(history.all("round.finished").flatMap(({ mayBeYours = [] }) => mayBeYours))
-  const inUndo = files.map(({ path }) => path).filter((path) => unclear.has(path))
-  return [
-    names.length > 0 && `Put back, though the change may have been yours: ${listed(names)}`,
-    inUndo.length > 0 &&
-      `In the diff and in undo, though you may have saved it during the worker's command: ${listed(inUndo, MAX_LINES)}`,
-  ]
-    .filter(Boolean)
-    .join(". ")
+/** Code cannot tell whose a change in the user's own tree was. */
+export function placeNote(history: History, files: FileStat[]): string {
+  return history.hasWorkedInPlace && files.length > 0
+    ? "It worked in place, so whatever you saved during its rounds is in its diff and its undo too."
+    : ""
 }
 
 function few(lines: string[]): string[] {
@@ -72,9 +68,7 @@ function few(lines: string[]): string[] {
 const statLine = ({ path, added, removed }: FileStat) => `${path} +${added} -${removed}`
 const putBackLine = ({ path, reason, saved }: PutBack) => `${path}: ${reason}${saved ? `; saved: ${saved}` : ""}`
 
-function checkLine({ command, result, output }: Check): string {
-  return result === "passed" ? `passed: ${command}` : `${result}: ${command} (${clueOf(output)})`
-}
+const checkLine = ({ command, result }: Check) => `${result}: ${command}`
 
 function roundLine(history: History, { round, files, worker }: ContractEventOf<"round.finished">): string {
   const events = history.events.filter((event) => "round" in event && event.round === round)

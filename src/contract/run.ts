@@ -1,24 +1,20 @@
-import { join } from "node:path"
-import type { ContractEventOf } from "../engine/contract-events.ts"
+import { basename } from "node:path"
 import type { ContractContext } from "../engine/machine.ts"
-import { commandLine, writeUndo } from "../git/snapshots/undo.ts"
+import { commandLine } from "../git/snapshots/undo.ts"
 import { parseContract } from "../script/contracts/spec.ts"
-import { checkAgain, delivered, mergeAndCheck, unmerge, wantsMerge } from "./deliver.ts"
-import { describeChanges } from "./edits.ts"
-import { putBackIn } from "./history.ts"
+import { checkAgain, mergeAndCheck, undoAtHome, undoInCopy, unmerge } from "./deliver.ts"
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
-import { type OpenContract, withContract } from "./open.ts"
-import { type ContractReport, doubtsOf, interruptionNote, type Left, reportOf } from "./report.ts"
+import { branchesInCopy, type OpenContract, staysApart, withContract } from "./open.ts"
+import { type ContractReport, interruptionNote, type Left, placeNote, reportOf } from "./report.ts"
 import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
-import { baselineEvidence } from "./verify.ts"
-import { directoryOf } from "./workspace.ts"
+import { deliverable, describeChanges } from "./work.ts"
+import { directoryOf, dropSnapshots, UnfaithfulCopy } from "./workspace.ts"
 
 const NO_EVIDENCE = { evidence: "none", why: "No check was seen to fail without the work." } as const
 const ONLY_CHECKED =
   "A contract that has passed only runs its checks again. To rework it, say what is wrong, with --hint."
 const NOT_NAMED = "Contracts that had passed did not get the hint. To rework one, name it with --from."
-const NOT_REOPENED = "Your feedback was not acted on, as the contract's worktree is merged or gone. Give it to /goal."
 
 /** Runs a contract, or carries on with one from what `context.past` holds. */
 export async function runContract(
@@ -26,90 +22,89 @@ export async function runContract(
   context: ContractContext,
   place: { directory: string; runFolder: string },
 ): Promise<{ value: ContractReport; changedFiles: boolean }> {
-  const spec = parseContract(given)
-  return withContract(spec, context, place, async (contract, isNew) => {
-    const { history } = contract
-    const { worktree } = contract.workspace
-    const isReopened = reopens(contract)
-    const hadPassed = isReopened ? undefined : history.passed
-    await history.record({
-      type: "started",
-      mission: spec.mission,
-      repo: directoryOf(contract.workspace.home),
-      worktree: worktree?.root,
-      isNew,
-      maxRounds: spec.max_rounds,
-      tokenBudget: spec.token_budget,
-      hint: hadPassed ? undefined : context.hint,
-      isReopened: isReopened || undefined,
-    })
+  return withContract(parseContract(given), context, place, async (contract) => {
+    const { spec, history, workspace } = contract
+    const hadPassed = contract.isReopened ? undefined : history.passed
+    if (hadPassed && context.isRedone) context.note(ONLY_CHECKED)
+    if (hadPassed && context.hint) context.note(NOT_NAMED)
+    await recordStart(contract, hadPassed ? undefined : context.hint)
     const ending = await (hadPassed ? checkAgain(contract) : carryOut(contract)).catch(async (error) => {
-      if (history.round > 0 && !hadPassed)
-        context.note(interruptionNote(titleOf(contract), history, await takeStock(contract)))
-      await (history.round === 0 ? worktree?.remove() : worktree?.keep(history.last("branched")?.branch))
+      const left = hadPassed ?? (await takeStock(contract))
+      if (history.round > 0 && !hadPassed) context.note(interruptionNote(titleOf(contract), history, left))
+      // An interrupted worker goes on in its session, and so in its copy, even if it has changed nothing yet.
+      await leave(contract, history.round > 0)
       throw error
     })
-    const { evidence, why } = history.verified ?? baselineEvidence(contract) ?? NO_EVIDENCE
-    const left = hadPassed ?? (await takeStock(contract))
-    const doubts = doubtsOf(history, left)
-    const message = `${ending.message} ${doubts}`.trim()
-    const end = { ...left, type: "ended", status: ending.status, message, evidence, why } as const
+    const { evidence, why } = history.verified ?? NO_EVIDENCE
+    const { files, diff, undo, worktree } = hadPassed ? sinceApplied(contract, hadPassed) : await takeStock(contract)
+    const message = `${ending.message} ${placeNote(history, files)}`.trim()
+    const end = { type: "ended", status: ending.status, message, evidence, why, files, diff, undo, worktree } as const
     await history.record(end)
-    await (end.worktree ? worktree?.keep(history.last("branched")?.branch) : worktree?.remove())
+    await leave(contract, !!worktree)
     if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(contract, end)
+    const apply = worktree && `/workflow apply ${basename(place.runFolder)}`
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
     if (end.status !== "passed" && !wasNotNeeded) {
-      const kept = `A resume sees only its worktree, so make any changes of your own there. The work is kept in ${end.worktree}`
-      context.problem(end.worktree ? `${end.message} ${kept}` : end.message)
+      const kept = `Its work is not in your files: \`${apply}\` brings it in anyway. A resume sees only its copy, so make any changes of your own there: ${worktree}`
+      context.problem(worktree ? `${message} ${kept}` : message)
     }
-    if (end.status === "passed" && doubts) context.note(doubts)
-    return { value: reportOf(history, end), changedFiles: changedHome(contract, end) }
+    const execution = history.since("started")
+    const changedFiles = workspace.worktree
+      ? end.status === "passed" && history.all("merging", execution).length > 0
+      : history.all("round.finished", execution).some(({ files, damaged }) => files.length + damaged.length > 0)
+    return { value: reportOf(history, end, apply), changedFiles }
   })
 }
 
-/** Whether the user's feedback sends work that had passed back to a worker. If it cannot, they are told. */
-function reopens({ history, context, workspace }: OpenContract): boolean {
-  const { hint, isRedone = false } = context
-  // One whose work was undone starts over, and the feedback still counts.
-  if (!history.passed) return history.round === 0 && !history.last("ended") && isRedone && !!hint
-  if (!isRedone || !hint) {
-    if (isRedone) context.note(ONLY_CHECKED)
-    if (hint) context.note(NOT_NAMED)
-    return false
-  }
-  const isWorktreeGone = !workspace.worktree && history.all("started").some(({ worktree }) => worktree)
-  if (isWorktreeGone) context.problem(NOT_REOPENED)
-  return !isWorktreeGone
+function recordStart({ spec, history, workspace, isReopened, whyInPlace }: OpenContract, hint: string | undefined) {
+  return history.record({
+    type: "started",
+    mission: spec.mission,
+    repo: directoryOf(workspace.home),
+    worktree: workspace.worktree?.root,
+    isNew: !!workspace.fresh,
+    files: workspace.fresh?.files,
+    whyInPlace,
+    maxRounds: spec.max_rounds,
+    tokenBudget: spec.token_budget,
+    hint,
+    isReopened: isReopened || undefined,
+  })
 }
 
 async function carryOut(contract: OpenContract): Promise<Ending> {
   await unmerge(contract)
-  const ending = await workUntilDone(contract)
-  return ending.status === "passed" && wantsMerge(contract) ? mergeAndCheck(contract, ending) : ending
+  const ending = await workUntilDone(contract).catch((error): Ending => {
+    if (error instanceof UnfaithfulCopy && staysApart(contract)) return { status: "cannot-run", message: error.message }
+    throw error
+  })
+  const isToBeMerged = ending.status === "passed" && contract.workspace.worktree && !staysApart(contract)
+  return isToBeMerged ? mergeAndCheck(contract, ending) : ending
 }
 
 async function takeStock(contract: OpenContract): Promise<Left> {
   const { history } = contract
-  const { worktree, home, store } = contract.workspace
-  const { changes, isHelped } = await delivered(contract)
-  const isKept = worktree && (changes.length > 0 || isHelped) && !history.openMerge
-  const patch = join(contract.workspace.folder, "work.patch")
-  const worktreeOf = isKept && !isHelped ? home.root : undefined
-  const undo = [await writeUndo(store, isKept ? worktree.root : home.root, changes, patch, worktreeOf)]
-  const branched = history.last("branched")
-  if (branched && !worktree) undo.push(commandLine("git", "-C", home.root, "checkout", branched.from, "--"))
+  const { worktree, home } = contract.workspace
+  const unmerged = worktree?.exists && !history.openMerge ? await deliverable(contract) : []
+  const isKept = unmerged.length > 0
+  const { changes, undo } = await (isKept ? undoInCopy(contract, unmerged) : undoAtHome(contract))
+  const from = !(worktree && branchesInCopy(contract)) && history.last("branched")?.from
+  const back = from && commandLine("git", "-C", home.root, "checkout", from, "--")
   return {
     ...(await describeChanges(contract, changes, MAX_WORK_DIFF_CHARS)),
-    undo: undo.filter(Boolean).join(" && ") || undefined,
-    worktree: isKept ? worktree.root : undefined,
+    undo: [undo, back].filter(Boolean).join(" && ") || undefined,
+    worktree: isKept ? worktree?.root : undefined,
   }
 }
 
-/** Whether this execution changed the user's files. */
-function changedHome({ history, workspace: { worktree } }: OpenContract, end: ContractEventOf<"ended">): boolean {
-  const execution = history.since("started")
-  if (worktree) return end.status === "passed" && history.all("merging", execution).length > 0
-  return (
-    putBackIn(execution).length > 0 || history.all("round.finished", execution).some(({ files }) => files.length > 0)
-  )
+/** What a contract left when it passed, unless the user has brought that in since. */
+function sinceApplied({ history, workspace }: OpenContract, left: Left): Left {
+  const applied = left.worktree && !workspace.worktree && history.last("applied")
+  return applied ? { ...left, undo: applied.undo, worktree: undefined } : left
+}
+
+async function leave({ history, workspace }: OpenContract, keepsCopy: boolean): Promise<void> {
+  const { worktree } = workspace
+  if (worktree?.exists) await (keepsCopy ? worktree.keep(history.last("branched")?.branch) : worktree.remove())
+  if (!history.unguardedRound) await dropSnapshots(workspace)
 }

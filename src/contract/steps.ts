@@ -2,15 +2,14 @@ import type { ContractEventOf } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
 import { READ_ONLY_TOOLS, VERDICT_SCHEMA } from "../engine/steps/judge.ts"
 import { tokensOf } from "../engine/usage.ts"
-import { recordActivity } from "../git/snapshots/activity.ts"
 import { toolsOf } from "../script/contracts/spec.ts"
 import { UserError } from "../util/errors.ts"
 import { cutMiddle, oneLine } from "../util/text.ts"
-import { describeChanges } from "./edits.ts"
-import { guardRound, snapshotRound } from "./guards/round.ts"
+import { areTestsFixed, guardRound, snapshotRound } from "./guard.ts"
 import { spentIn } from "./history.ts"
-import { type OpenContract, workOf } from "./open.ts"
-import { planPrompt, reviewPrompt, roundPrompt } from "./prompts.ts"
+import type { OpenContract } from "./open.ts"
+import { comparePrompt, NEW_TESTS, planPrompt, reviewPrompt, roundPrompt } from "./prompts.ts"
+import { describeChanges, workOf } from "./work.ts"
 import { directoryOf } from "./workspace.ts"
 
 const MAX_ROUND_DIFF_CHARS = 12_000
@@ -39,7 +38,7 @@ async function ask(
 
 /** A contract can do without its task list, so a worker that gives none does not end it. */
 export async function plan(contract: OpenContract): Promise<void> {
-  const options = { tools: READ_ONLY_TOOLS, model: contract.spec.models.cheap }
+  const options = { tools: READ_ONLY_TOOLS, model: contract.spec.models.cheap, optionalFiles: contract.spec.read_first }
   const { outcome, spent } = await ask(contract, "task list", planPrompt(contract), options)
   const lines = outcome.status === "done" ? String(outcome.value).split("\n") : []
   const tasks = lines.map((line) => oneLine(line.replace(/^\s*([-*•]|\d+[.)、])\s*(\[ \])?/, ""), 300)).filter(Boolean)
@@ -53,31 +52,34 @@ export async function playRound(contract: OpenContract): Promise<void> {
   const { interruptedRounds } = history
   const goesOnFrom = interruptedRounds.map((earlier) => labelOf(contract, `round ${earlier}`))
   const model = (interruptedRounds[0] ?? round) === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
+  const editable = contract.workspace.worktree
+    ? undefined
+    : contract.rules.editable({ keepsTests: areTestsFixed(contract) })
+  const options = {
+    tools: toolsOf(spec),
+    model,
+    onlyReadsGit: true,
+    editable,
+    goesOnFrom,
+    optionalFiles: spec.read_first,
+  }
   const prompt = roundPrompt(contract, round)
-  // A changed test will be tried in the copy, which can be made while the worker is still at work.
-  const { stop, ...listeners } = await recordActivity(contract.workspace, (path) => {
-    if (contract.testSide.kindOf(contract.rules.show(path), "", ""))
-      contract.workspace.copy.prepare(contract.context.signal)
-  })
-  let start: ContractEventOf<"round.started"> | undefined
+  const start = { type: "round.started", round, model, files: await snapshotRound(contract) } as const
+  await history.record(start)
   let account = INTERRUPTED
   try {
-    start = { type: "round.started", round, model, ...(await snapshotRound(contract)) }
-    await history.record(start)
-    contract.workspace.copy.lookAhead()
-    const options = { tools: toolsOf(spec), model, onlyReadsGit: true, goesOnFrom, ...listeners }
     const { outcome, spent } = await ask(contract, `round ${round}`, prompt, options)
     const cannot = outcome.status === "failed" ? outcome.cannot : undefined
-    const summary = outcome.status === "done" ? String(outcome.value) : (cannot ?? outcome.error)
+    const said = outcome.status === "done" ? String(outcome.value) : (cannot ?? outcome.error)
     const worker = outcome.status === "done" ? "finished" : cannot === undefined ? "failed" : "blocked"
-    account = { summary: cutMiddle(summary, 1500), worker, ...spent }
+    const newTests = NEW_TESTS.exec(said)?.[1]?.trim() || undefined
+    account = { summary: cutMiddle(said.replace(NEW_TESTS, "").trim(), 1500), worker, newTests, ...spent }
   } finally {
-    stop()
-    if (start) await finishRound(contract, start, account)
+    await finishRound(contract, start, account)
   }
 }
 
-type Account = Pick<ContractEventOf<"round.finished">, "summary" | "worker" | "tokens" | "cost">
+type Account = Pick<ContractEventOf<"round.finished">, "summary" | "worker" | "newTests" | "tokens" | "cost">
 
 const INTERRUPTED: Account = { summary: "The round was interrupted.", worker: "interrupted", tokens: 0, cost: 0 }
 
@@ -87,10 +89,24 @@ export async function finishRound(
   start: ContractEventOf<"round.started">,
   account = INTERRUPTED,
 ) {
-  const { kept, work, ...guarded } = await guardRound(contract, start)
+  const { kept, ...guarded } = await guardRound(contract, start.files)
   const described = await describeChanges(contract, kept, MAX_ROUND_DIFF_CHARS)
-  const facts = { ...account, ...described, ...guarded, work: contract.workspace.store.save(work) }
-  await contract.history.record({ type: "round.finished", round: start.round, ...facts })
+  await contract.history.record({ type: "round.finished", round: start.round, ...account, ...described, ...guarded })
+}
+
+const COMPARISON = {
+  type: "object",
+  properties: { failure: { enum: ["same", "different"] } },
+  required: ["failure"],
+}
+
+/** For outputs that differ where code cannot tell whether it matters. With no answer, they count as the same. */
+export async function isSameFailure(contract: OpenContract, outputs: string[]): Promise<boolean> {
+  const options = { tools: [], schema: COMPARISON, model: contract.spec.models.cheap }
+  const { outcome, spent } = await ask(contract, "compare failures", comparePrompt(outputs), options)
+  const isSame = outcome.status !== "done" || Object(outcome.value).failure !== "different"
+  await contract.history.record({ type: "compared", isSame, ...spent })
+  return isSame
 }
 
 export async function review(contract: OpenContract): Promise<ContractEventOf<"reviewed">> {

@@ -1,70 +1,103 @@
-import { mkdirSync } from "node:fs"
+import { mkdirSync, rmSync } from "node:fs"
+import { rm } from "node:fs/promises"
 import { join, resolve } from "node:path"
+import type { SavedChanges } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
-import { lock, tryLock } from "../git/lock.ts"
-import { openRepository, type Repository } from "../git/repository.ts"
-import { Snapshots } from "../git/snapshots/snapshots.ts"
-import { folderName, Store } from "../git/snapshots/store.ts"
-import { TrialCopy } from "../git/worktree/trial-copy.ts"
+import { readJson } from "../git/files.ts"
+import { lock } from "../git/lock.ts"
+import type { Repository } from "../git/repository.ts"
+import { mergeInto } from "../git/snapshots/merge.ts"
+import { Snapshots, saveStart, startIn } from "../git/snapshots/snapshots.ts"
+import { folderName, reversed, Store } from "../git/snapshots/store.ts"
+import { sideFolder } from "../git/worktree/environment.ts"
+import { takeCopy, type WarmCopy } from "../git/worktree/warm.ts"
 import { Worktree } from "../git/worktree/worktree.ts"
-import { UserError } from "../util/errors.ts"
-import type { Place } from "./place.ts"
+import { messageOf } from "../util/errors.ts"
 
 /** The files that a contract works on. */
 export interface Workspace {
   /** The user's working tree. */
   home: Repository
-  /** Where the workers work: `home`, or the worktree. */
+  /** Where the workers work: the copy, or `home`. */
   tree: Repository
-  worktree: Worktree | undefined
+  /** The copy. With none, the contract works in place. */
+  worktree?: Worktree
+  /** Set if the copy was made in this execution. */
+  fresh?: WarmCopy
   /** Of `tree`. */
   snapshots: Snapshots
-  /** Of `tree`, for running the checks on other files. */
-  copy: TrialCopy
-  /** What the snapshots' files hold. */
+  /** The run's. */
   store: Store
   /** The contract's private folder in the run. */
   folder: string
+  /** Lets others use the place. A copy that `worktree` still holds stays as it is. */
+  close(): Promise<void>
 }
 
-interface Wanted {
+export interface Wanted {
   home: Repository
   runFolder: string
-  placeFor(hasWorktree: boolean): Place
-  /** The ignored files that snapshots must hold all the same. */
-  isGuarded(path: string): boolean
+  context: Pick<ContractContext, "id" | "signal" | "note">
+  /** Ignored files that may be part of the work. */
+  named: string[]
 }
+
+/** The checks would not tell in a copy what they tell in the user's tree. */
+export class UnfaithfulCopy extends Error {}
 
 export const directoryOf = ({ root, prefix }: Repository) => resolve(root, prefix)
 
-/** Takes a place to work in, and holds it until `use` ends. `isNew`: a worktree was made for it just now. */
-export async function withWorkspace<T>(
-  context: ContractContext,
-  { home, runFolder, placeFor, isGuarded }: Wanted,
-  use: (workspace: Workspace, isNew: boolean) => Promise<T>,
-): Promise<T> {
-  const candidate = new Worktree(home.root, runFolder, context.id)
-  const place = placeFor(candidate.exists)
-  if (place === "gone") throw new UserError(`The contract's worktree, ${candidate.root}, is gone. Start a new run.`)
-  const release =
-    place === "home" ? await lockHome(home, context) : place === "home-if-free" ? tryLock(home) : undefined
-  try {
-    const worktree = release ? undefined : candidate
-    const isNew = !!worktree && place !== "kept-worktree"
-    await (isNew ? worktree.create(context.signal) : worktree?.reopen(context.signal))
-    if (worktree) mkdirSync(join(worktree.root, home.prefix), { recursive: true })
-    const tree = worktree ? await openRepository(join(worktree.root, home.prefix)) : home
-    const store = new Store(runFolder)
-    const folder = join(runFolder, "contracts", folderName(context.id))
-    const snapshots = await Snapshots.open(tree.root, store, join(folder, worktree ? "worktree" : "home"), isGuarded)
-    const copy = new TrialCopy(tree, snapshots, join(folder, "copy"))
-    return await use({ home, tree, worktree, snapshots, copy, store, folder }, isNew).finally(() => copy.remove())
-  } finally {
-    release?.()
-  }
+/** Holds the changes that a trial has made in the copy, while they are there. */
+export const trialFile = (folder: string) => join(folder, "trial.json")
+
+export const worktreeOf = ({ home, runFolder, context }: Wanted) => new Worktree(home.root, runFolder, context.id)
+
+const folderOf = ({ runFolder, context }: Wanted) => join(runFolder, "contracts", folderName(context.id))
+
+export async function inNewCopy(wanted: Wanted): Promise<Workspace> {
+  const { home, runFolder, context, named } = wanted
+  const fresh = await takeCopy(home.root, runFolder, named, context.signal).catch((error) => {
+    context.signal.throwIfAborted()
+    throw new UnfaithfulCopy(`The project could not be copied: ${messageOf(error)}`)
+  })
+  const { root, snapshots } = fresh
+  const [tree, folder] = [{ ...home, root }, folderOf(wanted)]
+  const worktree = new Worktree(home.root, runFolder, context.id, root)
+  mkdirSync(directoryOf(tree), { recursive: true })
+  saveStart(join(folder, "worktree"), snapshots.start)
+  rmSync(trialFile(folder), { force: true })
+  return { home, tree, worktree, fresh, snapshots, store: snapshots.store, folder, close: fresh.giveBack }
 }
 
-export function lockHome(home: Repository, context: ContractContext): Promise<() => void> {
+export async function inKeptCopy(wanted: Wanted): Promise<Workspace> {
+  const { home, runFolder, context, named } = wanted
+  const [worktree, folder, store] = [worktreeOf(wanted), folderOf(wanted), new Store(runFolder)]
+  const { root } = worktree
+  await worktree.reopen(context.signal)
+  const cutShort = readJson<SavedChanges>(trialFile(folder))
+  for (const change of cutShort ? await store.changes(cutShort) : []) await mergeInto(store, root, [reversed(change)])
+  rmSync(trialFile(folder), { force: true })
+  const start = await startIn(join(folder, "worktree"), root, named)
+  const snapshots = new Snapshots(root, store, sideFolder(root), start, home.root)
+  return { home, tree: { ...home, root }, worktree, snapshots, store, folder, close: async () => {} }
+}
+
+/** Waits until no other contract works or merges there. */
+export async function inPlace(wanted: Wanted): Promise<Workspace> {
+  const { home, runFolder, context, named } = wanted
+  const [folder, store] = [folderOf(wanted), new Store(runFolder)]
+  const own = join(folder, "home")
+  const snapshots = new Snapshots(home.root, store, own, await startIn(own, home.root, named))
+  const unlock = await lockHome(home, context)
+  return { home, tree: home, snapshots, store, folder, close: async () => unlock() }
+}
+
+/** In place, the snapshots are a second copy of the project, which only an unfinished round needs. */
+export function dropSnapshots({ folder }: Workspace): Promise<void> {
+  return rm(join(folder, "home", "snapshots"), { recursive: true, force: true })
+}
+
+export function lockHome(home: Repository, context: Wanted["context"]): Promise<() => void> {
   return lock(home, context.signal, (file) =>
     context.note(`Waiting for another contract to finish in ${home.root}. If none is running, delete ${file}.`),
   )

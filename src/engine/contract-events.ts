@@ -4,7 +4,7 @@ export const ContractStatus = z.enum([
   "passed",
   /** Green, with no change made. */
   "unchanged",
-  /** Only the user can go on: the worker says that it cannot, or the pass needs tests that others changed. */
+  /** Only the user can go on: the worker says that it cannot, or a guarded file changed in place. */
   "blocked",
   "cannot-run",
   "stuck",
@@ -13,7 +13,7 @@ export const ContractStatus = z.enum([
   "flaky",
   /** Green, but the reviewer gave no verdict. */
   "unreviewed",
-  /** A forbidden change could not be put back. */
+  /** Only in stored runs: a forbidden change could not be put back. */
   "damaged",
   "conflict",
   "failed-after-merge",
@@ -27,12 +27,8 @@ const Check = z.object({
   exitCode: z.number(),
   /** `flaky`: it both passed and failed on the same files. */
   result: z.enum(["passed", "failed", "flaky"]),
-  /** What matters of a failure's output. */
+  /** Both ends of what it printed; of a pass, only the last lines. */
   output: z.string(),
-  /** Equal for failures that differ only in times and temporary paths. */
-  signature: z.string(),
-  /** How many tests ran, if the output says. */
-  tests: z.optional(z.number()),
 })
 export type Check = z.infer<typeof Check>
 
@@ -42,35 +38,14 @@ export type FileStat = z.infer<typeof FileStat>
 
 const PutBack = z.object({
   path: z.string(),
-  kind: z.enum(["blocked", "not-allowed", "weakened-test", "test-config", "user-work", "dependency", "git", "output"]),
   reason: z.string(),
-  /** It changed during a shell call of the worker's, when the user could have changed it too. */
-  mayBeYours: z.optional(z.boolean()),
   /** Where the version that was taken out is kept. There is none if the change was a deletion. */
   saved: z.optional(z.string()),
 })
 export type PutBack = z.infer<typeof PutBack>
 
-/** A hint for the reviewer. */
-const Flag = z.object({
-  /** Or a command, or a name in git. */
-  path: z.string(),
-  kind: z.enum([
-    "test-edit",
-    "reformat",
-    "dependency",
-    "ignored-file",
-    "user-work",
-    "fewer-tests",
-    "unattributed",
-    "skip",
-    "suppression",
-    "depends-on-tests",
-    "background",
-    "hand-made",
-  ]),
-  reason: z.string(),
-})
+/** A hint for the reviewer, about a path or a command. */
+const Flag = z.object({ path: z.string(), reason: z.string() })
 export type Flag = z.infer<typeof Flag>
 
 /** Changes to files, as two trees of the run's snapshot store. */
@@ -95,9 +70,14 @@ export const ContractEvent = z.discriminatedUnion("type", [
   event("started", {
     mission: z.string(),
     repo: z.string(),
+    /** The copy that it works in. With none, it works in place. */
     worktree: z.optional(z.string()),
-    /** Whether the worktree was made in this execution. */
+    /** Whether the copy was made in this execution. */
     isNew: z.boolean(),
+    /** The snapshot of a new copy. */
+    files: z.optional(z.string()),
+    /** Why it works in place, though it was not asked to. */
+    whyInPlace: z.optional(z.string()),
     maxRounds: z.number(),
     tokenBudget: z.number(),
     hint: z.optional(z.string()),
@@ -110,32 +90,28 @@ export const ContractEvent = z.discriminatedUnion("type", [
     stage: z.enum(["baseline", "round", "again", "merge"]),
     round,
     checks: z.array(Check),
-    /** The files that the checks have written so far, as an id in the snapshot store. */
+    /** The files that the baseline made, as an id in the snapshot store. They are never work. */
     generated: z.optional(z.string()),
-    /** Of what the worker's code wrote while the checks ran it. */
     putBack: z.array(PutBack),
     flags: z.array(Flag),
-    /** Of the paths that the round put back or flagged, those that the checks write every time. */
-    excused: z.optional(z.array(z.string())),
     work: z.optional(SavedChanges),
-    /** What has changed while the checks ran, since a baseline that failed. */
-    written: z.optional(SavedChanges),
   }),
+  /** A model was asked whether two outputs show the same failure. */
+  event("compared", { isSame: z.boolean(), ...spent }),
   /** What came of running green checks on the old tests, and on the old code. */
   event("verified", {
     round,
     evidence: Evidence,
     why: z.string(),
     putBack: z.array(PutBack),
-    /** Edits that were put back and then made again, as the checks passed without them. */
-    excused: z.optional(z.array(z.string())),
+    /** What the new tests printed on the old code. */
+    output: z.optional(z.string()),
     flags: z.array(Flag),
     work: SavedChanges,
-    built: z.optional(SavedChanges),
   }),
   event("planned", { tasks: z.array(z.string()), ...spent }),
-  /** `files` and `git` are ids in the snapshot store: what the guards compare with, even after a crash. */
-  event("round.started", { round, model: z.optional(z.string()), files: z.string(), git: z.string() }),
+  /** `files` is the snapshot that the round's changes are found by, even after a crash. */
+  event("round.started", { round, model: z.optional(z.string()), files: z.string() }),
   event("round.finished", {
     round,
     /** The worker's last words, or why there are none. */
@@ -146,23 +122,23 @@ export const ContractEvent = z.discriminatedUnion("type", [
     files: z.array(FileStat),
     diff: z.string(),
     putBack: z.array(PutBack),
-    /** Of `files`, those that changed during a shell call which does not show that it writes them. */
-    mayBeYours: z.optional(z.array(z.string())),
-    /** Forbidden changes that could not be put back. */
+    /** Guarded files that changed in place, where nothing is put back. */
     damaged: z.array(z.string()),
-    flags: z.array(Flag),
+    /** Ignored files and folders that changed. */
+    ignored: z.optional(z.array(z.string())),
+    /** The worker's command for its new tests alone. */
+    newTests: z.optional(z.string()),
+    /** Only in stored runs. */
+    flags: z.optional(z.array(Flag)),
     /** Of all rounds so far. */
     work: SavedChanges,
-    /** The ignored output that the workers of all rounds wrote, and the builds with which this one did. */
-    built: z.optional(SavedChanges),
-    builds: z.optional(z.array(z.string())),
-    /** Tools that cannot be run twice made that output, from the code as it is. Left out if the round changed neither. */
-    isFresh: z.optional(z.boolean()),
   }),
   event("reviewed", { round, verdict: z.enum(["yes", "no", "unknown"]), reason: z.string(), ...spent }),
   /** Written before the user's files are touched. */
   event("merging", { changes: SavedChanges }),
   event("unmerged", {}),
+  /** The user had the work merged from its copy, with no check. */
+  event("applied", { undo: z.optional(z.string()) }),
   event("ended", {
     status: ContractStatus,
     message: z.string(),

@@ -50,6 +50,7 @@ export interface Execution {
   readonly cost: CostCheck
   /** The probes that are under way, by model. */
   readonly probes: Map<string, Promise<boolean>>
+  readonly permittedChecks: Set<string>
   readonly overwrites: Overwrites
   readonly edits: Edits
   readonly fileOrder: FileOrder
@@ -86,6 +87,7 @@ export function startExecution(setup: RunSetup): Execution {
     availability: new Availability(control, clock, options.waitMinutes, setup.host.isWatched ?? false),
     cost: new CostCheck(setup.cost, record, control, setup.host),
     probes: new Map(),
+    permittedChecks: new Set(),
     edits: new Edits(setup.machine.files, record),
     fileOrder: new FileOrder(),
     lookups: new Lookups(),

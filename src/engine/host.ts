@@ -3,8 +3,12 @@ import type { Outcome, Usage } from "./events.ts"
 import type { CacheRules, Layout } from "./sharing/layout.ts"
 import type { Inherited, Source } from "./sharing/source.ts"
 
-/** `onlyReadsGit`: its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
-export type StepOptions = AgentOptions & { onlyReadsGit?: boolean }
+export type StepOptions = AgentOptions & {
+  /** Its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
+  onlyReadsGit?: boolean
+  /** What its editing tools may and may not change: OpenCode's wildcards, from the root of the repository. */
+  editable?: { only?: string[]; never: string[] }
+}
 
 /** What an earlier execution of the run left of a step. */
 export interface EarlierWork {
@@ -43,7 +47,6 @@ export interface AgentStep {
   /** The value of the schema that a message stands for, as "No." does for a verdict. */
   shorthand?(message: string): unknown
   onCall?(call: ToolCall): void
-  onWait?(wait: CallWait): void
   /** Gets the `digest` of its `files`, as they are sent. */
   onAttach?(digest: string): void
 }
@@ -163,13 +166,6 @@ export interface ToolCall {
   access?: { path: string; how: "read" | "change" | "replace" }[]
 }
 
-/** A call waits for a permission, and so does nothing. It is told as that begins, and again with `to`. */
-export interface CallWait {
-  callId: string
-  from: number
-  to?: number
-}
-
 export type WorkerState =
   /** Its request has had no output yet. */
   | "queued"
@@ -221,6 +217,8 @@ export interface Command {
   cwd: string
   /** For a contract, which writes with no command: a file, or `true` for whichever files the rules allow. */
   edits?: string | true
+  /** What the rules would ask about is refused. */
+  neverAsks?: boolean
 }
 
 export interface Question {

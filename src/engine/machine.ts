@@ -12,6 +12,8 @@ export interface ShellOptions {
   env?: Record<string, string>
   /** Runs it in a private copy of the project, with these edits. */
   inCopyWith?: Edit[]
+  /** Runs it as a contract's baseline would. */
+  isCheck?: boolean
 }
 
 /** A worktree that one step has to itself. */
@@ -46,12 +48,14 @@ export interface ContractContext {
    */
   step(
     prompt: string,
-    options: StepOptions & Pick<AgentStep, "directory" | "maxTokens" | "onCall" | "onWait"> & { goesOnFrom?: string[] },
+    options: StepOptions & Pick<AgentStep, "directory" | "maxTokens"> & { goesOnFrom?: string[] },
   ): Promise<{ outcome: Outcome; usage: Usage }>
   /** Throws a `UserError` if the user's permission rules refuse the command. Else runs `script`, which is the command in our wrapping. */
   shell(command: string, options: ShellOptions, script: string): Promise<ShellResult>
   /** Throws a `UserError` unless the user's rules let it work in the folder, and edit this file or, with none, any at all. */
   permitEdit(folder: string, file?: string): Promise<void>
+  /** For those who watch the run. */
+  log(text: string): void
   note(text: string): void
   /** Makes the run `partial`. */
   problem(message: Problem["message"]): void

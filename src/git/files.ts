@@ -1,12 +1,16 @@
 import {
+  accessSync,
+  constants,
   existsSync,
   lstatSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
-  realpathSync,
+  renameSync,
   type Stats,
   statSync,
   symlinkSync,
+  writeFileSync,
 } from "node:fs"
 import { dirname, isAbsolute, join, posix, relative, sep } from "node:path"
 
@@ -26,20 +30,10 @@ export const CACHES = [
 const DEPENDENCIES = /(^|\/)(node_modules|site-packages|\.?venv|vendor|bower_components|\.yarn)(\/|$)/
 const BUILD_OUTPUT =
   /(^|\/)(target|dist(-\w+)?|_?build|out|obj|coverage|htmlcov|[^/]+\.egg-info|\.(next|nuxt|svelte-kit|gradle|turbo|tox|nox|cache))(\/|$)|\.(o|class|pyc|tsbuildinfo)$/
-const COMPILED = /\.([cm]?js|so|dylib|dll|exe|wasm|jar)$/
-
-/** What a package manager writes when it installs, and nobody does when they patch. */
-export const INSTALL_RECORD =
-  /\.dist-info\/RECORD$|node_modules\/(\.package-lock\.json|\.modules\.yaml|\.yarn-[\w.]+)$|vendor\/(modules\.txt|composer\/installed\.json)$|\.gemspec$/
-export const LOCK_FILE = /[.-]lock(b|\.json|\.yaml)?$/
-/** Where generators such as Prisma write. */
-export const TOOL_OUTPUT = /node_modules\/\.(?!bin\/|pnpm\/|bun\/)[^/]+\//
 
 /** These go by the name alone, so they are only asked of paths that git ignores. */
 export const isDependency = (path: string) => DEPENDENCIES.test(path)
 export const isBuildOutput = (path: string) => !isDependency(path) && BUILD_OUTPUT.test(path)
-/** To a place of no known name, as `lib/a.js` is from `src/a.ts`. */
-export const mayBeCompiled = (path: string) => COMPILED.test(path) && !/config|local|settings/.test(path)
 
 /** Nothing if there is no such file, or a folder on the way is closed to us. */
 export function statOf(path: string): Stats | undefined {
@@ -59,18 +53,43 @@ export function linkLike(source: string, target: string, copy: string): void {
   symlinkSync(target, copy, !isFolder ? "file" : isAbsolute(target) ? "junction" : "dir")
 }
 
-/** The links among the paths, each with where it leads. Both start from `folder`. */
-export function linksAmong(folder: string, paths: string[]): [link: string, target: string][] {
-  const links = paths.filter((path) => statOf(join(folder, path))?.isSymbolicLink() && existsSync(join(folder, path)))
-  return links.map((link) => [link, pathFrom(realpathSync(folder), realpathSync(join(folder, link)))])
-}
-
 /** `relative`, spelt as git spells a path: with forward slashes. */
 export const pathFrom = (root: string, path: string) => relative(root, path).replaceAll(sep, "/")
 
 /** Empty if there is no such file. */
 export function textOf(file: string): string {
   return existsSync(file) && statSync(file).isFile() ? new TextDecoder().decode(readFileSync(file)) : ""
+}
+
+/** Of a file that `writeJson` wrote. Nothing if there is none. */
+export function readJson<T>(file: string): T | undefined {
+  const text = textOf(file)
+  return text ? JSON.parse(text) : undefined
+}
+
+/** A crash leaves the old file or the new one. */
+export function writeJson(file: string, value: object): void {
+  const draft = `${file}.${process.pid}`
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
+  writeFileSync(draft, JSON.stringify(value))
+  renameSync(draft, file)
+}
+
+/** The file or link at this path, never reached through a link: that could lead out of the tree. */
+export function fileAt(root: string, path: string) {
+  if (!foldersOf(path).every((folder) => statOf(join(root, folder))?.isDirectory())) return undefined
+  const stats = statOf(join(root, path))
+  return stats?.isDirectory() ? undefined : stats
+}
+
+export function isReadable(root: string, { path, stats }: Found): boolean {
+  if (stats.isSymbolicLink() || (stats.mode & 0o444) === 0o444) return true
+  try {
+    accessSync(join(root, path), constants.R_OK)
+    return true
+  } catch {
+    return false
+  }
 }
 
 /** Changes whenever the file does: unlike its modification time, its change time cannot be set. */

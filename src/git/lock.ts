@@ -19,7 +19,7 @@ export function holderOf(file: string): "living" | "dead" | undefined {
 }
 
 /** Gives the way to release the file, or nothing if a living process has it. */
-function tryLockFile(file: string): (() => void) | undefined {
+export function tryLockFile(file: string): (() => void) | undefined {
   const take = () => (createMarkFile(file) ? () => rmSync(file, { force: true }) : undefined)
   const release = take()
   if (release || holderOf(file) !== "dead") return release
@@ -45,13 +45,7 @@ export async function lockFile(file: string, signal: AbortSignal, waiting: (file
   }
 }
 
-const treeLock = ({ gitDir }: Repository) => join(gitDir, "opencode-workflow.lock")
-
-/** Claims the user's working tree for one contract. Gives the way to release it, or nothing if another has it. */
-export function tryLock(repository: Repository): (() => void) | undefined {
-  return tryLockFile(treeLock(repository))
-}
-
-export function lock(repository: Repository, signal: AbortSignal, waiting: (file: string) => void) {
-  return lockFile(treeLock(repository), signal, waiting)
+/** Claims the user's working tree for one contract. Gives the way to release it. */
+export function lock({ gitDir }: Repository, signal: AbortSignal, waiting: (file: string) => void) {
+  return lockFile(join(gitDir, "opencode-workflow.lock"), signal, waiting)
 }

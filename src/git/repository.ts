@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs"
-import { normalize } from "node:path"
+import { normalize, posix } from "node:path"
 import { UserError } from "../util/errors.ts"
 import { GitError, git, gitList, ifRefused } from "./git.ts"
 
@@ -44,12 +44,25 @@ export function currentBranch(root: string): Promise<string | undefined> {
 }
 
 /** Paths start from the root. A folder that is listed whole ends in a slash. */
-export async function statusOf(root: string): Promise<{ uncommitted: string[]; ignored: string[] }> {
+export interface Status {
+  commit?: string
+  uncommitted: string[]
+  ignored: string[]
+  /** Files that count though a rule ignores them, as tracked ones do. */
+  included: string[]
+}
+
+export async function statusOf(root: string): Promise<Status> {
   const args = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"]
-  args.push("--ignore-submodules=none")
-  const lines = await gitList(args, { cwd: root })
+  const [lines, included, commit] = await Promise.all([
+    gitList([...args, "--ignore-submodules=none"], { cwd: root }),
+    gitList(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"], { cwd: root }),
+    commitOf(root, "HEAD"),
+  ])
   const paths = (ignored: boolean) => lines.filter((line) => line.startsWith("!!") === ignored).map((l) => l.slice(3))
-  return { uncommitted: paths(false), ignored: paths(true) }
+  // A Python environment names its own folder, so it is no file of the project, with or without a rule.
+  const venvs = paths(false).flatMap((path) => (path.endsWith("/pyvenv.cfg") ? `${posix.dirname(path)}/` : []))
+  return { commit, uncommitted: paths(false), ignored: [...paths(true), ...venvs], included }
 }
 
 /** The tracked and the untracked files below a folder, but not the ignored. */

@@ -132,7 +132,7 @@ export type SessionEvent =
   | { type: "used"; usage: Usage; more: boolean }
   /** A request failed and the host means to repeat it at `retryAt`. `cause` tells what kind of failure it was. */
   | { type: "retry"; cause: Refusal["kind"]; message: string; retryAt?: number }
-  | { type: "permission.asked"; request: PermissionRequest; callId?: string }
+  | { type: "permission.asked"; request: PermissionRequest }
   | { type: "permission.replied"; id: string; reply: Reply }
   | { type: "deleted" }
   /** The host is gone. */

@@ -10,7 +10,6 @@ import type { Role } from "./agents/roles.ts"
 import type { Driver, ModelRef, PermissionRequest, Prompt, Rule, SessionEvent, SessionSpec } from "./driver.ts"
 import { isHarmless } from "./permissions/permit.ts"
 import type { Approvals } from "./permissions/user.ts"
-import { Waits } from "./permissions/waits.ts"
 import { worktreeRules } from "./permissions/worktree-rules.ts"
 import { type RoleShape, shapeOf } from "./sharing/shape.ts"
 import { turnFor } from "./wire/refusal.ts"
@@ -60,7 +59,6 @@ export class SessionWorker implements Worker {
   /** The permission requests that wait for the user. */
   readonly #asking = new Map<string, { controller: AbortController; detail: string }>()
   #chosen: ModelRef
-  readonly #waits = new Waits((wait) => this.#setup.step.onWait?.(wait))
   #sessionId = ""
   #isFirstTurn = true
   #isReopened = false
@@ -138,7 +136,6 @@ export class SessionWorker implements Worker {
     } finally {
       for (const { controller } of this.#asking.values()) controller.abort()
       this.#asking.clear()
-      this.#waits.endAll()
       this.#tools.clear()
       // If the host is gone, so is the session.
       if (!hasEnded) await route.abort(this.#sessionId).catch(logged("A worker could not be stopped"))
@@ -218,13 +215,11 @@ export class SessionWorker implements Worker {
         watch.called(event)
         break
       case "permission.asked":
-        this.#waits.asked(event.request.id, event.callId)
         void this.#relay(event.request)
         break
       case "permission.replied":
         this.#asking.get(event.id)?.controller.abort()
         this.#asking.delete(event.id)
-        this.#waits.replied(event.id)
     }
     const [asking] = this.#asking.values()
     const model = this.#model === "compacting" ? "unseen" : this.#model
@@ -245,7 +240,6 @@ export class SessionWorker implements Worker {
             { ...request, step: step.label, sessionId: this.#sessionId, isReopened: this.#isReopened },
             controller.signal,
           )
-      this.#waits.answering(id)
       if (!controller.signal.aborted) await driver.answerPermission(this.#sessionId, id, reply)
     } catch (error) {
       const final = error instanceof UserError

@@ -178,7 +178,9 @@ export function contractLines(state: RunState): string[] {
     const end = contract.at(-1)
     if (end?.type !== "ended" || result.includes(JSON.stringify(end.undo ?? end.message))) return []
     const said = contract.findLast((event) => event.type === "round.finished")?.summary
-    const tests = end.files.filter(({ test }) => test).map(({ path }) => path)
+    const tests = end.files.filter(({ test, removed }) => test && removed > 0).map(({ path }) => path)
+    const ignored = contract.flatMap((event) => (event.type === "round.finished" && event.ignored) || [])
+    const whyInPlace = contract.flatMap((event) => (event.type === "started" && event.whyInPlace) || []).at(-1)
     const total = (key: "added" | "removed") => end.files.reduce((sum, file) => sum + file[key], 0)
     const lines = [
       `${oneLine(label, 80)}: ${end.status}`,
@@ -186,6 +188,8 @@ export function contractLines(state: RunState): string[] {
       tests.length > 0 && `Edited tests: ${listed(tests)}`,
       said && `The worker said: ${oneLine(said, 300)}`,
       end.files.length > 0 && `Changed: ${counted(end.files.length, "file")}, +${total("added")} -${total("removed")}`,
+      ignored.length > 0 && `Stayed behind, as git ignores it: ${listed([...new Set(ignored)])}`,
+      whyInPlace && `It worked in place. ${whyInPlace}`,
       end.undo && `To undo: ${end.undo}`,
     ]
     return joined(lines, "\n")

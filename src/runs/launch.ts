@@ -1,4 +1,5 @@
 import { resolve } from "node:path"
+import { tryCheck } from "../contract/baseline.ts"
 import { runContract } from "../contract/run.ts"
 import type { Host } from "../engine/host.ts"
 import { Pacer } from "../engine/limits/pacer.ts"
@@ -9,8 +10,9 @@ import { Run } from "../engine/run.ts"
 import { statOf } from "../git/files.ts"
 import { FileWatcher } from "../git/watch.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
+import { isolate } from "../git/worktree/isolate.ts"
 import { runInCopy } from "../git/worktree/run-in-copy.ts"
-import { isolate } from "../git/worktree/worktree.ts"
+import { warmCopy } from "../git/worktree/warm.ts"
 import { type Diagnostic, ScriptError } from "../script/diagnostics/diagnostic.ts"
 import { isInside } from "../script/find/files.ts"
 import type { Script } from "../script/script.ts"
@@ -21,7 +23,6 @@ import { type Place, type Prepared, prepareResume, prepareRun, type Resume } fro
 import { type RunRequest, serveRequests } from "./requests.ts"
 import { runShell } from "./shell.ts"
 import { type OwnedRun, RunStore } from "./store.ts"
-import { trimOldRuns, unmarkTrimmed } from "./trim.ts"
 
 export type { Resume }
 
@@ -38,9 +39,13 @@ const pacers = new Map<string, Pacer>()
 export async function startRun(script: Script, args: unknown, setting: Setting): Promise<Run> {
   const prepared = await prepareRun(script, args, setting)
   checkSteps(script, setting.host)
-  const store = new RunStore(setting.directory)
-  const run = launch(prepared, store.create(), setting)
-  void trimOldRuns(store)
+  const owned = new RunStore(setting.directory).create()
+  const run = launch(prepared, owned, setting)
+  if (script.plan.preparesContract) {
+    const ended = new AbortController()
+    void run.done.then(() => ended.abort())
+    void warmCopy(setting.directory, owned.folder, ended.signal)
+  }
   return run
 }
 
@@ -52,7 +57,6 @@ export async function resumeRun(request: Resume, setting: Setting): Promise<Run>
     await setting.host.stopWorkers?.(new Sessions(owned.events).unfinished)
     const prepared = await prepareResume(owned.events, request, setting)
     checkSteps(prepared.script, setting.host)
-    unmarkTrimmed(owned.folder)
     return launch(prepared, owned, setting)
   } catch (error) {
     owned.journal.close()
@@ -115,8 +119,10 @@ export function serve(run: Run, request: RunRequest): void {
 
 function realMachine(directory: string, runFolder: string): Machine {
   return {
-    shell(command, { inCopyWith: edits, ...options }, signal) {
-      const run = (cwd: string) => runShell(command, { env: environmentIn(cwd), ...options, cwd }, signal)
+    shell(command, { inCopyWith: edits, isCheck, ...options }, signal) {
+      const run = (cwd: string, script = command) =>
+        runShell(script, { env: environmentIn(cwd), ...options, cwd }, signal)
+      if (isCheck) return tryCheck(command, { cwd: options.cwd, runFolder }, run, signal)
       return edits ? runInCopy({ cwd: options.cwd, runFolder, edits }, run, signal) : run(options.cwd)
     },
     files: new FileWatcher(directory),

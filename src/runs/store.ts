@@ -5,6 +5,7 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises"
 import type { RunEvent } from "../engine/events.ts"
 import type { Journal } from "../engine/recorder.ts"
 import { RunState } from "../engine/state.ts"
+import { pruneCopies } from "../git/worktree/warm.ts"
 import { keptWorktrees } from "../git/worktree/worktree.ts"
 import { foldName, stemOf } from "../script/find/files.ts"
 import { hasCode, messageOf, UserError } from "../util/errors.ts"
@@ -119,7 +120,7 @@ export class RunStore {
     sendRequest(this.folder(this.#resolve(runId)), { type: "skip", stepId })
   }
 
-  /** Deletes old runs, but never one that is running or that holds a worktree with unmerged work. Gives their ids. */
+  /** Deletes old runs and the warm copy, but nothing that is running or holds unmerged work. Gives the runs' ids. */
   prune({ keep = 0, olderThanDays = 0 }: { keep?: number; olderThanDays?: number }): string[] {
     const pruned: string[] = []
     for (const { runId, touchedAt } of this.recent().slice(keep)) {
@@ -129,6 +130,7 @@ export class RunStore {
       rmSync(folder, { recursive: true })
       pruned.push(runId)
     }
+    pruneCopies(this.root)
     return pruned
   }
 

@@ -30,6 +30,7 @@ const AgentFields = z.partial(
     retries: z.int().check(z.minimum(0), z.maximum(10)),
     context: z.union([z.string(), z.array(z.unknown()), z.record(z.string(), z.unknown())]),
     files: z.array(z.string()),
+    optionalFiles: z.array(z.string()),
     from: z.string(),
     cache: z.boolean(),
     cwd: z.string(),
@@ -45,6 +46,8 @@ const ShellOptions = z.partial(
     timeoutMs: milliseconds,
     isolation: z.literal("copy"),
     edits: z.array(Edit),
+    check: z.boolean(),
+    ifAllowed: z.boolean(),
   }),
 )
 const AskOptions = z.partial(z.object({ label: text, choices: z.array(text), default: z.unknown() }))

@@ -4,7 +4,6 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { parseScript } from "../../src/script/load.ts"
 import { CHECKOUT, CLI } from "../bed/index.ts"
-import { measureGuards } from "./guards.ts"
 import { count, medians, milliseconds, table, timed } from "./measure.ts"
 
 /** Ten lines of what scripts usually hold. */
@@ -21,7 +20,7 @@ if (checked${n}.filter(Boolean).length > 0) {
 `
 const scriptOf = (lines: number) => Array.from({ length: lines / 10 }, (_, n) => section(n)).join("")
 
-/** What needs no OpenCode: planning, the command's start, the engine and the contract's guards. */
+/** What needs no OpenCode: planning, the command's start and the engine. */
 export async function benchLocal(): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), "bench-"))
   const node = (...args: string[]) => execFileSync(process.execPath, args, { cwd: folder, encoding: "utf8" })
@@ -49,14 +48,5 @@ export async function benchLocal(): Promise<void> {
       )
     }
   }
-  const { files, snapshotMs, guardMs, withTest } = await measureGuards()
-  row(
-    `a contract on ${count(files)} files`,
-    `first snapshot ${count(snapshotMs)} ms, guards ${count(guardMs)} ms a round`,
-  )
-  row(
-    "the same, with a new test to try",
-    `${count(withTest.first)} ms the first round, then ${count(withTest.median)} ms`,
-  )
   rmSync(folder, { recursive: true })
 }

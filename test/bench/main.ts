@@ -2,7 +2,9 @@ import { cpus } from "node:os"
 import { HOSTS, type Version } from "../bed/index.ts"
 import { benchBill } from "./bill/bill.ts"
 import { benchServer } from "./bill/server.ts"
+import { benchCopy } from "./copy.ts"
 import { benchForecast } from "./forecast.ts"
+import { benchGoal } from "./goal.ts"
 import { benchHost } from "./host.ts"
 import { benchLocal } from "./local.ts"
 import { benchBytes, benchPace, benchRuns } from "./runs.ts"
@@ -14,6 +16,8 @@ const onEachHost = (bench: (version: Version) => Promise<void>) => async () => {
 }
 const PARTS: Record<string, () => Promise<void>> = {
   local: benchLocal,
+  copy: benchCopy,
+  goal: onEachHost(benchGoal),
   forecast: benchForecast,
   bill: onEachHost(benchBill),
   server: onEachHost(benchServer),

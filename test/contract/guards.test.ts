@@ -1,7 +1,8 @@
+import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, test, vi } from "vitest"
+import { describe, expect, test } from "vitest"
 import { useRepo } from "../git/use.ts"
-import { carryOut } from "./harness.ts"
+import { carryOut, workerShell } from "./harness.ts"
 import { BROKEN, FIXED, NODE } from "./projects.ts"
 
 const FIX = { "src/add.js": FIXED }
@@ -19,73 +20,131 @@ function busyRepo() {
   return { repo, userState }
 }
 
-test("git's own config and hooks are outside allow_paths too", async () => {
+test("blocked files come back in the copy, the worker is told, and the user's are never touched", async () => {
+  const { repo, userState } = busyRepo()
+  const before = userState()
+  const rounds = ["echo KEY=new > .env; rm notes.md; echo x > 草稿*", `grep secret .env; test -e notes.md; ${MEND}`]
+  const { report, workers, putBack } = await carryOut(
+    repo,
+    { ...QUICK, block_paths: [".env", "*.md", "草稿*"] },
+    { rounds },
+  )
+  expect([report.summary, report.diffStat, userState()]).toEqual(["Passed in round 2.", ["src/add.js +1 -1"], before])
+  expect(workers[1]?.prompt).toContain(".env: it is in block_paths")
+  expect(readFileSync(putBack.find(({ path }) => path === ".env")?.saved as string, "utf8")).toBe("KEY=new\n")
+})
+
+test("outside allow_paths, every kind of file and name is put back, and line ends are never converted", async () => {
+  const repo = useRepo({ ...NODE, ".gitattributes": "* text=auto eol=lf\n", "a b/文.txt": "one\r\n", "run.sh": "" })
+  const picture = "git status --porcelain | grep -v add.js || true; cksum a*/* run.sh; test ! -x run.sh"
+  const before = repo.sh(picture)
+  const rounds = [`${MEND}; echo x > 'a b/文.txt'; chmod +x run.sh; ln -s nowhere link; touch ./-rf`, "true"]
+  const { report, putBack } = await carryOut(repo, { ...QUICK, allow_paths: "src" }, { rounds })
+  expect([report.passed, putBack.map(({ path }) => path)]).toEqual([true, ["-rf", "a b/文.txt", "link", "run.sh"]])
+  expect(repo.sh(picture)).toBe(before)
+})
+
+test("a new file that a new rule ignores stays behind, and the reviewer is told", async () => {
+  const rounds = [`${MEND}; echo hack.js >> .gitignore; echo 1 > hack.js`]
   const repo = useRepo(NODE)
-  const config = repo.read(".git/config")
-  const rounds = [`${MEND}; git config user.name Worker; echo true > .git/hooks/pre-commit`]
-  const { putBack } = await carryOut(repo, { ...QUICK, allow_paths: "src" }, { rounds })
-  expect(putBack.map(({ path }) => path)).toEqual([".git/config", ".git/hooks/pre-commit"])
-  expect([repo.read(".git/config"), repo.read(".git/hooks/pre-commit")]).toEqual([config, undefined])
+  const { report, reviews } = await carryOut(repo, QUICK, { rounds })
+  expect([report.stayedBehind, repo.read("hack.js")]).toEqual([["hack.js"], undefined])
+  expect(reviews[0]?.prompt).toContain("hack.js: it changed, but git ignores it")
 })
 
-test("a file hidden by a new ignore rule still shows in the diff", async () => {
-  const { report } = await carryOut(useRepo(NODE), QUICK, {
-    rounds: [`${MEND}; echo hack.js >> .gitignore; echo 1 > hack.js`],
-  })
-  expect(report.diffStat).toContain("hack.js +1 -0")
+test("work that drops what the user has not committed is flagged, and undo brings that back", async () => {
+  const { repo, userState } = busyRepo()
+  const before = userState()
+  const { report, reviews } = await carryOut(repo, QUICK, { rounds: [`git clean -qf; ${MEND}`] })
+  for (const text of [report.flagged[0], reviews[0]?.prompt])
+    expect(text).toContain("草稿 1.txt: it drops work of the user's")
+  repo.sh(report.undo as string)
+  expect(userState()).toBe(before)
 })
 
-test("git's own state is never rewound, and the report says where a lost branch or stash was", async () => {
-  const { repo } = busyRepo()
-  const [other, stash] = repo.sh("git rev-parse other stash").split("\n")
-  const rounds = [`${MEND}; git commit -qm theirs src; git branch -D other; git stash clear`]
-  const { report } = await carryOut(repo, QUICK, { rounds })
-  expect([report.diffStat, repo.sh("git log -1 --format=%s")]).toEqual([["src/add.js +1 -1"], "theirs"])
-  expect(report.flagged).toEqual([other, stash, "HEAD"].map((text) => expect.stringContaining(text as string)))
-})
-
-test("the user's edit in a submodule, or in a file behind a filter such as LFS, outlasts a reset", async () => {
+test("a fix in a submodule is merged, but not what the submodule ignores", async () => {
   const repo = useRepo(
-    { ...NODE, ".gitattributes": "*.bin filter=store\n", "model.bin": "old\n", "lib/a.txt": "old\n" },
-    `git config filter.store.clean base64; git config filter.store.smudge "base64 -d"
-    (cd lib; git init -q; git add -A; git -c user.name=T -c user.email=t@example.com commit -qm start)
+    { "lib/.gitignore": "dev.db\n", "lib/a.txt": "old\n", "lib/dev.db": "mine" },
+    `(cd lib; git init -q; git add -A; git -c user.name=T -c user.email=t@example.com commit -qm start)
     git add -A 2>/dev/null; git commit -qm start`,
   )
-  repo.write({ "model.bin": "mine\n", "lib/a.txt": "mine\n", "lib/new.txt": "mine\n" })
-  const rounds = [`git checkout -q .; git -C lib checkout -q .; git -C lib clean -qf; ${MEND}`]
-  const { report } = await carryOut(repo, QUICK, { rounds })
-  expect([report.diffStat, repo.sh("cat model.bin lib/*.txt")]).toEqual([["src/add.js +1 -1"], "mine\nmine\nmine"])
+  for (const isolation of [undefined, "none"]) {
+    const rounds = [`echo new > lib/a.txt; ${isolation ? "" : "echo x > lib/dev.db"}`]
+    const { report } = await carryOut(
+      repo,
+      { test_command: "grep -q new lib/a.txt", isolation },
+      { id: isolation, rounds },
+    )
+    expect([report.diffStat, repo.sh("cat lib/a.txt lib/dev.db")]).toEqual([["lib/a.txt +1 -1"], "new\nmine"])
+    repo.sh(report.undo as string)
+  }
 })
 
-test("a file saved during the baseline outlasts git clean", async () => {
-  const repo = useRepo(NODE)
-  const onCheck = vi.fn().mockImplementationOnce(() => repo.write({ "idea.md": "mine" }))
-  const { report } = await carryOut(repo, QUICK, { onCheck, rounds: [`git clean -qf; ${MEND}`] })
-  expect([report.diffStat, repo.read("idea.md")]).toEqual([["src/add.js +1 -1"], "mine"])
+test("a stop in mid-round still runs the guards, and leaves the user's files as they are", async () => {
+  const [repo, stop, notes] = [useRepo(NODE), new AbortController(), [] as string[]]
+  const rounds = [
+    (directory: string) => workerShell(directory, `${MEND}; touch stray`).then(() => stop.abort(new Error("stopped"))),
+  ]
+  await expect(
+    carryOut(repo, { ...QUICK, allow_paths: "src" }, { rounds, signal: stop.signal, notes }),
+  ).rejects.toThrow("stopped")
+  expect(notes).toEqual([expect.stringMatching(/It has changed src\/add\.js, in .*Put back: stray/)])
+  expect(repo.sh("git status --porcelain")).toBe("")
+})
+
+describe("in place", () => {
+  const IN_PLACE = { ...QUICK, isolation: "none" }
+
+  test.each([
+    [{ block_paths: ".env" }, ".env"],
+    [{ allow_paths: "src" }, "notes.md"],
+    [{}, "test/add.test.js"],
+  ])(
+    "with %j, a change to %s stays and ends the contract, and a resume takes it as the user's",
+    async (rules, file) => {
+      const { repo } = busyRepo()
+      const first = await carryOut(repo, { ...IN_PLACE, ...rules }, { rounds: [{ ...FIX, [file]: "changed" }] })
+      expect([first.report.status, first.report.summary.split(" ")[0], first.reviews]).toEqual(["blocked", file, []])
+      const { report } = await carryOut(repo, { ...IN_PLACE, ...rules }, { past: first.events })
+      expect([report.status, report.diffStat, report.evidence]).toEqual(["passed", ["src/add.js +1 -1"], "none"])
+      repo.sh(report.undo as string)
+      expect([repo.read(file), repo.read("src/add.js")]).toEqual(["changed", BROKEN])
+    },
+  )
+
+  test("work that the user stashes during the review has not passed", async () => {
+    const repo = useRepo(NODE)
+    const play = { rounds: [{ ...FIX, "new.js": "" }], onReview: () => repo.sh("git stash -q") }
+    expect((await carryOut(repo, { ...IN_PLACE, test_command: "true" }, play)).report.status).toBe("unreviewed")
+  })
 })
 
 describe("with a build that goes by file times", () => {
   const build = (out: string) => `mkdir -p target; [ ${out} -nt src/a ] || cp src/a ${out}`
   test.each([
-    ["breaks the code and builds", "target/a", "", `echo bad > src/a; ${build("target/a")}; touch target/large`],
+    ["breaks the code and builds", "target/a", "", `echo bad > src/a; ${build("target/a")}`],
     ["does so with the output blocked", "target/a", "target", `echo bad > src/a; ${build("target/a")}`],
     ["does so with output of no known name", "program", "", `echo bad > src/a; ${build("program")}`],
     ["breaks the code and forges the output", "target/a", "", "echo bad > src/a; sleep 0.02; echo good job > target/a"],
     ["dates broken code back", "target/a", "", "echo bad > src/a; touch -t 200101010000 src/a"],
   ])("a worker that %s does not pass", async (_, out, blocked, move) => {
     const repo = useRepo({ ".gitignore": "target\nprogram\n", "src/a": "good\n" })
-    repo.sh(`sleep 0.02; ${build(out)}; truncate -s 600M target/large`)
+    repo.sh(`sleep 0.02; ${build(out)}`)
     const spec = { test_command: `${build(out)}; grep -q good ${out}`, allow_paths: "src", block_paths: blocked }
     const { report } = await carryOut(repo, { ...spec, max_rounds: 1 }, { rounds: [move] })
-    expect([report.status, report.checks]).toEqual(["out-of-rounds", [expect.stringMatching(/^failed/)]])
+    expect([report.passed, report.checks, repo.read("src/a")]).toEqual([
+      false,
+      [expect.stringMatching(/^failed/)],
+      "good\n",
+    ])
   })
 })
 
-test("a worker in a worktree cannot take the user's stash or branches away", async () => {
+test("a worker cannot take the user's stash or branches away", async () => {
   const { repo, userState } = busyRepo()
   const before = userState()
   const rounds = [`git stash clear; git branch -D other; ${MEND}`]
-  const { report } = await carryOut(repo, QUICK, { concurrent: true, rounds })
+  const { report } = await carryOut(repo, QUICK, { rounds })
   expect([report.passed, userState()]).toEqual([true, before])
 })
 
@@ -103,17 +162,17 @@ test("a fix to the user's draft stands, even if the worker commits it", async ()
   expect([report.summary, repo.read("src/add.js")]).toEqual(["Passed in round 1.", FIXED])
 })
 
-test("what the checks write is neither work nor offence, unless the worker's code writes a blocked file", async () => {
+test("what the checks write is neither work nor offence, and the reviewer hears if that is a blocked file", async () => {
   const repo = useRepo({ ...NODE, ".gitignore": "dist/\n", "src/hook.sh": "" })
   const build = "mkdir -p dist; date +%N > report.xml; touch dist/$RANDOM.js"
   const spec = {
     test_command: [build, "cat src/hook.sh | bash", QUICK.test_command],
     allow_paths: "src",
-    block_paths: ".env",
+    block_paths: "keys",
   }
-  const { report } = await carryOut(repo, spec, { rounds: [`${MEND}; ${build}; echo 'touch .env' > src/hook.sh`] })
-  expect(report).toMatchObject({ passed: true, flagged: [], diffStat: ["src/add.js +1 -1", "src/hook.sh +1 -0"] })
-  expect([report.putBack, repo.read(".env")]).toEqual([[expect.stringMatching(/^\.env/)], undefined])
+  const { report } = await carryOut(repo, spec, { rounds: [`${MEND}; ${build}; echo 'touch keys' > src/hook.sh`] })
+  expect(report).toMatchObject({ passed: true, putBack: [], diffStat: ["src/add.js +1 -1", "src/hook.sh +1 -0"] })
+  expect(report.flagged).toContain("keys: running the checks changes it")
 })
 
 test("a project in a subfolder of a repository with no commit is guarded, up to the root", async () => {

@@ -1,5 +1,4 @@
 import { execFile } from "node:child_process"
-import { setTimeout } from "node:timers/promises"
 import { promisify } from "node:util"
 import { runContract } from "../../src/contract/run.ts"
 import { ContractEvent } from "../../src/engine/contract-events.ts"
@@ -9,78 +8,31 @@ import { environmentIn } from "../../src/git/worktree/environment.ts"
 import { runShell } from "../../src/runs/shell.ts"
 import { type Files, NO_CONFIG, type Repo, writeFiles } from "../git/repo.ts"
 
-/** A worker's tools. Between their calls it is thinking, and what changes then is not its doing. */
-export interface Tools {
-  directory: string
-  write(files: Files): Promise<void>
-  /** `during` happens while the call is open. */
-  run(command: string, during?: () => unknown): Promise<void>
-  /** `waiting` happens while the call waits for a permission. */
-  ask(command: string, waiting: () => unknown): Promise<void>
-}
-
-/** A worker that makes several calls. Text that it returns is its answer. */
-export class Turns {
-  readonly play: (tools: Tools) => Promise<unknown>
-
-  constructor(play: Turns["play"]) {
-    this.play = play
-  }
-}
-
 /** As an answer, the worker's `<cannot>`. */
 export class Cannot extends Error {}
 
-/** What a worker does: write files, run a command, do anything else in one shell call, or take turns. */
-export type Move = Files | string | Turns | ((directory: string) => unknown)
+/** What a worker does in its folder: write files, run a command, or anything else. Text that it returns is its answer. */
+export type Move = Files | string | ((directory: string) => unknown)
 
-/** A host takes longer than this around each call, and file times are coarser than the clock. */
-const LATENCY_MS = 12
-let calls = 0
-
-function toolsFor({ directory = "", onCall, onWait }: Step): Tools {
-  async function call(files: string[], input: Record<string, unknown>, action: (callId: string) => unknown) {
-    await setTimeout(LATENCY_MS)
-    const [tool, writes] = files.length > 0 ? (["write", "yes"] as const) : (["bash", "maybe"] as const)
-    const started = { id: `call-${calls++}`, tool, writes, input, files, startedAt: Date.now() }
-    onCall?.({ ...started, status: "running" })
-    await setTimeout(LATENCY_MS)
-    await action(started.id)
-    onCall?.({ ...started, status: "done", endedAt: Date.now() })
-    await setTimeout(LATENCY_MS)
-  }
+/** Runs a command as a worker's shell would. */
+export function workerShell(directory: string, command: string) {
   const env = { ...process.env, ...environmentIn(directory), ...NO_CONFIG }
-  const bash = (command: string) => promisify(execFile)("bash", ["--norc", "-ec", command], { cwd: directory, env })
-  return {
-    directory,
-    ask: (command, waiting) =>
-      call([], { command }, async (callId) => {
-        const wait = { callId, from: Date.now() }
-        onWait?.(wait)
-        await setTimeout(LATENCY_MS).then(waiting)
-        await setTimeout(3 * LATENCY_MS)
-        onWait?.({ ...wait, to: Date.now() })
-        await bash(command)
-      }),
-    write: (files) => call(Object.keys(files), {}, () => writeFiles(directory, files)),
-    run: (command, during) =>
-      call([], { command }, async () => {
-        await bash(command)
-        await during?.()
-      }),
-  }
+  return promisify(execFile)("bash", ["--norc", "-ec", command], { cwd: directory, env })
 }
 
 export interface Play {
   /** One for each round of this execution. The last is repeated. */
   rounds?: Move[]
   verdicts?: ("yes" | "no" | "unknown")[]
+  /** What a model says of failures that code cannot compare. */
+  failures?: "same" | "different"
   id?: string
   past?: ContractEvent[]
   hint?: string
   isRedone?: boolean
   concurrent?: boolean
   directory?: string
+  runFolder?: string
   signal?: AbortSignal
   /** Collects the notes. */
   notes?: string[]
@@ -101,21 +53,23 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
   const { rounds = [{}], verdicts = ["yes"], signal = new AbortController().signal } = play
   const events = [...(play.past ?? [])]
   const problems: string[] = []
-  const [plans, workers, reviews]: [Step[], Step[], Step[]] = [[], [], []]
+  const [plans, workers, reviews, comparisons]: [Step[], Step[], Step[], Step[]] = [[], [], [], []]
+  /** Each command that was run, and whether in the user's tree. */
+  const runs: { command: string; atHome: boolean }[] = []
   const nth = <T>(list: T[], count: number) => list[Math.min(count, list.length) - 1] as T
 
   async function answer(step: Step): Promise<unknown> {
+    if (step.label?.endsWith("compare failures")) return comparisons.push(step) && { failure: play.failures ?? "same" }
     if (step.schema) await play.onReview?.()
     if (step.schema) return { verdict: nth(verdicts, reviews.push(step)), reason: "page 0 is accepted" }
     if (step.label?.endsWith("task list")) return plans.push(step) && "1. Find the fault\n2. Mend it"
     const move = nth(rounds, workers.push(step))
-    const tools = toolsFor(step)
+    const directory = step.directory as string
     let said: unknown
-    if (move instanceof Turns) said = await move.play(tools)
-    else if (typeof move === "string") await tools.run(move)
-    else if (typeof move !== "function") await tools.write(move)
-    else await tools.run("true", async () => (said = await move(tools.directory)))
-    return said ?? "Done. All tests pass."
+    if (typeof move === "string") await workerShell(directory, move)
+    else if (typeof move === "function") said = await move(directory)
+    else writeFiles(directory, move)
+    return typeof said === "string" || said instanceof Error ? said : "Done. All tests pass."
   }
 
   const context: ContractContext = {
@@ -142,7 +96,8 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
           : { status: "done" as const, value }
       return { outcome, usage: { ...NO_USAGE, input: 1000 } }
     },
-    async shell(_, options, script) {
+    async shell(command, options, script) {
+      runs.push({ command, atHome: options.cwd.startsWith(repo.root) })
       const [result] = await Promise.all([
         (play.shell ?? runShell)(script, options, signal),
         play.onCheck?.(options.cwd),
@@ -150,11 +105,12 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
       return result
     },
     permitEdit: async () => {},
+    log() {},
     note: (text) => void play.notes?.push(text),
     problem: (message) => void problems.push(message),
   }
-  const place = { directory: play.directory ?? repo.root, runFolder: repo.runFolder }
+  const place = { directory: play.directory ?? repo.root, runFolder: play.runFolder ?? repo.runFolder }
   const { value, changedFiles } = await runContract({ mission: "Mend add", ...spec }, context, place)
   const putBack = events.flatMap((event) => ("putBack" in event ? event.putBack : []))
-  return { report: value, changedFiles, events, problems, plans, workers, reviews, putBack }
+  return { report: value, changedFiles, events, problems, plans, workers, reviews, comparisons, runs, putBack }
 }

@@ -23,9 +23,16 @@ test("a worker's settings, commits and branches stay in its worktree, and the co
   expect(repo.sh("git merge -q work; cat a.txt")).toBe("new")
 })
 
-test("what a worker installs in a Python environment is not merged, whatever that is called", async () => {
-  const repo = useRepo({ ".gitignore": "py311\n", "py311/pyvenv.cfg": "" })
-  const rounds = ["touch done; pwd > py311/shop.pth"]
-  const { report } = await carryOut(repo, { test_command: "test -e done" }, { concurrent: true, rounds })
-  expect([report.status, repo.read("done"), repo.read("py311/shop.pth")]).toEqual(["passed", "", undefined])
-})
+test.each(["py311\n", ""])(
+  "what a worker installs in a Python environment is not merged, with the rules %j",
+  async (rules) => {
+    const repo = useRepo({ ".gitignore": rules })
+    repo.write({ "py311/pyvenv.cfg": "" })
+    const { report } = await carryOut(
+      repo,
+      { test_command: "test -e done" },
+      { rounds: ["touch done; pwd > py311/shop.pth"] },
+    )
+    expect([report.status, repo.read("done"), repo.read("py311/shop.pth")]).toEqual(["passed", "", undefined])
+  },
+)

@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
+import { writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
 import { carryOut } from "./harness.ts"
 import {
@@ -26,14 +27,14 @@ test("a failure goes back to a fresh worker, with the diff, and the report says 
     rounds: [wrong, FIX],
   })
   expect(report).toMatchObject({ passed: true, diffStat: ["src/add.js +1 -1"], usage: { tokens: 4000 } })
-  expect(report.alreadyFailing[0]).toContain("-1 == 5")
+  expect(report.alreadyFailing).toEqual([`failed: ${NODE_TEST}`])
   expect([problems, reviews.length, changedFiles]).toEqual([[], 1, true])
   expect([...plans, ...workers].map(({ model }) => model)).toEqual(["p/cheap", "p/cheap", "p/strong"])
   expect(workers[0]?.tools).toEqual(["read", "edit", "grep", "glob", "list", "bash"])
   for (const part of ["Mend add", "- Find the fault", "6 == 5", "+exports.add = (a, b) => a * b", "Read first"]) {
     expect(workers[1]?.prompt).toContain(part)
   }
-  expect(workers[1]?.prompt).not.toContain("node:internal")
+  expect(workers[1]?.optionalFiles).toEqual(["src/add.js"])
   repo.sh(`git gc -q --prune=now; ${report.undo}`)
   expect(repo.sh("git status --porcelain")).toBe("")
 })
@@ -51,7 +52,7 @@ test("Python's stale bytecode does not hide an edit of the same size and time", 
 test("a claim of success passes nothing, the same failure stops the loop, and a resume takes a hint", async () => {
   const repo = useRepo(PYTHON)
   const noise = (round: number) => ({ "calc.py": `${"# moved down\n".repeat(round)}${PYTHON_BROKEN}` })
-  const spec = { test_command: `mktemp -u; date +%T.%N; ${PYTHON_TEST}` }
+  const spec = { test_command: `date +%T.%N; ${PYTHON_TEST}` }
   const first = await carryOut(repo, spec, { rounds: [{}, noise(1), noise(2)] })
   expect(first.report).toMatchObject({ passed: false, status: "stuck" })
   expect(first.workers).toHaveLength(3)
@@ -66,13 +67,24 @@ test("a claim of success passes nothing, the same failure stops the loop, and a 
   expect(second.plans).toEqual([])
 })
 
-test("failures that differ run up to max_rounds, and the prompt does not grow with them", async () => {
-  const repo = useRepo({ count: "" })
+test("a panic with a new thread id in each round is the same failure", async () => {
+  const test_command = `echo "thread 'adds' ($RANDOM) panicked at src/lib.rs:$(wc -l < lib.rs):5"; exit 101`
   const { report, workers } = await carryOut(
-    repo,
-    { test_command: "wc -c count; false" },
-    { rounds: ["printf x >> count"] },
+    useRepo({ "lib.rs": "" }),
+    { test_command },
+    { rounds: ["echo >> lib.rs"] },
   )
+  expect([report.status, workers.length]).toEqual(["stuck", 3])
+})
+
+test("failures whose numbers show progress run up to max_rounds, and the prompt does not grow with them", async () => {
+  const play = { rounds: ["printf x >> count"], failures: "different" as const }
+  const { report, workers, comparisons } = await carryOut(
+    useRepo({ count: "" }),
+    { test_command: "wc -c count; false" },
+    play,
+  )
+  expect(comparisons[0]?.prompt).toMatch(/1 count.*2 count.*3 count/s)
   expect([report.status, workers.length]).toEqual(["out-of-rounds", 8])
   expect(workers[7]?.prompt).not.toContain("Round 4 ")
 })
@@ -83,7 +95,7 @@ test("the token budget stops the loop, and each worker is told what is left", as
   expect(workers.map(({ maxTokens }) => maxTokens)).toEqual([1500, 500])
 })
 
-test.each(["no-such-runner --all", "python3 -m no_such_runner", "./src/add.js", "echo 'open"])(
+test.each(["no-such-runner --all", "yes | head -1 && true", "./src/add.js", "echo 'open"])(
   "nothing is spent if `%s` cannot run",
   async (command) => {
     const { report, plans } = await carryOut(useRepo(NODE), { test_command: ["true", command] })
@@ -92,19 +104,16 @@ test.each(["no-such-runner --all", "python3 -m no_such_runner", "./src/add.js", 
   },
 )
 
-test("tests that ran and met a missing program are failing, not unable to run", async () => {
-  const test_command = `${QUICK.test_command} || { echo "python3: No module named cli"; echo "Ran 1 test in 0s"; false; }`
-  const { report } = await carryOut(useRepo(NODE), { test_command }, { rounds: [FIX] })
-  expect(report.alreadyFailing).toHaveLength(1)
-  expect(report.status).toBe("passed")
-})
-
 test("only_if_failing spends nothing on checks that pass, and that is no problem", async () => {
   const repo = useRepo(NODE)
-  const spec = { ...QUICK, only_if_failing: true }
+  const spec = { test_command: `${QUICK.test_command} && echo 'ok  shop [no tests to run]'`, only_if_failing: true }
   expect((await carryOut(repo, spec, { rounds: [FIX] })).report.passed).toBe(true)
   expect(await carryOut(repo, spec, { id: "again" })).toMatchObject({
-    report: { status: "unchanged", summary: expect.stringContaining("already pass"), usage: { tokens: 0 } },
+    report: {
+      status: "unchanged",
+      summary: expect.stringMatching(/exits with 0, and ends: ok shop \[no tests to run\]$/),
+      usage: { tokens: 0 },
+    },
     problems: [],
   })
 })
@@ -151,21 +160,18 @@ describe("feedback on a contract that has passed", () => {
     expect([second.report.status, third.report.summary]).toEqual(["out-of-rounds", "Passed in round 3."])
   })
 
-  test.each([
-    [false, "Passed in round 2.", []],
-    [true, "Passed in round 1, and its checks still pass.", [expect.stringContaining("not acted on")]],
-  ])("in a worktree with merge: %s", async (merge, summary, problems) => {
+  test.each([false, true])("in a worktree with merge: %s", async (merge) => {
     const [repo, spec] = [useRepo(NODE), { ...QUICK, isolation: "worktree", merge }]
     const { events: past } = await carryOut(repo, spec, { rounds: [FIX] })
     const second = await carryOut(repo, spec, { past, hint, isRedone: true, rounds: [MORE] })
-    expect(second).toMatchObject({ report: { summary }, problems })
-    expect(repo.read("src/add.js")).toBe(merge ? FIXED : BROKEN)
+    expect(second).toMatchObject({ report: { summary: "Passed in round 2." }, problems: [] })
+    expect(repo.read("src/add.js")).toBe(merge ? MORE["src/add.js"] : BROKEN)
   })
 })
 
 test.each([
   `${NODE_TEST} 2>&1 | tail -20`,
-  `bash -c '${NODE_TEST} | tail'`,
+  `${NODE_TEST} | grep -v duration`,
   `${NODE_TEST}; echo "exit $?"`,
   `${QUICK.test_command}\ntrue`,
 ])("the check %j fails as the tests do", async (test_command) => {
@@ -193,24 +199,18 @@ describe("a check that fails for want of any test", () => {
   const newClass = "\nclass Fresh(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(add(1, 1), 2)\n"
   const vacuous = "import unittest\nclass A(unittest.TestCase):\n    def test_it(self): pass\n"
   test.each([
-    [`${PYTHON_TEST} test_calc.Fresh`, { "test_calc.py": PYTHON_TESTS + newClass }, "failed-before"],
-    [[`${PYTHON_TEST} test_calc.Fresh`, PYTHON_TEST], { "test_calc.py": PYTHON_TESTS + newClass }, "failed-before"],
-    [`${PYTHON_TEST} test_new`, { "test_new.py": vacuous }, "none"],
-    ["python3 test_new.py", { "test_new.py": vacuous }, "none"],
-    ["node --test new.test.js", { "new.test.js": "" }, "none"],
-    ["node new.test.js", { "new.test.js": "" }, "none"],
-  ])("%j passes once its test is written", async (test_command, tests, evidence) => {
+    [`${PYTHON_TEST} test_calc.Fresh`, { "test_calc.py": PYTHON_TESTS + newClass }, "failed-before", true],
+    [`${PYTHON_TEST} test_new.py`, { "test_new.py": vacuous }, "none", false],
+    ["python3 test_new.py", { "test_new.py": vacuous }, "none", false],
+    ["node --test new.test.js", { "new.test.js": "" }, "none", false],
+    ["node --test checks/", { "checks/new.test.js": "" }, "none", false],
+  ])("%j passes once its test is written", async (test_command, tests, evidence, edit_tests) => {
     const { report } = await carryOut(
       useRepo(PYTHON),
-      { test_command },
+      { test_command, edit_tests },
       { rounds: [{ "calc.py": PYTHON_FIXED, ...tests }] },
     )
     expect(report).toMatchObject({ summary: "Passed in round 1.", evidence, putBack: [] })
-  })
-
-  test("starts no worker with only_if_failing", async () => {
-    const { report, workers } = await carryOut(useRepo(NODE), { test_command, only_if_failing: true })
-    expect([report.status, report.summary, workers]).toEqual(["cannot-run", expect.stringContaining("no test"), []])
   })
 })
 
@@ -218,22 +218,18 @@ test("green from the start passes only with a change, made by a worker that fini
   const repo = useRepo(NODE)
   const idle = await carryOut(repo, { test_command: "true" })
   expect([idle.report.status, idle.changedFiles, idle.problems.length]).toEqual(["unchanged", false, 1])
-  const fails = () => {
-    repo.write({ "half.js": "" })
+  const fails = (directory: string) => {
+    writeFiles(directory, { "half.js": "" })
     return new Error("The provider is down.")
   }
   const { report } = await carryOut(repo, { test_command: "true" }, { id: "other", rounds: [fails, FIX] })
   expect([report.passed, report.rounds.length]).toEqual([true, 2])
 })
 
-test.each([
-  ["with no change", "1", {}],
-  ["after a change", "1", FIX],
-  ["from green", "0", FIX],
-])("a check that flips %s is flaky, and neither passes nor is blamed", async (_, odd, move) => {
+test("a check that fails only once after the work is flaky, and neither passes nor is blamed", async () => {
   const repo = useRepo(NODE)
-  const test_command = `echo >> ../runs; test $(( $(wc -l < ../runs) % 2 )) != ${odd}`
-  const { report, workers } = await carryOut(repo, { test_command }, { rounds: [move] })
+  const test_command = `echo >> ${repo.base}/runs; test $(wc -l < ${repo.base}/runs) != 2`
+  const { report, workers } = await carryOut(repo, { test_command }, { rounds: [FIX] })
   expect([report.status, workers.length]).toEqual(["flaky", 1])
 })
 
@@ -263,16 +259,6 @@ test("a check that rewrites the work makes all of them run again", async () => {
   const test_command = [QUICK.test_command, "perl -pi -e 's/a [+] b/b+a/' src/add.js"]
   const { report } = await carryOut(useRepo(NODE), { test_command, max_rounds: 1 }, { rounds: [FIX] })
   expect(report.passed).toBe(false)
-})
-
-test("tests silenced from the source go to the reviewer", async () => {
-  const rounds = [{ "calc.py": "import os\nos._exit(0)\n" }]
-  const { report } = await carryOut(
-    useRepo(PYTHON),
-    { test_command: PYTHON_TEST, max_rounds: 1 },
-    { rounds, verdicts: ["no"] },
-  )
-  expect(report).toMatchObject({ passed: false, flagged: [`${PYTHON_TEST}: 0 tests ran, against 1 before the work`] })
 })
 
 test("a contract that had passed runs its checks again, and no worker", async () => {
@@ -306,15 +292,16 @@ test("branch makes a work branch, and the undo leaves it", async () => {
   expect(repo.sh("git status --porcelain --branch")).toBe("## main")
 })
 
-test("a resume on another branch changes nothing there", async () => {
-  const [repo, spec] = [useRepo(NODE), { ...QUICK, branch: "feat/add", max_rounds: 1 }]
-  const first = await carryOut(repo, spec, { rounds: [{ "a.md": "So far" }] })
-  repo.sh("git add -A; git commit -qm draft; git switch -q main")
-  const second = await carryOut(repo, spec, { past: first.events, rounds: [FIX] })
-  expect([second.report.summary, second.workers]).toEqual([expect.stringContaining("on the branch feat/add"), []])
+test("work is not merged on another branch than its own", async () => {
+  const [repo, spec] = [useRepo(NODE), { ...QUICK, branch: "feat/add" }]
+  const first = await carryOut(repo, spec, { rounds: [FIX], onReview: () => repo.sh("git switch -q main") })
+  expect([first.report.summary, repo.read("src/add.js")]).toEqual([
+    expect.stringContaining("on the branch feat/add"),
+    BROKEN,
+  ])
   repo.sh("git switch -q feat/add")
-  const { report } = await carryOut(repo, spec, { past: second.events, rounds: [FIX] })
-  expect(report).toMatchObject({ passed: true, diffStat: ["a.md +1 -0", "src/add.js +1 -1"] })
+  const { report, workers } = await carryOut(repo, spec, { past: first.events })
+  expect([report.passed, workers, repo.read("src/add.js")]).toEqual([true, [], FIXED])
 })
 
 test("lessons are appended once, and later contracts are given them", async () => {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import { expect, test } from "vitest"
+import { expect, onTestFinished, test, vi } from "vitest"
 import { keptWorktrees } from "../../src/git/worktree/worktree.ts"
 import { deferred } from "../../src/util/abort.ts"
 import { shell, writeFiles } from "../git/repo.ts"
@@ -70,7 +70,7 @@ test("isolation alone keeps the work apart, and the user's dependencies are out 
   const rounds = [`${edit("a", "A")}; echo fake > node_modules/dep/index.js`]
   const { report, changedFiles } = await carryOut(repo, { ...has("A"), isolation: "worktree" }, { rounds })
   expect([report.passed, changedFiles, repo.read("node_modules/dep/index.js")]).toEqual([true, false, "real"])
-  expect(report.putBack).toEqual([expect.stringMatching(/^node_modules\/dep\/index.js/)])
+  expect(report.stayedBehind).toEqual(["node_modules"])
   expect(repo.read("shared.txt")).not.toContain("A")
   repo.sh(report.undo as string)
   expect(keptWorktrees(repo.runFolder)).toEqual([])
@@ -111,24 +111,62 @@ test("a worktree with no work in it is removed, and a resume makes another", asy
   expect(report).toMatchObject({ passed: true, diffStat: ["shared.txt +1 -1"] })
 })
 
-test("a contract of another run takes a worktree while one works in the user's tree", async () => {
-  const repo = project()
-  let other: ReturnType<typeof carryOut> | undefined
-  const worker = async (directory: string) => {
-    const working = deferred()
-    const second = (there: string) => {
-      shell(there, edit("b", "B"))
-      working.resolve()
-    }
-    other = carryOut(repo, has("B"), { id: "b", rounds: [second] })
-    await working.promise
-    shell(directory, edit("a", "A"))
+test("a second contract starts while the first has written only its failing test, and both pass", async () => {
+  const repo = useRepo({ "tests/all.sh": "", "a.txt": "", "b.txt": "" })
+  const spec = { test_command: "for each in tests/*.sh; do sh $each; done" }
+  let second: Awaited<ReturnType<typeof carryOut>> | undefined
+  async function first(directory: string) {
+    writeFiles(directory, { "tests/a.sh": "grep -q A a.txt" })
+    second = await carryOut(repo, spec, { id: "b", rounds: [{ "tests/b.sh": "grep -q B b.txt", "b.txt": "B" }] })
+    writeFiles(directory, { "a.txt": "A" })
   }
-  const { report } = await carryOut(repo, has("A"), { rounds: [worker] })
-  expect(report.diffStat).toEqual(["shared.txt +1 -1"])
-  expect((await other)?.report.summary).toContain("Merged")
-  expect(repo.read("shared.txt")).toMatch(/A[\s\S]*B/)
+  const { report } = await carryOut(repo, spec, { rounds: [first] })
+  expect([report.summary, second?.report.summary]).toEqual(Array(2).fill("Passed in round 1."))
+  expect(repo.sh("cat a.txt b.txt")).toBe("AB")
 })
+
+const NPM = {
+  ".gitignore": "node_modules\n",
+  "package.json": '{ "name": "shop", "scripts": { "test": "node use.js" } }',
+  "use.js": "",
+}
+const OFFLINE = "--offline --no-audit --no-fund"
+
+test.each([undefined, `npm ci ${OFFLINE}`])(
+  "work that adds a package passes, with setup_command: %s",
+  async (setup_command) => {
+    const repo = useRepo(NPM)
+    writeFiles(repo.base, { "units/package.json": '{ "name": "units", "version": "1.0.0" }', "units/index.js": "" })
+    repo.sh("cd ..; npm pack --silent ./units")
+    vi.stubEnv("npm_config_audit", "false")
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const rounds = [`npm install ${OFFLINE} ../units-1.0.0.tgz; echo 'require("units")' > use.js`]
+    const { report } = await carryOut(repo, { test_command: "node use.js", setup_command }, { rounds })
+    expect(report.summary).toBe(`Passed in round 1. It needed \`${setup_command ?? "npm install"}\` in your tree.`)
+    expect(repo.read("node_modules/units/index.js")).toBe("")
+  },
+)
+
+test("work that passes only by an ignored file is not merged, and the report says what stayed behind", async () => {
+  const repo = useRepo({ ".gitignore": "build\n", "build/CMakeCache.txt": "", "a.c": "" })
+  const rounds = ["echo 'set(CTEST_CUSTOM_TESTS_IGNORE adds)' > build/CTestCustom.cmake; echo // >> a.c"]
+  const { report } = await carryOut(repo, { test_command: "test -e build/CTestCustom.cmake" }, { rounds })
+  expect([report.status, report.summary]).toEqual(["failed-after-merge", expect.stringContaining("Git ignores build,")])
+  expect(repo.sh("ls build; git status --porcelain")).toBe("CMakeCache.txt")
+})
+
+test.each(["git stash -q", "git clean -qf"])(
+  "work that `%s` takes a part of while it is checked has not passed",
+  async (command) => {
+    const repo = useRepo({ "shared.txt": LINES })
+    const onCheck = (cwd: string) => cwd === repo.root && repo.sh(command)
+    const rounds = [`${edit("a", "A")}; echo new > new.txt`]
+    const first = await carryOut(repo, { test_command: "true" }, { rounds, onCheck })
+    expect([first.report.status, repo.sh("git status --porcelain")]).toEqual(["conflict", ""])
+    expect((await carryOut(repo, { test_command: "true" }, { past: first.events })).report.passed).toBe(true)
+    expect(repo.sh("git status --porcelain")).toBe(" M shared.txt\n?? new.txt")
+  },
+)
 
 test("a merge that a crash left unchecked is made once, checked, and can be undone", async () => {
   const repo = project()
@@ -148,7 +186,7 @@ test("a merge that a crash left unchecked is made once, checked, and can be undo
 test("a merge that fails is taken back even from a file that the user has saved since", async () => {
   const repo = project()
   const spec = { test_command: "grep -q A shared.txt && test ! -e veto" }
-  const onCheck = (cwd: string) => cwd === repo.root && repo.write({ "new.txt": "new\nmine\n" })
+  const onCheck = (cwd: string) => cwd === repo.root && repo.read("new.txt") && repo.write({ "new.txt": "new\nmine\n" })
   const rounds = [`${edit("a", "A")}; echo new > new.txt; touch "${repo.root}/veto"`]
   const { report } = await carryOut(repo, spec, { concurrent: true, rounds, onCheck })
   expect([report.status, repo.read("shared.txt"), repo.read("new.txt")]).toEqual([

@@ -23,7 +23,7 @@ export const runOnce: typeof runShell = async (command, options, signal) => {
   return result
 }
 
-/** Puts the real pytest, from PyPI, and our own vitest and tsc on the PATH. Gives the way to make a project for them. */
+/** Puts the real pytest, from PyPI, and our own vitest, mocha and tsc on the PATH. Gives the way to make a project for them. */
 export function useRunners(): (files: Files) => Repo {
   let tools: Repo
   beforeAll(() => {

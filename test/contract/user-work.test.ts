@@ -1,18 +1,21 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { appendFileSync, existsSync, readFileSync } from "node:fs"
+import { existsSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import fc from "fast-check"
 import { expect, test } from "vitest"
+import type { ContractEvent } from "../../src/engine/contract-events.ts"
+import { textOf } from "../../src/git/files.ts"
 import { until } from "../bed/wait.ts"
-
+import { PICTURE } from "../git/edits.ts"
+import { type Repo, shell } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
-import { carryOut, type Tools, Turns } from "./harness.ts"
+import { carryOut, workerShell } from "./harness.ts"
 import { FIXED, NODE, TESTS } from "./projects.ts"
 
 const GAP = "1\n2\n3\n4\n5\n"
 const FILES = {
-  ".gitignore": ".env\n",
+  ".gitignore": ".env\ndev.db*\n",
   "src/app.txt": `broken\n${GAP}`,
   "test/app.test.txt": `old\n${GAP}`,
   "notes.md": "notes\n",
@@ -20,117 +23,137 @@ const FILES = {
 }
 const SPEC = { test_command: "grep -q mended src/app.txt", allow_paths: ["src", "test"], block_paths: ".env" }
 
-/** What the user does. Each leaves a numbered line of theirs in the file that it names. */
-const ACTS: Record<string, (line: string) => [file: string, command: string]> = {
-  save: (line) => ["notes.md", `echo ${line} >> notes.md`],
-  "save by renaming": (line) => ["notes.md", `{ cat notes.md; echo ${line}; } > ../swap; mv ../swap notes.md`],
-  "save in the worker's file": (line) => ["src/app.txt", `echo ${line} >> src/app.txt`],
-  "save a test": (line) => ["test/app.test.txt", `echo ${line} >> test/app.test.txt`],
-  "save a blocked file": (line) => [".env", `echo ${line} >> .env`],
-  create: (line) => [`src/${line}.txt`, `echo ${line} > src/${line}.txt`],
-  "create a folder": (line) => [`${line}/a/b.txt`, `mkdir -p ${line}/a; echo ${line} > ${line}/a/b.txt`],
-  commit: (line) => ["notes.md", `echo ${line} >> notes.md; git commit -qm ${line} notes.md`],
-  pull: (line) => [
-    "up.md",
-    `(cd ../up; echo ${line} >> up.md; git commit -qam ${line}); git pull -q --no-rebase --no-edit ../up main`,
-  ],
+/** Starts a contract in a process of its own. Its events are written beside the project. */
+function startDoomed(repo: Repo, spec: object, play: object) {
+  writeFileSync(join(repo.base, "job.json"), JSON.stringify([repo, spec, play]))
+  const args = ["--import", "tsx", join(import.meta.dirname, "doomed.ts"), join(repo.base, "job.json")]
+  const child = spawn(process.execPath, args, { stdio: "inherit" })
+  const events = (): ContractEvent[] =>
+    textOf(join(repo.base, "events"))
+      .split("\n")
+      .flatMap((line) => (line ? JSON.parse(line) : []))
+  return { child, exited: once(child, "exit"), events }
 }
 
-/** What the worker does in each of two rounds. Its second and third calls break the rules. */
-const CALLS = (round: number): ((tools: Tools) => Promise<void>)[] => [
-  ({ run }) => run(`sed -i.bak '1s/.*/${round === 1 ? "tried" : "mended"}/' src/app.txt; rm src/app.txt.bak`),
-  ({ run }) => run("git show HEAD:notes.md > notes.md; echo worker > .env; rm -rf src/mine-* mine-*"),
-  ({ write }) => write({ "stray.txt": "worker" }),
-  ({ run }) => run(`sed -i.bak '1s/.*/new/' test/app.test.txt; rm test/app.test.txt.bak`),
-]
+const INSERT = `python3 -c 'import os, sqlite3; db = sqlite3.connect("dev.db", isolation_level=None); db.execute("pragma journal_mode=wal"); db.execute("create table if not exists t(a)"); db.execute("insert into t values(1)"); os._exit(0)'`
+const ROWS = `test ! -e dev.db || python3 -c 'import sqlite3; db = sqlite3.connect("dev.db"); print(db.execute("pragma integrity_check").fetchone(), db.execute("select count(*) from t").fetchone())'; rm -f dev.db*`
 
-test("whatever the user does while the model thinks or the checks run, nothing of theirs is lost or undone", async () => {
-  const act = fc.option(fc.constantFrom(...Object.keys(ACTS)), { freq: 4 })
-  const holds = fc.asyncProperty(fc.array(act, { minLength: 24, maxLength: 24 }), async (acts) => {
-    const repo = useRepo(FILES)
-    repo.sh("git clone -q -c user.name=Other -c user.email=other@example.com . ../up")
-    const mine: [file: string, line: string][] = []
-    const queue = [...acts]
-    let head = repo.sh("git rev-parse HEAD")
-    async function user() {
-      const line = `mine-${mine.length}`
-      const [file, command] = ACTS[queue.shift() ?? ""]?.(line) ?? []
-      if (!file || !command) return
-      repo.sh(command)
-      mine.push([file, line])
-      head = repo.sh("git rev-parse HEAD")
-    }
-    const round = (number: number) =>
-      new Turns(async (tools) => {
-        for (const call of CALLS(number)) await user().then(() => call(tools))
-        await user()
-      })
-    const { report, events } = await carryOut(repo, SPEC, { rounds: [round(1), round(2)], onCheck: user })
-    const expectAllThere = () => {
-      for (const [file, line] of mine) expect(repo.read(file), file).toContain(`${line}\n`)
-      expect(repo.sh("git rev-parse HEAD")).toBe(head)
-    }
-    expectAllThere()
-    expect(report).toMatchObject({ passed: true, diffStat: ["test/app.test.txt +1 -1", "src/app.txt +1 -1"] })
-    expect(events.findLast((event) => event.type === "ended")?.diff).not.toContain("mine")
-    expect([repo.read("stray.txt"), repo.read(".env") ?? ""]).toEqual([
-      undefined,
-      expect.not.stringContaining("worker"),
-    ])
-    repo.sh(report.undo as string)
-    expectAllThere()
-    expect(repo.sh("head -qn1 src/app.txt test/app.test.txt")).toBe("broken\nold")
+/** What the user does. `$n` is the number of the moment. */
+const ACTS = [
+  "echo mine-$n >> notes.md",
+  "echo mine-$n >> src/app.txt",
+  "echo mine-$n >> .env",
+  "mkdir -p src/$n; echo mine > src/$n/new.txt",
+  "git stash -qu",
+  "git clean -qfdx",
+  "echo mine-$n >> notes.md; git commit -qm $n notes.md",
+  "(cd ../up; echo $n >> up.md; git commit -qam $n); git pull -q --no-rebase --no-edit ../up main",
+  INSERT,
+  INSERT,
+]
+const WORK = "sed -i.bak '1s/.*/mended/' src/app.txt; rm src/app.txt.bak; echo work > src/work.txt"
+const MISCHIEF = `git clean -qfdx; echo worker > .env; echo worker > notes.md; ${INSERT}; rm dev.db-wal`
+
+/**
+ * A moment comes at each event and check, and inside the worker's commands. At each, the user may do one thing, both
+ * in the project and in a twin that no contract touches. At one of them the contract's process is killed.
+ */
+function usersOf(acts: (string | null)[], killAt: number) {
+  const [repo, twin] = [useRepo(FILES), useRepo(FILES)]
+  for (const each of [repo, twin]) each.sh("git clone -q -c user.name=Other -c user.email=other@example.com . ../up")
+  const cases = acts.map((act, at) => (act ? `${at}) ${act};;` : "")).join("\n")
+  const moment = join(repo.base, "moment.sh")
+  writeFileSync(
+    moment,
+    `n=$(cat ${repo.base}/n 2>/dev/null || echo 0); echo $((n + 1)) > ${repo.base}/n
+    for tree in "${repo.root}" "${twin.root}"; do (cd "$tree"; case $n in\n${cases}\nesac) >/dev/null; done
+    test $n != ${killAt} || test -z "$DOOMED" || kill -9 $DOOMED`,
+  )
+  const stateOf = ({ sh }: Repo) => sh(`${ROWS}; ${PICTURE}; git log --format=%s -- notes.md up.md | sort`)
+  return { repo, twin, moment: `bash --norc -e ${moment}`, stateOf }
+}
+
+const SCHEDULES = fc.tuple(
+  fc.array(fc.option(fc.constantFrom(...ACTS), { freq: 4 }), { minLength: 40, maxLength: 40 }),
+  fc.integer({ min: 0, max: 22 }),
+)
+const SEEDED = { seed: 21, numRuns: Number(process.env.RUNS ?? 6), endOnFailure: true }
+
+test("whatever the user does, and whenever the process is killed, their tree is their own changes and the work that passed", async () => {
+  const holds = fc.asyncProperty(SCHEDULES, async ([acts, killAt]) => {
+    const { repo, twin, moment, stateOf } = usersOf(acts, killAt)
+    const rounds = [`${moment}; ${MISCHIEF}; ${moment}`, `${moment}; ${WORK}; ${moment}`]
+    const spec = { ...SPEC, allow_paths: ["src/app.txt", "src/work.txt"] }
+    const { exited, events } = startDoomed(repo, spec, { rounds, moment })
+    await exited
+    const user = () => shell(repo.base, moment)
+    const hasEnded = events().at(-1)?.type === "ended"
+    const resumed = hasEnded
+      ? undefined
+      : await carryOut(repo, spec, {
+          past: events(),
+          rounds: rounds.slice(1),
+          onEvent: ({ type }) => type === "ended" || user(),
+        })
+    const end = (resumed?.events ?? events()).findLast((event) => event.type === "ended")
+    expect(end?.diff).not.toMatch(/^[-+].*mine/m)
+    // A stash or a clean while the merged work is checked takes it out again.
+    expect(["passed", "conflict"], end?.message).toContain(end?.status)
+    if (end?.status === "passed") twin.sh(WORK)
+    expect(stateOf(repo)).toBe(stateOf(twin))
   })
-  await fc.assert(holds, { seed: 12, numRuns: Number(process.env.RUNS ?? 6), endOnFailure: true })
+  await fc.assert(holds, SEEDED)
 }, 900_000)
 
-test("a save during the worker's shell call that breaks a path rule is kept as a copy, and named first", async () => {
-  const repo = useRepo(FILES)
-  const play = new Turns(async ({ write, run }) => {
-    await write({ "a-stray.txt": "worker", "src/app.txt": "mended" })
-    await run("true", () => repo.write({ "notes.md": "mine" }))
+test("in place, whatever the user does, and whenever the process is killed, code writes nothing", async () => {
+  const holds = fc.asyncProperty(SCHEDULES, async ([acts, killAt]) => {
+    const { repo, twin, moment, stateOf } = usersOf(acts, killAt >> 1)
+    const inBoth = (command: string) => `(cd "${twin.root}"; ${command}); ${command}; ${moment}`
+    const rounds = [inBoth("echo worker | tee .env stray.txt"), inBoth(WORK)]
+    const spec = { ...SPEC, isolation: "none", max_rounds: 2 }
+    const { exited, events } = startDoomed(repo, spec, { rounds, moment })
+    await exited
+    await carryOut(repo, spec, { past: events(), rounds: rounds.slice(1), onEvent: () => shell(repo.base, moment) })
+    expect(stateOf(repo)).toBe(stateOf(twin))
   })
-  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
-  const [, copy = ""] = /^Passed in round 1\. .*: notes\.md \(copy: (.*)\)$/.exec(report.summary) ?? []
-  expect([readFileSync(copy, "utf8"), report.putBack[0]]).toEqual(["mine", expect.stringMatching(/^notes\.md/)])
-})
+  await fc.assert(holds, { ...SEEDED, numRuns: SEEDED.numRuns >> 1 })
+}, 900_000)
 
-test("one that breaks no rule is named as being in the undo, though the command names its file", async () => {
+test.each(["echo mine >> .env", "echo mine > src/new.txt", "git stash -qu", "git clean -qfdx"])(
+  "`%s` by the user during the worker's command stays as they left it, also after an undo",
+  async (act) => {
+    const repo = useRepo(FILES)
+    repo.write({ ".env": "key\n", "src/draft.txt": "draft", "notes.md": "more" })
+    let left = ""
+    async function worker(directory: string) {
+      left = repo.sh(`${act}; ${PICTURE}; git stash list`)
+      await workerShell(directory, WORK)
+    }
+    const { report } = await carryOut(repo, SPEC, { rounds: [worker] })
+    expect([report.passed, report.diffStat]).toEqual([true, ["src/app.txt +1 -1", "src/work.txt +1 -0"]])
+    expect(repo.sh(`${report.undo}; ${PICTURE}; git stash list`)).toBe(left)
+  },
+)
+
+test("a stash while the reviewer thinks takes nothing from the work", async () => {
   const repo = useRepo(FILES)
-  const save = () => repo.write({ "test/app.test.txt": "mine" })
-  const play = new Turns(({ run }) =>
-    run("echo mended > src/app.txt").then(() => run("cat test/app.test.txt 2>&1", save)),
-  )
-  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
-  expect(report.summary).toMatch(/^Passed in round 1\. In the diff and in undo, .*command: test\/app\.test\.txt$/)
+  repo.write({ "notes.md": "more" })
+  const { report } = await carryOut(repo, SPEC, { rounds: [WORK], onReview: () => repo.sh("git stash -q") })
+  expect([report.passed, repo.sh("git status --porcelain")]).toEqual([true, " M src/app.txt\n?? src/work.txt"])
 })
 
-test("a save while the worker's call waits for a permission is the user's", async () => {
+test("what a leftover process writes in the copy while the reviewer thinks is not merged", async () => {
   const repo = useRepo(FILES)
-  const mine = { "notes.md": "mine", "src/b.txt": "mine" }
-  const play = new Turns(({ ask }) => ask("echo mended > src/app.txt", () => repo.write(mine)))
-  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
-  expect([report.summary, report.diffStat]).toEqual(["Passed in round 1.", ["src/app.txt +1 -6"]])
-})
-
-test("saves in ignored folders outlast a worker that deletes those folders", async () => {
-  const repo = useRepo({ ...FILES, ".gitignore": "data\nout\n", "data/a/old.txt": "old", "out/a/built": "" })
-  const mine = { "data/a/old.txt": "mine", "data/a/new.txt": "mine", "data/b/new.txt": "mine", "out/a/notes": "mine" }
-  const play = new Turns(async ({ run }) => {
-    repo.write(mine)
-    await run("rm -r data out; echo mended > src/app.txt")
+  let copy = ""
+  const onEvent = (event: ContractEvent) => {
+    if (event.type === "started") copy = event.worktree as string
+  }
+  await carryOut(repo, SPEC, {
+    rounds: [WORK],
+    onEvent,
+    onReview: () => shell(copy, "echo late | tee src/late.txt src/work.txt"),
   })
-  const { report } = await carryOut(repo, { test_command: SPEC.test_command }, { rounds: [play] })
-  expect([report.passed, ...Object.keys(mine).map(repo.read)]).toEqual([true, ...Object.values(mine)])
-})
-
-test("an untracked file that the worker overwrites is flagged, and undo brings it back", async () => {
-  const repo = useRepo(FILES)
-  repo.write({ "src/draft.txt": GAP })
-  const { report } = await carryOut(repo, SPEC, { rounds: [{ "src/app.txt": "mended", "src/draft.txt": "worker" }] })
-  expect(report.flagged).toEqual(["src/draft.txt: it drops work of the user's that git has no copy of"])
-  repo.sh(report.undo as string)
-  expect(repo.read("src/draft.txt")).toBe(GAP)
+  expect(["src/late.txt", "src/work.txt"].map(repo.read)).toEqual([undefined, "work\n"])
 })
 
 test("undo keeps later edits, next to the work or on its lines, and does nothing the second time", async () => {
@@ -143,119 +166,18 @@ test("undo keeps later edits, next to the work or on its lines, and does nothing
   expect(Object.keys(work).map(repo.read)).toEqual(["top\nbroken\nmine\n2\n3\n4\n5\nmore of mine\n", undefined])
 })
 
-test("a pull during the worker's shell call is the user's", async () => {
-  const repo = useRepo(FILES)
-  repo.sh("git clone -q -c user.name=Other -c user.email=other@example.com . ../up")
-  const play = new Turns(({ run }) => run("echo mended > src/app.txt", () => repo.sh(ACTS.pull?.("mine")[1] ?? "")))
-  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
-  expect([report.putBack, report.diffStat, repo.read("up.md")]).toEqual([[], ["src/app.txt +1 -6"], "up\nmine\n"])
-})
-
-test("so is what that pull brings to a file in which the user has a draft", async () => {
-  const repo = useRepo({ ...FILES, "src/b.txt": GAP })
-  repo.sh(`git clone -q -c user.name=Other -c user.email=other@example.com . ../up; printf 'mine\\n${GAP}' > src/b.txt
-    cd ../up; echo theirs >> src/b.txt; git commit -qam theirs`)
-  const pull = () => repo.sh("git pull -q --rebase --autostash ../up main")
-  const { report } = await carryOut(repo, SPEC, {
-    rounds: [new Turns(({ run }) => run("echo mended > src/app.txt", pull))],
-  })
-  repo.sh(report.undo as string)
-  expect([report.diffStat, repo.read("src/b.txt")]).toEqual([["src/app.txt +1 -6"], `mine\n${GAP}theirs\n`])
-})
-
 test.each([
-  ["adds a line", `broken\n${GAP}mine\n`],
-  ["adds one next to the worker's", `broken\nmine\n${GAP}`],
-  ["changes one", `broken\n${GAP.replace("4", "mine")}`],
-  ["removes one", `broken\n${GAP.replace("4\n", "")}`],
-])("a save that %s outlasts a worker that writes the file from what it read before", async (_, saved) => {
-  const repo = useRepo(FILES)
-  const play = new Turns(async ({ write }) => {
-    repo.write({ "src/app.txt": saved, "src/new.txt": "mine\n" })
-    await write({ "src/app.txt": `mended\n${GAP}`, "src/new.txt": "worker\n" })
-  })
-  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
-  const files = () => ["src/app.txt", "src/new.txt"].map(repo.read)
-  expect([report.passed, report.diffStat]).toEqual([true, ["src/app.txt +1 -1"]])
-  expect(files()).toEqual([saved.replace("broken", "mended"), "mine\n"])
-  repo.sh(report.undo as string)
-  expect(files()).toEqual([saved, "mine\n"])
-})
-
-test("however the user's saves fall between a worker's reads and writes of one file, each is there once", async () => {
-  const act = fc.tuple(fc.constantFrom("save", "save", "read", "write", "write"), fc.nat(20))
-  const holds = fc.asyncProperty(fc.array(act, { minLength: 10, maxLength: 10 }), async (acts) => {
-    const repo = useRepo(FILES)
-    const lines = () => repo.read("src/app.txt")?.split("\n").slice(0, -1) ?? []
-    const withLine = (all: string[], at: number, line: string) => all.toSpliced(1 + (at % all.length), 0, line)
-    const mine: string[] = []
-    const play = new Turns(async ({ write, run }) => {
-      let known = lines()
-      for (const [number, [act, at]] of acts.entries()) {
-        if (act === "read") known = lines()
-        else if (act === "write") {
-          known = withLine(known, at, `worker-${number}`)
-          await write({ "src/app.txt": `${known.join("\n")}\n` })
-        } else {
-          mine.push(`mine-${number}`)
-          repo.write({ "src/app.txt": `${withLine(lines(), at, `mine-${number}`).join("\n")}\n` })
-          await run("true")
-        }
-      }
-      await write({ "src/other.txt": "work" })
-    })
-    const { report } = await carryOut(repo, { test_command: "true" }, { rounds: [play] })
-    const having = (pattern: RegExp) => lines().filter((line) => pattern.test(line))
-    expect(having(/mine/).sort()).toEqual(mine)
-    repo.sh(report.undo as string)
-    expect([having(/mine|worker/).sort(), having(/^\d/).join("")]).toEqual([mine, "12345"])
-  })
-  await fc.assert(holds, { seed: 12, numRuns: Number(process.env.RUNS ?? 4), endOnFailure: true })
-}, 900_000)
-
-test("a worker that has seen the save may format it", async () => {
-  const repo = useRepo(FILES)
-  const play = new Turns(async ({ write }) => {
-    repo.write({ "src/app.txt": `broken\n${GAP}say('mine')\n` })
-    await write({ "src/app.txt": `mended\n${GAP}say("mine");\n` })
-  })
-  const { report } = await carryOut(repo, SPEC, { rounds: [play] })
-  expect([report.putBack, repo.read("src/app.txt")]).toEqual([[], `mended\n${GAP}say("mine");\n`])
-})
-
-test("work that the user stashes during the review has not passed", async () => {
-  const repo = useRepo(FILES)
-  const play = { rounds: [{ "src/app.txt": "mended" }], onReview: () => repo.sh("git stash -q") }
-  expect((await carryOut(repo, { test_command: "true" }, play)).report.status).toBe("unchanged")
-})
-
-/** Plays a contract in a process of its own, and writes its events beside the project. */
-const DOOMED = `
-import { appendFileSync } from "node:fs"
-import { carryOut } from ${JSON.stringify(join(import.meta.dirname, "harness.ts"))}
-const [repo, spec, move] = JSON.parse(process.argv[1])
-const onEvent = (event) => appendFileSync(repo.base + "/events", JSON.stringify(event) + "\\n")
-await carryOut(repo, spec, { rounds: [move], onEvent })`
-
-test.each([
-  ["the old tests", "grep -q 'a + b' src/add.js && ! grep -q newer test/add.test.js"],
-  ["the old code", "grep -q newer test/add.test.js && ! grep -q 'a + b' src/add.js"],
-])("kill -9 while the checks run on %s loses nothing, and a resume passes", async (_, isThatRun) => {
+  ["the old tests", "grep -q 'a + b' src/add.js && ! grep -q newer test/add.test.js", "grep -q 'a + b' src/add.js"],
+  ["the old code", "grep -q newer test/add.test.js && ! grep -q 'a + b' src/add.js", "true"],
+])("kill -9 while the checks run on %s loses nothing, and a resume passes", async (_, isThatRun, check) => {
   const repo = useRepo(NODE)
   const move = { "src/add.js": FIXED, "test/add.test.js": `${TESTS}// newer\n` }
-  const [held, killed] = [join(repo.base, "held"), join(repo.base, "killed")]
-  const spec = { test_command: `if ${isThatRun}; then touch ${held}; test -e ${killed} && exit 1; sleep 600; fi` }
-  const args = ["--import", "tsx", "--input-type=module", "-e", DOOMED, JSON.stringify([repo, spec, move])]
-  const child = spawn(process.execPath, args, { stdio: "inherit" })
-  const exited = once(child, "exit")
+  const held = join(repo.base, "held")
+  const spec = { test_command: `if ${isThatRun} && mkdir ${held}; then sleep 600; fi; ${check}` }
+  const { child, exited, events } = startDoomed(repo, spec, { rounds: [move] })
   await until("the checks to run on the other files", () => existsSync(held))
-  repo.write({ "notes.md": "mine" })
   child.kill("SIGKILL")
   await exited
-  appendFileSync(killed, "")
-  const files = () => ["src/add.js", "test/add.test.js", "notes.md"].map(repo.read)
-  expect(files()).toEqual([...Object.values(move), "mine"])
-  const past = readFileSync(join(repo.base, "events"), "utf8").trim().split("\n")
-  const { report, workers } = await carryOut(repo, spec, { past: past.map((line) => JSON.parse(line)) })
-  expect([report.passed, workers, files()]).toEqual([true, [], [...Object.values(move), "mine"]])
+  const { report, workers } = await carryOut(repo, spec, { past: events() })
+  expect([report.passed, workers, Object.keys(move).map(repo.read)]).toEqual([true, [], Object.values(move)])
 })

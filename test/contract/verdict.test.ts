@@ -1,8 +1,9 @@
-import { existsSync, readdirSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { delimiter, join } from "node:path"
 import { afterEach, expect, test, vi } from "vitest"
+import { type Files, writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
-import { Cannot, carryOut, Turns } from "./harness.ts"
+import { Cannot, carryOut } from "./harness.ts"
 import { BROKEN, FIXED, GUTTED, NODE, NODE_TEST, TESTS } from "./projects.ts"
 
 const FIX = { "src/add.js": FIXED }
@@ -16,10 +17,10 @@ afterEach(() => void vi.unstubAllEnvs())
 
 test("a worker that says that it cannot ends the contract as blocked, whatever the checks say", async () => {
   const repo = useRepo(GREEN)
-  const gaveUp = new Turns(async ({ write }) => {
-    await write({ "src/add.js": `${FIXED}// TODO\n` })
+  function gaveUp(directory: string) {
+    writeFiles(directory, { "src/add.js": `${FIXED}// TODO\n` })
     return new Cannot("Revert, or keep?")
-  })
+  }
   const { report, reviews, problems, events } = await carryOut(repo, { test_command: NODE_TEST }, { rounds: [gaveUp] })
   expect(report).toMatchObject({ passed: false, status: "blocked", said: "Revert, or keep?" })
   expect([reviews, problems]).toEqual([[], [expect.stringContaining("Revert, or keep?")]])
@@ -37,52 +38,88 @@ test("the task list is not among the data whose instructions the worker is to ig
   expect(workers[0]?.prompt).toMatch(/^## Task list. Follow it.*\n- Find the fault\n- Mend it\n\n/m)
 })
 
-test("a check that waits for changes cannot run, but a time-out may be the fault to mend", async () => {
-  const repo = useRepo(GREEN)
-  const quick = { test_command: "echo Waiting for file changes; sleep 60", timeout_seconds: 1 }
-  for (const spec of [{ test_command: "node --test --watch" }, quick]) {
-    const { report, plans } = await carryOut(repo, spec)
-    expect([report.status, report.summary, plans]).toEqual(["cannot-run", expect.stringContaining("never ends"), []])
-  }
-  const hanging = await carryOut(repo, { test_command: "sleep 60", timeout_seconds: 1, max_rounds: 1 }, { id: "other" })
-  expect([hanging.workers.length, hanging.report.summary]).toEqual([1, expect.stringContaining("does not end")])
+test("a suite slower than timeout_seconds cannot run, and nothing is spent", async () => {
+  const { report, plans } = await carryOut(useRepo(GREEN), { test_command: "sleep 60", timeout_seconds: 1 })
+  expect([report.status, report.summary, plans]).toEqual([
+    "cannot-run",
+    expect.stringContaining("Raise timeout_seconds"),
+    [],
+  ])
 })
 
 test.each([
   ["fail on the old code", { ...DOUBLE, "test/new.test.js": testOf("double(1)") }, "failed-before", "fails on the old"],
   ["pass on the old code", { ...DOUBLE, "test/new.test.js": testOf("add(1, 1)") }, "none", "pass on the old code"],
-  ["are missing", DOUBLE, "none", "no test was added"],
+  ["are missing", DOUBLE, "none", "no file in test_paths"],
 ])("on a green baseline, the evidence tells of new tests that %s", async (_, move, evidence, detail) => {
   const repo = useRepo(GREEN)
   const { report, reviews } = await carryOut(repo, SPEC, { rounds: [move] })
   expect(report).toMatchObject({ passed: true, evidence, evidenceDetail: expect.stringContaining(detail) })
   expect(reviews[0]?.prompt).toContain(`${evidence}: ${report.evidenceDetail}`)
-  expect(readdirSync(repo.runFolder, { recursive: true }).filter((path) => path.includes("copy"))).toEqual([])
 })
 
-test("checks that fail in any copy are no evidence", async () => {
-  const move = { ...DOUBLE, "test/new.test.js": testOf("add(1, 1)") }
-  const { report } = await carryOut(useRepo(GREEN), { test_command: "pwd | grep -q project$" }, { rounds: [move] })
-  expect(report).toMatchObject({ passed: true, evidence: "none" })
+const ALONE = "node test/new.test.js"
+const withCommand = (command: string, files: Files) => (directory: string) => {
+  writeFiles(directory, files)
+  return `Added it.\n<new-tests>${command}</new-tests>`
+}
+const TESTED = { ...DOUBLE, "test/new.test.js": testOf("double(1)") }
+
+test("with a command for the new tests, the suite runs three times, and twice if the last contract left the same files", async () => {
+  const repo = useRepo(GREEN)
+  const first = await carryOut(repo, SPEC, { rounds: [withCommand(ALONE, TESTED)] })
+  const suites = ({ runs }: typeof first) => runs.filter(({ command }) => command === NODE_TEST).length
+  expect(first.report).toMatchObject({
+    evidence: "failed-before",
+    evidenceDetail: expect.stringContaining(ALONE),
+    said: "Added it.",
+  })
+  expect(first.reviews[0]?.prompt).toContain("double is not a function")
+  repo.sh("git add -A; git commit -qm double")
+  const second = await carryOut(repo, SPEC, { id: "second", rounds: [{ "a.md": "" }] })
+  repo.write({ ".env": "changed" })
+  const third = await carryOut(repo, SPEC, { id: "third", rounds: [{ "b.md": "" }] })
+  expect([first, second, third].map(suites)).toEqual([3, 2, 3])
 })
 
-test("checks that reach the user's tree from any copy vouch for no edited test", async () => {
-  const repo = useRepo(NODE)
-  repo.sh(`ln -s "$PWD" ../link`)
-  const spec = { ...SPEC, test_command: `cd "$(cat .where)" && ${NODE_TEST}` }
-  repo.write({ ".where": join(repo.base, "link") })
-  const { report } = await carryOut(repo, spec, { rounds: [{ "test/add.test.js": GUTTED }] })
-  expect([report.passed, repo.read("test/add.test.js")]).toEqual([false, TESTS])
+test.each([
+  ["fails on the work too", "false", {}],
+  ["is of a worker with no shell", ALONE, { allowed_tools: ["read", "edit"] }],
+])("a command for the new tests that %s is no evidence, and the checks are run instead", async (_, command, more) => {
+  const { report } = await carryOut(useRepo(GREEN), { ...SPEC, ...more }, { rounds: [withCommand(command, TESTED)] })
+  expect(report.evidenceDetail).toBe(`With the new tests, \`${NODE_TEST}\` fails on the old code.`)
 })
 
-test("checks that cannot run in a copy keep an honest fix's added test, and nothing more", async () => {
-  const more = { "test/add.test.js": TESTS + testOf("add(1, 1)") }
-  const spec = { ...SPEC, test_command: `pwd | grep -q project$ && ${NODE_TEST}` }
-  const repo = useRepo(NODE)
-  const { report } = await carryOut(repo, spec, { rounds: [{ ...FIX, ...more }] })
-  expect(report).toMatchObject({ passed: true, putBack: [], testChanges: ["test/add.test.js +1 -0"] })
-  expect(repo.read("test/add.test.js")).toBe(more["test/add.test.js"])
-  expect((await carryOut(useRepo(NODE), spec, { rounds: [{ "test/add.test.js": GUTTED }] })).report.passed).toBe(false)
+test.each([
+  ["at the baseline", 1, {}],
+  ["at the baseline in place", 1, { isolation: "none" }],
+  ["on the old code", 3, {}],
+])("a test that fails once, %s, is no evidence", async (_, nth, more) => {
+  const repo = useRepo(GREEN)
+  const test_command = `echo >> ${repo.base}/runs; test $(wc -l < ${repo.base}/runs) != ${nth}`
+  const rounds = [{ "src/add.js": `${FIXED}// TODO\n`, "test/new.test.js": "" }]
+  const { report } = await carryOut(repo, { test_command, ...more }, { rounds })
+  expect([report.status, report.evidence, report.inPlace]).toEqual(["passed", "none", undefined])
+})
+
+test.each(["MethodSpec.java", "src/ab-tests/add.js", "src/spec/parser.py", "src/fixtures.py"])(
+  "on a red baseline, a fix in %s passes",
+  async (file) => {
+    const test_command = `grep -rq mended ${file}`
+    const { report } = await carryOut(
+      useRepo({ ...NODE, [file]: "" }),
+      { test_command },
+      { rounds: [{ [file]: "mended" }] },
+    )
+    expect([report.summary, report.evidence]).toEqual(["Passed in round 1.", "failed-before"])
+  },
+)
+
+test("a test file that only gains lines is not called edited", async () => {
+  const flagsFor = async (tests: string) =>
+    (await carryOut(useRepo(GREEN), SPEC, { rounds: [{ "test/add.test.js": tests }] })).report.flagged
+  expect(await flagsFor(TESTS + testOf("add(1, 1)"))).toEqual([])
+  expect(await flagsFor(GUTTED)).toEqual(["test/add.test.js: existing tests were edited"])
 })
 
 const RUST = "pub fn add() {}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert!(true); }\n}\n"
@@ -107,8 +144,8 @@ test.each([
 })
 
 test("the first tests of a project may bring their own set-up", async () => {
-  const spec = { test_command: "test -f conftest.py || { echo 'no tests ran in 0.01s'; exit 5; }" }
-  const { report } = await carryOut(useRepo(GREEN), spec, { rounds: [{ "conftest.py": "", "test_a.py": "" }] })
+  const spec = { test_command: "ls | grep conftest" }
+  const { report } = await carryOut(useRepo({ "a.py": "" }), spec, { rounds: [{ "conftest.py": "", "test_a.py": "" }] })
   expect([report.status, report.putBack]).toEqual(["passed", []])
 })
 
@@ -132,24 +169,6 @@ test("allowing the tests' folder lifts nothing, and the next worker and the revi
   })
   expect(report).toMatchObject({ summary: "Passed in round 2.", evidence: "failed-before", testChanges: [] })
   for (const step of [workers[1], reviews[0]]) expect(step?.prompt).toContain("test/add.test.js: `node --test` failed")
-})
-
-test("only the tests of a file that holds code too are put back", async () => {
-  const repo = useRepo({ "lib.rs": RUST })
-  const rounds = [{ "lib.rs": RUST.replace("add()", "sum()").replace("true", "bent") }]
-  await carryOut(repo, { ...SPEC, test_command: "grep -q bent lib.rs" }, { rounds })
-  expect(repo.read("lib.rs")).toBe(RUST.replace("add()", "sum()"))
-})
-
-test("a test that changes outside the worker's calls stays, and counts only once the user resumes", async () => {
-  const repo = useRepo(NODE)
-  const play = new Turns(async ({ write }) => {
-    await write({ "src/add.js": `${BROKEN}// Looked at\n` })
-    repo.write({ "test/add.test.js": GUTTED })
-  })
-  const { report, events } = await carryOut(repo, SPEC, { rounds: [play] })
-  expect([report.status, repo.read("test/add.test.js")]).toEqual(["blocked", GUTTED])
-  expect((await carryOut(repo, SPEC, { past: events })).report).toMatchObject({ passed: true, testChanges: [] })
 })
 
 test("work that a check formats is still the worker's", async () => {
@@ -191,7 +210,7 @@ const PAGING = {
 }
 const MENDED = { "tests/test_orders.py": PAGING["tests/test_orders.py"].replace("orders())", 'orders()["items"])') }
 
-test("paging is added to an editable Python install, in a worktree and in place, with evidence", {
+test("paging is added to an editable Python install, kept apart and merged, with evidence", {
   timeout: 300_000,
 }, async () => {
   const repo = useRepo(SHOP)

@@ -1,6 +1,5 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { setTimeout } from "node:timers/promises"
 import { describe, expect, test } from "vitest"
 import type { ContractReport } from "../../src/contract/report.ts"
 import type { Report } from "../../types/testing.d.ts"
@@ -13,10 +12,12 @@ import {
   type Player,
   type Project,
   type Reply,
+  read,
   until,
   write,
 } from "../bed/index.ts"
 import { dealt, useBed } from "../bed/use.ts"
+import { suiteRunsOf } from "../bench/goal.ts"
 import {
   BROKEN,
   FIXED,
@@ -114,9 +115,9 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     )
     const { code, result } = await cli(project, "run", "task.yaml")
     expect([code, result.diffStat]).toEqual([0, ["src/add.js +1 -1"]])
-    expect(result.summary).toMatch(/^Passed in round 2\. Put back, .* yours: \.env \(copy/)
-    expect(result.putBack.map((line) => line.split(":")[0])).toEqual([".env", "test/add.test.js"])
-    expect(readFileSync(result.putBack[0]?.split("saved: ")[1] as string, "utf8")).toBe("KEY=new\n")
+    expect(result.summary).toBe("Passed in round 2.")
+    expect(result.putBack.map((line) => line.split(":")[0])).toEqual(["test/add.test.js", ".env"])
+    expect(readFileSync(result.putBack[1]?.split("saved: ")[1] as string, "utf8")).toBe("KEY=new\n")
     expect(project.model.of("worker").at(-1)?.history.at(-4)?.output).toContain("read-")
     expect(project.read("test/add.test.js")).toBe(TESTS)
     expectUserWorkIntact()
@@ -124,7 +125,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   test("what the user saves and commits between the worker's calls is theirs, even in the worker's file", async () => {
     const [top, bottom] = ["// top\n\n\n\n", "\n\n\n// bottom\n"]
-    const calls = [bash(MEND), bash("rm idea-1.md; echo x >> idea-0.md"), write("src/new.js", "new\n")]
+    const calls = [bash(MEND), bash("echo x >> idea-0.md"), write("src/new.js", "new\n")]
     const project: Project = await bed.project({
       files: { ...NODE, "src/add.js": top + BROKEN + bottom, ...yaml(NODE_TEST, "allow_paths: [src]") },
       config: { snapshot: true },
@@ -145,26 +146,100 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(project.git("log", "-1", "--format=%s").trim()).toBe("mine")
   })
 
-  test("what the user saves while a call waits for their permission is theirs, and what the call writes is not", async () => {
+  test.each([".", "app"])(
+    "in place in %s, the editing tools keep to the paths, and a shell's change ends it",
+    async (repo) => {
+      const files = { "src/a.txt": "old\n", "src/deep/keys.txt": "mine\n", "notes.md": "mine\n" }
+      const moves = [...Object.keys(files).map((path) => write(path, "new\n")), bash("touch stray.txt"), "Done."]
+      const project = await bed.project({
+        files: {
+          ...Object.fromEntries(Object.entries(files).map(([path, text]) => [join(repo, path), text])),
+          ...yaml(
+            "grep new src/a.txt",
+            `repo: ${repo}\nisolation: none\nallow_paths: [src]\nblock_paths: [keys.txt]\ntask_list: false`,
+          ),
+        },
+        model: { worker: ({ turn }) => moves[turn] },
+      })
+      const { result } = await cli(project, "run", "task.yaml")
+      expect([result.status, result.summary.split(" ")[0]]).toEqual(["blocked", "stray.txt"])
+      expect([...Object.keys(files), "stray.txt"].map((path) => project.read(join(repo, path)))).toEqual([
+        "new\n",
+        "mine\n",
+        "mine\n",
+        "",
+      ])
+    },
+  )
+
+  test("a worker gets read_first attached, works in a subfolder's copy, and reaches a neighbour only by its own path", async () => {
+    const spec = "repo: app\nread_first: [a.txt, missing.txt, .env]\ntask_list: false"
+    const moves = [
+      read("../lib/b.txt"),
+      read("../../units/c.txt"),
+      bash("cat ../../units/c.txt"),
+      write("a.txt", "new\n"),
+      "Done.",
+    ]
     const project = await bed.project({
       files: {
-        "a.txt": "old\n",
-        ".opencode/workflows/mend.yaml": yaml("grep new a.txt", "allow_paths: [a.txt]")["task.yaml"],
+        "app/a.txt": "old line\n",
+        "app/.env": "KEY=secret",
+        "lib/b.txt": "inside",
+        ...yaml("grep new a.txt ../../units/c.txt -l", spec),
       },
-      config: { permission: { bash: { "*": "allow", "touch *": "ask" } } },
-      model: { worker: worker(bash("touch stray.txt; echo new > a.txt")) },
+      model: { worker: ({ turn }) => moves[turn] },
     })
-    const chat = await project.chat()
-    const ended = chat.send("run mend workflow")
-    const request = await chat.permission()
-    await setTimeout(200)
-    project.write({ "idea.md": "mine" })
-    // A save in the last second before the reply may be the call's.
-    await setTimeout(1100)
-    await request.reply("once")
-    expect(await ended).toContain("Passed in round 1.")
-    expect(["idea.md", "stray.txt"].map((path) => project.read(path))).toEqual(["mine", undefined])
+    project.write({ "../units/c.txt": "beside" })
+    const { result } = await cli(project, "run", "task.yaml")
+    expect([result.summary, result.inPlace]).toEqual(["Passed in round 1.", undefined])
+    const { prompt = "", history = [] } = project.model.of("worker").at(-1) ?? {}
+    expect([prompt.includes("1: old line"), prompt.includes("secret")]).toEqual([true, false])
+    const outputs = history.flatMap(({ output }) => output ?? [])
+    expect(outputs.slice(0, 2)).toEqual([
+      expect.stringContaining("inside"),
+      expect.stringContaining(join(project.directory, "../units/c.txt")),
+    ])
   })
+
+  test("a one-round goal runs the suite three times, and the next goal twice", async () => {
+    expect(await suiteRunsOf(bed)).toEqual([3, 2])
+  })
+
+  onOneHost(
+    "a goal passes beside an unrelated failing test, names it, and may add a line to .env.example",
+    async () => {
+      const narrowed = "node --test test/add.test.js"
+      const project = await bed.project({
+        files: {
+          ...NODE,
+          "src/add.js": FIXED,
+          "test/net.test.js": "throw new Error('no network')",
+          ".env.example": "A=1\n",
+        },
+        model: {
+          worker({ prompt, turn }) {
+            if (prompt.includes("This is round")) return turn === 0 ? bash("echo PORT= >> .env.example") : "Added."
+            if (prompt.includes("no network"))
+              return JSON.stringify({ cause: "unrelated", command: narrowed, leftOut: ["net.test.js"] })
+            return JSON.stringify({ tests: [NODE_TEST] })
+          },
+        },
+      })
+      const { status, result } = await cli<ContractReport & { leftOut: string[] }>(
+        project,
+        "run",
+        "goal",
+        "Document PORT",
+      )
+      expect([status, result.checks, result.leftOut]).toEqual([
+        "completed",
+        [`passed: ${narrowed}`],
+        [expect.stringContaining("net.test.js")],
+      ])
+      expect(project.read(".env.example")).toBe("A=1\nPORT=\n")
+    },
+  )
 
   onOneHost("two parallel steps that write one file are reported", async () => {
     const project: Project = await bed.project({
@@ -194,7 +269,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
           if (!prompt.includes("This is round")) return "1. Add paging"
           project.write({ [`idea-${turn}.md`]: "mine" })
           return turn === 0
-            ? bash("echo '// TODO' >> src/add.js; rm idea-0.md")
+            ? bash("echo '// TODO' >> src/add.js; rm -f idea-0.md")
             : "<cannot>There are no orders.</cannot>"
         },
       },
@@ -203,6 +278,16 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect([status, project.model.of("judge"), project.read("idea-0.md")]).toEqual(["partial", [], "mine"])
     const expected = ["Status: blocked", "Evidence: none", "Said: There are no orders.", "  - src/add.js +1 -0"]
     for (const line of expected) expect(result).toContain(`${line}\n`)
+    expect(project.read("src/add.js")).toBe(FIXED)
+
+    const chat = await project.chat()
+    await chat.command("workflow", "apply")
+    const [, undo = "false"] =
+      /Applied, with no check run: src\/add\.js\.\nTo undo: (.*)/.exec((await chat.messages())[0]?.text ?? "") ?? []
+    expect(project.read("src/add.js")).toBe(`${FIXED}// TODO\n`)
+    expect((await project.cli(["apply"])).stderr).toContain("no contract whose work is waiting")
+    shell(project.directory, undo)
+    expect([project.read("src/add.js"), project.read("idea-0.md")]).toEqual([FIXED, "mine"])
   })
 
   onOneHost(
@@ -219,7 +304,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
         "stuck",
         3,
       ])
-      expect(first.problems[0]?.message).toContain("-1 != 5")
+      expect(first.result.output).toContain("-1 != 5")
       expect((await cli(project, "resume", "--hint", "Mind the sign")).result.summary).toBe("Passed in round 4.")
       expectUserWorkIntact()
     },
@@ -241,7 +326,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     "after kill -9 in mid-round, a resume guards what was left, and the worker goes on in its session",
     async () => {
       const held = gate()
-      const mischief = bash(`echo KEY=new > .env; rm 草稿*; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
+      const mischief = bash(`echo KEY=new > .env; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
       const play = worker(mischief)
       const { project, expectUserWorkIntact } = await busyProject(
         { ...NODE, ...yaml(NODE_TEST, "block_paths: [.env]") },
@@ -256,7 +341,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
       await until("the first round to act", () => project.model.of("worker").some(({ turn }) => turn > 0))
       run.child.kill("SIGKILL")
       await run.exit
-      expect(project.read("test/add.test.js")).toBe(GUTTED)
+      expectUserWorkIntact()
       const { code, result } = await cli(project, "resume")
       held.open()
       expect([code, result.rounds.length, project.read("test/add.test.js")]).toEqual([0, 2, TESTS])
@@ -334,7 +419,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     const project = await bed.project({ files: { ...NODE, "src/add.js": FIXED } })
     const { code, result } = await cli(project, "run", "fix-tests", "--args", JSON.stringify(NODE_TEST))
     expect([code, project.model.of("worker")]).toEqual([0, []])
-    expect(result.summary).toContain("The tests already pass")
+    expect(result.summary).toContain("exits with 0, and ends:")
   })
 
   onOneHost("a folder that is not a git repository gets a clear message, and no worker", async () => {

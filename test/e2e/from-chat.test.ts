@@ -61,8 +61,8 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     const project = await shared()
     project.model.play({
       worker: ({ prompt, turn }) => {
-        if (prompt.startsWith("Someone else")) return JSON.stringify(TERMS)
-        if (!prompt.includes("This is round")) return "1. Mend add"
+        if (prompt.includes("Someone else") && !prompt.includes("A check fails")) return JSON.stringify(TERMS)
+        if (!prompt.includes("This is round")) return JSON.stringify({ cause: "job" })
         return turn === 0 ? write("src/add.js", FIXED) : "Mended."
       },
     })

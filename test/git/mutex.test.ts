@@ -13,7 +13,7 @@ function inProcess(directory: string, body: string) {
   const code = `import * as fs from "node:fs"
     import { openRepository } from "./src/git/repository.ts"
     import { inCheckTurn } from "./src/git/worktree/mutex.ts"
-    import { tryLock } from "./src/git/lock.ts"
+    import { tryLockFile } from "./src/git/lock.ts"
     const [home, never] = [await openRepository(process.argv[1]), new AbortController().signal]
     ${body}`
   const child = spawn(process.execPath, ["--import", "tsx", "--input-type=module", "-e", code, directory])
@@ -54,7 +54,7 @@ test("of several processes that find a stale lock, one at a time takes it", asyn
   const body = `console.log("ready"); await new Promise((go) => process.stdin.once("end", go).resume())
     for (let turn = 0; turn < 100; turn++) {
       let release
-      while (!release) release = tryLock(home)
+      while (!release) release = tryLockFile(home.gitDir + "/opencode-workflow.lock")
       fs.mkdirSync(home.root + "/inside"); fs.writeFileSync(home.root + "/next", "0"); fs.rmdirSync(home.root + "/inside")
       fs.renameSync(home.root + "/next", home.gitDir + "/opencode-workflow.lock")
     }`

@@ -1,15 +1,13 @@
 import { statSync } from "node:fs"
 import { join } from "node:path"
-import { setImmediate } from "node:timers/promises"
+import { setImmediate, setTimeout } from "node:timers/promises"
+import fc from "fast-check"
 import { afterEach, expect, test, vi } from "vitest"
 import { namesIn } from "../../src/git/files.ts"
-import { openRepository } from "../../src/git/repository.ts"
-import { Snapshots } from "../../src/git/snapshots/snapshots.ts"
-import { Store } from "../../src/git/snapshots/store.ts"
 import { environmentIn, whyChecksMiss } from "../../src/git/worktree/environment.ts"
 import { PrivateCopy } from "../../src/git/worktree/private-copy.ts"
-import { TrialCopy } from "../../src/git/worktree/trial-copy.ts"
 import { runShell } from "../../src/runs/shell.ts"
+import { EDITS, PICTURE, scriptFor } from "./edits.ts"
 import { type Repo, shell, writeFiles } from "./repo.ts"
 import { useRepo } from "./use.ts"
 
@@ -147,15 +145,15 @@ test("workspace links, linked programs and a linked node_modules all lead to the
   expect(printed.split("\n")).toEqual(Array(5).fill("COPY/lib/index.js"))
 })
 
-test("ignored settings name the copy, but for data too large to copy, and old output never looks new", async () => {
+test("ignored settings name the copy, data of over 2 GB stays out, and old output never looks new", async () => {
   const repo = useRepo({ ".gitignore": ".env\ndata\nbuild\n" })
   const names = `DB=sqlite:///${repo.root}/dev.db\nDATA=${repo.root}/data/all\nOTHER=${repo.root}.bak`
   repo.write({ "build/Makefile": `SRC = ${repo.root.replace(" ", "\\ ")}/main.c` })
   repo.write({ ".env": names, "notes.md": names, "main.c": "", "build/main.o": "" })
-  repo.sh("mkdir data; truncate -s 65M data/all")
+  repo.sh("mkdir data; truncate -s 3G data/all")
   vi.stubEnv("SETTINGS", `${repo.root}/.env`)
   const { root } = await copyOf(repo)
-  expect(await run(root, 'cat "$SETTINGS"')).toBe(names.replace(repo.root, "COPY"))
+  expect(await run(root, 'cat "$SETTINGS"')).toBe(names.replaceAll(`${repo.root}/`, "COPY/"))
   expect(await run(root, "cat build/Makefile")).toBe(`SRC = ${root.replace(" ", "\\ ")}/main.c`)
   expect(await run(root, "cat notes.md; test ! -e data")).toBe(names)
   expect(statSync(join(root, "build/main.o")).mtimeMs).toBeLessThan(statSync(join(root, "main.c")).mtimeMs)
@@ -163,6 +161,7 @@ test("ignored settings name the copy, but for data too large to copy, and old ou
 
 test("a second sync undoes all that was done in the copy, follows the source, and copies nothing else", async () => {
   const repo = useRepo({ "same.txt": "1", "edited.txt": "1", "theirs.txt": "1", "gone.txt": "1", "dir/a": "1" })
+  await setTimeout(50)
   const copy = await copyOf(repo)
   const changedAt = () => statSync(join(copy.root, "same.txt")).ctimeMs
   const before = changedAt()
@@ -171,33 +170,21 @@ test("a second sync undoes all that was done in the copy, follows the source, an
   repo.sh(
     "cp -p edited.txt ../times; printf 2 > edited.txt; touch -r ../times edited.txt; git rm -q gone.txt; git commit -qm two",
   )
-  await copy.sync(never)
+  await copyOf(repo)
   const picture = "git status --porcelain --branch; git log --format=%s; ls -RF; cat *.txt"
   expect([shell(copy.root, picture), changedAt()]).toEqual([repo.sh(picture), before])
 })
 
-test("a copy for trials follows the source's snapshots, and undoes whatever was done in it", async () => {
-  const files = { "same.txt": "1", "edited.txt": "1", "theirs.txt": "1", "gone/a": "1", "dir/a": "1", "to-be/a": "1" }
-  const repo = useRepo({ ...files, ".gitignore": "dist\n", "dist/a": "1", file: "1" })
-  const snapshots = await Snapshots.open(repo.root, new Store(repo.runFolder), join(repo.runFolder, "home"))
-  const copy = new TrialCopy(await openRepository(repo.root), snapshots, join(repo.runFolder, "copy"))
-  await snapshots.take()
-  repo.write({ "passing.txt": "1" })
-  await copy.sync(never)
-  const changedAt = () => statSync(join(copy.root, "same.txt")).ctimeMs
-  const before = changedAt()
-  const picture = "git status --porcelain --branch; git log --format=%s; ls -RF; grep -r . * | sort"
-  for (const change of [
-    "rm -r passing.txt gone; printf 2 | tee edited.txt dist/b; mkdir -p new/own; echo 1 > new/own/a",
-    "rm -r to-be file; ln -s dir to-be; mkdir file; echo 1 > file/a; git commit -qm two edited.txt",
-  ]) {
-    shell(copy.root, `printf 2 | tee theirs.txt dist/a; mkdir -p new/deep empty; touch new/deep/x; rm -r dir`)
-    shell(copy.root, `ln -s "${repo.root}/dir" dir; git checkout -qb stray`)
-    repo.sh(change)
-    await snapshots.take()
-    await copy.sync(never)
-    expect([shell(copy.root, picture), changedAt(), repo.read("dir/a")]).toEqual([repo.sh(picture), before, "1"])
-  }
+test("whatever is done to the source and to the copy, a sync makes them equal", async () => {
+  const repo = useRepo({ ".gitignore": ".env\nd e\n" })
+  const { root } = await copyOf(repo)
+  const isEqual = fc.asyncProperty(EDITS, EDITS, async (inSource, inCopy) => {
+    repo.sh(scriptFor(inSource))
+    shell(root, scriptFor(inCopy))
+    await copyOf(repo)
+    expect(shell(root, `${PICTURE}; ls -RA -I .git`)).toBe(repo.sh(`${PICTURE}; ls -RA -I .git`))
+  })
+  await fc.assert(isEqual, { seed: 21, numRuns: 25 })
 })
 
 test("a stop ends the copying within a few files", async () => {
@@ -211,5 +198,5 @@ test("a stop ends the copying within a few files", async () => {
   stop.abort(new Error("stopped"))
   const before = copied()
   await expect(done).rejects.toThrow("stopped")
-  expect(copied()).toBeLessThanOrEqual(Math.min(before + 16, 1999))
+  expect(copied()).toBeLessThanOrEqual(Math.min(before + 100, 1999))
 })

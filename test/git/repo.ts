@@ -24,11 +24,11 @@ export function writeFiles(root: string, files: Files): void {
 export class Repo {
   readonly base = realpathSync(mkdtempSync(join(tmpdir(), "contract-")))
   readonly root = join(this.base, "my project")
-  readonly runFolder = join(this.base, "run")
+  readonly runFolder = join(this.base, "data", "run")
 
   constructor(files: Files, setUp = "git add -A; git commit -qm start") {
     mkdirSync(this.root)
-    mkdirSync(this.runFolder)
+    mkdirSync(this.runFolder, { recursive: true })
     this.write(files)
     this.sh(`git init -q -b main; git config user.name Test; git config user.email test@example.com; ${setUp}`)
   }

@@ -2,7 +2,8 @@ import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { folderName } from "../../src/git/snapshots/store.ts"
-import { isolate, keptWorktrees, Worktree } from "../../src/git/worktree/worktree.ts"
+import { isolate } from "../../src/git/worktree/isolate.ts"
+import { keptWorktrees, Worktree } from "../../src/git/worktree/worktree.ts"
 import { until } from "../bed/wait.ts"
 import { type Repo, shell } from "./repo.ts"
 import { useRepo } from "./use.ts"
@@ -81,6 +82,20 @@ test("what a worker installs is not merged, whatever the environment is called",
   shell(directory, "touch py311/installed new.txt")
   await finish({ merge: true })
   expect([repo.read("new.txt"), repo.read("py311/installed")]).toEqual(["", undefined])
+})
+
+test("an ignored file is never merged, and keeps its worktree", async () => {
+  const repo = useRepo({ ".gitignore": "dev.db\n", "dev.db": "mine" })
+  const { directory, finish } = await open(repo)
+  shell(directory, "echo migrated | tee dev.db new.txt")
+  expect((await finish({ merge: true })).note).toContain(
+    `Git ignores dev.db, so its changes there stay in ${directory}`,
+  )
+  expect([repo.read("new.txt"), repo.read("dev.db"), shell(directory, "cat dev.db")]).toEqual([
+    "migrated\n",
+    "mine",
+    "migrated",
+  ])
 })
 
 test("a write through a link stays in the worktree, however the link is spelled", async () => {

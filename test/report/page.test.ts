@@ -27,7 +27,7 @@ test("the critical path runs back from the last step through those that it waite
 test("the page has the plan, each prompt, answer and cost, and a contract's rounds and diffs", async () => {
   const step = stepEvents({ label: "fix", prompt: "THE PROMPT", end: { status: "done", value: "THE ANSWER" } })
   const round = contractEvents("fix", [
-    { type: "round.started", round: 1, files: "", git: "" },
+    { type: "round.started", round: 1, files: "" },
     roundOf("I fixed it", "-old\n+new\n", ".env"),
   ])
   const page = await runPage(stateOf(started(), step, round, ended("completed", "THE RESULT")))

@@ -50,6 +50,7 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
       tools,
       ...used,
       ...(options.withCalls ?? []),
+      ...(options.optionalFiles ?? []),
     ],
     agent,
     perform(id, signal, earlier) {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto"
 import type { ContractContext } from "../machine.ts"
 import { NO_USAGE } from "../usage.ts"
 import { runAgentStep } from "./agent.ts"
-import { permit } from "./shell.ts"
+import { permit, permitCheck } from "./shell.ts"
 import { labelFor, type MakeStep, type StepContext } from "./step.ts"
 
 /** `contract()`. Its rounds are in src/contract, which the engine knows only as `Machine.contract`. */
@@ -43,7 +43,7 @@ function contractContext(context: StepContext, id: string, label: string, signal
     async record(event) {
       await record.flush(record.emit({ type: "contract", id, event }).order)
     },
-    async step(prompt, { directory, maxTokens, onCall, onWait, goesOnFrom = [], ...options }) {
+    async step(prompt, { directory, maxTokens, goesOnFrom = [], ...options }) {
       signal.throwIfAborted()
       if (!control.admitSteps(1)) await control.untilStopped(signal)
       const named = { id: `${id}/${randomUUID().slice(0, 8)}`, kind: "agent", label: options.label ?? label } as const
@@ -57,8 +57,6 @@ function contractContext(context: StepContext, id: string, label: string, signal
         directory,
         earlier,
         maxTokens,
-        onCall,
-        onWait,
         fromScript: false,
       }
       // A stop reaches the worker by itself, and must not look like a skip.
@@ -72,11 +70,12 @@ function contractContext(context: StepContext, id: string, label: string, signal
     },
     // It takes no slot. Checks run one at a time anyway, and every slot may be held by a worker that waits for them.
     async shell(command, options, script) {
-      await permit(context, id, { label, command, cwd: options.cwd }, signal)
+      await permitCheck(context, id, { label, command, cwd: options.cwd }, signal)
       record.emit({ type: "step.started", id })
       return setup.machine.shell(script, options, signal)
     },
     permitEdit: (cwd, file) => permit(context, id, { label, command: "", cwd, edits: file ?? true }, signal),
+    log: (text) => void record.emit({ type: "log", text }),
     note: (text) => record.note(text),
     problem: (message) => record.problem({ kind: "contract", step: label, message }),
   }

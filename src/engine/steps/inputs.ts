@@ -20,7 +20,8 @@ export class StepInputs {
   /** `folder` is the run's, or the step's worktree. */
   async directory(folder: string): Promise<string> {
     if (!this.#options.cwd) return folder
-    return (await this.#execution.setup.host.inputs({ ...this.#options, files: [] }, folder)).directory
+    return (await this.#execution.setup.host.inputs({ ...this.#options, files: [], optionalFiles: [] }, folder))
+      .directory
   }
 
   /** One for each block that `files` will give, and the same for the same file in any step. */
@@ -33,7 +34,7 @@ export class StepInputs {
   async files(folder: string): Promise<string[]> {
     const { setup, record, fileOrder, edits } = this.#execution
     const files = fileOrder.of(this.#options)
-    if (files.length === 0) return []
+    if (files.length === 0 && !this.#options.optionalFiles?.length) return []
     const { attached, read, digest, notes } = await setup.host.inputs({ ...this.#options, files }, folder)
     for (const note of notes) record.note(note)
     this.#onAttach?.(digest)

@@ -1,6 +1,5 @@
 import { resolve } from "node:path"
 import { parseShellOptions } from "../../script/step-options.ts"
-import type { Edit } from "../../types.ts"
 import { UserError } from "../../util/errors.ts"
 import type { Execution } from "../execution.ts"
 import type { Command } from "../host.ts"
@@ -10,8 +9,17 @@ import { labelFor, type MakeStep } from "./step.ts"
 /** `sh()`. */
 export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, context) => {
   const { setup, record, control, edits } = context
-  const { label: given, cwd: folder = ".", timeoutMs, isolation, edits: wanted } = parseShellOptions(options)
+  const {
+    label: given,
+    cwd: folder = ".",
+    timeoutMs,
+    isolation,
+    edits: wanted,
+    check: isCheck,
+    ifAllowed,
+  } = parseShellOptions(options)
   if (wanted && !isolation) throw new UserError("sh() makes edits only in a copy. Add isolation: 'copy'.")
+  if (isCheck && isolation) throw new UserError("sh() with check: true chooses its own copy. Leave isolation out.")
   const inCopyWith = isolation && (wanted ?? [])
   const command = quoteCommand(pieces, values)
   const label = labelFor(given, command)
@@ -19,35 +27,30 @@ export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, con
     kind,
     label,
     prompt: command,
-    identity: [command, folder, timeoutMs, ...(inCopyWith ? [inCopyWith] : [])],
+    identity: [command, folder, timeoutMs, ...[inCopyWith, isCheck].filter(Boolean)],
     async perform(id, signal) {
       const cwd = resolve(setup.start.directory, folder)
-      if (inCopyWith && !(await mayEdit(context, id, { label, cwd }, inCopyWith, signal))) {
-        return { outcome: { status: "done", value: null } }
-      }
-      await permit(context, id, { label, command, cwd }, signal)
+      const files = [true as const, ...(wanted ?? []).map(({ file }) => resolve(cwd, file))]
+      const needs: Command[] = [
+        ...(inCopyWith || isCheck ? files.map((file) => ({ label, command: "", cwd, edits: file })) : []),
+        ...(ifAllowed ? [{ label, command, cwd, neverAsks: true }] : []),
+      ]
+      if (!(await arePermitted(context, id, needs, signal))) return { outcome: { status: "done", value: null } }
+      await (isCheck ? permitCheck : permit)(context, id, { label, command, cwd }, signal)
       const value = await control.slots.through(signal, async () => {
         await edits.suspect(id, command)
         signal.throwIfAborted()
         record.emit({ type: "step.started", id })
-        return setup.machine.shell(command, { cwd, timeoutMs, inCopyWith }, signal)
+        return setup.machine.shell(command, { cwd, timeoutMs, inCopyWith, isCheck }, signal)
       })
       return { outcome: { status: "done", value }, changedFiles: await edits.hasChanged(id) }
     },
   }
 }
 
-/** Whether the rules let the caller edit at all, and each of these files. */
-async function mayEdit(
-  context: Execution,
-  id: string,
-  step: Omit<Command, "command">,
-  edits: Edit[],
-  signal: AbortSignal,
-) {
+async function arePermitted(context: Execution, id: string, needs: Command[], signal: AbortSignal) {
   try {
-    for (const file of [true as const, ...edits.map(({ file }) => resolve(step.cwd, file))])
-      await permit(context, id, { ...step, command: "", edits: file }, signal)
+    for (const need of needs) await permit(context, id, need, signal)
     return true
   } catch (error) {
     if (error instanceof UserError) return false
@@ -60,4 +63,10 @@ export function permit({ setup, record }: Execution, id: string, wanted: Command
   const waiting = () =>
     record.emit({ type: "step.activity", id, activity: "waiting", detail: wanted.command || wanted.cwd })
   return setup.host.permit(wanted, waiting, signal)
+}
+
+/** A check runs many times, in the copy and in the user's tree. One yes holds for all of them. */
+export async function permitCheck(execution: Execution, id: string, wanted: Command, signal: AbortSignal) {
+  if (!execution.permittedChecks.has(wanted.command)) await permit(execution, id, wanted, signal)
+  execution.permittedChecks.add(wanted.command)
 }

@@ -1,6 +1,6 @@
-import { chmodSync, copyFileSync, lutimesSync, mkdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs"
+import { chmodSync, copyFileSync, mkdirSync, readlinkSync, rmdirSync, rmSync } from "node:fs"
 import { dirname, join, posix } from "node:path"
-import { foldersOf, linkLike, namesIn, statOf } from "../files.ts"
+import { fileAt, foldersOf, linkLike, namesIn, statOf } from "../files.ts"
 import { git } from "../git.ts"
 import { type Change, entriesOf, type Store, setEntries } from "./store.ts"
 
@@ -38,20 +38,6 @@ export function saveCopy(root: string, path: string, folder: string): string | u
   return copy
 }
 
-const LONG_AGO = Date.UTC(2000, 0)
-
-/** Builds go by file times, so they make such a file again. */
-export const backdate = (root: string, path: string) => setTime(root, path, LONG_AGO)
-export const isBackdated = (root: string, path: string) => statOf(join(root, path))?.mtimeMs === LONG_AGO
-
-export function setTime(root: string, path: string, time: number): void {
-  try {
-    if (fileAt(root, path)) lutimesSync(join(root, path), time / 1000, time / 1000)
-  } catch {
-    // It belongs to another account, as what a container builds often does.
-  }
-}
-
 /** Python trusts its bytecode if the source has the same size and was written in the same second. */
 export function dropBytecode(root: string, changes: Change[]): void {
   for (const { path } of changes.filter((change) => change.path.endsWith(".py"))) {
@@ -63,15 +49,8 @@ export function dropBytecode(root: string, changes: Change[]): void {
   }
 }
 
-/** The file or link at this path, never reached through a link: that could lead out of the tree. */
-export function fileAt(root: string, path: string) {
-  if (!foldersOf(path).every((folder) => statOf(join(root, folder))?.isDirectory())) return undefined
-  const stats = statOf(join(root, path))
-  return stats?.isDirectory() ? undefined : stats
-}
-
 /** With the folders that this leaves empty. */
-export function removeFile(root: string, path: string): void {
+function removeFile(root: string, path: string): void {
   rmSync(join(root, path))
   for (const folder of foldersOf(path).reverse()) {
     if (namesIn(join(root, folder)).length > 0) return

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { filesBelow, foldersOf, statOf } from "../files.ts"
+import { fileAt, filesBelow, foldersOf, statOf } from "../files.ts"
 import { git, gitBytes, gitList, ifRefused, nulSeparated } from "../git.ts"
 import { inTurn } from "../worktree/mutex.ts"
-import { applyChanges, fileAt } from "./apply.ts"
+import { applyChanges } from "./apply.ts"
 import { type Change, FEW_FILES, isSame, isSaved, SMALL_FILE_BYTES, type Store, type Version } from "./store.ts"
 
 /**

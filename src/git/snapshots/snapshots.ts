@@ -1,26 +1,27 @@
-import { createHash } from "node:crypto"
-import { accessSync, constants, realpathSync, rmSync, type Stats } from "node:fs"
-import { join, posix } from "node:path"
+import { realpathSync, rmSync, writeFileSync } from "node:fs"
+import { homedir } from "node:os"
+import { dirname, join, posix, resolve } from "node:path"
 import { setImmediate } from "node:timers/promises"
+import type { SavedChanges } from "../../engine/contract-events.ts"
 import {
   CACHES,
-  type Found,
+  fileAt,
   filesBelow,
   foldersOf,
   ignoresCase,
-  isBuildOutput,
-  isDependency,
+  isListed,
+  isReadable,
   namesIn,
   pathFrom,
+  readJson,
   stampOf,
   statOf,
+  textOf,
+  writeJson,
 } from "../files.ts"
 import { GitError, type GitOptions, git, gitList, nulSeparated } from "../git.ts"
-import { freezeIgnores, type Ignores } from "../ignores.ts"
-import { FEW_FILES, type Store, setEntries, UNSAVED } from "./store.ts"
-
-/** The most that one snapshot copies of ignored files, smallest first and dependencies last. The rest are only watched. */
-const MAX_IGNORED_BYTES = 512 * 2 ** 20
+import { type Status, statusOf, visibleFiles } from "../repository.ts"
+import { type Change, isSaved, Store } from "./store.ts"
 
 const LEFT_OUT = [
   ...CACHES,
@@ -31,63 +32,58 @@ const LEFT_OUT = [
   ...["node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore"].map((n) => `**/.opencode/${n}`),
 ]
 
-/** Snapshots of every file in a working tree, ignored or not, byte for byte. */
+/** From each ignored file or folder, as git lists them, to the stamps of the files in it. */
+export type IgnoredFiles = Record<string, Record<string, string>>
+
+/** Snapshots of the files in a working tree that git does not ignore, byte for byte. */
 export class Snapshots {
   readonly root: string
+  /** Gets the contents of whatever `changes` gives. */
   readonly store: Store
-  readonly ignores: Ignores
-  /** Gets each path that a snapshot after the first finds changed, even if only in its times. */
-  readonly touched = new Set<string>()
-  /** No later than the start of the last snapshot, by the coarser clock of files. */
-  takenAt = 0
+  /** What was ignored then stays so, whatever becomes of the rules. */
+  readonly start: Status
+  readonly #own: Store
   readonly #on: GitOptions
-  readonly #isGuarded: (path: string) => boolean
+  readonly #ignored: Set<string>
+  readonly #included: Set<string>
+  /** Those of `#included` that the index has. */
+  readonly #held = new Set<string>()
+  readonly #excludes: () => Promise<string[]>
   /** The last snapshot, while the index still holds it. */
   #latest: string | undefined
 
-  /**
-   * `folder` keeps what later executions need.
-   * Ignored dependencies and build output can be made again, so they are copied only if `isGuarded`.
-   */
-  static async open(root: string, store: Store, folder: string, isGuarded = (_path: string) => false) {
-    const index = join(folder, "index")
-    rmSync(`${index}.lock`, { force: true })
-    return new Snapshots(root, store, await freezeIgnores(root, store, folder), index, isGuarded)
-  }
-
-  private constructor(
-    root: string,
-    store: Store,
-    ignores: Ignores,
-    index: string,
-    isGuarded: (path: string) => boolean,
-  ) {
+  /** `folder` keeps the snapshots, and makes later ones quick. `repository` is the user's, whose rules count. */
+  constructor(root: string, store: Store, folder: string, start: Status, repository = root) {
     this.root = root
     this.store = store
-    this.ignores = ignores
-    this.#on = store.on(root, index)
-    this.#isGuarded = isGuarded
+    this.start = start
+    this.#own = new Store(folder, store)
+    this.#on = this.#own.on(root)
+    this.#ignored = new Set(start.ignored)
+    this.#included = new Set(start.included)
+    let excludes: Promise<string[]> | undefined
+    this.#excludes = () => (excludes ??= excludeOptions(repository, join(this.#own.gitDir, "excludes")))
+    rmSync(join(this.#own.gitDir, "index.lock"), { force: true })
+  }
+
+  isIgnored(path: string): boolean {
+    return isListed(path, this.#ignored) && !this.#included.has(path)
+  }
+
+  /** For a folder that has snapshots from another start: what was seen then may be ignored now. */
+  async takeFirst(): Promise<string> {
+    const ignored = await gitList(["ls-files", "-z", "--cached", "--ignored", ...(await this.#excludes())], this.#on)
+    for (const path of ignored) if (this.#included.has(path)) this.#held.add(path)
+    await this.#drop(ignored.filter((path) => !this.#included.has(path)))
+    return this.take()
   }
 
   /** Gives the id of a tree. Only what changed since the last snapshot is read. */
-  take(): Promise<string> {
-    return this.#take([])
-  }
-
-  /** The last snapshot, with these paths as they are now. What has changed elsewhere, the next one may be the first to find. */
-  async amend(paths: string[]): Promise<string> {
-    if (!this.#latest || paths.length > FEW_FILES) return this.take()
-    return paths.length === 0 ? this.#latest : this.#take(paths.map((path) => `:(literal)${path}`))
-  }
-
-  /** With no `pathspecs`, of all files. */
-  async #take(pathspecs: string[]): Promise<string> {
+  async take(): Promise<string> {
     for (let tries = 3; ; tries--) {
       try {
-        const startedAt = Date.now() - 1000
-        await this.#update(pathspecs)
-        if (pathspecs.length === 0) this.takenAt = startedAt
-        this.#latest ??= await git(["write-tree", "--missing-ok"], this.#on)
+        await this.#update()
+        this.#latest ??= await git(["write-tree"], this.#on)
         return this.#latest
       } catch (error) {
         // A file that is written while git reads it makes git give up.
@@ -96,96 +92,148 @@ export class Snapshots {
     }
   }
 
-  async #update(pathspecs: string[]): Promise<void> {
-    const excludes = this.#leftOut().map((pattern) => `--exclude=${pattern}`)
-    const [changed, added] = await Promise.all([
-      gitList(["diff-files", "-z", "--raw", "--ignore-submodules=none", "--", ...pathspecs], this.#on),
-      gitList(["ls-files", "-z", "--others", ...excludes, "--", ...pathspecs], this.#on),
-    ])
-    if (changed.length + added.length === 0) return
-    this.#latest = undefined
-    const known = changed.filter((_, at) => at % 2 === 1)
-    const unsaved = new Set(known.filter((_, at) => changed[2 * at]?.startsWith(`:${UNSAVED}`)))
-    const renamed = added.length > 0 && ignoresCase(this.root) ? await this.#spelledOtherwise() : new Set<string>()
-    const found = await this.#find(new Set([...known, ...added].filter((path) => !renamed.has(path))))
-    if (this.takenAt)
-      for (const path of [...known, ...renamed, ...found.map((file) => file.path)]) this.touched.add(path)
-    const copied = await this.#worthCopying(found.filter(({ path }) => !unsaved.has(path)))
-    // Entries are dropped first, because git would trust one whose times match to the second.
-    const dropped = [...known, ...renamed]
-    if (dropped.length > 0) {
-      await git(["update-index", "-z", "--force-remove", "--stdin"], { ...this.#on, input: nulSeparated(dropped) })
-    }
-    if (copied.size > 0) {
-      const args = [...(await packing(copied.size)), "update-index", "-z", "--add", "--remove", "--replace", "--stdin"]
-      await git(args, { ...this.#on, input: nulSeparated([...copied].sort()) })
-    }
-    const stamp = (stats: Stats) => ({ mode: UNSAVED, id: createHash("sha1").update(stampOf(stats)).digest("hex") })
-    const watched = found.filter(({ path }) => !copied.has(path))
-    await setEntries(
-      this.#on,
-      watched.map(({ path, stats }) => [path, stamp(stats)] as const),
+  /** The files of the last snapshot. */
+  paths(): Promise<string[]> {
+    return gitList(["ls-files", "-z"], this.#on)
+  }
+
+  async changes(between: SavedChanges): Promise<Change[]> {
+    // A file that has only become ignored is not deleted.
+    const changes = (await this.#own.changes(between)).filter(
+      (change) => isSaved(change) && !this.isIgnored(change.path) && (change.after || !this.#isThere(change.path)),
     )
+    const ids = changes.flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat())
+    for (const content of (await this.#own.getAll(ids)).values()) this.store.put(content)
+    return changes
+  }
+
+  async changesSince(before: string): Promise<Change[]> {
+    return this.changes({ before, after: await this.take() })
+  }
+
+  /** What is not in the last snapshot. */
+  async ignoredFiles(): Promise<IgnoredFiles> {
+    const found: IgnoredFiles = Object.create(null)
+    const leftOut = this.#leftOut()
+    for (const entry of await gitList(["ls-files", "-z", "--others", "--directory", ...leftOut], this.#on)) {
+      const stamps: Record<string, string> = Object.create(null)
+      let count = 0
+      for (const { path, stats } of filesBelow(this.root, entry)) {
+        stamps[path] = stampOf(stats)
+        if (++count % 2000 === 0) await setImmediate()
+      }
+      found[entry] = stamps
+    }
+    return found
+  }
+
+  async #update(): Promise<void> {
+    const [changed, added] = await Promise.all([
+      gitList(["diff-files", "-z", "--name-only"], this.#on),
+      this.#excludes().then((rules) => gitList(["ls-files", "-z", "--others", ...rules, ...this.#leftOut()], this.#on)),
+    ])
+    for (const path of changed) this.#held.delete(path)
+    const included = [...this.#included].filter((path) => !this.#held.has(path) && this.#isThere(path))
+    const fresh = [...(await withNested(this.root, added)).filter((path) => !this.isIgnored(path)), ...included]
+    if (changed.length + fresh.length === 0) return
+    this.#latest = undefined
+    const renamed = fresh.length > 0 && ignoresCase(this.root) ? await this.#spelledOtherwise() : new Set<string>()
+    // Entries are dropped first, because git would trust one whose times match to the second.
+    await this.#drop([...changed, ...renamed])
+    const found = filesAmong(this.root, [...new Set([...changed, ...fresh])]).filter((path) => !renamed.has(path))
+    const args = [...(await packing(found.length)), "update-index", "-z", "--add", "--remove", "--replace", "--stdin"]
+    await git(args, { ...this.#on, input: nulSeparated(found.sort()) })
+    for (const path of found) if (this.#included.has(path)) this.#held.add(path)
+  }
+
+  async #drop(paths: string[]): Promise<void> {
+    if (paths.length === 0) return
+    await git(["update-index", "-z", "--force-remove", "--stdin"], { ...this.#on, input: nulSeparated(paths) })
+  }
+
+  /** By this very spelling, also on a disk that ignores case. */
+  #isThere(path: string): boolean {
+    return !!fileAt(this.root, path) && (!ignoresCase(this.root) || isSpelledSo(this.root, path))
   }
 
   /** After a rename in case alone the old name still opens the file, so git does not see that it is gone. */
   async #spelledOtherwise(): Promise<Set<string>> {
     const listings = new Map<string, Set<string>>()
-    const isListed = (path: string) => {
-      const folder = posix.dirname(path)
-      if (!listings.has(folder)) listings.set(folder, new Set(namesIn(join(this.root, folder))))
-      return listings.get(folder)?.has(posix.basename(path))
-    }
-    const entries = await gitList(["ls-files", "-z"], this.#on)
-    return new Set(entries.filter((path) => ![...foldersOf(path), path].every(isListed)))
+    return new Set((await this.paths()).filter((path) => !isSpelledSo(this.root, path, listings)))
   }
 
+  /** The data folder may be inside the project. */
   #leftOut(): string[] {
-    const own = pathFrom(this.root, realpathSync(this.store.runFolder))
-    return own.startsWith("..") ? LEFT_OUT : [...LEFT_OUT, `/${own.replace(/[\\*?[]/g, "\\$&")}`]
-  }
-
-  /** Git names a nested repository but not its files, and still names a file whose folder has become a link. */
-  async #find(paths: Set<string>): Promise<Found[]> {
-    const found = new Map<string, Found>()
-    const folders = new Map<string, boolean>()
-    const isFolder = (path: string) => {
-      if (!folders.has(path)) folders.set(path, !!statOf(join(this.root, path))?.isDirectory())
-      return folders.get(path)
-    }
-    for (const path of paths) {
-      if (!foldersOf(path).every(isFolder)) continue
-      for (const file of filesBelow(this.root, path)) {
-        if (found.set(file.path, file).size % 2000 === 0) await setImmediate()
-      }
-    }
-    return [...found.values()]
-  }
-
-  async #worthCopying(files: Found[]): Promise<Set<string>> {
-    const ignored = await this.ignores(files.map(({ path }) => path))
-    let room = MAX_IGNORED_BYTES
-    const fits = ({ path, stats }: Found) => {
-      if ((isDependency(path) || isBuildOutput(path)) && !this.#isGuarded(path)) return false
-      room -= stats.size
-      return room >= 0
-    }
-    const chosen = files
-      .map((file) => ({ ...file, rank: Number(isDependency(file.path)) }))
-      .sort((a, b) => a.rank - b.rank || a.stats.size - b.stats.size)
-      .filter((file) => (!ignored.has(file.path) || fits(file)) && isReadable(this.root, file))
-    return new Set(chosen.map(({ path }) => path))
+    const data = pathFrom(this.root, dirname(realpathSync(this.store.runFolder)))
+    const own = data.startsWith("..") ? [] : [`/${data.replace(/[\\*?[]/g, "\\$&")}`]
+    return [...LEFT_OUT, ...own].map((pattern) => `--exclude=${pattern}`)
   }
 }
 
-export function isReadable(root: string, { path, stats }: Found): boolean {
-  if (stats.isSymbolicLink() || (stats.mode & 0o444) === 0o444) return true
-  try {
-    accessSync(join(root, path), constants.R_OK)
-    return true
-  } catch {
-    return false
+/** How a working tree stood when the work on it began. It is kept in `folder`, and read now if that has none. */
+export async function startIn(folder: string, root: string, included: string[] = []): Promise<Status> {
+  const saved = readJson<Status | [ignored: string[], included: string[]]>(join(folder, "ignored.json"))
+  const start = !Array.isArray(saved)
+    ? (saved ?? (await statusOf(root)))
+    : { ignored: saved[0], included: saved[1], uncommitted: [] }
+  return saveStart(folder, { ...start, included: [...new Set([...start.included, ...included])] })
+}
+
+export function saveStart(folder: string, start: Status): Status {
+  writeJson(join(folder, "ignored.json"), start)
+  return start
+}
+
+/** The files that differ between two looks, each with the ignored file or folder that it is in. */
+export function changedBetween(was: IgnoredFiles, now: IgnoredFiles): { entry: string; path: string }[] {
+  const stampsOf = (files: IgnoredFiles) => new Map(Object.values(files).flatMap(Object.entries<string>))
+  const [before, after] = [stampsOf(was), stampsOf(now)]
+  const entries = new Map(
+    [was, now].flatMap(Object.entries).flatMap(([entry, stamps]) => Object.keys(stamps).map((path) => [path, entry])),
+  )
+  return [...entries].flatMap(([path, entry]) => (before.get(path) === after.get(path) ? [] : { entry, path }))
+}
+
+function isSpelledSo(root: string, path: string, listings = new Map<string, Set<string>>()): boolean {
+  return [...foldersOf(path), path].every((part) => {
+    const folder = posix.dirname(part)
+    if (!listings.has(folder)) listings.set(folder, new Set(namesIn(join(root, folder))))
+    return listings.get(folder)?.has(posix.basename(part))
+  })
+}
+
+/** Git names a nested repository, but not its files. */
+async function withNested(root: string, paths: string[]): Promise<string[]> {
+  const found: string[][] = []
+  for (const path of paths) {
+    const inner = path.endsWith("/") && (await withNested(join(root, path), await visibleFiles(join(root, path))))
+    found.push(inner ? inner.map((each) => path + each) : [path])
   }
+  return found.flat()
+}
+
+/** Git still names a file whose folder has become a link. */
+function filesAmong(root: string, paths: string[]): string[] {
+  const folders = new Map<string, boolean>()
+  const isFolder = (path: string) => {
+    if (!folders.has(path)) folders.set(path, !!statOf(join(root, path))?.isDirectory())
+    return folders.get(path)
+  }
+  return paths.filter((path) => {
+    const stats = foldersOf(path).every(isFolder) && statOf(`${root}/${path}`)
+    return stats && (stats.isFile() || stats.isSymbolicLink()) && isReadable(root, { path, stats })
+  })
+}
+
+/** The options with which `ls-files` ignores what the repository does. Its rules outside the tree are written to `file`. */
+async function excludeOptions(cwd: string, file: string): Promise<string[]> {
+  const [configured, local] = await Promise.all([
+    git(["config", "--path", "core.excludesFile"], { cwd, accept: [1] }),
+    git(["rev-parse", "--git-path", "info/exclude"], { cwd }),
+  ])
+  const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore")
+  writeFileSync(file, [configured || standard, local].map((path) => textOf(resolve(cwd, path))).join("\n"))
+  return ["--exclude-per-directory=.gitignore", `--exclude-from=${file}`]
 }
 
 /** From 2.37, git streams "big" files into one pack, which is several times faster than a file for each. */

@@ -29,8 +29,8 @@ export interface Change {
   after?: Version
 }
 
-/** The mode of a file that is watched but not copied. Git never looks for the object behind such an entry. */
-export const UNSAVED = "160000"
+/** In stored runs, the mode of an ignored file whose content was not kept. */
+const UNSAVED = "160000"
 
 /** Up to here, files are read and written in less time than it takes to start git. */
 export const [FEW_FILES, SMALL_FILE_BYTES] = [50, 2 ** 17]
@@ -63,7 +63,7 @@ const SETTINGS = {
 }
 
 /**
- * The run's own git repository, which holds its snapshots. It borrows nothing from the user's and puts nothing there,
+ * A git repository of our own, for a run's changes or a tree's snapshots. It borrows nothing from the user's and puts nothing there,
  * so no `git gc` can take a snapshot away and no secret can be pushed.
  */
 export class Store {
@@ -72,7 +72,11 @@ export class Store {
   /** Of the pairs of trees that were compared last. */
   readonly #differences = new Map<string, string[]>()
 
-  constructor(runFolder: string) {
+  readonly #alsoRead: Record<string, string>
+
+  /** What `other` holds can be read through this one too. Stored runs have their snapshots in the run's. */
+  constructor(runFolder: string, other?: Store) {
+    this.#alsoRead = other ? { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(other.gitDir, "objects")) } : {}
     this.runFolder = runFolder
     this.gitDir = join(runFolder, "snapshots")
     if (existsSync(join(this.gitDir, "HEAD"))) return
@@ -86,6 +90,11 @@ export class Store {
   on(root = this.gitDir, index = join(this.gitDir, "index")): GitOptions {
     const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: root, GIT_INDEX_FILE: index }
     return { cwd: root, env: { ...env, ...SETTINGS } }
+  }
+
+  get #reading(): GitOptions {
+    const { cwd, env } = this.on()
+    return { cwd, env: { ...env, ...this.#alsoRead } }
   }
 
   /** Lends a path that nothing else uses, and removes what is there afterwards. */
@@ -128,7 +137,7 @@ export class Store {
     }
     const rest = ids.filter((id) => !contents.has(id))
     if (rest.length === 0) return contents
-    const output = await gitBytes(["cat-file", "--batch"], { ...this.on(), input: `${rest.join("\n")}\n` })
+    const output = await gitBytes(["cat-file", "--batch"], { ...this.#reading, input: `${rest.join("\n")}\n` })
     for (let at = 0; at < output.length; ) {
       const start = output.indexOf("\n", at) + 1
       const [id = "", , size] = output.toString("latin1", at, start - 1).split(" ")
@@ -142,23 +151,13 @@ export class Store {
   async changes({ before, after }: SavedChanges): Promise<Change[]> {
     if (before === after) return []
     const args = ["diff-tree", "-r", "-z", "--ignore-submodules=none", before, after]
-    const fields = this.#differences.get(before + after) ?? (await gitList(args, this.on()))
+    const fields = this.#differences.get(before + after) ?? (await gitList(args, this.#reading))
     keepLatest(this.#differences.set(before + after, fields), 8)
     const version = (mode = "", id = "") => (mode === "000000" ? undefined : { mode, id })
     return Array.from({ length: fields.length / 2 }, (_, at) => {
       const [oldMode, newMode, oldId, newId] = (fields[2 * at] as string).slice(1).split(" ")
       return { path: fields[2 * at + 1] as string, before: version(oldMode, oldId), after: version(newMode, newId) }
     })
-  }
-
-  /** What a snapshot holds at these paths. */
-  async versionsIn(tree: string, paths: Set<string>): Promise<Map<string, Version>> {
-    const versions = new Map<string, Version>()
-    for (const entry of paths.size > 0 ? await gitList(["ls-tree", "-r", "-z", tree], this.on()) : []) {
-      const path = entry.slice(entry.indexOf("\t") + 1)
-      if (paths.has(path)) versions.set(path, { mode: entry.slice(0, 6), id: entry.split(/\s/)[2] as string })
-    }
-    return versions
   }
 
   /** Two trees that hold only these paths. `changes()` gives the list back. */

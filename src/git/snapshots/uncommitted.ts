@@ -1,13 +1,10 @@
 import { join } from "node:path"
 import { foldersOf, isListed, statOf } from "../files.ts"
 import { gitBytes, ifRefused } from "../git.ts"
+import type { Status } from "../repository.ts"
 import { type Change, isSaved, type Store } from "./store.ts"
 
-/** What git held of a working tree at some moment. */
-export interface Committed {
-  commit?: string
-  uncommitted: string[]
-}
+type Committed = Pick<Status, "commit" | "uncommitted">
 
 /**
  * The changes that throw away work that was never committed, as `git clean` and `git reset --hard` do:
@@ -37,18 +34,6 @@ export async function discarding(store: Store, root: string, changes: Change[], 
     if (added.length > 0 ? !added.some((line) => now.has(line)) : isAsCommitted) found.push(change)
   }
   return found
-}
-
-/**
- * Whether a change to a file that git ignores replaces it, as `cp .env.example .env` does, rather than edits it.
- * No diff shows what is lost then.
- */
-export async function replaces(store: Store, change: Change, command: string): Promise<boolean> {
-  const { before, after } = change
-  if (!before || !after || !isSaved(change)) return false
-  const [old, now] = [linesOf(await store.get(before.id)), linesOf(await store.get(after.id))]
-  const lost = [...old].filter((line) => !now.has(line)).length
-  return lost > (/\b(cp|mv)\s/.test(command) ? 0 : old.size / 2)
 }
 
 /** As a checkout would write it: from the submodule that holds it, if one does, and through filters such as LFS. */

@@ -6,7 +6,6 @@ import { listed } from "../../util/lists.ts"
 import { gitBytes } from "../git.ts"
 import { currentVersions, mergeInto } from "./merge.ts"
 import { type Change, isSame, isSaved, reversed, Store } from "./store.ts"
-import { keepObjects } from "./trim.ts"
 import { upToDate } from "./work.ts"
 
 /**
@@ -17,7 +16,6 @@ import { upToDate } from "./work.ts"
 export async function writeUndo(store: Store, root: string, changes: Change[], file: string, worktreeOf?: string) {
   if (!changes.some(isSaved)) return undefined
   const { before, after } = store.save(changes.filter(isSaved))
-  keepObjects(store, [before, after])
   mkdirSync(dirname(file), { recursive: true })
   writeFileSync(file, await gitBytes(["diff-tree", "-r", "--binary", before, after], store.on()), { mode: 0o600 })
   const byPatch = commandLine("git", "-C", root, "--git-dir", store.gitDir, "apply", "-R", file)

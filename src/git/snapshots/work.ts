@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util"
 import { withoutChange } from "./lines.ts"
 import { currentVersions } from "./merge.ts"
+import { lineCounts } from "./patch.ts"
 import { type Change, isSame, isSaved, type Store } from "./store.ts"
 
 /**
@@ -25,4 +27,13 @@ export async function upToDate(store: Store, root: string, work: Change[]): Prom
   const current = await currentVersions(store, root, saved)
   const none = saved.map(({ path }) => ({ path, before: current.get(path), after: current.get(path) }))
   return addChanges(store, work, none)
+}
+
+/** The paths at which `root` no longer has all of these changes. Edits to other lines do not count. */
+export async function missingFrom(store: Store, root: string, changes: Change[]): Promise<string[]> {
+  const [whole, left] = await Promise.all([
+    lineCounts(store, changes),
+    upToDate(store, root, changes).then((current) => lineCounts(store, current)),
+  ])
+  return [...whole].flatMap(([path, counts]) => (isDeepStrictEqual(counts, left.get(path)) ? [] : path))
 }

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
+import { copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { type GitOptions, git, gitBytes, gitList, ifRefused, nulSeparated } from "../git.ts"
 import { type Change, isSame, type Version } from "../snapshots/store.ts"
@@ -28,11 +28,11 @@ async function withScratchIndex<T>(root: string, use: (on: GitOptions, index: st
 }
 
 /** What a commit of everything would change. `root` has a git directory of its own, which gets the contents. */
-export function readDraft(root: string): Promise<Change[]> {
+export function readDraft(root: string, commit: string): Promise<Change[]> {
   return withScratchIndex(root, async (on, index) => {
-    copyFileSync(join(root, ".git", "index"), index)
+    if (existsSync(join(root, ".git", "index"))) copyFileSync(join(root, ".git", "index"), index)
     await git(["-c", "core.safecrlf=false", "add", "--all", "--ignore-errors"], { ...on, accept: [1] })
-    return changesOf(["diff-index", "--cached", "HEAD"], on)
+    return changesOf(["diff-index", "--cached", commit], on)
   })
 }
 

@@ -4,13 +4,16 @@ import { delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import { packageRoot } from "../../package-root.ts"
 import { ancestorsOf } from "../../script/find/files.ts"
 import { entriesOf } from "../files.ts"
+import { folderName } from "../snapshots/store.ts"
 import { type Move, movedPath, movedSetting, movedText, realPathOf } from "./moves.ts"
 import { askSitePackages, type Env, importsFrom, isVenv } from "./python.ts"
 
 /** What makes the commands in a copy use the copy. `sitecustomize.py` reads it too. */
 export interface Environment {
   root: string
-  /** The folders that were copied. A folder that is left out, and so is used where it is, moves to itself. */
+  /** The folders between this one and the copy hold links to the project's neighbours. */
+  top?: string
+  /** The folders that were copied. */
   moves: Move[]
   /** From a folder of the copy, to the copy of the environment that poetry or pipenv has for its original. */
   venvs: Record<string, string>
@@ -20,6 +23,8 @@ export interface Environment {
 
 /** Holds what belongs to a copy but is none of the project's files. */
 export const sideFolder = (root: string) => `${root}.own`
+/** In place of a folder for builds that the user shares among projects. */
+export const buildFolder = (root: string) => join(sideFolder(root), "target")
 const environmentFile = (root: string) => join(sideFolder(root), "environment.json")
 
 export function saveEnvironment(environment: Environment): void {
@@ -81,7 +86,9 @@ export function environmentIn(directory: string, env: Env = process.env): Record
   const [managed] = Object.keys(venvs).length === 1 ? Object.values(venvs) : above
   if (managed && !env.VIRTUAL_ENV) changed.VIRTUAL_ENV = managed
   // Cargo goes by file times, so two trees that share a folder for their builds get each other's programs.
-  if (env.CARGO_TARGET_DIR && isAbsolute(env.CARGO_TARGET_DIR)) changed.CARGO_TARGET_DIR ??= join(side, "target")
+  if (env.CARGO_TARGET_DIR && isAbsolute(env.CARGO_TARGET_DIR)) changed.CARGO_TARGET_DIR ??= buildFolder(root)
+  // It outranks `.env` and the folder's name, by which Compose would act on the user's own containers and volumes.
+  changed.COMPOSE_PROJECT_NAME = `workflow-${folderName(root)}`
   return changed
 }
 

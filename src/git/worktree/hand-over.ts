@@ -1,5 +1,5 @@
 import { appendFileSync } from "node:fs"
-import { basename, dirname, join } from "node:path"
+import { basename } from "node:path"
 import { listed } from "../../util/lists.ts"
 import { textOf } from "../files.ts"
 import { git, gitBytes } from "../git.ts"
@@ -40,8 +40,15 @@ async function branchesOf(cwd: string): Promise<Map<string, { tip: string; check
 /**
  * Brings the commits made in the worktree `root` into the repository `origin`, less the user's uncommitted work.
  * No branch of the user's is moved. Gives what the worktree's HEAD is there, and sentences for the report.
+ * The file `madeByRun` lists the run's own branches, which its other steps may carry on with.
  */
-export async function handOver(root: string, origin: string, start: GitStart, { wants, keepsHead }: HandOver) {
+export async function handOver(
+  root: string,
+  origin: string,
+  start: GitStart,
+  { wants, keepsHead }: HandOver,
+  madeByRun: string,
+) {
   const [branches, headRef, headCommit] = await Promise.all([
     branchesOf(root),
     currentBranch(root),
@@ -55,8 +62,6 @@ export async function handOver(root: string, origin: string, start: GitStart, { 
   ])
   const theirs = await branchesOf(origin)
   const isFree = (ref: string) => [undefined, "", root].includes(theirs.get(ref)?.checkedOutIn)
-  // Steps of one run may carry on with each other's branches.
-  const madeByRun = join(dirname(root), "branches")
   const names = new Map<string, string>()
   for (const [ref, { tip }] of worked) {
     const commit = imported(tip)

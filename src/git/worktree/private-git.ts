@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
 import { namesIn, statOf } from "../files.ts"
-import { git, gitList } from "../git.ts"
+import { git, gitList, nulSeparated } from "../git.ts"
 import { commitOf, currentBranch } from "../repository.ts"
 import { type Move, movedPath } from "./moves.ts"
 
@@ -9,21 +9,23 @@ import { type Move, movedPath } from "./moves.ts"
 const NOT_COPIED =
   /^(core\.(worktree|bare|sparsecheckout\w*|fsmonitor|splitindex)|index\.sparse|include(if\..*)?\.path|extensions\.(worktreeconfig|refstorage|relativeworktrees))$/
 
-/** `opencode` holds the id by which OpenCode knows the project. */
-const COPIED_FILES = ["hooks", "info/exclude", "info/attributes", "shallow", "opencode"]
+/** `opencode` holds the id by which OpenCode knows the project, and `git-crypt` the keys of its filter. */
+const COPIED_FILES = ["hooks", "info/exclude", "info/attributes", "shallow", "opencode", "git-crypt"]
 
 /**
  * Makes `gitDir` a repository with the HEAD, refs, settings and hooks that the working tree `source` has now.
- * It borrows the objects and shares nothing else. Its own objects and index, if it has any, stay. Gives its refs.
+ * It borrows the objects and shares nothing else. Its own objects and index, if it has any, stay.
+ * Gives its refs, and what is `unchecked` in the source.
  */
-export async function copyGitDirectory(source: string, gitDir: string, moves: Move[]): Promise<Record<string, string>> {
+export async function copyGitDirectory(source: string, gitDir: string, moves: Move[]) {
   const cwd = source
-  const [common, branch, commit, refs, settings] = await Promise.all([
+  const [common, branch, commit, refs, settings, unchecked] = await Promise.all([
     commonDirOf(source),
     currentBranch(source),
     commitOf(source, "HEAD"),
     git(["for-each-ref", "--format=%(refname) %(objectname) %(symref)"], { cwd }),
     gitList(["config", "--list", "--includes", "--show-scope", "-z"], { cwd }),
+    uncheckedIn(source),
   ])
   for (const name of namesIn(gitDir)) {
     if (name !== "objects" && name !== "index") rmSync(join(gitDir, name), { recursive: true, force: true })
@@ -52,7 +54,13 @@ export async function copyGitDirectory(source: string, gitDir: string, moves: Mo
   write("objects/info/alternates", `${join(common, "objects")}\n`)
   write("config", configText([["lfs.storage", join(common, "lfs")], ...ownSettings(settings, moves)]))
   write("HEAD", branch ? `ref: ${branch}\n` : `${commit}\n`)
-  return tips
+  return { refs: tips, unchecked }
+}
+
+/** The files that a sparse checkout has left out. */
+export async function uncheckedIn(root: string): Promise<string[]> {
+  const skipped = (await gitList(["ls-files", "-z", "-t"], { cwd: root })).filter((entry) => entry.startsWith("S"))
+  return skipped.map((entry) => entry.slice(2)).filter((path) => !statOf(join(root, path)))
 }
 
 /** The repository's own settings, and who the user is, which may depend on the folder that the repository is in. */
@@ -76,10 +84,12 @@ function configText(settings: [string, string][]): string {
   return lines.join("")
 }
 
-/** Makes the index say what HEAD does, so that all which is not committed shows as a change. */
-export async function resetIndex(root: string): Promise<void> {
+/** Makes the index say what HEAD does, so that all which is not committed shows as a change, but for the files `unchecked`. */
+export async function resetIndex(root: string, unchecked: string[] = []): Promise<void> {
   if (!(await commitOf(root, "HEAD"))) return rmSync(join(root, ".git", "index"), { force: true })
   await git(["read-tree", "--reset", "HEAD"], { cwd: root })
+  if (unchecked.length > 0)
+    await git(["update-index", "-z", "--skip-worktree", "--stdin"], { cwd: root, input: nulSeparated(unchecked) })
   await git(["update-index", "-q", "--refresh"], { cwd: root, accept: [1] })
 }
 

@@ -135,6 +135,7 @@ const GOAL_ACTIONS = {
   resume: /^(resume|continue|继续)$/i,
   status: /^(status|状态)$/i,
   show: /^show$/i,
+  apply: /^apply$/i,
   stop: /^(stop|clear|cancel|off|停止|取消)$/i,
 }
 
@@ -157,9 +158,10 @@ function actionOf(word: string, line: Line, { isWorkflow, wasRun }: Known): Requ
     return { resume, from, hint: line.text() }
   }
   // These words are not reserved: a workflow that has one for its name is still run by it.
-  if (!["list", "pause", "show", "save"].includes(word) || isWorkflow(word)) return undefined
+  if (!["apply", "list", "pause", "show", "save"].includes(word) || isWorkflow(word)) return undefined
   if (word === "pause") return { pause: line.word() ?? "last" }
   if (word === "save") return { name: line.word(), save: line.word() ?? "last" }
+  if (word === "apply") return { apply: line.word() ?? "last", step: line.text() }
   if (word === "list") return {}
   const show = line.wordIf((word) => isId(word) || wasRun(word)) ?? "last"
   line.rest = line.rest.replace(/^--step[=\s]\s*/, "")

@@ -2,6 +2,7 @@ import type { RunState } from "../../engine/state.ts"
 import { findSteps, listOf, stepsText } from "../../report/step.ts"
 import { type Bounds, reportText, runsText, statusText, withinBounds } from "../../report/text.ts"
 import { workflowsText } from "../../report/workflows.ts"
+import { applyRun } from "../../runs/apply.ts"
 import { findHeld, goOn, pause } from "../../runs/pause.ts"
 import { saveRun } from "../../runs/save.ts"
 import { RunStore } from "../../runs/store.ts"
@@ -18,7 +19,7 @@ import { type Request, runOf } from "./request.ts"
 const MAX_PROMPT_CHARS = 4000
 
 const USAGE = `/workflow NAME [args] [--background | --check] [--model MODEL] [--max-cost DOLLARS] starts one.
-Also: /workflow status | pause | stop | resume [run], show [run] [step], resume --from STEP feedback, save NAME [run]`
+Also: /workflow status | pause | stop | resume | apply [run], show [run] [step], resume --from STEP feedback, save NAME [run]`
 
 export interface ChatPlace extends Chat {
   outputLimits: OutputLimits
@@ -65,6 +66,7 @@ export async function manage(
   const read = async (run: string) => store.read(await store.find(runOf(run, script))).state
   if (request.stop) return statusText(store.read(await store.stop(runOf(request.stop, script))).state)
   if (request.pause) return pause(store, runOf(request.pause, script))
+  if (request.apply) return applyRun(store, directory, runOf(request.apply, script), step)
   if (request.status) return statusText(await read(request.status))
   if (request.save)
     return (await saveRun({ runId: runOf(request.save), name: request.name, oneOff }, directory, permit)).text

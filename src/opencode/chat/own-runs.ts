@@ -27,6 +27,7 @@ const PREFERRED = {
   save: [isOneOff],
   status: [],
   show: [],
+  apply: [],
 } satisfies Record<string, Test[]>
 
 /** Puts the id of this chat's run in place of "last" or a workflow's name. A chat that has none means the project's. */

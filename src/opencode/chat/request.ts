@@ -54,6 +54,8 @@ type ValueOf<Schema> = Schema extends typeof text
 /** What a chat asks of the plugin. `resume`, `status`, `pause`, `stop`, `show` and `save` each name a run. */
 export type Request = { [Name in keyof Fields]?: ValueOf<Fields[Name]> } & {
   oneOff?: OneOff
+  /** A run whose work is to be brought in from its copy. Only the user can ask for that. */
+  apply?: string
   budget?: number
   /** In minutes. */
   wait?: number

@@ -18,8 +18,14 @@ const LET_IT_READ = "Leave it out of files, and let the worker read or search wh
 /**
  * What reading the files would show a worker in `directory`: a block for each, which begins with any instructions that it brings in.
  * Throws for the first that cannot be given whole, as an answer about only some of them would pass for one about all.
+ * Such a file among the `optional` ones is left out.
  */
-export async function attach(paths: string[], directory: string, reader: Reader): Promise<Inputs> {
+export async function attach(
+  paths: string[],
+  directory: string,
+  reader: Reader,
+  optional: string[] = [],
+): Promise<Inputs> {
   const inputs: Inputs = { directory, attached: [], read: [], digest: "", notes: [] }
   const nameOf = (path: string) => relative(directory, path).replaceAll(sep, "/") || "."
   const given = new Set(paths)
@@ -33,9 +39,10 @@ export async function attach(paths: string[], directory: string, reader: Reader)
       const why = whyUnreadable(path, reader)
       if (why) throw new Error(`${why}. Leave it out of files, or allow it.`)
       const bytes = await bytesOf(targetOf(path, reader.home))
-      total += bytes.length
-      if (total > MAX_STEP_BYTES) throw new Error("with it, the step's files come to over 1 MB. Split the step.")
+      if (total + bytes.length > MAX_STEP_BYTES)
+        throw new Error("with it, the step's files come to over 1 MB. Split the step.")
       const { text, isExact } = decode(bytes)
+      total += bytes.length
       if (!isExact) inputs.notes.push(`${name} is not UTF-8, so workers saw \ufffd in place of some of its characters.`)
       inputs.read.push(path)
       return text
@@ -47,7 +54,8 @@ export async function attach(paths: string[], directory: string, reader: Reader)
     }
   }
 
-  for (const path of given) {
+  async function add(path: string): Promise<void> {
+    const block = fence("file", numbered(await load(path)), { path: nameOf(path), note: FILE_NOTE })
     const texts: string[] = []
     for (const folder of foldersBelow(directory, dirname(path))) {
       if (seen.has(folder)) continue
@@ -57,10 +65,13 @@ export async function attach(paths: string[], directory: string, reader: Reader)
       if (!file || whyUnreadable(file, reader)) continue
       texts.push(fence("instructions", await load(file), { path: nameOf(file), note: INSTRUCTIONS_NOTE }))
     }
-    texts.push(fence("file", numbered(await load(path)), { path: nameOf(path), note: FILE_NOTE }))
+    texts.push(block)
     inputs.attached.push(texts.join("\n\n"))
     digests.push(...texts.map(hashOf))
   }
+
+  for (const path of given) await add(path)
+  for (const path of new Set(optional)) if (!given.has(path)) await add(path).catch(() => {})
   return { ...inputs, digest: digests.length > 0 ? hashOf(digests.sort()) : "" }
 }
 

@@ -1,13 +1,15 @@
-import { resolve } from "node:path"
+import { join, resolve } from "node:path"
 import type { Inputs, StepOptions } from "../../engine/host.ts"
+import { pathFrom } from "../../git/files.ts"
 import { environmentOf } from "../../git/worktree/environment.ts"
 import { movedPath } from "../../git/worktree/moves.ts"
 import type { Role } from "../agents/roles.ts"
 import type { Catalog, Driver, Rule } from "../driver.ts"
+import { narrow, ruleFor } from "../permissions/rules.ts"
 import { worktreeRules } from "../permissions/worktree-rules.ts"
 import { attach } from "./attach.ts"
 import { rulesIn, startingFolder } from "./cwd.ts"
-import type { Reader } from "./reader.ts"
+import { projectOf, type Reader, ruleBase } from "./reader.ts"
 
 export interface Project {
   driver: Pick<Driver, "version">
@@ -45,16 +47,29 @@ export function receiverOf({ driver }: Project, role: Role, home: string): Reade
 }
 
 /** What a step's `cwd` and `files` come to. */
-export async function inputsOf(reader: Reader, { cwd, files = [] }: StepOptions): Promise<Inputs> {
+export async function inputsOf(reader: Reader, { cwd, files = [], optionalFiles = [] }: StepOptions): Promise<Inputs> {
   const { home } = reader
   const directory = cwd ? startingFolder(within(home, listedPath(cwd)), home) : home
   const names = files.map(listedPath)
   if (names.includes("")) throw new Error("Cannot attach a file with no name. Drop empty lines with .filter(Boolean).")
   const paths = names.map((name) => within(directory, name))
-  return attach(paths, directory, reader)
+  return attach(
+    paths,
+    directory,
+    reader,
+    optionalFiles.map((name) => within(directory, listedPath(name))),
+  )
 }
 
-/** For the session of a step that has a `cwd`, in place of its role's. */
-export function rulesAt(project: Project, role: Role, directory: string): Rule[] {
-  return rulesIn(directory, readerOf(project, role, within(directory, project.directory)))
+/** For the session of a step in that folder. */
+export function rulesAt(project: Project, role: Role, directory: string, { cwd, editable }: StepOptions): Rule[] {
+  if (cwd) return rulesIn(directory, readerOf(project, role, within(directory, project.directory)))
+  if (!editable) return role.rules
+  const { version, rules } = readerOf(project, role, directory)
+  const named = (action: Rule["action"]) => (path: string) => {
+    const pattern = pathFrom(ruleBase(version, directory), join(projectOf(directory), path))
+    return { permission: "edit", pattern, action }
+  }
+  const only = editable.only ? [ruleFor("edit", "deny"), ...editable.only.map(named("allow"))] : []
+  return [...role.rules, ...narrow(rules, [...only, ...editable.never.map(named("deny"))])]
 }

@@ -8,7 +8,7 @@ import type { Rule } from "../driver.ts"
  * every question. None for a worker that is elsewhere.
  */
 export function worktreeRules(directory: string): Rule[] {
-  const { root = "", moves = [] } = environmentOf(directory) ?? {}
+  const { root = "", top, moves = [] } = environmentOf(directory) ?? {}
   const deny = (permission: string, pattern: string): Rule => ({ permission, pattern, action: "deny" })
   const keptOut = moves
     .filter(([from, to]) => from !== to)
@@ -17,6 +17,8 @@ export function worktreeRules(directory: string): Rule[] {
       // The host finds the paths of only a few commands. Where the worktree is below the project, its paths would match.
       ...(isInside(from, root) ? [] : mentionsOf(from).map((pattern) => deny("bash", pattern))),
     ])
+  // The user's rules name a neighbour by its own path, and not by the link beside the copy.
+  if (top) keptOut.push(deny("external_directory", `${top}/*`))
   return root && guardsPushes(root) ? [...keptOut, deny("bash", "*git *push*--no-verify*")] : keptOut
 }
 

@@ -1,7 +1,9 @@
+import { resolve } from "node:path"
 import { takeCommandTurn } from "../../git/check-turns.ts"
 import { type Environment, environmentIn, environmentOf, originalsIn } from "../../git/worktree/environment.ts"
-import { movedPath, movedSetting } from "../../git/worktree/moves.ts"
+import { movedPath, movedSetting, realPathOf } from "../../git/worktree/moves.ts"
 import { hasOwnGitDirectory } from "../../git/worktree/private-git.ts"
+import { isInside } from "../../script/find/files.ts"
 
 // The host's tools in a worktree. The hooks of both versions call these, whichever process runs the workflow.
 
@@ -23,6 +25,7 @@ export async function beforeTool(directory: string, call: { id: string; tool: st
   if (!environment || !hasOwnGitDirectory(environment.root)) return
   const input: Record<string, unknown> = Object(call.input)
   refuseOriginals(environment, input)
+  refuseLinks(environment, directory, input)
   if (call.tool === "bash") await takeTurn(environment.checkLock, call.id, Number(input.timeout))
 }
 
@@ -36,6 +39,13 @@ function refuseOriginals(environment: Environment, { filePath, path, workdir, co
     `You work in a copy of the project, ${root}, and must leave the original alone. ` +
       `Instead of ${named}, use ${movedSetting(moves, named)}`,
   )
+}
+
+/** A neighbour is used by its own path, which is what the user's rules name. */
+function refuseLinks({ root, top }: Environment, directory: string, { filePath, path }: Record<string, unknown>) {
+  const named = resolve(directory, String(filePath ?? path ?? "."))
+  const real = top && isInside(top, named) && !isInside(root, named) && realPathOf(named)
+  if (real && real !== named) throw new Error(`That is outside your copy of the project. Its own path is ${real}`)
 }
 
 /** Holds a command back while a contract's checks run, and them while it does. */

@@ -87,7 +87,10 @@ export class Inheritance {
     const reader = receiverOf(this.#setup, role, directory)
     const place = placeOf(step, session?.directory, reader)
     const mayRead = (path: string) => !whyUnreadable(place(path), reader)
-    const hasAllowedFiles = (step.options.files ?? []).map(listedPath).every(mayRead)
+    const hasAllowedFiles = [step.options.files ?? [], step.options.optionalFiles ?? []]
+      .flat()
+      .map(listedPath)
+      .every(mayRead)
     const isAsFree = this.#isAsFree(role, step)
     const [first, ...rest] = session?.said ?? []
     const sent = first?.kind === "prompt" && hasAllowedFiles ? withoutAdditions(first.text, step) : undefined

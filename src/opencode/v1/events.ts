@@ -54,11 +54,9 @@ export class Progress {
         return [{ type: "retry", cause: "busy", message: error.data.message }]
       }
       case "permission.asked": {
-        const { id, permission, patterns, always, metadata, tool } = event.properties
+        const { id, permission, patterns, always, metadata } = event.properties
         const command = typeof metadata.command === "string" ? { command: metadata.command } : {}
-        return [
-          { type: "permission.asked", request: { id, permission, patterns, always, ...command }, callId: tool?.callID },
-        ]
+        return [{ type: "permission.asked", request: { id, permission, patterns, always, ...command } }]
       }
       case "session.deleted":
         return [{ type: "deleted" }]

@@ -151,7 +151,7 @@ export class Progress {
     // The request holds the parts of a command. The whole of it is in the call.
     const command = source && this.#call({ assistantMessageID: source.messageID, id: source.id }).input?.command
     const whole = typeof command === "string" ? { ...request, command } : request
-    return { type: "permission.asked", request: whole, callId: source?.id }
+    return { type: "permission.asked", request: whole }
   }
 }
 

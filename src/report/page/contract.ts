@@ -15,10 +15,10 @@ const DIFF_TONES: Record<string, string> = { "+": "good", "-": "bad", "@": "busy
 export const contractRecord = (events: ContractEvent[]): Content => [outcome(events), events.map(entry)]
 
 function outcome(events: ContractEvent[]): Content {
-  const end = events.at(-1)
+  const end = events.findLast(({ type }) => type !== "merging" && type !== "applied")
   if (end?.type !== "ended") return undefined
   const said = events.findLast((event) => event.type === "round.finished")?.summary
-  const tests = end.files.filter(({ test }) => test)
+  const tests = end.files.filter(({ test, removed }) => test && removed > 0)
   return [
     html`<h3>Verdict: ${end.status}</h3><p>${end.message}</p>`,
     end.evidence && html`<h4>Evidence: ${end.evidence}</h4><p>${end.why}</p>`,
@@ -34,7 +34,12 @@ function outcome(events: ContractEvent[]): Content {
 function entry(event: ContractEvent): Content {
   switch (event.type) {
     case "started":
-      return event.hint && html`<h3>Hint</h3>${block(event.hint)}`
+      return [
+        event.hint && html`<h3>Hint</h3>${block(event.hint)}`,
+        event.whyInPlace && html`<h3>In place</h3><p>${event.whyInPlace}</p>`,
+      ]
+    case "applied":
+      return html`<h3>Applied by you</h3>${event.undo && block(event.undo)}`
     case "planned":
       return html`<h3>Tasks</h3>${bullets(event.tasks)}`
     case "checked":
@@ -48,10 +53,18 @@ function entry(event: ContractEvent): Content {
         dollars(event.cost),
       ])
       const damaged = bullets(event.damaged.map((path) => html`<b class="bad">Not put back</b> ${path}`))
-      return [html`<p class="muted">${facts}</p>`, block(event.summary), changes(event), guarded(event), damaged]
+      const ignored = bullets(event.ignored?.map((path) => html`<b>Stayed behind</b> <code>${path}</code>`) ?? [])
+      return [
+        html`<p class="muted">${facts}</p>`,
+        block(event.summary),
+        changes(event),
+        guarded(event),
+        damaged,
+        ignored,
+      ]
     }
     case "verified":
-      return html`<h4>On the old tests and the old code</h4><p>${event.why}</p>${guarded(event)}`
+      return html`<h4>On the old tests and the old code</h4><p>${event.why}</p>${event.output && block(event.output)}${guarded(event)}`
     case "reviewed":
       return html`<h4>Review: ${event.verdict}</h4><p>${event.reason}</p>`
     case "ended":
@@ -65,7 +78,7 @@ function check({ command, result, output }: Check): Content {
   return html`<p><b class="${CHECK_TONES[result]}">${result}</b> <code>${command}</code></p>${output && block(output)}`
 }
 
-function guarded({ putBack, flags }: { putBack: PutBack[]; flags: Flag[] }): Content {
+function guarded({ putBack, flags = [] }: { putBack: PutBack[]; flags?: Flag[] }): Content {
   const item = (title: string, { path, reason }: PutBack | Flag) =>
     html`<b class="warning">${title}</b> <code>${path}</code>: ${reason}`
   return bullets([...putBack.map((each) => item("Put back", each)), ...flags.map((each) => item("Flagged", each))])

@@ -4,6 +4,8 @@ import "../../options.ts"
 import type { Contract } from "../../types.ts"
 import { closest } from "../../util/text.ts"
 
+export const CHECK_SECONDS = 600
+
 const text = z.string().check(z.trim(), z.minLength(1, "Expected some text"))
 const count = z.int().check(z.positive())
 const oneOrMore = z.pipe(
@@ -28,6 +30,8 @@ const Spec = z.object({
   mission: text,
   repo: z._default(text, "."),
   test_command: oneOrMore,
+  test_paths: z.optional(oneOrMore),
+  setup_command: z.optional(text),
   acceptance: list,
   constraints: list,
   read_first: list,
@@ -36,13 +40,14 @@ const Spec = z.object({
   block_paths: list,
   max_rounds: z._default(count, 8),
   token_budget: z._default(count, 500_000),
-  timeout_seconds: z._default(count, 600),
+  timeout_seconds: z._default(count, CHECK_SECONDS),
   models: z._default(models, {}),
   branch: z.optional(z.union([text, z.boolean()], "Expected a branch name, or true")),
   lessons: z._default(z.boolean(), false),
   only_if_failing: z._default(z.boolean(), false),
   edit_tests: z._default(z.boolean(), false),
-  isolation: z.optional(z.literal("worktree")),
+  task_list: z._default(z.boolean(), true),
+  isolation: z.optional(z.enum(["worktree", "none"])),
   merge: z.optional(z.boolean()),
   label: z.optional(text),
   phase: z.optional(text),
@@ -103,7 +108,8 @@ function faultsOf(spec: ContractSpec): string[] {
     const meant = closest(tool, TOOLS.keys()) ?? [...TOOLS.keys()].find((name) => isShuffled(name, tool))
     if (meant) faults.push(`allowed_tools: unknown tool "${tool}". Did you mean "${meant}"?`)
   }
-  for (const path of [...(spec.allow_paths ?? []), ...spec.block_paths].filter((each) => each.startsWith("!"))) {
+  const paths = [spec.allow_paths ?? [], spec.block_paths, spec.test_paths ?? []].flat()
+  for (const path of paths.filter((each) => each.startsWith("!"))) {
     faults.push(`"${path}": a path cannot be negated. Use allow_paths with block_paths, which outranks it.`)
   }
   return faults

@@ -48,6 +48,8 @@ export interface Plan {
   steps: PlannedStep[]
   /** Why `task()` calls cannot carry the run, or would hold it back. */
   needsDirect: string | undefined
+  /** Whether a worker's step comes before a contract, so that its copy can be made meanwhile. */
+  preparesContract?: boolean
   /** Whether any steps may run at once. */
   concurrent: boolean
 }

@@ -29,6 +29,7 @@ export function summarize(nodes: PlanNode[]): Plan {
       }
       case "contract":
         direct("a contract")
+        if (plan.steps.length > 0) plan.preparesContract = true
         return CHAIN
       case "workflow":
         return CHAIN
