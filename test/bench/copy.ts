@@ -17,18 +17,21 @@ function tree(folder: string) {
 
 const median = (times: number[]) => Math.round(times.sort((a, b) => a - b)[times.length >> 1] as number)
 
-const TAKE_COPY = `
-import { takeCopy } from ${JSON.stringify(join(import.meta.dirname, "../../src/git/worktree/warm.ts"))}
+const moduleOf = (name: string) => JSON.stringify(join(import.meta.dirname, `../../src/git/worktree/${name}.ts`))
+const TIMED = `
+import { PrivateCopy } from ${moduleOf("private-copy")}
+import { takeCopy } from ${moduleOf("warm")}
+const [root, runFolder, alone] = process.argv.slice(1)
+const { signal } = new AbortController()
 const start = performance.now()
-const copy = await takeCopy(process.argv[1], process.argv[2], [], new AbortController().signal)
+const copy = await (alone ? new PrivateCopy(root, alone).sync(signal) : takeCopy(root, runFolder, [], signal))
 console.log(performance.now() - start)
-await copy.giveBack()`
+await copy.giveBack?.()`
 
-/** In a process of its own, until the copy has its files, its git directory and its first snapshot. */
-function timeCopy({ root, runFolder }: Repo): number {
-  return Number(
-    execFileSync(process.execPath, ["--import", "tsx", "--input-type=module", "-e", TAKE_COPY, root, runFolder]),
-  )
+/** In a new process, until the copy has its files, its git directory and its first snapshot. `alone`: a folder for one with no snapshot. */
+function timeCopy({ root, runFolder }: Repo, alone = ""): number {
+  const args = ["--import", "tsx", "--input-type=module", "-e", TIMED, root, runFolder, alone]
+  return Number(execFileSync(process.execPath, args))
 }
 
 /** Each into a new folder, since a disk is slow to reuse the room of files that were just deleted. */
@@ -62,13 +65,15 @@ async function timeRounds(repo: Repo): Promise<number> {
 export async function benchCopy(): Promise<void> {
   const files = { ".gitignore": "node_modules\n.env\n", ...tree("src"), ...tree("node_modules") }
   const repo = new Repo(files, "git config gc.auto 0; git add -A; git commit -qm start")
-  const [cp, cold, warm]: [number[], number[], number[]] = [[], [], []]
+  const [cp, alone, cold, warm]: [number[], number[], number[], number[]] = [[], [], [], []]
   try {
     // Git reads again each file that is as new as its index.
     await setTimeout(1100).then(() => repo.sh("git status"))
     for (let number = 0; number < TIMES; number++) {
       repo.sh("sync")
       cp.push(timeCp(repo, number))
+      repo.sh("sync")
+      alone.push(timeCopy(repo, join(repo.base, `alone-${number}`)))
       repo.sh(`sync; test ! -e ../data/copies || mv ../data/copies ../used-${number}`)
       cold.push(timeCopy(repo))
     }
@@ -77,7 +82,12 @@ export async function benchCopy(): Promise<void> {
       warm.push(timeCopy(repo))
     }
     console.log(`\nThe copy of ${FILES} files and as many in node_modules, in ms: the median of ${TIMES}, and each`)
-    for (const [name, times] of Object.entries({ "cp -a": cp, cold, warm }))
+    for (const [name, times] of Object.entries({
+      "cp -a": cp,
+      cold: alone,
+      "cold, with the snapshot": cold,
+      "warm, with the snapshot": warm,
+    }))
       console.log(`${name}: ${median([...times])} (${times.map(Math.round).join(", ")})`)
     console.log(`a round, less the worker and the checks: ${await timeRounds(repo)}`)
   } finally {

@@ -1,4 +1,4 @@
-import { realpathSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { dirname, join, posix, resolve } from "node:path"
 import { setImmediate } from "node:timers/promises"
@@ -19,7 +19,7 @@ import {
   textOf,
   writeJson,
 } from "../files.ts"
-import { GitError, type GitOptions, git, gitList, nulSeparated } from "../git.ts"
+import { GitError, type GitOptions, git, gitList, ifRefused, nulSeparated } from "../git.ts"
 import { type Status, statusOf, visibleFiles } from "../repository.ts"
 import { type Change, isSaved, Store } from "./store.ts"
 
@@ -42,6 +42,7 @@ export class Snapshots {
   readonly store: Store
   /** What was ignored then stays so, whatever becomes of the rules. */
   readonly start: Status
+  readonly #repository: string
   readonly #own: Store
   readonly #on: GitOptions
   readonly #ignored: Set<string>
@@ -57,6 +58,7 @@ export class Snapshots {
     this.root = root
     this.store = store
     this.start = start
+    this.#repository = repository
     this.#own = new Store(folder, store)
     this.#on = this.#own.on(root)
     this.#ignored = new Set(start.ignored)
@@ -70,8 +72,17 @@ export class Snapshots {
     return isListed(path, this.#ignored) && !this.#included.has(path)
   }
 
-  /** For a folder that has snapshots from another start: what was seen then may be ignored now. */
-  async takeFirst(): Promise<string> {
+  /** Of a copy of `repository`, once its files `areThere`. Until then the originals are saved, which are mostly the same. */
+  async takeFirst(areThere: Promise<void>): Promise<string> {
+    const isCold = !existsSync(join(this.#own.gitDir, "index"))
+    const original = this.#own.on(this.#repository)
+    const files = isCold
+      ? (await this.#unknown(original)).filter((path) => !path.endsWith("/") && !this.isIgnored(path))
+      : []
+    if (isCold) await this.#add(files, original).catch(ifRefused)
+    await areThere
+    if (isCold) await git(["update-index", "-q", "--refresh"], { ...this.#on, accept: [1] })
+    // What an earlier snapshot held may be ignored now.
     const ignored = await gitList(["ls-files", "-z", "--cached", "--ignored", ...(await this.#excludes())], this.#on)
     for (const path of ignored) if (this.#included.has(path)) this.#held.add(path)
     await this.#drop(ignored.filter((path) => !this.#included.has(path)))
@@ -130,7 +141,7 @@ export class Snapshots {
   async #update(): Promise<void> {
     const [changed, added] = await Promise.all([
       gitList(["diff-files", "-z", "--name-only"], this.#on),
-      this.#excludes().then((rules) => gitList(["ls-files", "-z", "--others", ...rules, ...this.#leftOut()], this.#on)),
+      this.#unknown(this.#on),
     ])
     for (const path of changed) this.#held.delete(path)
     const included = [...this.#included].filter((path) => !this.#held.has(path) && this.#isThere(path))
@@ -141,9 +152,18 @@ export class Snapshots {
     // Entries are dropped first, because git would trust one whose times match to the second.
     await this.#drop([...changed, ...renamed])
     const found = filesAmong(this.root, [...new Set([...changed, ...fresh])]).filter((path) => !renamed.has(path))
-    const args = [...(await packing(found.length)), "update-index", "-z", "--add", "--remove", "--replace", "--stdin"]
-    await git(args, { ...this.#on, input: nulSeparated(found.sort()) })
+    await this.#add(found.sort(), this.#on)
     for (const path of found) if (this.#included.has(path)) this.#held.add(path)
+  }
+
+  /** The files that the index lacks, and that no rule ignores. */
+  async #unknown(on: GitOptions): Promise<string[]> {
+    return gitList(["ls-files", "-z", "--others", ...(await this.#excludes()), ...this.#leftOut()], on)
+  }
+
+  async #add(paths: string[], on: GitOptions): Promise<void> {
+    const args = [...(await packing(paths.length)), "update-index", "-z", "--add", "--remove", "--replace", "--stdin"]
+    await git(args, { ...on, input: nulSeparated(paths) })
   }
 
   async #drop(paths: string[]): Promise<void> {

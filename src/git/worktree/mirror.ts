@@ -28,6 +28,7 @@ const OF_PACKAGE_MANAGER = /\.bin\/|node_modules\/\.[^/]+$/
 const OLDER_MS = 10 * 365 * 24 * 3_600_000
 /** A file that changed this lately can change again with no new time, so it is copied again at the next update. */
 const TICK_MS = 20
+const BATCH = 100
 /** Without `EXCL` each file is truncated first, which makes ext4 write it out at once and triples the time. */
 const FLAGS = constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL
 
@@ -81,12 +82,17 @@ export class Mirror {
     await this.#remove(strays, signal)
     for (const path of newFolders) mkdirSync(`${this.#to}/${path}`)
 
+    const copyOne = async (file: ListedFile, inBackground: boolean) => {
+      const isSettled = file.stats.ctimeMs < this.#lookedAt - TICK_MS
+      if ((await copy([this.#from, this.#to], file, moves, inBackground)) && isSettled)
+        stamps.push(lineOf(file, stampOf(statOf(`${this.#to}/${file.path}`))))
+    }
+    // This thread copies a small file in less time than it takes to hand it to another, so the two share each batch.
     const copyAll = async (some: ListedFile[]) => {
-      for (const [at, file] of some.entries()) {
-        if (at % 100 === 99) await pause(signal)
-        const isSettled = file.stats.ctimeMs < this.#lookedAt - TICK_MS
-        if ((await copy(this.#from, this.#to, file, moves)) && isSettled)
-          stamps.push(lineOf(file, stampOf(statOf(`${this.#to}/${file.path}`))))
+      for (let from = 0; from < some.length; from += BATCH) {
+        const copying = some.slice(from, from + BATCH).map((file, at) => copyOne(file, at < BATCH / 2))
+        await Promise.allSettled(copying).then(() => Promise.all(copying))
+        signal.throwIfAborted()
       }
     }
     await copyAll(missing.filter(({ kind }) => kind === "source"))
@@ -113,11 +119,11 @@ export async function copyAgain([from, to]: Move, path: string, moves: Move[]): 
   const stats = fileAt(from, path)
   if (!stats) return
   mkdirSync(dirname(join(to, path)), { recursive: true })
-  await copy(from, to, { path, stats, kind: isInstalled(from, path) ? "dependency" : "ignored" }, moves)
+  await copy([from, to], { path, stats, kind: isInstalled(from, path) ? "dependency" : "ignored" }, moves)
 }
 
 /** Tells whether there was a file to copy: editors and other steps delete files meanwhile. */
-async function copy(from: string, to: string, file: ListedFile, moves: Move[]): Promise<boolean> {
+async function copy([from, to]: Move, file: ListedFile, moves: Move[], inBackground = true): Promise<boolean> {
   const { path, stats, kind } = file
   const [source, target] = [`${from}/${path}`, `${to}/${path}`]
   if (!isReadable(from, file)) return false
@@ -128,7 +134,7 @@ async function copy(from: string, to: string, file: ListedFile, moves: Move[]): 
     }
     const text = movedContent(source, file, moves)
     if (text !== undefined) writeFileSync(target, text, { mode: stats.mode })
-    else if (stats.size > MAX_SCRIPT_BYTES) await copyFile(source, target, FLAGS)
+    else if (inBackground || stats.size > MAX_SCRIPT_BYTES) await copyFile(source, target, FLAGS)
     else copyFileSync(source, target, FLAGS)
     if (kind === "ignored") utimesSync(target, stats.atime, Math.max(1, stats.mtimeMs - OLDER_MS) / 1000)
     return true

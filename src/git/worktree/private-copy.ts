@@ -2,6 +2,7 @@ import { mkdirSync, realpathSync, rmSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { basename, dirname, join, posix } from "node:path"
 import { isInside } from "../../script/find/files.ts"
+import { deferred } from "../../util/abort.ts"
 import { checkLockOf } from "../check-turns.ts"
 import { pathFrom } from "../files.ts"
 import { type Status, statusOf } from "../repository.ts"
@@ -34,9 +35,9 @@ export class PrivateCopy {
 
   /**
    * Makes the copy equal to the source, git's HEAD and refs included, by copying what differs.
-   * `meanwhile` starts once the files that git sees are there.
+   * `meanwhile` runs beside it, and is told when the files that git sees are there.
    */
-  sync(signal: AbortSignal, meanwhile = async (_status: Status): Promise<unknown> => undefined) {
+  sync(signal: AbortSignal, meanwhile = async (_status: Status, _sources: Promise<void>) => {}) {
     return inTurn(async () => {
       const jobs: Promise<unknown>[] = []
       const start = <T>(job: Promise<T>) => {
@@ -44,19 +45,20 @@ export class PrivateCopy {
         job.catch(() => {})
         return job
       }
+      const sources = deferred()
+      start(sources.promise)
       try {
         const mirror = this.#mirror([this.#source, this.root])
         const status = start(statusOf(this.#source))
         const gitDirectory = start(copyGitDirectory(this.#source, join(this.root, ".git"), [[this.#source, this.root]]))
+        start(status.then((known) => meanwhile(known, sources.promise)))
+        start(sources.promise.then(async () => resetIndex(this.root, (await gitDirectory).unchecked)))
         await mirror.look(signal)
         const listing = await this.list(await status, signal)
         const managed = await this.#findManaged(listing.files, signal)
         const outside = this.#outsideFolders(listing.files, [...managed.values()])
         const moves = this.#withInherited([[this.#source, this.root], ...outside])
-        await mirror.update(listing, moves, signal, () => {
-          start(gitDirectory.then(({ unchecked }) => resetIndex(this.root, unchecked)))
-          start(status.then(meanwhile))
-        })
+        await mirror.update(listing, moves, signal, sources.resolve)
         for (const move of outside) {
           const installed = this.#mirror(move)
           await installed.look(signal)
@@ -68,6 +70,7 @@ export class PrivateCopy {
         await Promise.all(jobs)
         return { listing, refs: (await gitDirectory).refs }
       } finally {
+        sources.reject(new Error("The copying has ended."))
         await Promise.allSettled(jobs)
       }
     }, signal)

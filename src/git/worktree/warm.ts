@@ -53,10 +53,10 @@ async function syncCopy(source: string, runFolder: string, included: string[], s
     const copy = new PrivateCopy(source, placeBelow(top, source), top)
     const { root } = copy
     let taken: { snapshots: Snapshots; files: string } | undefined
-    const { listing, refs } = await copy.sync(signal, async (status) => {
+    const { listing, refs } = await copy.sync(signal, async (status, sources) => {
       const start = { ...status, included: [...status.included, ...included] }
       const snapshots = new Snapshots(root, new Store(runFolder), sideFolder(root), start, source)
-      taken = { snapshots, files: await snapshots.takeFirst() }
+      taken = { snapshots, files: await snapshots.takeFirst(sources) }
     })
     return {
       ...(taken as NonNullable<typeof taken>),
