@@ -49,7 +49,8 @@ export async function plan(contract: OpenContract): Promise<void> {
 export async function playRound(contract: OpenContract): Promise<void> {
   const { spec, history } = contract
   const round = history.round + 1
-  const { interruptedRounds } = history
+  // A worker that went on in a new copy would believe its edits to be there.
+  const interruptedRounds = contract.workspace.fresh ? [] : history.interruptedRounds
   const goesOnFrom = interruptedRounds.map((earlier) => labelOf(contract, `round ${earlier}`))
   const model = (interruptedRounds[0] ?? round) === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
   const editable = contract.workspace.worktree

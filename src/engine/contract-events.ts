@@ -22,7 +22,12 @@ export const ContractStatus = z.enum([
 ])
 export type ContractStatus = z.infer<typeof ContractStatus>
 
-const Check = z.object({
+/** A stored run keeps the fields that nothing reads any more. */
+function record<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
+  return z.looseObject(shape) as unknown as z.ZodMiniObject<Shape>
+}
+
+const Check = record({
   command: z.string(),
   exitCode: z.number(),
   /** `flaky`: it both passed and failed on the same files. */
@@ -33,10 +38,10 @@ const Check = z.object({
 export type Check = z.infer<typeof Check>
 
 /** Paths, here and below, start from the contract's `repo`. */
-const FileStat = z.object({ path: z.string(), added: z.number(), removed: z.number(), test: z.boolean() })
+const FileStat = record({ path: z.string(), added: z.number(), removed: z.number(), test: z.boolean() })
 export type FileStat = z.infer<typeof FileStat>
 
-const PutBack = z.object({
+const PutBack = record({
   path: z.string(),
   reason: z.string(),
   /** Where the version that was taken out is kept. There is none if the change was a deletion. */
@@ -45,18 +50,18 @@ const PutBack = z.object({
 export type PutBack = z.infer<typeof PutBack>
 
 /** A hint for the reviewer, about a path or a command. */
-const Flag = z.object({ path: z.string(), reason: z.string() })
+const Flag = record({ path: z.string(), reason: z.string() })
 export type Flag = z.infer<typeof Flag>
 
 /** Changes to files, as two trees of the run's snapshot store. */
-const SavedChanges = z.object({ before: z.string(), after: z.string() })
+const SavedChanges = record({ before: z.string(), after: z.string() })
 export type SavedChanges = z.infer<typeof SavedChanges>
 
 /** `failed-before`: a check failed at the baseline, or the new tests fail on the old code. */
 const Evidence = z.enum(["failed-before", "none"])
 
 function event<const Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) {
-  return z.object({ type: z.literal(type), ...shape })
+  return record({ type: z.literal(type), ...shape })
 }
 
 /** 0 before the first round. Numbers go on across executions. */

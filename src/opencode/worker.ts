@@ -9,6 +9,7 @@ import { modelName } from "./agents/models.ts"
 import type { Role } from "./agents/roles.ts"
 import type { Driver, ModelRef, PermissionRequest, Prompt, Rule, SessionEvent, SessionSpec } from "./driver.ts"
 import { isHarmless } from "./permissions/permit.ts"
+import { narrow } from "./permissions/rules.ts"
 import type { Approvals } from "./permissions/user.ts"
 import { worktreeRules } from "./permissions/worktree-rules.ts"
 import { type RoleShape, shapeOf } from "./sharing/shape.ts"
@@ -166,7 +167,9 @@ export class SessionWorker implements Worker {
 
   #specFor(directory: string): SessionSpec {
     const { parentId, step, role, rulesIn } = this.#setup
-    const rules = [...rulesIn(directory), ...worktreeRules(directory)]
+    const own = rulesIn(directory)
+    // OpenCode 1 offers a tool again if a rule for some of its uses follows the denial of all.
+    const rules = [...own, ...narrow(own, worktreeRules(directory))]
     return { parentId, title: oneLine(step.label, 200), agent: role.agent, model: this.#chosen, rules, directory }
   }
 

@@ -72,7 +72,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   async function cli<Result = ContractReport>(project: Project, ...args: string[]) {
     const { code, stdout, stderr } = await project.cli([...args, "--json", "--attach", await bed.url()])
-    expect(stdout, stderr).not.toBe("")
+    expect(JSON.parse(stdout || "{}"), stdout + stderr).toHaveProperty("status")
     return { code, ...(JSON.parse(stdout) as Omit<Report, "result"> & { result: Result }) }
   }
 
@@ -218,9 +218,9 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
           ".env.example": "A=1\n",
         },
         model: {
-          worker({ prompt, turn }) {
+          worker({ prompt, latest, turn }) {
             if (prompt.includes("This is round")) return turn === 0 ? bash("echo PORT= >> .env.example") : "Added."
-            if (prompt.includes("no network"))
+            if (latest.includes("A check fails"))
               return JSON.stringify({ cause: "unrelated", command: narrowed, leftOut: ["net.test.js"] })
             return JSON.stringify({ tests: [NODE_TEST] })
           },

@@ -60,9 +60,9 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
   test("/goal finds the checks and carries the sentence out under a contract", async () => {
     const project = await shared()
     project.model.play({
-      worker: ({ prompt, turn }) => {
-        if (prompt.includes("Someone else") && !prompt.includes("A check fails")) return JSON.stringify(TERMS)
-        if (!prompt.includes("This is round")) return JSON.stringify({ cause: "job" })
+      worker: ({ prompt, latest, turn }) => {
+        if (latest.includes("A check fails")) return JSON.stringify({ cause: "job" })
+        if (prompt.includes("Someone else")) return JSON.stringify(TERMS)
         return turn === 0 ? write("src/add.js", FIXED) : "Mended."
       },
     })

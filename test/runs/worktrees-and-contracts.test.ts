@@ -69,10 +69,10 @@ test.each([MERGED, CONTRACT])("the work of `%s` is done again once it is undone,
 
 test.each([
   ["true", ["Make it new: round 2"]],
-  ["git clean -fq", []],
+  ["rm -r $XDG_DATA_HOME/opencode-workflow/*/copies", []],
 ])("a contract's interrupted worker goes on in its session while its edits stand: `%s`", async (command, reopened) => {
   const repo = await begin(CONTRACT, "echo half > b.txt", true)
-  repo.sh(`git add flow.js; ${command}`)
+  repo.sh(command)
   // The second round does not pass, and the third has a fresh worker.
   const setting = settingFor(repo.root, "if test -e c.txt; then echo new > a.txt; else echo more > c.txt; fi")
   expect(await (await resumeRun({}, setting)).done).toMatchObject({ status: "completed", result: "new\n" })

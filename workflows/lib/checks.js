@@ -60,7 +60,8 @@ export async function settle(first, { job, isGiven, mayBeNew = isGiven, worker =
     const mayBeJob = !!job && (!cannotRun(result) || (mayBeNew && result.exitCode !== TIMED_OUT))
     const hasTries = tries < TRIES
     const answer = (hasTries || mayBeJob) && (await readFailure(command, result, { job, mayBeJob, remark, worker, fields }))
-    if (answer?.cause === 'job') break
+    // With no answer, a command that the user chose is taken as they gave it.
+    if (answer?.cause === 'job' || (answer === null && isGiven && mayBeJob)) break
     // Words such as "make the export faster" would start a program.
     if (!hasTries || !answer?.command || answer.command === job) {
       const isAbsent = !isGiven && answer?.cause === 'command' && !answer.command

@@ -12,18 +12,45 @@ const USAGE = `Name a model, in llama-server's own flags. docs/local-models.md s
   npm run demo:local -- -m model.gguf
   npm run demo:local -- -hf PUBLISHER/REPOSITORY`
 const REVIEWS = readFileSync(join(CHECKOUT, "test/demo/fixtures/reviews.js"), "utf8")
+const [, TODOS = ""] = /^```js\n(.*?)^```$/ms.exec(readFileSync(join(CHECKOUT, "README.md"), "utf8")) ?? []
 const IDLE_MS = 1_800_000
 
+const CART = {
+  "package.json": '{ "name": "cart", "type": "module", "scripts": { "test": "node --test" } }\n',
+  "total.js":
+    "// TODO: an empty cart throws\nexport const total = (prices) => prices.reduce((sum, price) => sum + price)\n",
+  "total.test.js": `import assert from "node:assert"
+import test from "node:test"
+import { total } from "./total.js"
+
+test("adds prices", () => assert.equal(total([2, 3]), 5))
+`,
+}
+const BOOKSHOP = { name: "bookshop", files: SAMPLE_FILES }
+
+/** A small model can go round in circles, so a goal has a limit. */
+const JOBS = [
+  {
+    workflow: "goal",
+    words: ["Make total([]) in total.js return 0", "--max-minutes", "20"],
+    name: "cart",
+    files: CART,
+  },
+  { workflow: "todos", words: [], name: "cart", files: CART },
+  { workflow: "understand-project", words: [], ...BOOKSHOP },
+  { workflow: "reviews", words: [], ...BOOKSHOP },
+]
+
 const WAYS = {
-  "the CLI": (project: Project, workflow: string) => project.cli(["run", workflow]),
-  "/workflow": async (project: Project, workflow: string) => (await project.chat()).command("workflow", workflow),
+  "the CLI": (project: Project, words: string[]) => project.cli(["run", ...words]),
+  "/workflow": async (project: Project, words: string[]) => (await project.chat()).command("workflow", words.join(" ")),
 }
 
 /** With both hosts, each workflow and each way meets each host once. */
-const RUNS = ["understand-project", "reviews"].flatMap((workflow, row) =>
+const RUNS = JOBS.flatMap((job, row) =>
   Object.entries(WAYS).map(([way, start], column) => {
     const version = HOSTS[(row + column) % HOSTS.length] as Version
-    return { title: `${workflow} by ${way} on OpenCode ${version}`, workflow, start, version }
+    return { ...job, title: `${job.workflow} by ${way} on OpenCode ${version}`, start, version }
   }),
 )
 
@@ -40,13 +67,13 @@ async function demonstrate(server: Server, run: (typeof RUNS)[number], record: s
   try {
     const config = configFor(server, tap.url)
     const project = await bed.project({
-      name: "bookshop",
-      files: SAMPLE_FILES,
-      workflows: { reviews: REVIEWS },
+      name: run.name,
+      files: run.files,
+      workflows: { reviews: REVIEWS, todos: TODOS },
       config,
     })
     const [startedAt, logStart] = [Date.now(), server.process.stderr.length]
-    await run.start(project, run.workflow)
+    await run.start(project, [run.workflow, ...run.words])
     await until("the last reply", () => tap.exchanges.every(({ endedAt }) => endedAt), IDLE_MS)
     const seconds = Math.round((Date.now() - startedAt) / 1000)
     const [shown, json] = await Promise.all([project.cli(["show"]), project.cli(["show", "--json"])])
