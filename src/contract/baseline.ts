@@ -8,8 +8,8 @@ import { reversed } from "../git/snapshots/store.ts"
 import { whyChecksMiss } from "../git/worktree/environment.ts"
 import { inCheckTurn } from "../git/worktree/mutex.ts"
 import { takeCopy, type WarmCopy } from "../git/worktree/warm.ts"
-import { recordChecks, runCheck, runUntilSure } from "./checks.ts"
-import { scriptOf } from "./commands.ts"
+import { failing, isRed, recordChecks, runCheck, runUntilSure } from "./checks.ts"
+import { pathsIn, scriptOf } from "./commands.ts"
 import type { OpenContract } from "./open.ts"
 import { checkOf, lastLines, linesButForNumbers, TIMED_OUT } from "./output.ts"
 import { type Measured, Remembered } from "./remembered.ts"
@@ -28,7 +28,7 @@ export async function takeBaseline(contract: OpenContract): Promise<void> {
   if (!fresh) {
     const checks: Check[] = []
     for (const command of spec.test_command) checks.push(await runUntilSure(contract, command, tree))
-    return void (await recordChecks(contract, "baseline", checks))
+    return record(contract, checks)
   }
   const missed = await whyChecksMiss(directoryOf(tree), spec.test_command)
   if (missed) throw new UnfaithfulCopy(missed)
@@ -46,12 +46,27 @@ export async function takeBaseline(contract: OpenContract): Promise<void> {
   }
   const made = measured.flatMap(({ made }) => made)
   const generated = made.length > 0 ? store.put(made.join("\0")) : undefined
-  await recordChecks(
+  await record(
     contract,
-    "baseline",
     measured.map(({ check }) => check),
-    { generated },
+    generated,
   )
+}
+
+async function record(contract: OpenContract, checks: Check[], generated?: string): Promise<void> {
+  const unwritten = isRed(checks) ? await withNoTestYet(contract, failing(checks)) : undefined
+  await recordChecks(contract, "baseline", checks, { generated, unwritten })
+}
+
+/** All of the commands if the project has no tests, and otherwise those that name a test which is not there. */
+async function withNoTestYet({ rules, workspace: { snapshots } }: OpenContract, commands: string[]): Promise<string[]> {
+  await snapshots.take()
+  const files = await snapshots.paths()
+  if (!files.some(rules.isTest)) return commands
+  // A command may change its folder first.
+  const isThere = (path: string) => files.some((file) => `/${file}/`.includes(`/${path}/`))
+  const isMissingTest = (path: string) => !/[*$]/.test(path) && rules.isTest(rules.fromShown(path)) && !isThere(path)
+  return commands.filter((command) => pathsIn(command).some(isMissingTest))
 }
 
 async function isCopyRight(contract: OpenContract, atHome: Check, inCopy: Check): Promise<boolean> {

@@ -28,7 +28,7 @@ export async function runCheck(contract: OpenContract, command: string, where: R
   const result = await inCheckTurn(
     workspace.home,
     context.signal,
-    () => context.shell(command, options, scriptOf(command)),
+    () => context.shell({ command, cwd: directoryOf(workspace.home) }, options, scriptOf(command)),
     (file) => context.note(`Waiting for another contract's checks to end. If none is running, delete ${file}.`),
   )
   return checkOf(command, result, where.root)

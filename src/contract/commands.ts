@@ -22,8 +22,10 @@ function commandsIn(script: string): string[][] {
 /** What may follow `::` names a test in the file. */
 const asPath = (word: string) => posix.normalize(word.split("::")[0] ?? "").replace(/\/$/, "")
 
-/** Each word of a check, read as a path. */
-export const pathsIn = (check: string) => commandsIn(check).flat().map(asPath)
+/** A bare word, such as the second of `npm test`, is no path. */
+const isPath = (word: string) => !word.startsWith("-") && (word.includes("/") || posix.extname(word) !== "")
+
+export const pathsIn = (check: string) => commandsIn(check).flat().filter(isPath).map(asPath)
 
 /** The files that a check runs, as `./ci.sh` and `python probe.py` do. One that it only reads may be the code to mend. */
 export function filesRunBy(check: string): string[] {
@@ -33,8 +35,7 @@ export function filesRunBy(check: string): string[] {
     const words = (code < 0 ? all : all.slice(0, code)).filter((word) => !word.startsWith("-"))
     const isRun = (word: string, at: number) =>
       at === 0 ? word.includes("/") : INTERPRETERS.includes(posix.basename(words[at - 1] ?? ""))
-    const isFile = (word: string) => word.includes("/") || posix.extname(word) !== ""
-    return words.filter((word, at) => isRun(word, at) && isFile(word)).map(asPath)
+    return words.filter((word, at) => isRun(word, at) && isPath(word)).map(asPath)
   })
 }
 

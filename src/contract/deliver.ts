@@ -24,6 +24,8 @@ const INSTALLS = new Map([
   ["poetry.lock", "poetry install"],
 ])
 
+const installFor = ({ path, after }: Change) => after && INSTALLS.get(posix.basename(path))
+
 /** Merges the changes into the user's tree: all of them or, on a conflict, none. */
 export function merge({ history, workspace: { store, home } }: Worked, changes: Change[]) {
   return mergeInto(store, home.root, changes, (planned) =>
@@ -47,14 +49,14 @@ export async function mergeAndCheck(contract: OpenContract, passed: Ending): Pro
     if (away) return away
     const { applied, conflicts } = await merge(contract, await deliverable(contract, passed.files))
     if (conflicts.length > 0) return conflict(conflicts, "conflicts with other changes to")
+    // An install may write the lock file in its own way.
+    const expected = applied.filter((change) => !installFor(change))
+    const hasInstalled = expected.length < applied.length && contract.history.stayedBehind.length > 0
+    if (hasInstalled) setUp = await runSetUp(contract, applied)
     let checks = await runChecks(contract, home)
-    let expected = applied
-    const isWhole = async () => (await missingFrom(store, home.root, expected)).length === 0
-    if (isRed(checks) && (await isWhole())) setUp = await runSetUp(contract, applied)
-    if (setUp?.result === "passed") {
-      // An install may write the lock file in its own way.
-      expected = applied.filter(({ path }) => !INSTALLS.has(posix.basename(path)))
-      checks = await runChecks(contract, home)
+    if (isRed(checks) && !hasInstalled) {
+      setUp = await runSetUp(contract, applied)
+      if (setUp?.result === "passed") checks = await runChecks(contract, home)
     }
     await recordChecks(contract, "merge", checks)
     if (isGreen(checks) && passed.files) await remember(contract, checks, passed.files)
@@ -64,7 +66,7 @@ export async function mergeAndCheck(contract: OpenContract, passed: Ending): Pro
     if (isRed(checks)) return { status: "failed-after-merge", message: whyNotMerged(contract, setUp) }
     if (!isGreen(checks)) return flaky(checks)
     isMerged = true
-    return { ...passed, message: `${passed.message}${setUp ? ` It needed \`${setUp.command}\` in your tree.` : ""}` }
+    return { ...passed, message: `${passed.message}${noteOn(setUp)}` }
   } finally {
     await (isMerged ? Promise.resolve() : takeBack(contract, setUp)).finally(release)
   }
@@ -80,8 +82,8 @@ async function remember({ history, workspace: { fresh, home } }: OpenContract, c
 /** Nothing if there is no command, or the user does not allow it. */
 async function runSetUp(contract: OpenContract, merged: Change[]): Promise<Check | undefined> {
   const { spec, rules, context, workspace } = contract
-  const installs = merged.flatMap(({ path, after }) => {
-    const [install, folder] = [after && INSTALLS.get(posix.basename(path)), posix.dirname(rules.show(path))]
+  const installs = merged.flatMap((change) => {
+    const [install, folder] = [installFor(change), posix.dirname(rules.show(change.path))]
     return !install ? [] : folder === "." ? install : `(${commandLine("cd", `./${folder}`)} && ${install})`
   })
   const command = spec.setup_command ?? installs.join(" && ")
@@ -92,15 +94,17 @@ async function runSetUp(contract: OpenContract, merged: Change[]): Promise<Check
   })
 }
 
+function noteOn(setUp: Check | undefined): string {
+  if (!setUp) return ""
+  const failure = setUp.result === "failed" ? `, and failed: ${lastLines(setUp.output)}` : "."
+  return ` \`${setUp.command}\` was run in your tree${failure}`
+}
+
 function whyNotMerged(contract: OpenContract, setUp: Check | undefined): string {
-  const ignored = contract.history.stayedBehind
-  const cause =
-    setUp?.result === "failed"
-      ? ` \`${setUp.command}\` fails too: ${lastLines(setUp.output)}`
-      : !setUp && ignored.length > 0
-        ? ` Git ignores ${listed(ignored)}, so the work's changes there stayed behind. If a command makes them, give it as setup_command.`
-        : ""
-  return `It passed in its copy, but not once merged, so the merge was taken back. ${obstacle(contract)}${cause}`
+  const ignored = setUp ? [] : contract.history.stayedBehind
+  const hint = ` Git ignores ${listed(ignored)}, so the work's changes there stayed behind. If a command makes them, give it as setup_command.`
+  const cause = `${obstacle(contract)}${noteOn(setUp)}${ignored.length > 0 ? hint : ""}`
+  return `It passed in its copy, but not once merged, so the merge was taken back. ${cause}`
 }
 
 /** What was set up for the merged files is set up again for those that are back. */

@@ -10,7 +10,6 @@ import { type Change, reversed } from "../git/snapshots/store.ts"
 import { addChanges } from "../git/snapshots/work.ts"
 import { environmentOf } from "../git/worktree/environment.ts"
 import { copyAgain } from "../git/worktree/mirror.ts"
-import { isRed } from "./checks.ts"
 import { latestWork } from "./history.ts"
 import type { OpenContract } from "./open.ts"
 import { changesSince } from "./work.ts"
@@ -21,7 +20,7 @@ const NOT_ALLOWED = "it is outside allow_paths"
 const ignoredFile = ({ workspace }: OpenContract) => join(workspace.folder, "before-round.json")
 
 /** Whether a check that failed before the work has to pass with the tests as they were. */
-export const areTestsFixed = ({ spec, history }: OpenContract) => !spec.edit_tests && isRed(history.baseline)
+export const areTestsFixed = ({ spec, history }: OpenContract) => !spec.edit_tests && history.failedTests.length > 0
 
 /** Saves what the round's changes are found by, even after a crash. Gives the snapshot. */
 export async function snapshotRound(contract: OpenContract): Promise<string> {

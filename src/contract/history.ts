@@ -93,6 +93,12 @@ export class History {
     return this.all("checked").findLast(({ stage }) => stage === "baseline")?.checks ?? []
   }
 
+  /** The commands that failed at the baseline by a test that was there. */
+  get failedTests(): string[] {
+    const { checks = [], unwritten = [] } = this.all("checked").findLast(({ stage }) => stage === "baseline") ?? {}
+    return checks.flatMap(({ command, result }) => (result === "failed" && !unwritten.includes(command) ? command : []))
+  }
+
   get checks(): Check[] {
     return this.last("checked")?.checks ?? []
   }

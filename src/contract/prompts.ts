@@ -21,7 +21,7 @@ function rulesFor(contract: OpenContract): string[] {
   const { rules, workspace, spec } = contract
   const tests = rules.testPaths.join(" ")
   const whileRed = workspace.worktree
-    ? `A check that failed before the work must pass with these paths as they were, unless its test is yet to be written: ${tests}`
+    ? `A check that failed before the work must pass with these paths as they were: ${tests}`
     : `A check failed before the work, so add and change nothing in these paths, unless it is named above: ${tests}`
   const mayAddTests = !!workspace.worktree || !areTestsFixed(contract)
   const givesCommand = !!workspace.worktree && toolsOf(spec).includes("bash")

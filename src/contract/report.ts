@@ -57,7 +57,7 @@ export function interruptionNote(title: string, history: History, left: Left): s
 /** Code cannot tell whose a change in the user's own tree was. */
 export function placeNote(history: History, files: FileStat[]): string {
   return history.hasWorkedInPlace && files.length > 0
-    ? "It worked in place, so whatever you saved during its rounds is in its diff and its undo too."
+    ? "It worked in place, so whatever you saved during its rounds is in its diff and its undo too. The patch beside the undo's script brings back all that it takes out."
     : ""
 }
 

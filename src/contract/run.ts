@@ -31,8 +31,7 @@ export async function runContract(
     const ending = await (hadPassed ? checkAgain(contract) : carryOut(contract)).catch(async (error) => {
       const left = hadPassed ?? (await takeStock(contract))
       if (history.round > 0 && !hadPassed) context.note(interruptionNote(titleOf(contract), history, left))
-      // An interrupted worker goes on in its session, and so in its copy, even if it has changed nothing yet.
-      await leave(contract, history.round > 0)
+      await leave(contract, !!left.worktree)
       throw error
     })
     const { evidence, why } = history.verified ?? NO_EVIDENCE

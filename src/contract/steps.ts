@@ -49,8 +49,7 @@ export async function plan(contract: OpenContract): Promise<void> {
 export async function playRound(contract: OpenContract): Promise<void> {
   const { spec, history } = contract
   const round = history.round + 1
-  // A worker that went on in a new copy would believe its edits to be there.
-  const interruptedRounds = contract.workspace.fresh ? [] : history.interruptedRounds
+  const interruptedRounds = findsItsFiles(contract) ? history.interruptedRounds : []
   const goesOnFrom = interruptedRounds.map((earlier) => labelOf(contract, `round ${earlier}`))
   const model = (interruptedRounds[0] ?? round) === 1 ? spec.models.cheap : (spec.models.strong ?? spec.models.cheap)
   const editable = contract.workspace.worktree
@@ -78,6 +77,13 @@ export async function playRound(contract: OpenContract): Promise<void> {
   } finally {
     await finishRound(contract, start, account)
   }
+}
+
+/** Whether an interrupted worker would find the files as it left them: in a new copy, only if it had changed none. */
+function findsItsFiles({ history, workspace: { fresh } }: OpenContract): boolean {
+  if (!fresh || history.all("round.started", history.since("started")).length > 0) return true
+  const hasChanged = history.all("round.finished").some(({ files }) => files.length > 0)
+  return !hasChanged && history.all("started").every(({ worktree }) => worktree === fresh.root)
 }
 
 type Account = Pick<ContractEventOf<"round.finished">, "summary" | "worker" | "newTests" | "tokens" | "cost">

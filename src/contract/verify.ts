@@ -1,7 +1,6 @@
 // Finds out what green checks are worth, by running them in the copy on the old tests, and on the old code.
 
 import type { Check, ContractEventOf, Flag } from "../engine/contract-events.ts"
-import { foldersOf } from "../git/files.ts"
 import { lineCounts } from "../git/snapshots/patch.ts"
 import { type Change, reversed } from "../git/snapshots/store.ts"
 import { discarding } from "../git/snapshots/uncommitted.ts"
@@ -36,7 +35,8 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   const red = failing(history.baseline)
   const needTests = await failingWithout(contract, tests, red)
   const fixed = tests.filter(({ path }) => rules.isFixedTest(path))
-  const broken = await brokenTerms(contract, { tests, fixed }, needTests)
+  const specified = areTestsFixed(contract) ? needTests.filter((command) => history.failedTests.includes(command)) : []
+  const broken = fixed.length === tests.length ? specified : await failingWithout(contract, fixed, specified)
   const found = { type: "verified", round: history.round } as const
   if (broken.length > 0) {
     const reason = `${quoted(broken)} failed before the work, and has to pass with the tests as they were`
@@ -63,24 +63,6 @@ export async function verify(contract: OpenContract): Promise<boolean> {
   const flags = [...needTests.map((path) => ({ path, reason })), ...(await hintsFor(contract, work))]
   await history.record({ ...found, ...evidence, putBack: [], flags, work: store.save(work) })
   return true
-}
-
-/** Of the commands that pass only with the changes to `tests`, those that had to pass without the `fixed` ones. */
-async function brokenTerms(contract: OpenContract, changes: Record<"tests" | "fixed", Change[]>, commands: string[]) {
-  const { tests, fixed } = changes
-  if (commands.length === 0 || !areTestsFixed(contract)) return []
-  const { rules, workspace } = contract
-  const added = new Set(tests.filter(({ before }) => !before).map(({ path }) => path))
-  const old = [...(await workspace.snapshots.paths()), ...tests.map(({ path }) => path)].filter(
-    (path) => !added.has(path),
-  )
-  const withFolders = (paths: string[]) => new Set(paths.flatMap((path) => [...foldersOf(path), path]))
-  const [wereThere, areThere] = [withFolders(old), withFolders([...added])]
-  const isNew = (path: string) => areThere.has(path) && !wereThere.has(path)
-  const hadTests = old.some((path) => rules.isTest(path))
-  const wasWritten = (command: string) => hadTests && !pathsIn(command).map(rules.fromShown).some(isNew)
-  const specified = commands.filter(wasWritten)
-  return fixed.length === tests.length ? specified : failingWithout(contract, fixed, specified)
 }
 
 /** Those of the commands that fail once these changes are taken out. */

@@ -97,6 +97,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     checks: z.array(Check),
     /** The files that the baseline made, as an id in the snapshot store. They are never work. */
     generated: z.optional(z.string()),
+    /** The commands that fail at the baseline, and whose test is yet to be written. */
+    unwritten: z.optional(z.array(z.string())),
     putBack: z.array(PutBack),
     flags: z.array(Flag),
     work: z.optional(SavedChanges),

@@ -50,8 +50,8 @@ export interface ContractContext {
     prompt: string,
     options: StepOptions & Pick<AgentStep, "directory" | "maxTokens"> & { goesOnFrom?: string[] },
   ): Promise<{ outcome: Outcome; usage: Usage }>
-  /** Throws a `UserError` if the user's permission rules refuse the command. Else runs `script`, which is the command in our wrapping. */
-  shell(command: string, options: ShellOptions, script: string): Promise<ShellResult>
+  /** Throws a `UserError` if the user's permission rules refuse the check in their own folder. Else runs `script`, its command in our wrapping. */
+  shell(check: { command: string; cwd: string }, options: ShellOptions, script: string): Promise<ShellResult>
   /** Throws a `UserError` unless the user's rules let it work in the folder, and edit this file or, with none, any at all. */
   permitEdit(folder: string, file?: string): Promise<void>
   /** For those who watch the run. */

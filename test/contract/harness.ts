@@ -96,7 +96,7 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
           : { status: "done" as const, value }
       return { outcome, usage: { ...NO_USAGE, input: 1000 } }
     },
-    async shell(command, options, script) {
+    async shell({ command }, options, script) {
       runs.push({ command, atHome: options.cwd.startsWith(repo.root) })
       const [result] = await Promise.all([
         (play.shell ?? runShell)(script, options, signal),

@@ -196,6 +196,22 @@ describe("a check that fails for want of any test", () => {
     expect(report).toMatchObject({ passed: true, evidence })
   })
 
+  test("may get its test in place too", async () => {
+    const spec = { test_command: "sh test/new.sh || false", isolation: "none" }
+    const { report } = await carryOut(useRepo(NODE), spec, { rounds: [{ ...FIX, "test/new.sh": "" }] })
+    expect([report.status, report.evidence]).toEqual(["passed", "none"])
+  })
+
+  test("is not any check whose last word names a folder that the work adds", async () => {
+    const repo = useRepo({ "a.test.js": "" })
+    const { report } = await carryOut(
+      repo,
+      { test_command: "ls test", max_rounds: 1 },
+      { rounds: [{ "test/only.js": "" }] },
+    )
+    expect(report.putBack).toEqual([expect.stringContaining("test/only.js")])
+  })
+
   const newClass = "\nclass Fresh(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(add(1, 1), 2)\n"
   const vacuous = "import unittest\nclass A(unittest.TestCase):\n    def test_it(self): pass\n"
   test.each([
@@ -203,7 +219,7 @@ describe("a check that fails for want of any test", () => {
     [`${PYTHON_TEST} test_new.py`, { "test_new.py": vacuous }, "none", false],
     ["python3 test_new.py", { "test_new.py": vacuous }, "none", false],
     ["node --test new.test.js", { "new.test.js": "" }, "none", false],
-    ["node --test checks/", { "checks/new.test.js": "" }, "none", false],
+    ["node --test tests/new", { "tests/new/a.test.js": "" }, "none", false],
   ])("%j passes once its test is written", async (test_command, tests, evidence, edit_tests) => {
     const { report } = await carryOut(
       useRepo(PYTHON),

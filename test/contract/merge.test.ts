@@ -142,10 +142,23 @@ test.each([undefined, `npm ci ${OFFLINE}`])(
     onTestFinished(() => void vi.unstubAllEnvs())
     const rounds = [`npm install ${OFFLINE} ../units-1.0.0.tgz; echo 'require("units")' > use.js`]
     const { report } = await carryOut(repo, { test_command: "node use.js", setup_command }, { rounds })
-    expect(report.summary).toBe(`Passed in round 1. It needed \`${setup_command ?? "npm install"}\` in your tree.`)
+    expect(report.summary).toBe(`Passed in round 1. \`${setup_command ?? "npm install"}\` was run in your tree.`)
     expect(repo.read("node_modules/units/index.js")).toBe("")
   },
 )
+
+test("setup_command runs when the merged work fails without it, and again when the merge is taken back", async () => {
+  const repo = useRepo({ ".gitignore": "dist\n", "a.txt": "old", dist: "old" })
+  const setup_command = "cp a.txt dist"
+  const rounds = [`printf new > a.txt; ${setup_command}`]
+  const spec = { test_command: "grep -q new dist && test ! -e veto", setup_command }
+  const first = await carryOut(repo, spec, { rounds, onReview: () => repo.sh("touch veto") })
+  expect([first.report.status, repo.sh("rm veto; cat dist")]).toEqual(["failed-after-merge", "old"])
+  expect([(await carryOut(repo, spec, { past: first.events })).report.status, repo.read("dist")]).toEqual([
+    "passed",
+    "new",
+  ])
+})
 
 test("work that passes only by an ignored file is not merged, and the report says what stayed behind", async () => {
   const repo = useRepo({ ".gitignore": "build\n", "build/CMakeCache.txt": "", "a.c": "" })

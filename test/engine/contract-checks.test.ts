@@ -15,7 +15,10 @@ test("a contract's check runs while every slot is held by a worker that waits fo
     },
     async contract(_spec, context) {
       await working.promise
-      return { value: (await context.shell("npm test", { cwd: "." }, "npm test")).stdout, changedFiles: false }
+      return {
+        value: (await context.shell({ command: "npm test", cwd: "." }, { cwd: "." }, "npm test")).stdout,
+        changedFiles: false,
+      }
     },
   }
   const turn = () => {

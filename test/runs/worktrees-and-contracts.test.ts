@@ -79,6 +79,16 @@ test.each([
   expect(setting.reopened).toEqual(reopened)
 })
 
+test("a contract that is stopped before it changes anything keeps no copy, and its worker still goes on", async () => {
+  const repo = await begin(CONTRACT, "true", true)
+  expect(repo.sh("git worktree list | wc -l")).toBe("1")
+  const setting = settingFor(repo.root, "echo new > a.txt")
+  expect([(await (await resumeRun({}, setting)).done).result, setting.reopened]).toEqual([
+    "new\n",
+    ["Make it new: round 2"],
+  ])
+})
+
 test.each([MERGED, CONTRACT.replace("})", ", isolation: 'worktree', merge: true })")])(
   "`%s` keeps the work in its worktree when the project is moved",
   async (source) => {

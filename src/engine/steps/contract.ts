@@ -69,8 +69,8 @@ function contractContext(context: StepContext, id: string, label: string, signal
       return { outcome, usage: record.state.steps.get(step.id)?.usage ?? NO_USAGE }
     },
     // It takes no slot. Checks run one at a time anyway, and every slot may be held by a worker that waits for them.
-    async shell(command, options, script) {
-      await permitCheck(context, id, { label, command, cwd: options.cwd }, signal)
+    async shell(check, options, script) {
+      await permitCheck(context, id, { label, ...check }, signal)
       record.emit({ type: "step.started", id })
       return setup.machine.shell(script, options, signal)
     },

@@ -67,6 +67,7 @@ export function permit({ setup, record }: Execution, id: string, wanted: Command
 
 /** A check runs many times, in the copy and in the user's tree. One yes holds for all of them. */
 export async function permitCheck(execution: Execution, id: string, wanted: Command, signal: AbortSignal) {
-  if (!execution.permittedChecks.has(wanted.command)) await permit(execution, id, wanted, signal)
-  execution.permittedChecks.add(wanted.command)
+  const key = JSON.stringify([wanted.command, wanted.cwd])
+  if (!execution.permittedChecks.has(key)) await permit(execution, id, wanted, signal)
+  execution.permittedChecks.add(key)
 }

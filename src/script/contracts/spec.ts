@@ -104,6 +104,8 @@ function unknownKey(key: string): string[] {
 function faultsOf(spec: ContractSpec): string[] {
   const faults = spec.test_command.length === 0 ? [NO_COMMAND] : []
   if (spec.allow_paths?.length === 0) faults.push("allow_paths is empty, so nothing could be changed. List some paths.")
+  if (spec.isolation === "none" && spec.merge === false)
+    faults.push("merge: false keeps the work in a copy, and isolation: none makes no copy. Leave one out.")
   for (const tool of spec.allowed_tools.filter((name) => !TOOLS.has(name.toLowerCase()))) {
     const meant = closest(tool, TOOLS.keys()) ?? [...TOOLS.keys()].find((name) => isShuffled(name, tool))
     if (meant) faults.push(`allowed_tools: unknown tool "${tool}". Did you mean "${meant}"?`)
