@@ -51,10 +51,11 @@ export async function mergeAndCheck(contract: OpenContract, passed: Ending): Pro
     if (conflicts.length > 0) return conflict(conflicts, "conflicts with other changes to")
     // An install may write the lock file in its own way.
     const expected = applied.filter((change) => !installFor(change))
-    const hasInstalled = expected.length < applied.length && contract.history.stayedBehind.length > 0
-    if (hasInstalled) setUp = await runSetUp(contract, applied)
+    const mayNeedSetUp = contract.history.stayedBehind.length > 0
+    const changesPackages = applied.some(installFor)
+    if (mayNeedSetUp && changesPackages) setUp = await runSetUp(contract, applied)
     let checks = await runChecks(contract, home)
-    if (isRed(checks) && !hasInstalled) {
+    if (mayNeedSetUp && !changesPackages && isRed(checks)) {
       setUp = await runSetUp(contract, applied)
       if (setUp?.result === "passed") checks = await runChecks(contract, home)
     }

@@ -118,14 +118,17 @@ async function commandForNewTests(contract: OpenContract): Promise<string | unde
 
 /** What a reviewer should look at. None of it decides anything. */
 async function hintsFor({ rules, spec, workspace }: OpenContract, work: Change[]): Promise<Flag[]> {
-  const { store, home, snapshots } = workspace
+  const { store, home, tree, snapshots } = workspace
   const existing = work.filter(({ before }) => before)
   const counts = await lineCounts(store, existing)
   const named = spec.test_command.flatMap(pathsIn).map(rules.fromShown)
   const dropped = await discarding(store, home.root, work, snapshots.start)
+  const contents = await store.getAll(work.flatMap(({ after }) => after?.id ?? []))
+  const namesCopy = ({ after }: Change) => tree !== home && after && contents.get(after.id)?.includes(tree.root)
   const flag = (reason: string) => (change: Change) => ({ path: rules.show(change.path), reason })
   const hasLostLines = ({ path, after }: Change) => !after || !!counts.get(path)?.removed
   return [
+    ...work.filter(namesCopy).map(flag("it holds the path of the worker's copy, which is not the user's folder")),
     ...dropped.map(flag("it drops work of the user's that git has no copy of")),
     ...existing
       .filter((change) => rules.isTest(change.path) && hasLostLines(change))

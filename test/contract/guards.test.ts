@@ -62,6 +62,16 @@ test("work that drops what the user has not committed is flagged, and undo bring
   expect(userState()).toBe(before)
 })
 
+test("a runner's cache does not count as a change, and a file that names the copy is flagged", async () => {
+  const repo = useRepo({ ...NODE, "node_modules/dep.js": "" })
+  const rounds = [`${MEND}; mkdir node_modules/.vite; touch node_modules/.vite/results.json; pwd > src/where.txt`]
+  const { report } = await carryOut(repo, { test_command: "true", block_paths: "node_modules" }, { rounds })
+  expect([report.putBack, report.flagged]).toEqual([
+    [],
+    [expect.stringMatching(/^src\/where.txt: .* the worker's copy/)],
+  ])
+})
+
 test("a fix in a submodule is merged, but not what the submodule ignores", async () => {
   const repo = useRepo(
     { "lib/.gitignore": "dev.db\n", "lib/a.txt": "old\n", "lib/dev.db": "mine" },

@@ -49,5 +49,5 @@ test("what git ignored at the start is in no snapshot, whatever becomes of the r
   const before = await snapshots.take()
   repo.sh("printf 'a\\nout\\n' > .gitignore; echo 2 | tee .env kept.log a out")
   expect((await snapshots.changesSince(before)).map(({ path }) => path)).toEqual([".gitignore", "a", "kept.log"])
-  expect(Object.keys(await snapshots.ignoredFiles())).toEqual([".env", "out"])
+  expect((await snapshots.ignoredFiles()).entries).toEqual([".env", "out"])
 })

@@ -57,7 +57,7 @@ export async function currentVersions(store: Store, root: string, files: { path:
 }
 
 /** What `current` becomes when the change is made to it too; nothing if the two conflict. */
-export async function mergeFile(store: Store, change: Change, current: Version | undefined) {
+async function mergeFile(store: Store, change: Change, current: Version | undefined) {
   const { before, after } = change
   if (!isSaved(change)) return undefined
   if (isSame(current, before) || isSame(current, after)) return { version: after }

@@ -6,7 +6,6 @@ import type { SavedChanges } from "../../engine/contract-events.ts"
 import {
   CACHES,
   fileAt,
-  filesBelow,
   foldersOf,
   ignoresCase,
   isListed,
@@ -32,8 +31,8 @@ const LEFT_OUT = [
   ...["node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore"].map((n) => `**/.opencode/${n}`),
 ]
 
-/** From each ignored file or folder, as git lists them, to the stamps of the files in it. */
-export type IgnoredFiles = Record<string, Record<string, string>>
+/** The stamp of each file, and the files and whole folders that git would list for them. */
+export type IgnoredFiles = { stamps: [path: string, stamp: string][]; entries: string[] }
 
 /** Snapshots of the files in a working tree that git does not ignore, byte for byte. */
 export class Snapshots {
@@ -124,18 +123,13 @@ export class Snapshots {
 
   /** What is not in the last snapshot. */
   async ignoredFiles(): Promise<IgnoredFiles> {
-    const found: IgnoredFiles = Object.create(null)
-    const leftOut = this.#leftOut()
-    for (const entry of await gitList(["ls-files", "-z", "--others", "--directory", ...leftOut], this.#on)) {
-      const stamps: Record<string, string> = Object.create(null)
-      let count = 0
-      for (const { path, stats } of filesBelow(this.root, entry)) {
-        stamps[path] = stampOf(stats)
-        if (++count % 2000 === 0) await setImmediate()
-      }
-      found[entry] = stamps
-    }
-    return found
+    const others = (...options: string[]) =>
+      gitList(["ls-files", "-z", "--others", ...options, ...this.#leftOut()], this.#on)
+    const [paths, entries] = await Promise.all([others(), others("--directory")])
+    const stamps: IgnoredFiles["stamps"] = []
+    for (const path of paths)
+      if (stamps.push([path, stampOf(statOf(`${this.root}/${path}`))]) % 2000 === 0) await setImmediate()
+    return { stamps, entries }
   }
 
   async #update(): Promise<void> {
@@ -206,12 +200,11 @@ export function saveStart(folder: string, start: Status): Status {
 
 /** The files that differ between two looks, each with the ignored file or folder that it is in. */
 export function changedBetween(was: IgnoredFiles, now: IgnoredFiles): { entry: string; path: string }[] {
-  const stampsOf = (files: IgnoredFiles) => new Map(Object.values(files).flatMap(Object.entries<string>))
-  const [before, after] = [stampsOf(was), stampsOf(now)]
-  const entries = new Map(
-    [was, now].flatMap(Object.entries).flatMap(([entry, stamps]) => Object.keys(stamps).map((path) => [path, entry])),
-  )
-  return [...entries].flatMap(([path, entry]) => (before.get(path) === after.get(path) ? [] : { entry, path }))
+  const [before, after] = [new Map(was.stamps), new Map(now.stamps)]
+  const entries = new Set([...was.entries, ...now.entries])
+  return [...new Set([...before.keys(), ...after.keys()])]
+    .filter((path) => before.get(path) !== after.get(path))
+    .map((path) => ({ path, entry: foldersOf(path).find((folder) => entries.has(`${folder}/`)) ?? path }))
 }
 
 function isSpelledSo(root: string, path: string, listings = new Map<string, Set<string>>()): boolean {

@@ -71,9 +71,10 @@ async function mergeWork(
 ): Promise<Ending & { isKept: boolean }> {
   const { store, root: worktree } = snapshots
   const changes = await snapshots.changesSince(start.files)
-  const ignored = changedBetween(start.ignoredFiles ?? {}, await snapshots.ignoredFiles()).filter(
-    ({ path }) => !isInstalled(worktree, path),
-  )
+  const ignored = changedBetween(
+    start.ignoredFiles ?? { stamps: [], entries: [] },
+    await snapshots.ignoredFiles(),
+  ).filter(({ path }) => !isInstalled(worktree, path))
   if (changes.length + ignored.length === 0) return { merged: false, isKept: false }
   if (!merge || changes.length === 0) {
     const names = listed([...changes, ...ignored].map(({ path }) => path))
