@@ -14,6 +14,7 @@ export const meta = {
     properties: {
       goal: { type: 'string', minLength: 1, description: 'What is to be done, in any language' },
       test_command: { type: ['string', 'array'], items: { type: 'string' }, description: 'Looked up, if left out' },
+      edit_tests: { type: 'boolean', description: 'Lets tests that fail now pass by changes to the tests. Only if the user says so' },
     },
     required: ['goal'],
     additionalProperties: false,
@@ -121,6 +122,7 @@ const report = await contract({
   mission: goal,
   test_command: checks,
   test_paths: ['...', ...helpers],
+  edit_tests: args.edit_tests,
   setup_command: texts(terms.setup)[0],
   acceptance,
   constraints: notYours(terms.leftOut),

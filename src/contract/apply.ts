@@ -4,7 +4,7 @@ import { UserError } from "../util/errors.ts"
 import { listed } from "../util/lists.ts"
 import { merge, undoAtHome } from "./deliver.ts"
 import { History } from "./history.ts"
-import { deliverable } from "./work.ts"
+import { deliverable, keepDrafts } from "./work.ts"
 import { inKeptCopy, lockHome } from "./workspace.ts"
 
 export interface Kept {
@@ -27,10 +27,11 @@ export async function applyWork({ id, repo, runFolder, past, record }: Kept): Pr
   const release = await lockHome(home, context)
   try {
     const worked = { history, workspace }
+    await keepDrafts(worked)
     const { applied, conflicts } = await merge(worked, await deliverable(worked))
     if (conflicts.length > 0) {
       throw new UserError(
-        `Nothing was applied, as the work conflicts with other changes to ${listed(conflicts)}. It is in ${workspace.tree.root}`,
+        `Nothing was applied, as the work conflicts with other changes to ${listed(conflicts)}. Resume to have it carried over to your files as they are now.`,
       )
     }
     const { undo } = await undoAtHome(worked)

@@ -102,7 +102,7 @@ export async function checkTree(contract: OpenContract, stage: Stage): Promise<s
   await applyChanges(store, tree.root, rewritten)
   const checks = rewritten.length > 0 && isGreen(result) ? (await trial(contract, [], run)).result : result
   const flags = written
-    .filter(({ path, before }) => (before || contract.rules.isBlocked(path)) && !worked.has(path))
+    .filter(({ path, before }) => before || contract.rules.isBlocked(path))
     .map(({ path }) => ({ path: contract.rules.show(path), reason: "running the checks changes it" }))
   await recordChecks(contract, stage, checks, { flags, work: store.save(await addChanges(store, work, rewritten)) })
   return snapshots.take()

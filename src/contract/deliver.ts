@@ -1,7 +1,7 @@
 import { join, posix } from "node:path"
 import type { Check } from "../engine/contract-events.ts"
 import { mergeInto } from "../git/snapshots/merge.ts"
-import { type Change, isSame, reversed } from "../git/snapshots/store.ts"
+import { type Change, reversed } from "../git/snapshots/store.ts"
 import { commandLine, writeUndo } from "../git/snapshots/undo.ts"
 import { missingFrom, upToDate } from "../git/snapshots/work.ts"
 import { UserError } from "../util/errors.ts"
@@ -39,7 +39,10 @@ export async function mergeAndCheck(contract: OpenContract, passed: Ending): Pro
   const { home, store } = contract.workspace
   const conflict = (paths: string[], what: string): Ending => {
     const names = listed(paths.map((path) => rules.show(path)))
-    return { status: "conflict", message: `It passed in its copy, but ${what} ${names}. None of it is in your files.` }
+    return {
+      status: "conflict",
+      message: `It passed in its copy, but ${what} ${names}. Resume to have it carried over to your files as they are now.`,
+    }
   }
   const release = await lockHome(home, context)
   let isMerged = false
@@ -135,14 +138,11 @@ export async function undoAtHome(worked: Worked) {
   return { changes, undo: await writeUndo(store, home.root, changes, join(folder, "work.patch")) }
 }
 
-/** The same for work that stays in its copy. The command removes the copy, unless the user has changed files there. */
-export async function undoInCopy(worked: Worked, all: Change[]) {
+/** The same for work that stays in its copy. The command removes the copy, unless the user changes files there. */
+export async function undoInCopy(worked: Worked, unmerged: Change[]) {
   const { store, home, tree, folder } = worked.workspace
-  const changes = await workOf(worked)
-  const befores = new Map(changes.map(({ path, before }) => [path, before]))
-  const isHelped = all.some(({ path, before }) => !befores.has(path) || !isSame(befores.get(path), before))
-  const patch = join(folder, "kept.patch")
-  return { changes, undo: await writeUndo(store, tree.root, changes, patch, isHelped ? undefined : home.root) }
+  const undo = await writeUndo(store, tree.root, unmerged, join(folder, "kept.patch"), home.root)
+  return { changes: await workOf(worked), undo }
 }
 
 /** A contract that passed in an earlier execution gets no worker and no second merge, only its checks. */

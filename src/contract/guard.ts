@@ -19,8 +19,9 @@ const NOT_ALLOWED = "it is outside allow_paths"
 
 const ignoredFile = ({ workspace }: OpenContract) => join(workspace.folder, "before-round.json")
 
-/** Whether a check that failed before the work has to pass with the tests as they were. */
-export const areTestsFixed = ({ spec, history }: OpenContract) => !spec.edit_tests && history.failedTests.length > 0
+/** Whether a check that failed before the work has to pass with the tests as they were. Once it has, feedback may change them. */
+export const areTestsFixed = ({ spec, history }: OpenContract) =>
+  !spec.edit_tests && !history.sinceReopened && history.failedTests.length > 0
 
 /** Saves what the round's changes are found by, even after a crash. Gives the snapshot. */
 export async function snapshotRound(contract: OpenContract): Promise<string> {

@@ -57,6 +57,29 @@ export class History {
     return this.all("started", since)[0]?.files ?? this.all("round.started", since)[0]?.files
   }
 
+  /** What its earlier copies had brought into the user's tree, if anything. Work that was carried over is not among it. */
+  get workBeforeCopy(): SavedChanges | undefined {
+    let [work, before]: (SavedChanges | undefined)[] = []
+    let isCarried = false
+    for (const event of this.events) {
+      if (event.type === "carried" || event.type === "rebased") isCarried = event.type === "carried"
+      if (event.type === "started" && event.isNew && !isCarried) before = work
+      work = latestWork([event]) ?? work
+    }
+    return before
+  }
+
+  /** Work that has left its old copy, and is not yet in the new one. */
+  get carried(): SavedChanges | undefined {
+    return this.all("carried", this.since("rebased")).at(-1)?.changes
+  }
+
+  /** The files that conflict with the user's changes, until a worker has finished with them. */
+  get conflicts(): string[] {
+    const isMended = this.all("round.finished", this.since("rebased")).some(({ worker }) => worker === "finished")
+    return isMended ? [] : (this.last("rebased")?.conflicts ?? [])
+  }
+
   /** The ignored files and folders that its rounds changed in a copy. */
   get stayedBehind(): string[] {
     return [...new Set(this.all("round.finished").flatMap(({ ignored = [] }) => ignored))]

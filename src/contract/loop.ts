@@ -1,5 +1,6 @@
 import type { Check, ContractEventOf, ContractStatus } from "../engine/contract-events.ts"
-import { hasLeft, startBranch } from "../git/branch.ts"
+import { hasLeft, hasMovedOn, startBranch } from "../git/branch.ts"
+import { mergeWithMarks } from "../git/snapshots/merge.ts"
 import { folderName } from "../git/snapshots/store.ts"
 import { missingFrom } from "../git/snapshots/work.ts"
 import { listed } from "../util/lists.ts"
@@ -8,7 +9,7 @@ import { takeBaseline } from "./baseline.ts"
 import { checkTree, failing, isGreen, isRed, restoreCopy } from "./checks.ts"
 import { syntaxErrorIn } from "./commands.ts"
 import { latestWork, putBackIn } from "./history.ts"
-import { branchesInCopy, type OpenContract } from "./open.ts"
+import { branchesInCopy, type OpenContract, staysApart } from "./open.ts"
 import { lastLines, linesButForNumbers, TIMED_OUT } from "./output.ts"
 import { finishRound, isSameFailure, plan, playRound, review, tokensLeft } from "./steps.ts"
 import { verify } from "./verify.ts"
@@ -87,16 +88,26 @@ async function holdCopy({ workspace: { worktree, fresh } }: OpenContract): Promi
 
 const branchingTree = (contract: OpenContract) => contract.workspace[branchesInCopy(contract) ? "tree" : "home"].root
 
+/** Work is merged only where it was meant for. A rebase that is under way would drop it again. */
 export async function offItsBranch(contract: OpenContract): Promise<Ending | undefined> {
-  const branch = contract.history.last("branched")?.branch
-  if (!branch || !(await hasLeft(branchingTree(contract), branch))) return undefined
-  return { status: "blocked", message: `Its work belongs on the branch ${branch}. Switch to that, then resume.` }
+  const { home, worktree, snapshots } = contract.workspace
+  const own = contract.history.last("branched")?.branch
+  const isAway = own
+    ? await hasLeft(branchingTree(contract), own)
+    : !!worktree && !staysApart(contract) && (await hasMovedOn(home.root, snapshots.start))
+  const message = `Its work belongs on the branch ${own ?? snapshots.start.branch}. Switch to that, then resume.`
+  return isAway ? { status: "blocked", message } : undefined
 }
 
 /** No result of an earlier execution counts: the files may have changed since. */
 async function carryOn(contract: OpenContract): Promise<Ending | undefined> {
   const { history, workspace } = contract
   await holdCopy(contract)
+  const { carried } = history
+  if (carried) {
+    const conflicts = await mergeWithMarks(workspace.store, workspace.tree.root, await workspace.store.changes(carried))
+    await history.record({ type: "rebased", conflicts: conflicts.map((path) => contract.rules.show(path)) })
+  }
   const crashed = history.unguardedRound
   if (crashed) await finishRound(contract, { ...crashed, files: workspace.fresh?.files ?? crashed.files })
   const ending = (crashed && guardedChange(contract)) ?? (await offItsBranch(contract))
@@ -121,7 +132,7 @@ async function afterRound(contract: OpenContract): Promise<Ending | undefined> {
 async function settle(contract: OpenContract, checked: string): Promise<Ending | undefined> {
   const { history } = contract
   const { checks } = history
-  if (isRed(checks)) return undefined
+  if (isRed(checks) || history.conflicts.length > 0) return undefined
   if (!isGreen(checks)) return flaky(checks)
   // Checks that were green all along say nothing of a job that was left half done.
   if (history.last("round.finished")?.worker !== "finished" && !isRed(history.baseline)) return undefined

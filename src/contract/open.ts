@@ -3,10 +3,12 @@ import { resolve } from "node:path"
 import type { ContractContext } from "../engine/machine.ts"
 import { git } from "../git/git.ts"
 import { openRepository } from "../git/repository.ts"
+import { conflictsIn } from "../git/snapshots/merge.ts"
 import type { ContractSpec } from "../script/contracts/spec.ts"
 import { UserError } from "../util/errors.ts"
 import { History } from "./history.ts"
 import { PathRules } from "./paths.ts"
+import { deliverable, keepDrafts } from "./work.ts"
 import { inKeptCopy, inNewCopy, inPlace, UnfaithfulCopy, type Wanted, type Workspace, worktreeOf } from "./workspace.ts"
 
 /** A contract that is being carried out. */
@@ -60,13 +62,21 @@ export async function withContract<T>(
   const worktree = worktreeOf(wanted)
   const onlyChecks = !!history.passed && !isReopened
   const isSpent = history.round === 0 || (onlyChecks && !history.passed?.worktree)
-  if (worktree.exists && !isSpent) return workIn(inKeptCopy)
+  if (worktree.exists && !isSpent && !history.carried) {
+    const kept = { history, workspace: await inKeptCopy(wanted) }
+    if (!history.unguardedRound) await keepDrafts(kept)
+    const isSettled = !history.unguardedRound && !history.openMerge && !onlyChecks && !staysApart({ spec, context })
+    const changes = isSettled ? await deliverable(kept) : []
+    const conflicts = await conflictsIn(kept.workspace.store, home.root, changes)
+    if (conflicts.length === 0) return workIn(async () => kept.workspace)
+    await history.record({ type: "carried", changes: kept.workspace.store.save(changes) })
+  }
   if (worktree.exists) await worktree.remove()
   // A resume goes back to where the work is.
   if (onlyChecks || history.hasWorkedInPlace || spec.isolation === "none") return workIn(inPlace)
   return workIn(inNewCopy).catch((error) => {
     if (!(error instanceof UnfaithfulCopy)) throw error
-    if (staysApart({ spec, context })) throw new UserError(error.message)
+    if (staysApart({ spec, context }) || history.carried) throw new UserError(error.message)
     return workIn(inPlace, error.message)
   })
 }

@@ -44,7 +44,11 @@ export async function runContract(
     const apply = worktree && `/workflow apply ${basename(place.runFolder)}`
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
     if (end.status !== "passed" && !wasNotNeeded) {
-      const kept = `Its work is not in your files: \`${apply}\` brings it in anyway. A resume sees only its copy, so make any changes of your own there: ${worktree}`
+      const anyway =
+        end.status === "conflict"
+          ? ""
+          : `\`${apply}\` brings the work in anyway. To help by hand, edit its copy before a resume. `
+      const kept = `${anyway}What is not merged stays in ${worktree}`
       context.problem(worktree ? `${message} ${kept}` : message)
     }
     const execution = history.since("started")

@@ -95,7 +95,10 @@ async function onOldCode(contract: OpenContract, work: Change[], tests: Change[]
     }
     return undefined
   })
-  if (!failure) return none("the new tests pass on the old code as well.")
+  if (!failure)
+    return none(
+      own ? `${quoted([own])} passes on the old code as well.` : "the new tests pass on the old code as well.",
+    )
   const why = `With the new tests, ${quoted([failure.command])} fails on the old code.`
   return { evidence: "failed-before", why, output: cutMiddle(failure.output, MAX_EVIDENCE_CHARS) }
 }

@@ -1,10 +1,12 @@
 // What the workers have changed.
 
-import type { FileStat } from "../engine/contract-events.ts"
+import type { FileStat, SavedChanges } from "../engine/contract-events.ts"
 import { gitList, ifRefused, nulSeparated } from "../git/git.ts"
+import { applyChanges } from "../git/snapshots/apply.ts"
 import { diffText, lineCounts } from "../git/snapshots/patch.ts"
-import { type Change, isSaved } from "../git/snapshots/store.ts"
-import { upToDate } from "../git/snapshots/work.ts"
+import { type Change, isSame, isSaved, reversed } from "../git/snapshots/store.ts"
+import { discarding } from "../git/snapshots/uncommitted.ts"
+import { addChanges, upToDate } from "../git/snapshots/work.ts"
 import { cutMiddle } from "../util/text.ts"
 import { type History, latestWork, MAX_LISTED } from "./history.ts"
 import type { PathRules } from "./paths.ts"
@@ -12,16 +14,34 @@ import type { Workspace } from "./workspace.ts"
 
 export type Worked = { history: History; workspace: Workspace }
 
-/** The work of all rounds, on top of whatever others have done to those files in `root`. */
-export async function workOf({ history, workspace }: Worked, root = workspace.tree.root): Promise<Change[]> {
-  const { store, snapshots } = workspace
-  const saved = latestWork(history.events)
-  const work = saved ? await store.changes(saved) : []
-  return upToDate(
-    store,
-    root,
-    work.filter((change) => isSaved(change) && !snapshots.isIgnored(change.path)),
+/** All of the work, on top of whatever others have done to those files in `root`. In a copy, every change is work. */
+export async function workOf(worked: Worked, root = worked.workspace.tree.root): Promise<Change[]> {
+  const { history, workspace } = worked
+  const { store, worktree } = workspace
+  const earlier = await recorded(worked, worktree ? history.workBeforeCopy : latestWork(history.events))
+  return upToDate(store, root, await addChanges(store, earlier, worktree ? await deliverable(worked) : []))
+}
+
+/** Stored runs have ignored files among their changes. */
+async function recorded({ workspace: { store, snapshots } }: Worked, saved: SavedChanges | undefined) {
+  const changes = saved ? await store.changes(saved) : []
+  return changes.filter((change) => isSaved(change) && !snapshots.isIgnored(change.path))
+}
+
+/** To git in the copy, the user's uncommitted work looks like the workers'. Whoever resets the copy does not mean to drop it. */
+export async function keepDrafts(worked: Worked): Promise<void> {
+  const { store, snapshots, home, tree } = worked.workspace
+  const { history } = worked
+  const [earlier, latest] = [
+    await recorded(worked, history.workBeforeCopy),
+    await recorded(worked, latestWork(history.events)),
+  ]
+  // How the workers left each file that they had changed. Earlier work that is not in the latest, they took out.
+  const left = new Map([...earlier.map(reversed), ...latest].map(({ path, after }) => [path, after]))
+  const byHand = (await deliverable(worked)).filter(
+    ({ path, after }) => !left.has(path) || !isSame(left.get(path), after),
   )
+  await applyChanges(store, tree.root, (await discarding(store, home.root, byHand, snapshots.start)).map(reversed))
 }
 
 /** From the snapshot `before` to now, or to `after`, but for the files that the checks make anyway. */
@@ -33,7 +53,7 @@ export async function changesSince({ history, workspace }: Worked, before: strin
   return changes.filter(({ path }) => !generated.has(path))
 }
 
-/** All that has changed in the copy since it was made: the user may have helped there before a resume. */
+/** All that has changed in the copy since it was made. */
 export async function deliverable(worked: Worked, files?: string): Promise<Change[]> {
   const start = worked.history.copiedFiles
   return start ? changesSince(worked, start, files) : []

@@ -144,6 +144,10 @@ export const ContractEvent = z.discriminatedUnion("type", [
   /** Written before the user's files are touched. */
   event("merging", { changes: SavedChanges }),
   event("unmerged", {}),
+  /** After a conflict, this work is to be made again in a new copy, which has the user's later changes. */
+  event("carried", { changes: SavedChanges }),
+  /** It is there. A worker has to mend the files `conflicts`. */
+  event("rebased", { conflicts: z.array(z.string()) }),
   /** The user had the work merged from its copy, with no check. */
   event("applied", { undo: z.optional(z.string()) }),
   event("ended", {

@@ -46,6 +46,8 @@ export function currentBranch(root: string): Promise<string | undefined> {
 /** Paths start from the root. A folder that is listed whole ends in a slash. */
 export interface Status {
   commit?: string
+  /** As `main`. */
+  branch?: string
   uncommitted: string[]
   ignored: string[]
   /** Files that count though a rule ignores them, as tracked ones do. */
@@ -54,15 +56,22 @@ export interface Status {
 
 export async function statusOf(root: string): Promise<Status> {
   const args = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"]
-  const [lines, included, commit] = await Promise.all([
+  const [lines, included, commit, ref] = await Promise.all([
     gitList([...args, "--ignore-submodules=none"], { cwd: root }),
     gitList(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"], { cwd: root }),
     commitOf(root, "HEAD"),
+    currentBranch(root),
   ])
   const paths = (ignored: boolean) => lines.filter((line) => line.startsWith("!!") === ignored).map((l) => l.slice(3))
   // A Python environment names its own folder, so it is no file of the project, with or without a rule.
   const venvs = paths(false).flatMap((path) => (path.endsWith("/pyvenv.cfg") ? `${posix.dirname(path)}/` : []))
-  return { commit, uncommitted: paths(false), ignored: [...paths(true), ...venvs], included }
+  return {
+    commit,
+    branch: ref?.replace("refs/heads/", ""),
+    uncommitted: paths(false),
+    ignored: [...paths(true), ...venvs],
+    included,
+  }
 }
 
 /** The tracked and the untracked files below a folder, but not the ignored. */

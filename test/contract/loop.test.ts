@@ -31,7 +31,13 @@ test("a failure goes back to a fresh worker, with the diff, and the report says 
   expect([problems, reviews.length, changedFiles]).toEqual([[], 1, true])
   expect([...plans, ...workers].map(({ model }) => model)).toEqual(["p/cheap", "p/cheap", "p/strong"])
   expect(workers[0]?.tools).toEqual(["read", "edit", "grep", "glob", "list", "bash"])
-  for (const part of ["Mend add", "- Find the fault", "6 == 5", "+exports.add = (a, b) => a * b", "Read first"]) {
+  for (const part of [
+    "Mend add",
+    "- Find the fault",
+    "6 == 5",
+    "+exports.add = (a, b) => a * b",
+    "Start from these files",
+  ]) {
     expect(workers[1]?.prompt).toContain(part)
   }
   expect(workers[1]?.optionalFiles).toEqual(["src/add.js"])
@@ -63,7 +69,7 @@ test("a claim of success passes nothing, the same failure stops the loop, and a 
     rounds: [{ "calc.py": PYTHON_FIXED }],
   })
   expect(second.report.summary).toBe("Passed in round 4.")
-  expect(second.workers[0]?.prompt).toContain("Mind the sign")
+  for (const { prompt } of [...second.workers, ...second.reviews]) expect(prompt).toContain("Mind the sign")
   expect(second.plans).toEqual([])
 })
 
@@ -136,6 +142,14 @@ describe("feedback on a contract that has passed", () => {
     ])
     repo.sh(`${third.report.undo}`)
     expect(repo.sh("git status --porcelain")).toBe("")
+  })
+
+  test("may change the tests that failed at first", async () => {
+    const [repo, spec] = [useRepo(NODE), { test_command: NODE_TEST }]
+    const { events: past } = await carryOut(repo, spec, { rounds: [FIX] })
+    const rounds = ["perl -pi -e 's/\\badd\\b(?!\\.js)/sum/g' src/add.js test/add.test.js"]
+    const { report } = await carryOut(repo, spec, { past, hint: "Call it sum", isRedone: true, rounds })
+    expect([report.summary, report.putBack]).toEqual(["Passed in round 2.", []])
   })
 
   test("is not reviewed until a worker has finished with it", async () => {

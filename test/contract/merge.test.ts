@@ -86,21 +86,72 @@ test("undo keeps a worktree in which the user has written since, and takes only 
   expect(there("cat notes.md shared.txt")).toBe(`mine\n${LINES.replace("c", "later")}mine`)
 })
 
-test.each([true, false])(
-  "what the user wrote in the worktree before a resume is not undone (merge: %s)",
-  async (merge) => {
-    const [repo, spec] = [project(), { ...has("A"), isolation: "worktree", merge, max_rounds: 1 }]
-    const first = await carryOut(repo, spec, { rounds: [edit("b", "B")] })
-    const worktree = first.report.worktree as string
-    shell(worktree, `echo mine > notes.md; ${edit("c", "later")}`)
+test("what the user writes in the copy before a resume is work like any other: listed, reviewed and undone", async () => {
+  const [repo, spec] = [project(), { ...has("A"), max_rounds: 1 }]
+  const first = await carryOut(repo, spec, { rounds: [{ "junk.txt": "" }] })
+  shell(first.report.worktree as string, `rm junk.txt; ${edit("a", "A")}`)
+  const { report, workers, reviews } = await carryOut(repo, spec, { past: first.events })
+  expect([report.passed, report.diffStat, workers]).toEqual([true, ["shared.txt +1 -1"], []])
+  expect(reviews[0]?.prompt).toContain("\n+A\n")
+  repo.sh(report.undo as string)
+  expect(repo.read("shared.txt")).toBe(`${LINES}mine\n`)
+})
+
+test.each(["git checkout -q .; git clean -qfd", "git stash -qu"])(
+  "to throw an attempt away with `%s` in its copy drops nothing that the user has not committed",
+  async (command) => {
+    const [repo, spec] = [project(), { ...has("A"), max_rounds: 1 }]
+    const first = await carryOut(repo, spec, { rounds: [`${edit("b", "B")}; touch junk.txt`] })
+    shell(first.report.worktree as string, command)
     const { report } = await carryOut(repo, spec, { past: first.events, rounds: [edit("a", "A")] })
-    expect(report).toMatchObject({ passed: true, diffStat: ["shared.txt +2 -2"] })
-    repo.sh(report.undo as string)
-    expect(shell(merge ? repo.root : worktree, "cat notes.md shared.txt")).toBe(
-      `mine\n${LINES.replace("c", "later")}mine`,
-    )
+    expect([report.diffStat, repo.sh("cat shared.txt draft.txt")]).toEqual([
+      ["shared.txt +1 -1"],
+      `${LINES.replace("a", "A")}mine\ndraft`,
+    ])
   },
 )
+
+test("after a conflict, a resume carries the work over to the user's files, and a worker resolves it", async () => {
+  const repo = useRepo({ "log.md": "old\n" })
+  const spec = { test_command: "true" }
+  const onReview = () => repo.sh("echo mine | tee -a log.md new.md")
+  const first = await carryOut(repo, spec, { rounds: ["echo work | tee -a log.md new.md other.md"], onReview })
+  expect([first.report.status, repo.read("other.md")]).toEqual(["conflict", undefined])
+  const resolve = "grep -q '^<<<' log.md; grep -q '^<<<' new.md; perl -ni -e 'print unless /^[<=>]{7}/' log.md new.md"
+  const { report, workers } = await carryOut(repo, spec, { past: first.events, rounds: [resolve] })
+  expect([report.summary, report.diffStat]).toEqual([
+    "Passed in round 2.",
+    ["log.md +1 -0", "new.md +1 -0", "other.md +1 -0"],
+  ])
+  expect(workers[0]?.prompt).toMatch(/conflict marks.*- log\.md\n- new\.md/s)
+  expect([repo.read("log.md"), keptWorktrees(repo.runFolder)]).toEqual(["old\nmine\nwork\n", []])
+  repo.sh(report.undo as string)
+  expect([repo.sh("cat log.md new.md"), repo.read("other.md")]).toEqual(["old\nmine\nmine", undefined])
+})
+
+test.each([
+  ["git switch -q release", "blocked"],
+  ["git rebase release || true", "blocked"],
+  ["git switch -qc fix", "passed"],
+])("after the user's `%s` the work is %s", async (command, status) => {
+  const repo = useRepo({ "a.txt": "1" })
+  repo.sh(
+    "git switch -qc release; echo 2 > a.txt; git commit -qam 2; git switch -q main; echo 3 > a.txt; git commit -qam 3",
+  )
+  const { report } = await carryOut(
+    repo,
+    { test_command: "true" },
+    { rounds: [{ "b.txt": "" }], onReview: () => repo.sh(command) },
+  )
+  expect([report.status, repo.read("b.txt")]).toEqual([status, status === "passed" ? "" : undefined])
+})
+
+test("undo keeps a private file private, and says what is still staged", async () => {
+  const repo = useRepo({ "a.txt": "old\n" }, "chmod 600 a.txt; git add -A; git commit -qm start")
+  const { report } = await carryOut(repo, { test_command: "true" }, { rounds: [{ "a.txt": "new\n" }] })
+  expect(repo.sh(`git add -A; ${report.undo}`)).toBe("Undone. What you have staged in a.txt is still staged.")
+  expect(repo.sh("ls -l a.txt")).toMatch(/^-rw-------/)
+})
 
 test("a worktree with no work in it is removed, and a resume makes another", async () => {
   const repo = project()

@@ -131,7 +131,7 @@ test.each(["echo mine >> .env", "echo mine > src/new.txt", "git stash -qu", "git
     }
     const { report } = await carryOut(repo, SPEC, { rounds: [worker] })
     expect([report.passed, report.diffStat]).toEqual([true, ["src/app.txt +1 -1", "src/work.txt +1 -0"]])
-    expect(repo.sh(`${report.undo}; ${PICTURE}; git stash list`)).toBe(left)
+    expect(repo.sh(`${report.undo} >/dev/null; ${PICTURE}; git stash list`)).toBe(left)
   },
 )
 

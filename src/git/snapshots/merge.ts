@@ -6,23 +6,17 @@ import { inTurn } from "../worktree/mutex.ts"
 import { applyChanges } from "./apply.ts"
 import { type Change, FEW_FILES, isSame, isSaved, SMALL_FILE_BYTES, type Store, type Version } from "./store.ts"
 
+/** `git merge-file` exits with their number. */
+const CONFLICTS = Array.from({ length: 127 }, (_, at) => at + 1)
+const LABELS = ["the user's", "before", "the work"].flatMap((label) => ["-L", label])
+
 /**
  * Carries changes over to `root`, whose files may have moved on: all of them or, on a conflict, none.
  * `announce` hears what will be written before any of it is.
  */
 export function mergeInto(store: Store, root: string, changes: Change[], announce = async (_planned: Change[]) => {}) {
   return inTurn(async () => {
-    const current = await currentVersions(store, root, changes)
-    const deleted = new Set(changes.filter(({ after }) => !after).map(({ path }) => path))
-    const applied: Change[] = []
-    const conflicts: string[] = []
-    for (const change of changes) {
-      const { path } = change
-      const before = current.get(path)
-      const merged = isObstructed(root, path, deleted) ? undefined : await mergeFile(store, change, before)
-      if (!merged) conflicts.push(path)
-      else if (!isSame(before, merged.version)) applied.push({ path, before, after: merged.version })
-    }
+    const { applied, conflicts } = await planMerge(store, root, changes)
     if (conflicts.length > 0) return { applied: [], conflicts }
     await announce(applied)
     const latest = await currentVersions(store, root, applied)
@@ -31,6 +25,39 @@ export function mergeInto(store: Store, root: string, changes: Change[], announc
     await applyChanges(store, root, applied)
     return { applied, conflicts }
   })
+}
+
+export async function conflictsIn(store: Store, root: string, changes: Change[]): Promise<string[]> {
+  return (await planMerge(store, root, changes)).conflicts
+}
+
+/** As `mergeInto`, but a conflict gets git's marks, or is left out if the file cannot hold them. Gives the conflicts. */
+export async function mergeWithMarks(store: Store, root: string, changes: Change[]): Promise<string[]> {
+  const { applied, conflicts } = await planMerge(store, root, changes)
+  const clashing = changes.filter(({ path }) => conflicts.includes(path))
+  const current = await currentVersions(store, root, clashing)
+  for (const { path, before, after } of clashing) {
+    const base = before ?? { mode: "100644", id: store.put("") }
+    const marked = await mergeFile(store, { path, before: base, after }, current.get(path), CONFLICTS)
+    if (marked) applied.push({ path, after: marked.version })
+  }
+  await applyChanges(store, root, applied)
+  return conflicts
+}
+
+async function planMerge(store: Store, root: string, changes: Change[]) {
+  const current = await currentVersions(store, root, changes)
+  const deleted = new Set(changes.filter(({ after }) => !after).map(({ path }) => path))
+  const applied: Change[] = []
+  const conflicts: string[] = []
+  for (const change of changes) {
+    const { path } = change
+    const before = current.get(path)
+    const merged = isObstructed(root, path, deleted) ? undefined : await mergeFile(store, change, before)
+    if (!merged) conflicts.push(path)
+    else if (!isSame(before, merged.version)) applied.push({ path, before, after: merged.version })
+  }
+  return { applied, conflicts }
 }
 
 /** Saves the files that are at these paths now. */
@@ -57,7 +84,7 @@ export async function currentVersions(store: Store, root: string, files: { path:
 }
 
 /** What `current` becomes when the change is made to it too; nothing if the two conflict. */
-async function mergeFile(store: Store, change: Change, current: Version | undefined) {
+async function mergeFile(store: Store, change: Change, current: Version | undefined, accept?: number[]) {
   const { before, after } = change
   if (!isSaved(change)) return undefined
   if (isSame(current, before) || isSame(current, after)) return { version: after }
@@ -68,7 +95,7 @@ async function mergeFile(store: Store, change: Change, current: Version | undefi
     const ids = [current.id, before.id, after.id]
     mkdirSync(folder)
     for (const [id, content] of await store.getAll(ids)) writeFileSync(join(folder, id), content)
-    return gitBytes(["merge-file", "--stdout", ...ids], store.on(folder)).catch(ifRefused)
+    return gitBytes(["merge-file", "--stdout", ...LABELS, ...ids], { ...store.on(folder), accept }).catch(ifRefused)
   })
   return text && { version: { mode: after.mode === before.mode ? current.mode : after.mode, id: store.put(text) } }
 }

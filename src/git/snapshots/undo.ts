@@ -3,14 +3,14 @@ import { dirname, join } from "node:path"
 import { packageRoot } from "../../package-root.ts"
 import { UserError } from "../../util/errors.ts"
 import { listed } from "../../util/lists.ts"
-import { gitBytes } from "../git.ts"
+import { gitBytes, gitList, ifRefused } from "../git.ts"
 import { currentVersions, mergeInto } from "./merge.ts"
 import { type Change, isSame, isSaved, reversed, Store } from "./store.ts"
 import { upToDate } from "./work.ts"
 
 /**
  * Writes the changes to the patch `file`, and gives the command that takes them out of `root` again.
- * That needs only git, unless later edits are in the patch's way. Then `undo` below does it.
+ * `undo` below does that. Where Node or this package is gone, git does it, unless later edits are in the patch's way.
  * `worktreeOf`: `root` is a worktree of that repository, made for these changes. It is removed, unless it changes again.
  */
 export async function writeUndo(store: Store, root: string, changes: Change[], file: string, worktreeOf?: string) {
@@ -23,7 +23,10 @@ export async function writeUndo(store: Store, root: string, changes: Change[], f
   const byLines = commandLine("node", cli, "take-out", store.runFolder, root, before, after)
   const script = file.replace(/\.patch$/, "-undo.sh")
   const removal = worktreeOf ? removalUnlessChanged(root, worktreeOf, script) : ""
-  writeFileSync(script, `${removal}${byPatch} 2>/dev/null ||\n${byLines}\n`)
+  writeFileSync(
+    script,
+    `${removal}${commandLine("test", "-f", cli)} && command -v node >/dev/null && exec ${byLines}\n${byPatch}\n`,
+  )
   // Git brings its own sh to Windows.
   return commandLine("git", "-c", "alias.undo=!sh", "undo", script)
 }
@@ -59,9 +62,12 @@ export async function undo(runFolder: string, root: string, before: string, afte
   if (conflicts.length > 0)
     throw new UserError(`Nothing was undone, as other files are in the way of ${listed(conflicts)}.`)
   const edited = changes.filter(({ path, after }) => !isSame(current.get(path), after)).map(({ path }) => path)
-  return edited.length > 0
-    ? `Undone, but for the lines that you have written since in ${listed(edited, 50)}.`
-    : "Undone."
+  const staged = await gitList(["diff", "--cached", "--name-only", "-z", "--no-renames"], { cwd: root }).catch(
+    ifRefused,
+  )
+  const inIndex = changes.map(({ path }) => path).filter((path) => staged?.includes(path))
+  const but = edited.length > 0 ? `, but for the lines that you have written since in ${listed(edited, 50)}` : ""
+  return `Undone${but}.${inIndex.length > 0 ? ` What you have staged in ${listed(inIndex, 50)} is still staged.` : ""}`
 }
 
 export function commandLine(...words: string[]): string {
