@@ -39,7 +39,7 @@ export async function runUntilSure(contract: OpenContract, command: string, wher
   const first = await runCheck(contract, command, where)
   if (first.result === "passed" || first.exitCode === TIMED_OUT) return first
   const second = await runCheck(contract, command, where)
-  return second.result === "failed" ? second : { ...first, result: "flaky" }
+  return second.result === "failed" ? first : { ...first, result: "flaky" }
 }
 
 /** Runs every command. One that failed the last time too has repeated already. */

@@ -1,5 +1,7 @@
 import { join, posix } from "node:path"
 import type { Check } from "../engine/contract-events.ts"
+import { ifRefused } from "../git/git.ts"
+import { filesBetween } from "../git/repository.ts"
 import { mergeInto } from "../git/snapshots/merge.ts"
 import { type Change, reversed } from "../git/snapshots/store.ts"
 import { commandLine, writeUndo } from "../git/snapshots/undo.ts"
@@ -133,9 +135,13 @@ export async function unmerge({ history, context, workspace: { store, home } }: 
 
 /** Gives the workers' changes to the user's tree, and the command that takes them out. */
 export async function undoAtHome(worked: Worked) {
-  const { store, home, folder } = worked.workspace
+  const { store, home, folder, snapshots } = worked.workspace
   const changes = await workOf(worked, home.root)
-  return { changes, undo: await writeUndo(store, home.root, changes, join(folder, "work.patch")) }
+  // In place, what a pull or a commit has brought is among the changes.
+  const start = worked.history.hasWorkedInPlace && snapshots.start.commit
+  const committed = new Set(start ? await filesBetween(home.root, start, "HEAD").catch(ifRefused) : [])
+  const own = changes.filter(({ path }) => !committed.has(path))
+  return { changes, undo: await writeUndo(store, home.root, own, join(folder, "work.patch")) }
 }
 
 /** The same for work that stays in its copy. The command removes the copy, unless the user changes files there. */

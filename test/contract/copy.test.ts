@@ -151,7 +151,9 @@ describe("where a copy will not do, the contract works in place and says why", (
     repo.sh(
       `git config filter.crypt.clean "sh ${repo.base}/clean.sh"; git config filter.crypt.required true; git add -A; git commit -qm start`,
     )
-    const { report } = await carryOut(repo, { test_command: CHECK }, { rounds: [MEND] })
+    const spec = { test_command: CHECK, max_rounds: 1 }
+    const { events: past } = await carryOut(repo, spec, { rounds: [{ "a.txt": "wrong\n" }] })
+    const { report } = await carryOut(repo, spec, { past, rounds: [MEND] })
     expect([report.status, report.inPlace]).toEqual(["passed", inPlace])
   })
 })

@@ -122,6 +122,14 @@ describe("in place", () => {
     },
   )
 
+  test("undo leaves what a pull has brought", async () => {
+    const repo = useRepo(NODE)
+    repo.sh("git switch -qc up; touch news.txt; git add -A; git commit -qm news; git switch -q main")
+    const { report } = await carryOut(repo, IN_PLACE, { rounds: [`${MEND}; git pull -q . up`] })
+    repo.sh(report.undo as string)
+    expect([repo.read("news.txt"), repo.read("src/add.js")]).toEqual(["", BROKEN])
+  })
+
   test("work that the user stashes during the review has not passed", async () => {
     const repo = useRepo(NODE)
     const play = { rounds: [{ ...FIX, "new.js": "" }], onReview: () => repo.sh("git stash -q") }

@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path"
 import { messageOf, UserError } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
 import { namesIn, readJson, textOf, writeJson } from "../files.ts"
-import { git } from "../git.ts"
+import { git, ifRefused } from "../git.ts"
 import { commitOf, currentBranch, openRepository } from "../repository.ts"
 import { folderName } from "../snapshots/store.ts"
 import { readDraft } from "./draft.ts"
@@ -118,7 +118,8 @@ export class Worktree {
     rmSync(this.#spare, { recursive: true, force: true })
     renameSync(this.#dotGit, this.#spare)
     this.#link(linked)
-    await resetIndex(this.root, unchecked)
+    // A filter such as git-crypt's works in no linked worktree. The files are whole all the same.
+    await resetIndex(this.root, unchecked).catch(ifRefused)
     return notes
   }
 
