@@ -12,9 +12,10 @@ import { directoryOf } from "./workspace.ts"
 const LESSONS_FILE = "ai_lessons.md"
 const MAX_LESSON_CHARS = 6000
 
-/** The newest notes, in whole lines. */
-export function readLessons(folder: string): string {
-  const text = textOf(join(folder, LESSONS_FILE)).trim()
+/** The newest notes, in whole lines, if the user's rules let a model read them. */
+export function readLessons({ context, workspace: { home } }: OpenContract): string {
+  const file = join(directoryOf(home), LESSONS_FILE)
+  const text = context.mayShow(file, directoryOf(home)) ? textOf(file).trim() : ""
   return text.length > MAX_LESSON_CHARS ? text.slice(-MAX_LESSON_CHARS).replace(/^.*\n/, "") : text
 }
 

@@ -5,7 +5,6 @@ import { areTestsFixed } from "./guard.ts"
 import { latestWork, putBackIn } from "./history.ts"
 import { readLessons } from "./lessons.ts"
 import type { OpenContract } from "./open.ts"
-import { directoryOf } from "./workspace.ts"
 
 const bullets = (lines: string[]) => lines.map((line) => `- ${line}`).join("\n")
 const section = (title: string, body: string | undefined) => (body ? `## ${title}\n${body}` : "")
@@ -61,7 +60,7 @@ function terms({ spec, history }: OpenContract): string {
 function guidance(contract: OpenContract): string {
   return joined(
     section("Start from these files", bullets(contract.spec.read_first)),
-    data("Notes from earlier contracts", "lessons", readLessons(directoryOf(contract.workspace.home))),
+    data("Notes from earlier contracts", "lessons", readLessons(contract)),
   )
 }
 

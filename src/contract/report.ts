@@ -61,6 +61,11 @@ export function placeNote(history: History, files: FileStat[]): string {
     : ""
 }
 
+export function withheldNote(files: FileStat[]): string {
+  const paths = files.flatMap(({ path, withheld }) => (withheld ? path : []))
+  return paths.length > 0 ? ` Your read rules withheld the changes to ${listed(paths)} from review.` : ""
+}
+
 function few(lines: string[]): string[] {
   return lines.length > MAX_LINES ? [...lines.slice(0, MAX_LINES), `and ${lines.length - MAX_LINES} more`] : lines
 }

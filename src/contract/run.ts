@@ -6,7 +6,7 @@ import { checkAgain, mergeAndCheck, undoAtHome, undoInCopy, unmerge } from "./de
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
 import { branchesInCopy, type OpenContract, staysApart, withContract } from "./open.ts"
-import { type ContractReport, interruptionNote, type Left, placeNote, reportOf } from "./report.ts"
+import { type ContractReport, interruptionNote, type Left, placeNote, reportOf, withheldNote } from "./report.ts"
 import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
 import { deliverable, describeChanges } from "./work.ts"
 import { directoryOf, dropSnapshots, UnfaithfulCopy } from "./workspace.ts"
@@ -36,7 +36,7 @@ export async function runContract(
     })
     const { evidence, why } = history.verified ?? NO_EVIDENCE
     const { files, diff, undo, worktree } = hadPassed ? sinceApplied(contract, hadPassed) : await takeStock(contract)
-    const message = `${ending.message} ${placeNote(history, files)}`.trim()
+    const message = `${ending.message} ${placeNote(history, files)}`.trim() + withheldNote(files)
     const end = { type: "ended", status: ending.status, message, evidence, why, files, diff, undo, worktree } as const
     await history.record(end)
     await leave(contract, !!worktree)

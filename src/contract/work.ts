@@ -1,16 +1,19 @@
 // What the workers have changed.
 
+import { join } from "node:path"
 import type { FileStat, SavedChanges } from "../engine/contract-events.ts"
+import type { ContractContext } from "../engine/machine.ts"
 import { gitList, ifRefused, nulSeparated } from "../git/git.ts"
 import { applyChanges } from "../git/snapshots/apply.ts"
-import { diffText, lineCounts } from "../git/snapshots/patch.ts"
+import { diffText, lineCounts, oldNames } from "../git/snapshots/patch.ts"
 import { type Change, isSame, isSaved, reversed } from "../git/snapshots/store.ts"
 import { discarding } from "../git/snapshots/uncommitted.ts"
 import { addChanges, upToDate } from "../git/snapshots/work.ts"
+import { listed } from "../util/lists.ts"
 import { cutMiddle } from "../util/text.ts"
 import { type History, latestWork, MAX_LISTED } from "./history.ts"
 import type { PathRules } from "./paths.ts"
-import type { Workspace } from "./workspace.ts"
+import { directoryOf, type Workspace } from "./workspace.ts"
 
 export type Worked = { history: History; workspace: Workspace }
 
@@ -59,12 +62,26 @@ export async function deliverable(worked: Worked, files?: string): Promise<Chang
   return start ? changesSince(worked, start, files) : []
 }
 
-/** Changes as people and models see them: tests first, and nothing of what ignored files hold. */
-export async function describeChanges(
-  { rules, workspace: { store, home } }: { rules: PathRules; workspace: Workspace },
-  changes: Change[],
-  maxChars: number,
-) {
+type Shown = Worked & { rules: PathRules; context: Pick<ContractContext, "mayShow"> }
+
+/** The paths whose text the user's `read` rules keep from models, under this name or the one that it had. */
+async function withheldAmong({ workspace: { store, home }, context, history, rules }: Shown, changes: Change[]) {
+  // A later round's changes no longer show the rename.
+  const earlier = history.all("round.finished").flatMap(({ files }) => files.filter(({ withheld }) => withheld))
+  const known = new Set(earlier.map(({ path }) => rules.fromShown(path)))
+  const isDenied = (path: string) => known.has(path) || !context.mayShow(join(home.root, path), directoryOf(home))
+  const withheld = new Set(changes.map(({ path }) => path).filter(isDenied))
+  if (withheld.size === 0) return withheld
+  for (const [path, old] of await oldNames(store, changes))
+    if (withheld.has(old) || withheld.has(path)) withheld.add(path).add(old)
+  return withheld
+}
+
+/** Changes as people and models see them: tests first, and nothing of what ignored or withheld files hold. */
+export async function describeChanges(contract: Shown, changes: Change[], maxChars: number) {
+  const { rules } = contract
+  const { store, home } = contract.workspace
+  const withheld = await withheldAmong(contract, changes)
   const named = changes.filter(({ path }) => rules.names(path)).map(({ path }) => `./${path}`)
   const options = { cwd: home.root, input: nulSeparated(named), accept: [1] }
   const ignored = named.length > 0 ? await gitList(["check-ignore", "-z", "--stdin"], options).catch(ifRefused) : []
@@ -72,13 +89,25 @@ export async function describeChanges(
   const groups = [true, false].map((isTest) => changes.filter(({ path }) => rules.isTest(path) === isTest))
   const [counts, ...diffs] = await Promise.all([
     lineCounts(store, changes.filter(isShown)),
-    ...groups.map((group) => diffText(store, group.filter(isShown))),
+    ...groups.map((group) =>
+      diffText(
+        store,
+        group.filter((change) => isShown(change) && !withheld.has(change.path)),
+      ),
+    ),
   ])
   const files = groups
     .flat()
     .slice(0, MAX_LISTED)
     .map(({ path }): FileStat => {
-      return { path: rules.show(path), added: 0, removed: 0, ...counts.get(path), test: rules.isTest(path) }
+      const stat = { path: rules.show(path), added: 0, removed: 0, ...counts.get(path), test: rules.isTest(path) }
+      return withheld.has(path) ? { ...stat, withheld: true } : stat
     })
-  return { files, diff: cutMiddle(diffs.filter(Boolean).join("\n"), maxChars) }
+  const notice =
+    withheld.size > 0 &&
+    `Changed too, but withheld by the user's read rules: ${listed(
+      [...withheld].map((path) => rules.show(path)),
+      30,
+    )}`
+  return { files, diff: cutMiddle([notice, ...diffs].filter(Boolean).join("\n"), maxChars) }
 }

@@ -38,7 +38,14 @@ const Check = record({
 export type Check = z.infer<typeof Check>
 
 /** Paths, here and below, start from the contract's `repo`. */
-const FileStat = record({ path: z.string(), added: z.number(), removed: z.number(), test: z.boolean() })
+const FileStat = record({
+  path: z.string(),
+  added: z.number(),
+  removed: z.number(),
+  test: z.boolean(),
+  /** The user's `read` rules keep it out of the diff. */
+  withheld: z.optional(z.boolean()),
+})
 export type FileStat = z.infer<typeof FileStat>
 
 const PutBack = record({

@@ -236,6 +236,8 @@ export interface Host {
   assign(options: StepOptions, prompt?: string): Assignment
   /** `folder` is the run's, or the step's worktree. Throws why the worker may not start there, or get one of the files. */
   inputs(options: StepOptions, folder: string): Promise<Inputs>
+  /** Whether the `read` rules let a worker in `folder`, where the user has let it work, be given this file's text. */
+  mayShow(file: string, folder: string): boolean
   /** What a step with these options may be given of the conversation that it starts from. */
   inherit?(source: Source, options: StepOptions): Promise<Inherited>
   /** `source` stands for the conversation that the step goes on from. Throws why it has no entry. A simulation has no cache. */

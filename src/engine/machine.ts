@@ -54,6 +54,8 @@ export interface ContractContext {
   shell(check: { command: string; cwd: string }, options: ShellOptions, script: string): Promise<ShellResult>
   /** Throws a `UserError` unless the user's rules let it work in the folder, and edit this file or, with none, any at all. */
   permitEdit(folder: string, file?: string): Promise<void>
+  /** Whether the user's rules let a model be shown the text of this file, for a contract that works in `folder`. */
+  mayShow(file: string, folder: string): boolean
   /** For those who watch the run. */
   log(text: string): void
   note(text: string): void

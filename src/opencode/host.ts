@@ -1,5 +1,6 @@
 import type { AgentStep, Host } from "../engine/host.ts"
 import type { Options } from "../options.ts"
+import { isInside } from "../script/find/files.ts"
 import { UserError } from "../util/errors.ts"
 import { logged } from "../util/log.ts"
 import { oneLine } from "../util/text.ts"
@@ -8,6 +9,7 @@ import { type Caller, type Role, Roles } from "./agents/roles.ts"
 import { CacheEntries } from "./cache/entries.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
 import { inputsOf, receiverOf, rulesAt } from "./files/inputs.ts"
+import { projectOf, whyUnreadable } from "./files/reader.ts"
 import { requestsFor } from "./permissions/permit.ts"
 import { Approvals, type User } from "./permissions/user.ts"
 import { Inheritance } from "./sharing/inherit.ts"
@@ -68,6 +70,12 @@ export function createHost(setup: HostSetup): Host {
     },
 
     inputs: (options, folder) => inputsOf(receiverOf(setup, roles.of(options), folder), options),
+
+    mayShow(file, folder) {
+      const home = isInside(projectOf(directory), folder) ? directory : folder
+      // A step with no tools has the usual worker's rules for its inputs, and any caller may start it.
+      return !whyUnreadable(file, receiverOf(setup, roles.of({ tools: [] }), home))
+    },
 
     inherit: (source, options) => inheritance.of(source, options),
 

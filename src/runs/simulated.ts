@@ -15,6 +15,7 @@ export function simulatedHost(answers: Answers): Host {
   return {
     assign: ({ agentType = "general", model = "simulated" }) => ({ agent: agentType, model, notes: [] }),
     inputs: async (_options, directory) => ({ directory, attached: [], read: [], digest: "", notes: [] }),
+    mayShow: () => true,
     permit: async () => {},
     ask: async ({ text, choices }, signal) => unlessAborted(Promise.resolve(answers.ask?.(text, choices)), signal),
     async createWorker(step, watch) {

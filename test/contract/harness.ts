@@ -42,6 +42,8 @@ export interface Play {
   onReview?(): unknown
   /** Called as each check starts. */
   onCheck?(cwd: string): unknown
+  /** The user's `read` rules. */
+  mayShow?: ContractContext["mayShow"]
   /** Runs the checks. */
   shell?: typeof runShell
 }
@@ -105,6 +107,7 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
       return result
     },
     permitEdit: async () => {},
+    mayShow: play.mayShow ?? (() => true),
     log() {},
     note: (text) => void play.notes?.push(text),
     problem: (message) => void problems.push(message),

@@ -11,6 +11,17 @@ export async function diffText(store: Store, changes: Change[]): Promise<string>
   return changes.length === 0 ? "" : git(compare(store, changes, "--patch"), store.on())
 }
 
+/** The old name of each file that git takes for renamed, by its new one. */
+export async function oldNames(store: Store, changes: Change[]): Promise<Map<string, string>> {
+  const fields = await gitList(
+    compare(store, changes, "-M", "-l0", "--diff-filter=R", "--name-status", "-z"),
+    store.on(),
+  )
+  const names = new Map<string, string>()
+  for (let at = 0; at < fields.length; at += 3) names.set(fields[at + 2] as string, fields[at + 1] as string)
+  return names
+}
+
 /** Lines added and removed, by path. A binary file has none. */
 export async function lineCounts(store: Store, changes: Change[]) {
   const lines = changes.length === 0 ? [] : await gitList(compare(store, changes, "--numstat", "-z"), store.on())

@@ -43,7 +43,8 @@ export function readerOf({ driver, catalog }: Project, role: Role, home: string)
 
 /** A worker, as far as what the script hands it goes. */
 export function receiverOf({ driver }: Project, role: Role, home: string): Reader {
-  return { version: driver.version, home, rules: [...role.rulesForInputs, ...worktreeRules(home)] }
+  const rules = [...role.rulesForInputs, ...worktreeRules(home)]
+  return { version: driver.version, home, rules, moves: environmentOf(home)?.moves }
 }
 
 /** What a step's `cwd` and `files` come to. */

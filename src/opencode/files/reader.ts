@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { basename, dirname, join, parse, relative } from "node:path"
-import { realPathOf } from "../../git/worktree/moves.ts"
+import { type Move, realPathOf } from "../../git/worktree/moves.ts"
 import { ancestorsOf, foldName, isInside } from "../../script/find/files.ts"
 import type { Driver, Rule } from "../driver.ts"
 import { evaluate, stricter } from "../permissions/rules.ts"
@@ -12,6 +12,8 @@ export interface Reader {
   home: string
   /** All that bind it, as they are written for `home`. */
   rules: Rule[]
+  /** In a copy, the folders that were copied. A rule may name a file by its original's full path. */
+  moves?: Move[]
 }
 
 const gitRoot = (directory: string) => ancestorsOf(directory).find((folder) => existsSync(join(folder, ".git")))
@@ -58,7 +60,7 @@ export function whyUnreadable(path: string, reader: Reader): string | undefined 
   return refusal(path, reader) ?? (linked ? `it leads to ${relative(reader.home, target)}, and ${linked}` : undefined)
 }
 
-function refusal(path: string, { version, home, rules }: Reader): string | undefined {
+function refusal(path: string, { version, home, rules, moves = [] }: Reader): string | undefined {
   const project = projectOf(home)
   const isOutside = !isInside(project, path)
   if (isOutside && evaluate(rules, "external_directory", join(dirname(path), "*")) !== "allow") {
@@ -68,7 +70,8 @@ function refusal(path: string, { version, home, rules }: Reader): string | undef
   // A rule that names the file in another way is meant for it too. A catch-all has been judged by the host's own name.
   const folded = rules.map((rule) => ({ ...rule, pattern: foldName(rule.pattern) }))
   const named = folded.map((rule): Rule => (/^\*+$/.test(rule.pattern) ? { ...rule, action: "allow" } : rule))
-  const action = [name, relative(project, path), relative(home, path), path]
+  const originals = moves.flatMap(([from, to]) => (isInside(to, path) ? join(from, relative(to, path)) : []))
+  const action = [name, relative(project, path), relative(home, path), path, ...originals]
     .map((other) => evaluate(named, "read", foldName(other)))
     .reduce(stricter, evaluate(rules, "read", name))
   if (action === "allow") return undefined
