@@ -49,6 +49,7 @@ export class HostedRun {
       model: flags.model,
       fresh: flags.fresh,
       host: hostUnder(chatId),
+      hasUnmarkedShells: driver.version === 1 && !catalog.shapesRequests,
     }
   }
 

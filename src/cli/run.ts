@@ -10,6 +10,8 @@ import { scriptLoader } from "./script-argument.ts"
 
 interface Launch {
   directory: string
+  /** Of the workflow, or the id of the run that is resumed. */
+  name: string
   /** Throws for whatever is wrong that needs no host to tell. */
   prepare(): Promise<Script>
   start(script: Script, setting: Setting): Promise<Run>
@@ -27,6 +29,7 @@ export async function run(name: string, flags: RunFlags): Promise<void> {
   const args = flags.args?.value
   await launch(flags, {
     directory,
+    name,
     async prepare() {
       const [script, { prepareArgs }] = await Promise.all([load(), import("../script/args.ts")])
       await prepareArgs(script, args)
@@ -40,8 +43,10 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
   const { RunStore } = await import("../runs/store.ts")
   const store = new RunStore(process.cwd())
   const { findHeld } = await import("../runs/pause.ts")
-  const held =
-    Object.keys(flags).every((name) => name === "json" || name === "format") && (await findHeld(store, runId))
+  const onlyGoesOn = Object.keys(flags).every((name) => name === "json" || name === "format")
+  const released = onlyGoesOn && (await import("../runs/starting.ts")).askStarting(store, "go", { name: runId })
+  if (released) return flags.json ? printJson({ message: released }) : say(released)
+  const held = onlyGoesOn && (await findHeld(store, runId))
   if (held) return (await import("./runs.ts")).goOnWith(held, flags)
   const { events, state } = store.read(runId)
   const directory = (await import("../runs/folders.ts")).relocated(state.start.directory, process.cwd())
@@ -53,6 +58,7 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
   }
   await launch(flags, {
     directory,
+    name: request.runId,
     async prepare() {
       const [{ prepareResume }, { parseOptions }] = await Promise.all([
         import("../runs/prepare.ts"),
@@ -65,17 +71,18 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
   })
 }
 
-async function launch(flags: RunFlags, { directory, prepare, start }: Launch): Promise<void> {
+async function launch(flags: RunFlags, { directory, name, prepare, start }: Launch): Promise<void> {
   const stop = stopOnSignals()
   const { signal } = stop
   const connecting = connect({ directory, attach: flags.attach, signal })
   // A fault in the script is reported before one in the host.
   const connected = connecting.catch(() => undefined)
+  const starting = new (await import("../runs/starting.ts")).Starting(directory, { name })
   try {
     const [script, { HostedRun }] = await Promise.all([prepare(), hosting()])
     const hosted = new HostedRun(directory, flags)
     const setting = await unlessAborted(hosted.settingFor(script, (await connecting).driver), signal)
-    await hosted.watch(await start(script, setting), signal)
+    await hosted.watch(await start(script, { ...setting, starting }), signal)
   } catch (error) {
     if (!signal.aborted) throw error
     const message = "Stopped before the run began."
@@ -83,6 +90,7 @@ async function launch(flags: RunFlags, { directory, prepare, start }: Launch): P
     if (flags.json) printJson({ error: message })
     process.exitCode = EXIT.stopped
   } finally {
+    starting.end()
     stop.abort()
     await (await connected)?.close()
   }

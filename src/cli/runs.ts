@@ -9,6 +9,7 @@ import { runsText } from "../report/text.ts"
 import { treeRows } from "../report/tree.ts"
 import { ownerOf } from "../runs/owner.ts"
 import { POLL_MS } from "../runs/requests.ts"
+import { askStarting } from "../runs/starting.ts"
 import { RunStore } from "../runs/store.ts"
 import { withoutCommands } from "../util/actions-log.ts"
 import { messageOf, UserError } from "../util/errors.ts"
@@ -72,7 +73,15 @@ async function writePrivately(path: string, text: string): Promise<void> {
 }
 
 export async function stop(runId: string | undefined, flags: Flags): Promise<void> {
-  await printReport(store().read(await store().stop(runId)).state, flags)
+  const said = askStarting(store(), "stop", { name: runId })
+  const stopped = await (said
+    ? store()
+        .stop(runId)
+        .catch(() => undefined)
+    : store().stop(runId))
+  if (!stopped) return tell(said ?? "", flags)
+  if (said) say(said)
+  await printReport(store().read(stopped).state, flags)
 }
 
 export async function save(name: string, runId: string | undefined, { json }: Flags): Promise<void> {
@@ -81,17 +90,25 @@ export async function save(name: string, runId: string | undefined, { json }: Fl
   else print(text)
 }
 
-export async function apply(runId: string | undefined, label: string | undefined, { json }: Flags): Promise<void> {
-  const message = await (await import("../runs/apply.ts")).applyRun(store(), process.cwd(), runId, label)
-  if (json) printJson({ message })
-  else print(message)
+export async function apply(runId: string | undefined, label: string | undefined, flags: Flags): Promise<void> {
+  tell(await (await import("../runs/apply.ts")).applyRun(store(), process.cwd(), runId, label), flags)
 }
 
-export async function pause(runId: string | undefined, { json }: Flags): Promise<void> {
-  const message = await (await import("../runs/pause.ts")).pause(store(), runId)
-  if (json) printJson({ message })
-  else print(message)
+export async function pause(runId: string | undefined, flags: Flags): Promise<void> {
+  const said = askStarting(store(), "pause", { name: runId })
+  const paused = (await import("../runs/pause.ts")).pause(store(), runId)
+  tell(
+    await (said
+      ? paused.then(
+          (more) => `${said}\n${more}`,
+          () => said,
+        )
+      : paused),
+    flags,
+  )
 }
+
+const tell = (message: string, { json }: Flags) => (json ? printJson({ message }) : print(message))
 
 /** The run belongs to another process, so this one can only wait for its report. */
 export async function goOnWith(held: RunState, flags: ReportFlags): Promise<void> {

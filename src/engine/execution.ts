@@ -32,6 +32,8 @@ export interface RunSetup {
   cost?: CostSetup
   host: Host
   machine: Machine
+  /** Called once no step is running. Gives a note for the report, if there is something to say. Never rejects. */
+  cleanUp?(): Promise<string | undefined>
   journal: Journal
   clock: Clock
   pacerFor(provider: string): Pacer

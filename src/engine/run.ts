@@ -101,6 +101,8 @@ export class Run {
     cancelTimer?.()
     execution.control.end()
     await this.#steps.ended()
+    const cleanedUp = await execution.setup.cleanUp?.()
+    if (cleanedUp) execution.record.note(cleanedUp)
     for (const note of resumeNotes(this.state, execution.setup.resume)) execution.record.note(note)
     let status: EndStatus = this.state.problems.length > 0 ? "partial" : "completed"
     if ("error" in ending) {

@@ -18,10 +18,13 @@ import { isInside } from "../script/find/files.ts"
 import type { Script } from "../script/script.ts"
 import { realClock } from "../util/clock.ts"
 import { UserError } from "../util/errors.ts"
+import { RUN_VARIABLE } from "../util/marks.ts"
 import { earlierRuns } from "./earlier.ts"
 import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
+import { Processes } from "./processes.ts"
 import { type RunRequest, serveRequests } from "./requests.ts"
 import { runShell } from "./shell.ts"
+import type { Starting } from "./starting.ts"
 import { type OwnedRun, RunStore } from "./store.ts"
 
 export type { Resume }
@@ -30,6 +33,10 @@ export interface Setting extends Place {
   host: Host
   /** A model has passed on `limits`. They hold, but only the user's own take the place of `askAbove`. */
   areLimitsRelayed?: boolean
+  /** What has stood for the run since it was asked for. */
+  starting?: Starting
+  /** The host is OpenCode 1 without the plugin, so nothing tells whose a worker's processes are. */
+  hasUnmarkedShells?: boolean
 }
 
 /** One for each provider, shared by all the runs of this process. */
@@ -83,6 +90,7 @@ export function checkSteps(script: Script, host: Host): void {
 function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun, setting: Setting): Run {
   const { host, options, directory } = setting
   const stopServing = serveRequests(folder, (request) => serve(run, request))
+  const processes = new Processes(runId, !setting.hasUnmarkedShells)
   const run: Run = new Run({
     ...prepared,
     start: { ...prepared.start, runId },
@@ -97,7 +105,8 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
         return stats?.isFile() ? stats.size : 0
       },
     },
-    machine: realMachine(prepared.start.directory, folder),
+    machine: realMachine(prepared.start.directory, folder, runId),
+    cleanUp: () => processes.end(run.state),
     journal,
     clock: realClock,
     pacerFor(provider) {
@@ -107,6 +116,9 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
     },
   })
   void run.done.then(stopServing)
+  run.subscribe((event) => event.type === "step.started" && processes.own(event.sessionId))
+  const wish = setting.starting?.end() ?? "go"
+  if (wish !== "go") serve(run, { type: wish })
   return run
 }
 
@@ -117,11 +129,15 @@ export function serve(run: Run, request: RunRequest): void {
   if (request.type === "go") run.goOn()
 }
 
-function realMachine(directory: string, runFolder: string): Machine {
+function realMachine(directory: string, runFolder: string, runId: string): Machine {
   return {
     shell(command, { inCopyWith: edits, isCheck, ...options }, signal) {
       const run = (cwd: string, script = command) =>
-        runShell(script, { env: environmentIn(cwd), ...options, cwd }, signal)
+        runShell(
+          script,
+          { ...options, cwd, env: { ...(options.env ?? environmentIn(cwd)), [RUN_VARIABLE]: runId } },
+          signal,
+        )
       if (isCheck) return tryCheck(command, { cwd: options.cwd, runFolder }, run, signal)
       return edits ? runInCopy({ cwd: options.cwd, runFolder, edits }, run, signal) : run(options.cwd)
     },

@@ -19,7 +19,7 @@ import { compareWithFiles } from "./standing.ts"
 export interface Place {
   directory: string
   options: Options
-  /** From flags: unlike a script's, these can raise the limits in the options. */
+  /** From flags: unlike a script's, these can raise the limits in the options. A resume keeps those that it does not give anew. */
   limits?: Limits
   chatId?: string
   /** The model that the user named for the run. */
@@ -89,6 +89,7 @@ export async function prepareResume(events: RunEvent[], request: Resume, place: 
   const prepared = await prepare(script, readArgs(script, request.args) ?? args, {
     ...place,
     directory,
+    limits: { ...state.start.givenLimits, ...place.limits },
     fresh: place.fresh || state.start.fresh,
   })
   return {

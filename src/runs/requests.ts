@@ -5,8 +5,10 @@ export const POLL_MS = 200
 const PREFIX = "please-"
 const WORDS = ["stop", "pause", "go"] as const
 
+export type Wish = (typeof WORDS)[number]
+
 /** What another process asks of a run's owner. Each is an empty file in the run's folder. */
-export type RunRequest = { type: (typeof WORDS)[number] } | { type: "skip"; stepId: string }
+export type RunRequest = { type: Wish } | { type: "skip"; stepId: string }
 
 export function sendRequest(folder: string, request: RunRequest): void {
   const name = request.type === "skip" ? encodeURIComponent(request.stepId) : request.type

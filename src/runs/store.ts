@@ -181,6 +181,13 @@ export class RunStore {
     return start ? [start.name, stemOf(start.sources[0]?.path ?? "")].map(foldName) : []
   }
 
+  /** Whether two words, each a run's id or a workflow's name, can stand for the same run. */
+  meansSame(one: string, other: string): boolean {
+    const namesFor = (word: string) => [word, stemOf(word)].map(foldName)
+    const fits = (runId: string, name: string) => this.namesOf(runId).some((each) => namesFor(name).includes(each))
+    return namesFor(one).some((name) => namesFor(other).includes(name)) || fits(one, other) || fits(other, one)
+  }
+
   /** Its first event, which is quick to read. Nothing if the run cannot be read. */
   startOf(runId: string): RunState["start"] | undefined {
     try {

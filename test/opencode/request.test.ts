@@ -93,11 +93,6 @@ describe("a model's request", () => {
     expect(limitsOf({ ...request, isTyped: true }, { cost: 5 })).toMatchObject({ cost: 50 })
     expect(limitsOf({ maxSteps: 5000 }, {})).toEqual({ steps: 1000 })
   })
-
-  it("to resume keeps the limits that the run was given", () => {
-    expect(limitsOf({ maxSteps: 9 }, {}, { cost: 1, steps: 2 })).toEqual({ cost: 1, steps: 9 })
-    expect(limitsOf({ isTyped: true }, {}, { cost: 1 })).toEqual({})
-  })
 })
 
 describe("a fenced block", () => {

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { beforeEach, describe, expect, it, vi } from "vitest"
-import { manage } from "../../src/opencode/chat/manage.ts"
+import { answerTo } from "../../src/opencode/chat/manage.ts"
 import { parseOptions } from "../../src/options.ts"
 import { toReport } from "../../src/report/report.ts"
 import { resumeRun, startRun } from "../../src/runs/launch.ts"
@@ -61,7 +61,7 @@ describe("a stored run", () => {
   it("is looked for among many without holding up the host", async () => {
     const id = await stored()
     for (let copy = 0; copy < 300; copy++) cpSync(journalOf(id), journalOf(`copy-${copy}`))
-    const told = manage(
+    const told = answerTo(
       { status: "typo" },
       { directory: directory, outputLimits: { maxBytes: 1e5, maxLines: 1e3 } },
     ).catch(String)

@@ -4,6 +4,8 @@ import type { RunState } from "../../engine/state.ts"
 import { parseOptions } from "../../options.ts"
 import { reportText, termsText } from "../../report/text.ts"
 import { serve } from "../../runs/launch.ts"
+import type { Wish } from "../../runs/requests.ts"
+import { Starting } from "../../runs/starting.ts"
 import { RunStore } from "../../runs/store.ts"
 import { outline } from "../../script/views/outline.ts"
 import { unlessAborted } from "../../util/abort.ts"
@@ -15,7 +17,7 @@ import type { ChatAdapter, ListedCall } from "./adapter.ts"
 import { type Block, placeBlocks } from "./blocks.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { chatHost, type Sessions } from "./host.ts"
-import { isSaved, manage } from "./manage.ts"
+import { answerTo, isSaved } from "./manage.ts"
 import { failed, heldMessage, INTERRUPTED, neverOpened, notRun, reportMessage, wentOn } from "./messages.ts"
 import { boundsFor } from "./output.ts"
 import { withOwnRun } from "./own-runs.ts"
@@ -24,7 +26,7 @@ import { AgentSpending } from "./spending.ts"
 import { start } from "./start.ts"
 import { toastProgress } from "./toasts.ts"
 import { Watchdog } from "./watchdog.ts"
-import { MADE_WAY, type Wish } from "./wishes.ts"
+import { MADE_WAY } from "./wishes.ts"
 
 export interface Reply {
   run?: string
@@ -49,6 +51,7 @@ export class Conversation {
   error: string | undefined
   readonly #adapter: ChatAdapter
   readonly #command: Request | undefined
+  readonly #starting: Starting
   readonly #blocks: Block[]
   readonly #sessions: Sessions
   readonly #watchdog: Watchdog
@@ -76,6 +79,7 @@ export class Conversation {
     this.hasCall = this.isDetached || command !== undefined
     this.#adapter = adapter
     this.#command = command
+    this.#starting = command?.starting ?? new Starting(adapter.directory, { chatId })
     this.#blocks = blocks
     this.#sessions = sessions
     this.#watchdog = new Watchdog({
@@ -211,6 +215,7 @@ export class Conversation {
     if (given) await driver.abort(this.sessionId).catch(logged("The workflow agent could not be stopped"))
     await this.#opening
     if (!this.isOver && !this.#stopReason) await this.#explainAndOpen(given ?? (await this.#causeOfEnd()))
+    this.#starting.end()
     this.dispatcher.goOnAlone()
     await this.#spending.end()
   }
@@ -239,7 +244,7 @@ export class Conversation {
           placeBlocks({ model: this.#sessions.model, ...parseRequest(given) }, this.#blocks, (name) =>
             isSaved(name, directory),
           )
-        return await this.#open(await withOwnRun(request, { directory, chatId: this.chatId }), approve)
+        return await this.#open({ ...request, starting: this.#starting }, approve)
       } catch (error) {
         this.#message = notRun(messageOf(error), this.#blocks.length > 0)
         return { error: messageOf(error) }
@@ -262,9 +267,11 @@ export class Conversation {
       const saving = { label: "save", command: "", cwd: this.#adapter.directory, edits }
       await (await hostFor()).permit(saving, () => {}, new AbortController().signal)
     }
+    const { directory, outputLimits } = this.#adapter
+    const place = { directory, outputLimits, chatId: this.chatId }
     const run =
-      (await manage(request, this.#adapter, permit)) ??
-      (await start(request, { adapter: this.#adapter, chatId: this.chatId, hostFor }))
+      (await answerTo(request, place, permit)) ??
+      (await start(await withOwnRun(request, place), { adapter: this.#adapter, chatId: this.chatId, hostFor }))
     if (typeof run === "string") {
       this.#message = run
       return {}

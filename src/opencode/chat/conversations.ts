@@ -1,3 +1,5 @@
+import { askStarting } from "../../runs/starting.ts"
+import { RunStore } from "../../runs/store.ts"
 import { keepLatest } from "../../util/lists.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
@@ -144,10 +146,11 @@ export class Conversations {
   }
 
   /** The user has written to a chat. Gives the text that its model should read. */
-  said(chatId: string, text: string): string {
+  said(directory: string, chatId: string, text: string): string {
     const wish = wishIn(text)
+    const wasStarting = wish && askStarting(new RunStore(directory), wish, { chatId })
     const steered = [...this.#running].filter((each) => each.chatId === chatId && each.steer(wish))
-    return wish && steered.length > 0 ? granted(text, wish) : text
+    return wish && (wasStarting || steered.length > 0) ? granted(text, wish) : text
   }
 
   /** A chat's turn has been cut short. Stops the runs that it was waiting for. */

@@ -4,7 +4,9 @@ import { type Bounds, reportText, runsText, statusText, withinBounds } from "../
 import { workflowsText } from "../../report/workflows.ts"
 import { applyRun } from "../../runs/apply.ts"
 import { findHeld, goOn, pause } from "../../runs/pause.ts"
+import type { Wish } from "../../runs/requests.ts"
 import { saveRun } from "../../runs/save.ts"
+import { askStarting, type Scope, Starting } from "../../runs/starting.ts"
 import { RunStore } from "../../runs/store.ts"
 import { foldName, stemOf } from "../../script/find/files.ts"
 import { listScripts } from "../../script/find/find.ts"
@@ -25,6 +27,8 @@ export interface ChatPlace extends Chat {
   outputLimits: OutputLimits
 }
 
+type Permit = (path: string) => Promise<void>
+
 const isAmong = (names: string[], word: string) => names.map(foldName).includes(foldName(word))
 
 /** Whether a workflow that has a file goes by that name. */
@@ -43,28 +47,58 @@ export async function readCommand(
       .recent()
       .slice(0, RECENT_RUNS)
       .flatMap(({ runId }) => store.namesOf(runId))
+  let starting: Starting | undefined
   try {
     const known = {
       isWorkflow: (word: string) => isSaved(word, place.directory),
       wasRun: (word: string) => isAmong(recent(), word),
     }
     const request = parseCommand(line, script, known)
-    return (await manage(await withOwnRun(request, place), place)) ?? request
+    // Before anything is awaited, since a stop may be the next command.
+    if (request.script || request.resume) starting = new Starting(place.directory, scopeOf(request, place))
+    const answer = await answerTo({ ...request, starting }, place)
+    if (answer === undefined) return { ...request, starting }
+    starting?.end()
+    return answer
   } catch (error) {
+    starting?.end()
     return messageOf(error)
   }
 }
 
+function scopeOf({ stop, pause, resume, script }: Request, { chatId }: Chat): Scope {
+  return { chatId, name: runOf(stop ?? pause ?? resume ?? "last", script) }
+}
+
 /** Answers a request that starts nothing. Gives nothing for any other. `permit` throws if a file may not be written. */
-export async function manage(
-  request: Request,
-  { directory, outputLimits }: ChatPlace,
-  permit?: (path: string) => Promise<void>,
-): Promise<string | undefined> {
+export async function answerTo(request: Request, place: ChatPlace, permit?: Permit): Promise<string | undefined> {
+  const wish = wishOf(request)
+  const said = wish && askStarting(new RunStore(place.directory), wish, scopeOf(request, place), request.starting)
+  if (said && wish === "go") return said
+  const managed = withOwnRun(request, place).then((own) => manage(own, place, permit))
+  return said
+    ? managed.then(
+        (more) => `${said}\n${more}`,
+        () => said,
+      )
+    : managed
+}
+
+function wishOf(request: Request): Wish | undefined {
+  if (request.stop) return "stop"
+  if (request.pause) return "pause"
+  return request.resume && !changesRun(request) ? "go" : undefined
+}
+
+async function manage(request: Request, { directory, chatId, outputLimits }: ChatPlace, permit?: Permit) {
   const { script, oneOff, resume, show, step } = request
   const store = new RunStore(directory)
   const read = async (run: string) => store.read(await store.find(runOf(run, script))).state
-  if (request.stop) return statusText(store.read(await store.stop(runOf(request.stop, script))).state)
+  if (request.stop) {
+    const { state } = store.read(await store.stop(runOf(request.stop, script)))
+    // The chat that started a run gets its report anyway.
+    return state.start.chatId === chatId ? `Run ${state.start.runId} is ${state.status}.` : statusText(state)
+  }
   if (request.pause) return pause(store, runOf(request.pause, script))
   if (request.apply) return applyRun(store, directory, runOf(request.apply, script), step)
   if (request.status) return statusText(await read(request.status))
@@ -88,7 +122,8 @@ export async function manage(
 }
 
 /** Whether a resume asks for more than to go on. A run that is under way cannot take that. */
-const changesRun = ({ resume, script, background, isTyped, ...rest }: Request) => Object.values(rest).some(Boolean)
+const changesRun = ({ resume, script, background, isTyped, starting, ...rest }: Request) =>
+  Object.values(rest).some(Boolean)
 
 function shown(state: RunState, step: string | undefined, bounds: Bounds): string {
   if (step) return withinBounds(stepsText(state, findSteps(state, step), MAX_PROMPT_CHARS), "step.txt", bounds)

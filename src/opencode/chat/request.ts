@@ -1,5 +1,6 @@
 import { combineLimits } from "../../engine/limits/spending.ts"
 import type { Limits } from "../../options.ts"
+import type { Starting } from "../../runs/starting.ts"
 import type { OneOff } from "../../script/one-off.ts"
 import { UserError } from "../../util/errors.ts"
 import { oneLine } from "../../util/text.ts"
@@ -61,6 +62,8 @@ export type Request = { [Name in keyof Fields]?: ValueOf<Fields[Name]> } & {
   wait?: number
   /** The user typed it after a slash, so no model has had a part in it. */
   isTyped?: boolean
+  /** What stands for its run, until that begins. */
+  starting?: Starting
 }
 
 /** Models fill optional arguments with `null`, `""`, `0` and `"false"`, and say `true` for "the last one". */
@@ -88,14 +91,10 @@ export function amountOf(name: string, given: string): number {
   throw new UserError(`${name} is "${oneLine(given, 40)}". Give a ${isCount ? "whole " : ""}number above 0.`)
 }
 
-/**
- * What the user typed may raise the limits in the options, as a flag does. What a model passes on can only lower them.
- * `earlier`: those given for the run that is resumed. A model may resume by itself, so its silence does not lift them.
- */
-export function limitsOf(request: Request, configured: Limits, earlier: Limits = {}): Limits {
+/** What the user typed may raise the limits in the options, as a flag does. What a model passes on can only lower them. */
+export function limitsOf(request: Request, configured: Limits): Limits {
   const { maxSteps: steps, maxTokens: tokens, maxCost: cost, maxMinutes: minutes, budget: outputTokens } = request
-  const given = Object.entries({ steps, tokens, cost, minutes, outputTokens }).flatMap(([name, asked]) => {
-    const limit = asked ?? (request.isTyped ? undefined : earlier[name as keyof Limits])
+  const given = Object.entries({ steps, tokens, cost, minutes, outputTokens }).flatMap(([name, limit]) => {
     const most = request.isTyped ? undefined : combineLimits(configured)[name as keyof Limits]
     return limit === undefined ? [] : [[name, Math.min(limit, most ?? limit)]]
   })

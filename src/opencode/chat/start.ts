@@ -37,16 +37,16 @@ export async function start(request: Request, { adapter, chatId, hostFor }: Star
     chatId,
     limits: limitsOf(request, options.limits),
     areLimitsRelayed: !request.isTyped,
+    starting: request.starting,
   }
   const mended = oneOff && (await loadOneOff(oneOff, directory))
   if (resume) {
     if (request.check)
       throw new UserError("Only a script can be checked. `opencode-workflow resume --dry-run` previews a resume.")
     const store = new RunStore(directory)
-    const { runId, model: earlier, givenLimits } = store.read(await store.find(runOf(resume, name))).state.start
+    const { runId, model: earlier } = store.read(await store.find(runOf(resume, name))).state.start
     const model = request.model ?? earlier
-    const limits = limitsOf(request, options.limits, givenLimits)
-    const setting = { ...place, limits, model, host: await hostFor(model) }
+    const setting = { ...place, model, host: await hostFor(model) }
     return resumeRun({ runId, args, hint, from: from ? [from] : [], script: mended }, setting)
   }
   const script = mended ?? (await scriptNamed(name ?? "", { directory, chatId }))

@@ -1,3 +1,5 @@
+import type { Wish } from "../../runs/requests.ts"
+
 // While a run keeps its chat busy, the chat's model reads nothing. So the plugin itself acts on a few bare words.
 
 const WORDS = {
@@ -8,8 +10,6 @@ const WORDS = {
 const BEFORE = /^(ok(ay)?,? |please |好的?，?|请|先)+/
 const AFTER = /(,? (please|now|it|that|(the|this) (run|workflow))|一下|吧|运行|工作流|[\s.!。！])+$/
 const MAX_CHARS = 60
-
-export type Wish = keyof typeof WORDS
 
 export function wishIn(message: string): Wish | undefined {
   if (message.length > MAX_CHARS) return undefined

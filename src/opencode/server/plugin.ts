@@ -1,7 +1,8 @@
 import type { Context } from "@opencode/plugin/promise/plugin"
 import type { PluginModule } from "@opencode-ai/plugin"
 import { LEAN_AGENT, SHAPES_REQUESTS } from "../agents/names.ts"
-import { restoreUserEnvironment, usersRegistry } from "./user-environment.ts"
+import { shellHook } from "../v1/shell.ts"
+import { usersRegistry } from "./user-environment.ts"
 
 /**
  * The part of the plugin that the CLI loads into a host that it starts: the hooks that shape steps' requests.
@@ -11,7 +12,7 @@ export default {
   id: "opencode-workflow-requests",
   server: async () => ({
     ...(await import("../v1/requests.ts")).requestHooks,
-    "shell.env": async (_, { env }) => restoreUserEnvironment(env),
+    "shell.env": shellHook,
     async config({ agent, mcp }) {
       // One that npx starts may need OpenCode's packages.
       for (const server of Object.values(mcp ?? {})) {

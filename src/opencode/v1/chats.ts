@@ -86,7 +86,7 @@ export class Chats {
     for (const part of texts) {
       const report = part.synthetic && (await this.#conversations.takeReport(TASK_NOTICE.exec(part.text)?.[1] ?? ""))
       if (report) part.text = reportMessage(report).text
-      if (isUsers && !part.synthetic) part.text = this.#conversations.said(sessionID, part.text)
+      if (isUsers && !part.synthetic) part.text = this.#conversations.said(this.#directory, sessionID, part.text)
       const ticket = !report && this.#conversations.ticket(part.text)
       if (!ticket) continue
       const { prompt, rules } = await ticket.meet(sessionID, part.text)

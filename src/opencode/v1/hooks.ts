@@ -4,10 +4,10 @@ import * as z from "zod/mini"
 import { logError } from "../../util/log.ts"
 import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
-import { restoreUserEnvironment } from "../server/user-environment.ts"
 import type { Chats } from "./chats.ts"
 import { configure, UNCONFIGURED } from "./config.ts"
 import { requestHooks } from "./requests.ts"
+import { shellHook } from "./shell.ts"
 import { worktreeHooks } from "./worktree-hooks.ts"
 
 /** The plugin on OpenCode 1. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
@@ -76,9 +76,9 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
     },
     "experimental.compaction.autocontinue": async (...args) => chats?.afterCompaction(...args),
     "experimental.text.complete": async (...args) => chats?.afterText(...args),
-    async "shell.env"({ cwd }, { env }) {
-      restoreUserEnvironment(env)
-      await worktree.setEnvironment(cwd, env)
+    async "shell.env"(call, output) {
+      await shellHook(call, output)
+      await worktree.setEnvironment(call.cwd, output.env)
     },
     async event({ event }) {
       // The host does not wait for this hook, so it would not see an error.

@@ -76,7 +76,8 @@ export class Chats {
 
   async beforePrompt(message: SessionPrompt): Promise<void> {
     const { sessionID, prompt, metadata } = message
-    if (!metadata?.[MARK] && !isPlugins(prompt.text)) prompt.text = this.#conversations.said(sessionID, prompt.text)
+    if (!metadata?.[MARK] && !isPlugins(prompt.text))
+      prompt.text = this.#conversations.said(this.#ctx.location.directory, sessionID, prompt.text)
     // The report of an interrupted run would otherwise come after the answer to this message, such as a resume's report.
     const posted = Promise.all([this.#stopping.get(sessionID), this.commands.stopping(sessionID)])
     await unlessAborted(posted, AbortSignal.timeout(CLOSING_MS)).catch(logged("A stopped run's report is late"))

@@ -118,6 +118,7 @@ export class Commands {
   chatInterrupted(chatId: string): void {
     if (this.#cutShort.delete(chatId)) return
     this.#acknowledged(chatId)
+    for (const { request } of this.#due.get(chatId) ?? []) request.starting?.end()
     this.#due.delete(chatId)
     this.#swallowed.delete(chatId)
     this.#started.get(chatId)?.interruption.abort()
