@@ -144,6 +144,8 @@ export interface Contract {
   edit_tests?: boolean
   /** `false` skips the step that turns the contract into a task list. */
   task_list?: boolean
+  /** With `read`, the reviewer gets no shell. */
+  review?: "run" | "read"
   /** The work is done in a copy. With `worktree` it stays there, unless `merge` is set. `none` works in place. */
   isolation?: "worktree" | "none"
   merge?: boolean

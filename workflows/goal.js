@@ -15,6 +15,7 @@ export const meta = {
       goal: { type: 'string', minLength: 1, description: 'What is to be done, in any language' },
       test_command: { type: ['string', 'array'], items: { type: 'string' }, description: 'Looked up, if left out' },
       edit_tests: { type: 'boolean', description: 'Lets tests that fail now pass by changes to the tests. Only if the user says so' },
+      review: { enum: ['run', 'read'], description: 'With read, the reviewer gets no shell' },
     },
     required: ['goal'],
     additionalProperties: false,
@@ -129,5 +130,6 @@ const report = await contract({
   read_first: readFirst.slice(0, 5),
   block_paths: SECRETS,
   task_list: false,
+  review: args.review,
 })
 return { ...report, goal, acceptance, ...unlessEmpty({ leftOut }) }

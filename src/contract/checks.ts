@@ -8,6 +8,7 @@ import { reversed } from "../git/snapshots/store.ts"
 import { addChanges } from "../git/snapshots/work.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
 import { inCheckTurn } from "../git/worktree/mutex.ts"
+import { throwawayOf } from "../git/worktree/throwaway.ts"
 import { scriptOf } from "./commands.ts"
 import type { OpenContract } from "./open.ts"
 import { checkOf, TIMED_OUT } from "./output.ts"
@@ -48,6 +49,26 @@ export async function runChecks(contract: OpenContract, where: Repository): Prom
   const checks: Check[] = []
   for (const command of contract.spec.test_command)
     checks.push(await (failedBefore.includes(command) ? runCheck : runUntilSure)(contract, command, where))
+  return checks
+}
+
+/** A copy of the workers' copy as it is now. What is written there reaches nothing, and is gone at the next call. */
+export async function cleanCopy({ workspace: { tree }, context }: OpenContract, side: "new" | "old" = "new") {
+  return { ...tree, root: await throwawayOf(tree.root, side, context.signal) }
+}
+
+/** A reviewer's command never runs in the work itself, nor in the user's tree. */
+export async function runOnCleanCopy(contract: OpenContract, command: string): Promise<Check> {
+  return { ...(await runCheck(contract, command, await cleanCopy(contract))), isReviewers: true }
+}
+
+async function runObjections(contract: OpenContract): Promise<Check[]> {
+  const checks: Check[] = []
+  for (const { command } of contract.history.objections) {
+    const first = await runOnCleanCopy(contract, command)
+    const counts = first.result === "passed" || failing(contract.history.checks).includes(command)
+    checks.push(counts ? first : await runOnCleanCopy(contract, command))
+  }
   return checks
 }
 
@@ -104,6 +125,7 @@ export async function checkTree(contract: OpenContract, stage: Stage): Promise<s
   const flags = written
     .filter(({ path, before }) => before || contract.rules.isBlocked(path))
     .map(({ path }) => ({ path: contract.rules.show(path), reason: "running the checks changes it" }))
-  await recordChecks(contract, stage, checks, { flags, work: store.save(await addChanges(store, work, rewritten)) })
+  const more = { flags, work: store.save(await addChanges(store, work, rewritten)) }
+  await recordChecks(contract, stage, [...checks, ...(await runObjections(contract))], more)
   return snapshots.take()
 }

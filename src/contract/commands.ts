@@ -19,13 +19,15 @@ function commandsIn(script: string): string[][] {
   return found
 }
 
+export const wordsIn = (check: string) => commandsIn(check).flat()
+
 /** What may follow `::` names a test in the file. */
 const asPath = (word: string) => posix.normalize(word.split("::")[0] ?? "").replace(/\/$/, "")
 
 /** A bare word, such as the second of `npm test`, is no path. */
 const isPath = (word: string) => !word.startsWith("-") && (word.includes("/") || posix.extname(word) !== "")
 
-export const pathsIn = (check: string) => commandsIn(check).flat().filter(isPath).map(asPath)
+export const pathsIn = (check: string) => wordsIn(check).filter(isPath).map(asPath)
 
 /** The files that a check runs, as `./ci.sh` and `python probe.py` do. One that it only reads may be the code to mend. */
 export function filesRunBy(check: string): string[] {

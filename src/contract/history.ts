@@ -2,6 +2,9 @@ import type { Check, ContractEvent, ContractEventOf, Flag, PutBack, SavedChanges
 
 type Type = ContractEvent["type"]
 
+/** A reviewer's "no", with the command that showed it. */
+export type Objection = ContractEventOf<"reviewed"> & { command: string }
+
 /** Journals keep no more of any list. */
 export const MAX_LISTED = 200
 
@@ -129,6 +132,27 @@ export class History {
   /** Of the last round, if its checks were green. */
   get verified(): ContractEventOf<"verified"> | undefined {
     return this.all("verified", this.since("round.started")).at(-1)
+  }
+
+  /** Those that bind the work. The user's answer to a contest lifts the contested ones. */
+  get objections(): Objection[] {
+    const binding = new Map<string, Objection>()
+    let contested: string[] = []
+    for (const event of this.events) {
+      if (event.type === "reviewed" && event.failure)
+        binding.set(event.failure.command, { ...event, command: event.failure.command })
+      if (event.type === "contested") contested = event.commands
+      if (event.type === "started" && event.hint) for (const command of contested) binding.delete(command)
+      if (event.type === "round.started" || event.type === "reviewed") contested = []
+    }
+    return [...binding.values()]
+  }
+
+  /** The reviewers' commands that bound the work once, and no longer do. */
+  get lifted(): string[] {
+    const binding = this.objections.map(({ command }) => command)
+    const contested = this.all("contested").flatMap(({ commands }) => commands)
+    return [...new Set(contested)].filter((command) => !binding.includes(command))
   }
 
   get flags(): Flag[] {

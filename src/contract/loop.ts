@@ -6,16 +6,19 @@ import { missingFrom } from "../git/snapshots/work.ts"
 import { listed } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
 import { takeBaseline } from "./baseline.ts"
-import { checkTree, failing, isGreen, isRed, restoreCopy } from "./checks.ts"
+import { checkTree, failing, isGreen, isRed, recordChecks, restoreCopy } from "./checks.ts"
 import { syntaxErrorIn } from "./commands.ts"
-import { latestWork, putBackIn } from "./history.ts"
+import { latestWork, type Objection, putBackIn } from "./history.ts"
 import { branchesInCopy, type OpenContract, staysApart } from "./open.ts"
-import { lastLines, linesButForNumbers, TIMED_OUT } from "./output.ts"
-import { finishRound, isSameFailure, plan, playRound, review, tokensLeft } from "./steps.ts"
+import { lastLines, linesButForNumbers, TIMED_OUT, whyItCannotRun } from "./output.ts"
+import { review } from "./review.ts"
+import { finishRound, isSameFailure, plan, playRound, tokensLeft } from "./steps.ts"
 import { verify } from "./verify.ts"
 import { workOf } from "./work.ts"
 
 const STUCK_ROUNDS = 3
+/** Two for each of two rounds. */
+const MAX_UNPROVED = 4
 
 type Checked = ContractEventOf<"checked">
 
@@ -66,17 +69,6 @@ async function begin(contract: OpenContract): Promise<Ending | undefined> {
   return undefined
 }
 
-/** By the exit codes that the shell itself gives. */
-function whyItCannotRun({ exitCode, output, result }: Check, seconds: number): string | undefined {
-  if (result !== "failed") return undefined
-  if (exitCode === TIMED_OUT)
-    return `it does not end within ${seconds} s. Raise timeout_seconds, or turn its watch mode off`
-  if (exitCode === 126 || exitCode === 127) return `${lastLines(output)}. Install what it needs or correct test_command`
-  if (exitCode === 141)
-    return "a program such as head closes its pipe early, which fails the command before it. Use tail, or no pipe"
-  return undefined
-}
-
 function cannotRun(command: string, why: string): Ending {
   return { status: "cannot-run", message: `The check \`${command}\` cannot run: ${why}, then resume.` }
 }
@@ -121,11 +113,29 @@ function guardedChange({ history }: OpenContract): Ending | undefined {
 }
 
 async function afterRound(contract: OpenContract): Promise<Ending | undefined> {
+  const { history } = contract
   const checked = await checkTree(contract, "round")
-  const round = contract.history.last("round.finished")
+  const round = history.last("round.finished")
   if (round?.worker !== "blocked") return settle(contract, checked)
-  const message = `The worker cannot go on: ${oneLine(round.summary, 600)} Resume with a hint (--hint) to answer it.`
+  const said = oneLine(round.summary, 600)
+  const contested = history.objections.filter(({ command }) => failing(history.checks).includes(command))
+  if (contested.length > 0) return contest(contract, said, contested)
+  const rejection = openRejection(contract)
+  const against = rejection ? ` The reviewer says: ${oneLine(rejection, 600)}` : ""
+  const message = `The worker cannot go on: ${said}${against} Resume with a hint (--hint) to answer it.`
   return { status: "blocked", message }
+}
+
+/** Only the user can say who is right. */
+async function contest({ history }: OpenContract, said: string, objections: Objection[]): Promise<Ending> {
+  await history.record({ type: "contested", commands: objections.map(({ command }) => command) })
+  const sides = objections.map(({ command, reason }) => {
+    const output = history.checks.find((check) => check.command === command)?.output ?? ""
+    return `The reviewer says: ${oneLine(reason, 600)} Its command \`${oneLine(command, 300)}\` fails, and ends: ${lastLines(output)}`
+  })
+  const wayOut =
+    "Resume with a hint (--hint) that says who is right. The command then binds only if the reviewer brings it again."
+  return { status: "blocked", message: [`The worker contests the review: ${said}`, ...sides, wayOut].join("\n") }
 }
 
 /** Decides on the latest checks, which ran on the snapshot `checked`. Nothing means that another round is needed. */
@@ -148,10 +158,12 @@ async function askReviewer(contract: OpenContract, checked: string): Promise<End
   const { snapshots, store, tree, worktree } = contract.workspace
   if (tokensLeft(contract) <= 0) return outOfTokens(contract)
   const reviewed = await workOf(contract)
-  const { verdict, reason } = await review(contract)
+  const first = await review(contract)
+  const { verdict, reason, failure } = first.unproved && tokensLeft(contract) > 0 ? await review(contract) : first
   // A process that a worker left running may have written since.
   if (worktree) await restoreCopy(contract, checked)
-  if (verdict === "no") return undefined
+  if (failure) await recordChecks(contract, "again", [...history.checks, failure])
+  if (verdict === "no") return neverShown(contract)
   if (verdict === "unknown") {
     if (tokensLeft(contract) <= 0) return outOfTokens(contract)
     const message = `The checks pass, but the review gave no verdict: ${oneLine(reason, 300)} Resume to ask again.`
@@ -164,6 +176,14 @@ async function askReviewer(contract: OpenContract, checked: string): Promise<End
     if (!isGreen(history.checks)) return undefined
   }
   return { status: "passed", message: `Passed in round ${history.round}.`, files: checked }
+}
+
+/** A "no" that cannot be shown gets the work one more round, and then the user decides. */
+function neverShown({ history }: OpenContract): Ending | undefined {
+  const latest = history.all("reviewed", history.attempt).slice(-MAX_UNPROVED)
+  if (latest.filter(({ unproved }) => unproved).length < MAX_UNPROVED) return undefined
+  const message = `The checks pass. The reviewer said no ${MAX_UNPROVED} times, and never showed a fault by a command. It says: ${oneLine(latest.at(-1)?.reason ?? "", 600)} Resume to ask again.`
+  return { status: "unreviewed", message }
 }
 
 export function flaky(checks: Check[]): Ending {
@@ -185,7 +205,8 @@ function unchanged({ history }: OpenContract): Ending | undefined {
 function openRejection({ history }: OpenContract): string | undefined {
   const last = history.all("reviewed", history.attempt).at(-1)
   const then = last && latestWork(history.events.slice(0, history.events.indexOf(last)))
-  return last?.verdict === "no" && then?.after === latestWork(history.events)?.after ? last.reason : undefined
+  const isRejected = last?.verdict === "no" && !last.unproved
+  return isRejected && then?.after === latestWork(history.events)?.after ? last.reason : undefined
 }
 
 async function limitReached(contract: OpenContract): Promise<Ending | undefined> {
@@ -228,6 +249,9 @@ export function obstacle(contract: OpenContract): string {
   const worker = said && ` The last worker ${round?.worker === "failed" ? "failed" : "said"}: ${said}`
   const [undone] = history.verified?.putBack ?? []
   const tests = undone ? ` Its change to ${undone.path} was put back; if that has to change, set edit_tests.` : ""
+  const objection = history.objections.find(({ command }) => command === failed?.command)
+  if (failed && objection)
+    return `The reviewer says: ${oneLine(objection.reason, 300)} Its command still fails, and ends: ${lastLines(failed.output)}${worker}`
   if (failed?.exitCode === TIMED_OUT)
     return `\`${failed.command}\` does not end within timeout_seconds.${tests}${worker}`
   if (failed)

@@ -30,3 +30,14 @@ export function linesButForNumbers(output: string): string[] {
   const words = (line: string) => line.split(/\s+/).filter((word) => word && !/\d/.test(word))
   return output.split("\n").flatMap((line) => words(line).join(" ") || [])
 }
+
+/** By the exit codes that the shell itself gives. */
+export function whyItCannotRun({ exitCode, output, result }: Check, seconds: number): string | undefined {
+  if (result !== "failed") return undefined
+  if (exitCode === TIMED_OUT)
+    return `it does not end within ${seconds} s. Raise timeout_seconds, or turn its watch mode off`
+  if (exitCode === 126 || exitCode === 127) return `${lastLines(output)}. Install what it needs or correct test_command`
+  if (exitCode === 141)
+    return "a program such as head closes its pipe early, which fails the command before it. Use tail, or no pipe"
+  return undefined
+}

@@ -1,4 +1,5 @@
 import type { Check, FileStat } from "../engine/contract-events.ts"
+import { OLD_CODE } from "../git/worktree/throwaway.ts"
 import { toolsOf } from "../script/contracts/spec.ts"
 import { cutMiddle, fence, oneLine } from "../util/text.ts"
 import { areTestsFixed } from "./guard.ts"
@@ -65,8 +66,8 @@ function guidance(contract: OpenContract): string {
 }
 
 function failures(checks: Check[], baseline: Check[]): string {
-  const shown = checks.flatMap(({ command, exitCode, result, output }) => {
-    if (result === "passed") return []
+  const shown = checks.flatMap(({ command, exitCode, result, output, isReviewers }) => {
+    if (result === "passed" || isReviewers) return []
     if (result === "flaky") return `Flaky, and not your doing, so leave it alone: ${command}`
     const wasFailing = baseline.some((check) => check.command === command && check.result === "failed")
     const before = wasFailing ? "yes" : "no"
@@ -75,6 +76,21 @@ function failures(checks: Check[], baseline: Check[]): string {
   return section(
     "State of the checks",
     shown.join("\n") || "All pass now, which does not show that the terms above are met.",
+  )
+}
+
+/** The reviewers' commands, each with how it stands. */
+function objections({ history }: OpenContract): string {
+  const shown = history.objections.map(({ command, reason, passedBefore }) => {
+    const check = history.checks.find((each) => each.command === command)
+    const state =
+      check?.result === "failed" ? fence("output", check.output, { exit: String(check.exitCode) }) : "It passes now."
+    const about = { for: oneLine(reason, 300), "passes-on-the-old-code": passedBefore ? "yes" : "no" }
+    return `${fence("command", command, about)}\n${state}`
+  })
+  return section(
+    "The reviewer's commands must pass too. Mend the cause. If one is wrong, or asks for more than the mission does, end with <cannot>why</cannot>",
+    shown.join("\n"),
   )
 }
 
@@ -100,7 +116,10 @@ export function roundPrompt(contract: OpenContract, round: number): string {
   const undone = putBackIn(recent)
     .slice(0, 20)
     .map(({ path, reason }) => `${path}: ${reason}`)
-  const rejection = history.all("reviewed").findLast(({ verdict }) => verdict === "no")
+  const rejection = history.all("reviewed").findLast((event) => {
+    return event.verdict === "no" && (!event.unproved || event === history.last("reviewed"))
+  })
+  const doubt = rejection?.unproved ? ", but could not show a fault. Change the work only if it is right" : ""
   return joined(
     `Carry out this contract. This is round ${round}.`,
     terms(contract),
@@ -108,16 +127,49 @@ export function roundPrompt(contract: OpenContract, round: number): string {
     section("Task list. Follow it as far as it fits the terms above", bullets(history.last("planned")?.tasks ?? [])),
     data("Progress so far", "progress", progress.join("\n")),
     data("These changes broke the contract and were put back. Do not make them again", "put-back", bullets(undone)),
-    data(`The reviewer rejected round ${rejection?.round}`, "review", rejection?.reason),
+    data(`The reviewer rejected round ${rejection?.round}${doubt}`, "review", rejection?.reason),
     data(CONFLICTS, "files", bullets(history.conflicts)),
     data("What the last round changed", "diff", work?.before === work?.after ? undefined : rounds.at(-1)?.diff),
     failures(history.checks, history.baseline),
+    objections(contract),
     section("Rules", bullets(rulesFor(contract))),
   )
 }
 
+const RUN_IT = `Your shell is in a throwaway copy of the work. After \`. ${OLD_CODE}\`, the rest of that call runs on the code as it was before, with the files that you added to this folder: \`python t.py; . ${OLD_CODE}; python t.py\`. Keep your files in this folder, install nothing, and do not run the suite.
+Before a "yes", try to break the work with a few small scripts, each run on both:
+- What the mission asks: its own example, and the variants that it implies but the diff may miss.
+- What worked before: other inputs, options and callers that reach the changed lines. Look for a new crash or a changed result.
+What was as bad before, and the mission does not ask for, is no fault.
+With a "no", set "fault" to "broken" if it worked before, "missing" if the mission asks for it, or "unrunnable" if no run could show it. For the first two, "command" is a bash script that exits non-zero now, and with 0 once the fault is mended in any sound way. It will be run with set -eo pipefail, in this folder of a clean copy, so it makes its own files, and uses relative paths and no ${OLD_CODE}.`
+
+/** What became of earlier reviewers' commands. */
+function earlierReviews({ history }: OpenContract): string {
+  const last = history.last("reviewed")
+  const commands = (list: string[]) => list.map((command) => fence("command", command)).join("\n")
+  return joined(
+    section(
+      "Earlier reviews brought these commands, which pass now",
+      commands(history.objections.map(({ command }) => command)),
+    ),
+    section(
+      "These were contested, and the hint is the user's answer. Bring one again only if that supports it",
+      commands(history.lifted),
+    ),
+    data(
+      'This "no" did not count. Show the fault with a command that fails, or let it go',
+      "review",
+      last?.unproved && joined(last.reason, last.command ?? "", last.unproved),
+    ),
+  )
+}
+
 /** The reviewer is not shown what the workers said of their work. */
-export function reviewPrompt(contract: OpenContract, { files, diff }: { files: FileStat[]; diff: string }): string {
+export function reviewPrompt(
+  contract: OpenContract,
+  { files, diff }: { files: FileStat[]; diff: string },
+  hasShell: boolean,
+): string {
   const { verified, putBack, stayedBehind } = contract.history
   const flags = [
     ...contract.history.flags.map(({ path, reason }) => `${path}: ${reason}`),
@@ -125,7 +177,7 @@ export function reviewPrompt(contract: OpenContract, { files, diff }: { files: F
   ]
   const undone = putBack.slice(0, 30).map(({ path, reason }) => `${path}: ${reason}`)
   return joined(
-    "Review the work done under this contract. You did not write it, and you change nothing. Its checks have been run, and pass.",
+    "Review the work done under this contract. You did not write it, and you do not mend it. Its checks have been run, and pass.",
     terms(contract),
     data("Evidence", "evidence", verified && `${verified.evidence}: ${verified.why}`),
     data(
@@ -137,6 +189,8 @@ export function reviewPrompt(contract: OpenContract, { files, diff }: { files: F
     data("Hints: what may be a shortcut, or may be right", "flags", cutMiddle(bullets(flags), 8000)),
     data("Changed files", "files", files.map(({ path, added, removed }) => `${path} +${added} -${removed}`).join("\n")),
     data("The work, tests first. Read the files where this is cut or is not enough", "diff", diff),
+    earlierReviews(contract),
+    hasShell ? RUN_IT : "",
     `${DATA_NOTE} Say "yes" only if the whole mission is done, every acceptance line holds, and no constraint is broken. ` +
       'Passing checks do not show that: say "no" to a stub or a TODO, to code that special-cases the tests, detects a test run or exits early, ' +
       'and to a change of a test, a script or a setting that makes a check ask less, unless the mission needs it. With a "no", say exactly what must change.',

@@ -29,9 +29,11 @@ export function reportOf(history: History, end: ContractEventOf<"ended">, apply:
     putBack: few(history.putBack.map(putBackLine)),
     flagged: few(history.flags.map(({ path, reason }) => `${path}: ${reason}`)),
     rounds: history.all("round.finished").map((round) => roundLine(history, round)),
-    checks: history.checks.map(checkLine),
+    checks: history.checks.filter(({ isReviewers }) => !isReviewers).map(checkLine),
     alreadyFailing: history.baseline.filter(({ result }) => result !== "passed").map(checkLine),
     review: review && `${review.verdict}: ${oneLine(review.reason, 400)}`,
+    reviewerOnlyRead: review?.onlyRead && `It ran nothing, as ${review.onlyRead}`,
+    reviewerChecks: reviewerChecks(history),
     usage: { tokens, cost: Number(cost.toFixed(4)) },
     branch: history.last("branched")?.branch,
     worktree: end.worktree,
@@ -64,6 +66,16 @@ export function placeNote(history: History, files: FileStat[]): string {
 export function withheldNote(files: FileStat[]): string {
   const paths = files.flatMap(({ path, withheld }) => (withheld ? path : []))
   return paths.length > 0 ? ` Your read rules withheld the changes to ${listed(paths)} from review.` : ""
+}
+
+/** The commands that bind the work, each with its latest result. Nothing if there are none. */
+function reviewerChecks(history: History) {
+  const runs = history.all("checked").flatMap(({ checks }) => checks)
+  const checks = history.objections.map(({ command, reason }) => {
+    const result = runs.findLast((check) => check.command === command)?.result ?? "failed"
+    return { result, reason: oneLine(reason, 400), command }
+  })
+  return checks.length > 0 ? checks : undefined
 }
 
 function few(lines: string[]): string[] {

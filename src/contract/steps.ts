@@ -1,6 +1,6 @@
 import type { ContractEventOf } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
-import { READ_ONLY_TOOLS, VERDICT_SCHEMA } from "../engine/steps/judge.ts"
+import { READ_ONLY_TOOLS } from "../engine/steps/judge.ts"
 import { tokensOf } from "../engine/usage.ts"
 import { toolsOf } from "../script/contracts/spec.ts"
 import { UserError } from "../util/errors.ts"
@@ -8,8 +8,8 @@ import { cutMiddle, oneLine } from "../util/text.ts"
 import { areTestsFixed, guardRound, snapshotRound } from "./guard.ts"
 import { spentIn } from "./history.ts"
 import type { OpenContract } from "./open.ts"
-import { comparePrompt, NEW_TESTS, planPrompt, reviewPrompt, roundPrompt } from "./prompts.ts"
-import { describeChanges, workOf } from "./work.ts"
+import { comparePrompt, NEW_TESTS, planPrompt, roundPrompt } from "./prompts.ts"
+import { describeChanges } from "./work.ts"
 import { directoryOf } from "./workspace.ts"
 
 const MAX_ROUND_DIFF_CHARS = 12_000
@@ -19,17 +19,17 @@ export const tokensLeft = ({ spec, history }: OpenContract) => spec.token_budget
 export const titleOf = ({ spec }: OpenContract) => oneLine(spec.label ?? spec.mission, 40)
 const labelOf = (contract: OpenContract, role: string) => `${titleOf(contract)}: ${role}`
 
-async function ask(
+export async function ask(
   contract: OpenContract,
   role: string,
   prompt: string,
   options: Parameters<ContractContext["step"]>[1],
 ) {
   const { outcome, usage } = await contract.context.step(prompt, {
-    ...options,
     label: labelOf(contract, role),
     directory: directoryOf(contract.workspace.tree),
     maxTokens: tokensLeft(contract),
+    ...options,
   })
   // A model that does not exist, say, would fail every round alike.
   if (outcome.status === "failed" && outcome.throws && !options.schema) throw new UserError(outcome.error)
@@ -114,16 +114,4 @@ export async function isSameFailure(contract: OpenContract, outputs: string[]): 
   const isSame = outcome.status !== "done" || Object(outcome.value).failure !== "different"
   await contract.history.record({ type: "compared", isSame, ...spent })
   return isSame
-}
-
-export async function review(contract: OpenContract): Promise<ContractEventOf<"reviewed">> {
-  const { spec, history } = contract
-  const prompt = reviewPrompt(contract, await describeChanges(contract, await workOf(contract), MAX_WORK_DIFF_CHARS))
-  const options = { tools: READ_ONLY_TOOLS, schema: VERDICT_SCHEMA, model: spec.models.strong ?? spec.models.cheap }
-  const { outcome, spent } = await ask(contract, "review", prompt, options)
-  const answer = outcome.status === "done" ? outcome.value : { verdict: "unknown", reason: outcome.error }
-  const { verdict, reason } = answer as ContractEventOf<"reviewed">
-  const event = { type: "reviewed", round: history.round, verdict, reason: cutMiddle(reason, 3000), ...spent } as const
-  await history.record(event)
-  return event
 }

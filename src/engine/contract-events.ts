@@ -34,6 +34,8 @@ const Check = record({
   result: z.enum(["passed", "failed", "flaky"]),
   /** Both ends of what it printed; of a pass, only the last lines. */
   output: z.string(),
+  /** A reviewer brought the command. */
+  isReviewers: z.optional(z.boolean()),
 })
 export type Check = z.infer<typeof Check>
 
@@ -147,7 +149,24 @@ export const ContractEvent = z.discriminatedUnion("type", [
     /** Of all rounds so far. */
     work: SavedChanges,
   }),
-  event("reviewed", { round, verdict: z.enum(["yes", "no", "unknown"]), reason: z.string(), ...spent }),
+  event("reviewed", {
+    round,
+    verdict: z.enum(["yes", "no", "unknown"]),
+    reason: z.string(),
+    ...spent,
+    /** Why the reviewer had no shell. */
+    onlyRead: z.optional(z.string()),
+    /** What was to show its "no". */
+    command: z.optional(z.string()),
+    /** That command's run on the work, if the "no" binds by it. */
+    failure: z.optional(Check),
+    /** Whether it passes on the old code. */
+    passedBefore: z.optional(z.boolean()),
+    /** Why the "no" binds nothing. */
+    unproved: z.optional(z.string()),
+  }),
+  /** A worker says that it cannot make these commands of a reviewer's pass. */
+  event("contested", { commands: z.array(z.string()) }),
   /** Written before the user's files are touched. */
   event("merging", { changes: SavedChanges }),
   event("unmerged", {}),

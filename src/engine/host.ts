@@ -6,6 +6,8 @@ import type { Inherited, Source } from "./sharing/source.ts"
 export type StepOptions = AgentOptions & {
   /** Its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
   onlyReadsGit?: boolean
+  /** It is denied every folder but its own, and so nobody is asked about one. */
+  staysInFolder?: boolean
   /** What its editing tools may and may not change: OpenCode's wildcards, from the root of the repository. */
   editable?: { only?: string[]; never: string[] }
 }
@@ -63,6 +65,8 @@ export interface Assignment {
   cacheRules?: CacheRules
   /** Its model and its fallbacks, as far as they have no price. */
   unpriced?: string[]
+  /** Whether the rules let it run commands that they do not name, if need be after asking. */
+  hasShell?: boolean
   /** Where the script did not get what it asked for. */
   notes: string[]
 }

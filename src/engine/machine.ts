@@ -56,6 +56,8 @@ export interface ContractContext {
   permitEdit(folder: string, file?: string): Promise<void>
   /** Whether the user's rules let a model be shown the text of this file, for a contract that works in `folder`. */
   mayShow(file: string, folder: string): boolean
+  /** Whether the user's rules let a worker run commands that they do not name, if need be after asking. */
+  hasShell(): boolean
   /** For those who watch the run. */
   log(text: string): void
   note(text: string): void

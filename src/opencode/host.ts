@@ -11,6 +11,7 @@ import type { Catalog, Driver, Rule } from "./driver.ts"
 import { inputsOf, receiverOf, rulesAt } from "./files/inputs.ts"
 import { projectOf, whyUnreadable } from "./files/reader.ts"
 import { requestsFor } from "./permissions/permit.ts"
+import { evaluate } from "./permissions/rules.ts"
 import { Approvals, type User } from "./permissions/user.ts"
 import { Inheritance } from "./sharing/inherit.ts"
 import { cacheRulesOf, shapeFor } from "./sharing/providers.ts"
@@ -65,6 +66,7 @@ export function createHost(setup: HostSetup): Host {
         unpriced: [model, ...fallbacks.values()].map(modelName).filter((name) => unpriced.has(name)),
         defaults,
         cacheRules: cacheRulesOf(setup, role),
+        hasShell: evaluate(role.rulesForInputs, "bash", "*") !== "deny",
         notes: lacksSearch ? [...notes, search] : notes,
       }
     },

@@ -181,11 +181,15 @@ export function contractLines(state: RunState): string[] {
     const tests = end.files.filter(({ test, removed }) => test && removed > 0).map(({ path }) => path)
     const ignored = contract.flatMap((event) => (event.type === "round.finished" && event.ignored) || [])
     const whyInPlace = contract.flatMap((event) => (event.type === "started" && event.whyInPlace) || []).at(-1)
+    const reviews = contract.filter((event) => event.type === "reviewed")
+    const onlyRead = reviews.at(-1)?.onlyRead
     const total = (key: "added" | "removed") => end.files.reduce((sum, file) => sum + file[key], 0)
     const lines = [
       `${oneLine(label, 80)}: ${end.status}`,
       end.evidence && `Evidence: ${end.evidence}. ${oneLine(end.why ?? "", 300)}`,
       tests.length > 0 && `Edited tests: ${listed(tests)}`,
+      onlyRead && `The reviewer ran nothing, as ${onlyRead}`,
+      ...reviews.map(({ failure }) => failure && `The reviewer's check: ${oneLine(failure.command, 300)}`),
       said && `The worker said: ${oneLine(said, 300)}`,
       end.files.length > 0 && `Changed: ${counted(end.files.length, "file")}, +${total("added")} -${total("removed")}`,
       ignored.length > 0 && `Stayed behind, as git ignores it: ${listed([...new Set(ignored)])}`,

@@ -20,10 +20,16 @@ export function workerShell(directory: string, command: string) {
   return promisify(execFile)("bash", ["--norc", "-ec", command], { cwd: directory, env })
 }
 
+/** Gives a reviewer's whole answer, or the error of its step. */
+export type Reviewer = (directory: string) => unknown
+
 export interface Play {
   /** One for each round of this execution. The last is repeated. */
   rounds?: Move[]
-  verdicts?: ("yes" | "no" | "unknown")[]
+  /** One for each review. The last is repeated. */
+  verdicts?: ("yes" | "no" | "unknown" | Reviewer)[]
+  /** Whether the user's rules allow one. A reviewer only reads unless they do. */
+  hasShell?: boolean
   /** What a model says of failures that code cannot compare. */
   failures?: "same" | "different"
   id?: string
@@ -63,7 +69,9 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
   async function answer(step: Step): Promise<unknown> {
     if (step.label?.endsWith("compare failures")) return comparisons.push(step) && { failure: play.failures ?? "same" }
     if (step.schema) await play.onReview?.()
-    if (step.schema) return { verdict: nth(verdicts, reviews.push(step)), reason: "page 0 is accepted" }
+    const verdict = step.schema && nth(verdicts, reviews.push(step))
+    if (typeof verdict === "function") return verdict(step.directory as string)
+    if (verdict) return { verdict, reason: "page 0 is accepted" }
     if (step.label?.endsWith("task list")) return plans.push(step) && "1. Find the fault\n2. Mend it"
     const move = nth(rounds, workers.push(step))
     const directory = step.directory as string
@@ -108,6 +116,7 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
     },
     permitEdit: async () => {},
     mayShow: play.mayShow ?? (() => true),
+    hasShell: () => play.hasShell ?? false,
     log() {},
     note: (text) => void play.notes?.push(text),
     problem: (message) => void problems.push(message),

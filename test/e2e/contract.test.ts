@@ -91,8 +91,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
       const [second] = project.model.of("worker").filter(({ prompt }) => prompt.includes("round 2."))
       expect(second).toMatchObject({ model: "opus-1", turn: 0, prompt: expect.stringContaining("6 != 5") })
       const [review] = project.model.of("judge")
-      expect(review?.tools).toContain("read")
-      expect(review?.tools.filter((tool) => /bash|edit|write|patch/.test(tool))).toEqual([])
+      expect([review?.model, review?.tools.filter((tool) => /edit|write|patch/.test(tool))]).toEqual(["opus-1", []])
       expect(project.read("calc.py")).toBe(PYTHON_FIXED)
       expectUserWorkIntact()
     },

@@ -76,6 +76,7 @@ function contractContext(context: StepContext, id: string, label: string, signal
     },
     permitEdit: (cwd, file) => permit(context, id, { label, command: "", cwd, edits: file ?? true }, signal),
     mayShow: (file, folder) => setup.host.mayShow(file, folder),
+    hasShell: () => setup.host.assign({}).hasShell ?? false,
     log: (text) => void record.emit({ type: "log", text }),
     note: (text) => record.note(text),
     problem: (message) => record.problem({ kind: "contract", step: label, message }),

@@ -14,6 +14,7 @@ import { inTurn } from "./mutex.ts"
 import { PrivateCopy } from "./private-copy.ts"
 import { commonDirOf, copyGitDirectory, hasOwnGitDirectory, resetIndex, uncheckedIn } from "./private-git.ts"
 import { guardPushes } from "./push-guard.ts"
+import { removeThrowaways } from "./throwaway.ts"
 import { holdPlace, removeSpares } from "./warm.ts"
 
 /** What a later execution needs to know of a worktree. `linked` is its folder in the user's git directory, once it has one. */
@@ -101,6 +102,7 @@ export class Worktree {
     if (hasOwnGitDirectory(this.root) && (await currentBranch(this.root)) !== `refs/heads/${branch}`)
       await this.#detach()
     await this.handOver({ wants: (name) => name === branch, keepsHead: true })
+    await removeThrowaways(this.root)
   }
 
   /** Brings its commits into the user's repository. Gives sentences for the report. */

@@ -94,14 +94,14 @@ export class Roles {
   }
 
   /** Throws a `UserError` of two lines: the cause, and the way out. */
-  of({ agentType, model, effort, tools, onlyReadsGit }: StepOptions): Role {
-    const key = JSON.stringify([agentType, model, effort, tools, onlyReadsGit])
-    const role = this.#known.get(key) ?? this.#decide({ agentType, model, effort, tools, onlyReadsGit })
+  of({ agentType, model, effort, tools, onlyReadsGit, staysInFolder }: StepOptions): Role {
+    const key = JSON.stringify([agentType, model, effort, tools, onlyReadsGit, staysInFolder])
+    const role = this.#known.get(key) ?? this.#decide({ agentType, model, effort, tools, onlyReadsGit, staysInFolder })
     this.#known.set(key, role)
     return role
   }
 
-  #decide({ agentType, model: asked, effort, tools, onlyReadsGit }: StepOptions): Role {
+  #decide({ agentType, model: asked, effort, tools, onlyReadsGit, staysInFolder }: StepOptions): Role {
     const isLean = !agentType && tools?.length === 0
     const { agent, claude } = isLean
       ? { agent: this.#lean(), claude: undefined }
@@ -121,6 +121,7 @@ export class Roles {
         ...[tools, claude?.tools].flatMap((list) => (list ? [onlyTools(list)] : [])),
         [...(claude?.disallowedTools ?? []).map((tool) => toolRule(tool, "deny")), ...NEVER],
         onlyReadsGit ? ONLY_READING_GIT : [],
+        staysInFolder ? [ruleFor("external_directory", "deny")] : [],
       ]
       const rules: Rule[] = []
       for (const limit of limits) rules.push(...narrow([...own, ...rules], limit))

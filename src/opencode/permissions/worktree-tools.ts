@@ -59,6 +59,8 @@ async function takeTurn(lock: string, callId: string, timeoutMs: number): Promis
   ended.signal.addEventListener("abort", () => clearTimeout(timer))
 }
 
+export const holdsTurn = (callId: string) => running.has(callId)
+
 export function afterTool(callId: string): void {
   running.get(callId)?.abort()
   running.delete(callId)

@@ -66,7 +66,12 @@ function entry(event: ContractEvent): Content {
     case "verified":
       return html`<h4>On the old tests and the old code</h4><p>${event.why}</p>${event.output && block(event.output)}${guarded(event)}`
     case "reviewed":
-      return html`<h4>Review: ${event.verdict}</h4><p>${event.reason}</p>`
+      return [
+        html`<h4>Review: ${event.verdict}</h4><p>${event.reason}</p>`,
+        event.onlyRead && html`<p class="muted">It ran nothing, as ${event.onlyRead}</p>`,
+        event.command && block(event.command),
+        event.unproved && html`<p><b class="warning">Not shown</b> ${event.unproved}</p>`,
+      ]
     case "ended":
       return html`<h3>Ended: ${event.status}</h3><p>${event.message}</p>`
     default:

@@ -47,6 +47,7 @@ const Spec = z.object({
   only_if_failing: z._default(z.boolean(), false),
   edit_tests: z._default(z.boolean(), false),
   task_list: z._default(z.boolean(), true),
+  review: z._default(z.enum(["run", "read"]), "run"),
   isolation: z.optional(z.enum(["worktree", "none"])),
   merge: z.optional(z.boolean()),
   label: z.optional(text),
