@@ -21,7 +21,7 @@ export interface Problem {
 export interface StepReport {
   label: string
   phase: string | null
-  kind: "agent" | "judge" | "sh" | "ask" | "contract"
+  kind: "agent" | "judge" | "sh" | "files" | "ask" | "contract"
   status: "queued" | "running" | "waiting" | "retrying" | "done" | "failed" | "skipped" | "stopped"
   reused: boolean
   /** The earlier run whose answer it reused. */
@@ -105,6 +105,23 @@ export interface Edit {
   text: string
 }
 
+/** What `fileInfo()` tells of a path. */
+export interface FileInfo {
+  /** As it was given. */
+  path: string
+  /** `withheld`: no model may get its text, from whatever commit. `other`: a device, unreadable, or over 16 MB. */
+  type: "text" | "binary" | "folder" | "missing" | "withheld" | "other"
+  /** Whether `files` would take it. */
+  canAttach: boolean
+  /** The rule that withholds it. */
+  why?: string
+  isLink?: boolean
+  bytes?: number
+  /** As `files` numbers them. */
+  lines?: number
+  encoding?: "utf-8" | "utf-16" | "unknown"
+}
+
 export interface ShellResult {
   /** 124 after a time-out. */
   exitCode: number
@@ -164,6 +181,8 @@ export interface SimulateOptions {
   judge?(condition: string, evidence: string): Verdict | Promise<Verdict>
   /** Answers `sh()`. No command is ever run; without this, each succeeds with no output. */
   sh?(command: string, edits?: Edit[]): ShellAnswer | Promise<ShellAnswer>
+  /** Answers `fileInfo()` for one path. No file is ever read; without this, each is a text of 100 lines. */
+  fileInfo?(path: string): Partial<FileInfo> | Promise<Partial<FileInfo>>
   /** Answers `ask()`. Without it, nobody is there. */
   ask?(question: string, choices: string[] | undefined): string | undefined | Promise<string | undefined>
   /** Gives what `contract()` returns. No contract is ever run; without this, each passes. */

@@ -25,6 +25,7 @@ declare namespace Workflow {
 
   type AgentOptions = import("../src/types.js").AgentOptions
   type Edit = import("../src/types.js").Edit
+  type FileInfo = import("../src/types.js").FileInfo
   type ShellResult = import("../src/types.js").ShellResult
   type Contract = import("../src/types.js").Contract
 }
@@ -91,6 +92,12 @@ declare function sh(
   options: { ifAllowed: true; cwd?: string; timeoutMs?: number; label?: string },
 ): Promise<Workflow.ShellResult | null>
 declare function sh(command: TemplateStringsArray, ...values: unknown[]): Promise<Workflow.ShellResult>
+
+/** Tells, for each path, whether a worker may be given its text, and what kind of file it is. It never gives the text. */
+declare function fileInfo(
+  paths: string[],
+  options?: { agentType?: string; label?: string },
+): Promise<Workflow.FileInfo[]>
 
 /** Asks a person. With nobody there it gives the default; with no default the run stops, and can be resumed. */
 declare function ask(

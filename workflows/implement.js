@@ -51,6 +51,12 @@ const request = args.task.trim()
 const named = request.replace(/^@/, '')
 const isSpec = !named.includes('\n') && (await sh`test -f ${named}`).ok
 if (!isSpec && /^\S+\.(md|txt|rst)$/i.test(named)) throw new Error(`There is no file "${named}" in this folder.`)
+if (isSpec) {
+  const [{ type, canAttach, encoding, why }] = await fileInfo([named], { agentType: READER.agentType })
+  if (type === 'withheld') throw new Error(`The spec "${named}" is withheld: ${why}. Copy it into the project, or allow it.`)
+  if (!canAttach) throw new Error(`The spec "${named}" is not a text file of at most 256 KB. Save what matters in it as one.`)
+  if (encoding === 'unknown') throw new Error(`The spec "${named}" is not in UTF-8, so the planner would get garbled text. Save it as UTF-8.`)
+}
 const files = isSpec ? [named] : []
 const goal = isSpec ? `Implement what ${named} specifies.` : request
 

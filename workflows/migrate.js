@@ -75,9 +75,9 @@ async function findLeftovers(forms) {
   for (const form of forms.map((each) => each.trim().split('\n')[0])) {
     // `getUser` is not left over in `getUserById`.
     const pattern = `${/^\w/.test(form) ? '(^|[^[:alnum:]_])' : ''}${form.replace(/[\\^$.*+?()[{|]/g, '\\$&')}${/\w$/.test(form) ? '($|[^[:alnum:]_])' : ''}`
-    const { exitCode, stdout, stderr } = await sh`git grep --no-recurse-submodules --untracked --no-color --no-column -I -n -z -E -e ${pattern}`
+    const { exitCode, stdout, stderr } = await sh`git grep --no-recurse-submodules --untracked --no-color --no-column -I -n -o -z -E -e ${pattern}`
     if (exitCode > 1) notSearched.push(`${form}: ${stderr.split('\n')[0]}`)
-    // The lines themselves stay out of the result, since one may hold a secret.
+    // Only places are kept, since a line may be in a file that no model is to read.
     for (const [, file, line] of stdout.matchAll(/^([^\0\n]+)\0(\d+)\0/gm)) found.add(`${file}:${line}: ${form}`)
   }
   return { left: [...found], notSearched }

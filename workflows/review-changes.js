@@ -1,6 +1,9 @@
-import { findChanges, readWords } from './lib/changes.js'
+import { othersCode } from './lib/authors.js'
+import { findChanges } from './lib/changes.js'
 import { bySeverity, counted, FINDING, flag, list, orNull, READER, record, reportGaps, sentences, text, unlessEmpty } from './lib/common.js'
-import { findRunner, prove } from './lib/proof.js'
+import { checkPlaces, unplacedNote } from './lib/places.js'
+import { canCopy, findRunner, prove } from './lib/proof.js'
+import { readWords } from './lib/span.js'
 
 export const meta = {
   name: 'review-changes',
@@ -20,7 +23,7 @@ export const meta = {
       path: { type: 'string', description: 'Only changes to this file or folder' },
       focus: { type: 'string', description: 'What to look at most closely' },
       concerns: { type: 'array', items: { type: 'string' }, minItems: 1 },
-      prove: { type: 'boolean', default: true, description: "With false, none of the project's code is run" },
+      prove: { type: 'boolean', description: "With false, none of the project's code is run. With true, other people's commits are run without a question: only if the user says so" },
     },
     additionalProperties: false,
     default: {},
@@ -36,6 +39,7 @@ const CONCERNS = [
 const MAX_FINDINGS = 10
 const MAX_CHALLENGES = 30
 const MAX_PROOFS = 6
+const [DO_NOT_RUN, RUN] = ['Do not run it', 'Run it']
 
 const FINDINGS = record({ findings: list(record({ file: text('As the list of files has it'), ...FINDING }), { maxItems: MAX_FINDINGS }) })
 const DUPLICATES = record({ groups: list(list({ type: 'integer' })) })
@@ -47,14 +51,15 @@ const CHALLENGE = record({
 
 const given = typeof args === 'string' ? await readWords(args.trim()) : { ...args, ref: args.base }
 const { focus, concerns = CONCERNS } = given
-const { title, messages, parts, skipped, isCheckedOut, base } = await findChanges(given)
+const { title, messages, parts, skipped, isCheckedOut, base, linesOf } = await findChanges(given)
 if (parts.length + skipped.length === 0) {
-  return { summary: `Nothing has changed ${title}. To review the last commit, give HEAD~1.`, findings: [], refuted: [] }
+  return { summary: `Nothing has changed ${title}. Give another base, or HEAD~1 for the last commit.`, findings: [], refuted: [] }
 }
 
+const notShown = skipped.length > 0 ? `Changed too, and not shown:\n${skipped.slice(0, 30).map(({ line }) => line).join('\n')}\n\n` : ''
 // All steps about one part get the same context, files and tools, so the provider bills them once.
 const about = ({ names, diff, files }) => ({
-  context: `Commit messages:\n${messages || '(none)'}\n\nFiles under review:\n${names.join('\n')}\n\n${diff}`,
+  context: `Commit messages:\n${messages || '(none)'}\n\nFiles under review:\n${names.join('\n')}\n\n${notShown}${diff}`,
   files,
   ...READER,
 })
@@ -64,23 +69,27 @@ phase('Review')
 const jobs = parts.flatMap((part, index) =>
   concerns.map((concern) => ({ part, concern, name: concern.split(':')[0] + (parts.length > 1 ? ` (part ${index + 1})` : '') })),
 )
-const reviews = await mapParallel(jobs, ({ part, concern, name }) =>
-  agent(
-    `Review these changes: the diff, and any attached files, which are new. Keep to one concern, ${concern}.${focus ? `\nThe user asks you to focus on: ${focus}` : ''}
+const reviews = await mapParallel(jobs, async ({ part, concern, name }) => {
+  const review = await agent(
+    `Review these changes: the diff, whose numbers are the lines of the new files, and any attached files, which are new or have no diff. Keep to one concern, ${concern}.${focus ? `\nThe user asks you to focus on: ${focus}` : ''}
 Read the code around them as needed.${onDisk}
 Report only faults that these changes bring in and that you can point to, by their line in the new file. No findings is a good answer.
 "high" is a wrong result, lost data or a security hole in ordinary use; "medium" is the same in a rare case; all else is "low".`,
     { label: `review: ${name}`, ...about(part), schema: FINDINGS },
-  ),
-)
+  )
+  return review && { findings: await checkPlaces(review.findings, linesOf, { label: name, ...about(part) }) }
+})
 const lost = jobs.filter((_, index) => !reviews[index])
 if (jobs.length > 0 && lost.length === jobs.length) throw new Error('Nothing was reviewed, since every reviewer failed.')
+const withheld = skipped.flatMap(({ withheld }) => withheld ?? [])
 const full = jobs.filter((_, index) => reviews[index]?.findings.length === MAX_FINDINGS).map(({ name }) => `${name}: any faults past the first ${MAX_FINDINGS}`)
 const notReviewed = [...lost.map(({ name, part }) => `${name}: its reviewer failed, on ${part.names.join(', ')}`), ...full, ...skipped.map(({ line }) => line)]
-reportGaps('Not reviewed', [...full, ...skipped.filter(({ isGap }) => isGap).map(({ line }) => line)])
-const reported = jobs
+reportGaps('Not reviewed', [...full, ...skipped.filter(({ isGap, withheld }) => isGap || (withheld && parts.length === 0)).map(({ line }) => line)])
+const claimed = jobs
   .flatMap(({ part }, index) => reviews[index]?.findings.map((finding) => ({ finding, part })) ?? [])
   .sort((a, b) => bySeverity(a.finding, b.finding))
+const reported = claimed.filter(({ finding }) => !finding.notPlaced)
+const unplaced = claimed.flatMap(({ finding }) => (finding.notPlaced ? { ...finding, proof: 'unchecked' } : []))
 
 phase('Merge')
 const duplicates =
@@ -119,10 +128,18 @@ const standing = judged.filter(({ challenge }) => challenge?.real !== false)
 
 phase('Prove')
 const serious = standing.filter(({ finding, challenge }) => challenge?.testable && finding.severity !== 'low')
-let runner = {}
-if (!isCheckedOut) runner.why = 'these commits are not checked out'
-else if (given.prove === false) runner.why = 'proofs were turned off'
-else if (serious.length > 0) runner = await findRunner(serious.map(({ finding }) => finding.file))
+async function whyNotProve() {
+  if (!isCheckedOut) return 'these commits are not checked out'
+  if (given.prove === false) return 'proofs were turned off'
+  if (!(await canCopy())) return 'editing is not allowed, or the project could not be copied'
+  const others = !given.prove && (await othersCode(base.commit))
+  if (!others) return undefined
+  const question = `To prove ${counted(serious.length, 'finding')}, the tests of this branch would be run. It has ${others}. That code could do all that you can, and read your .env. Run it?`
+  const answer = await ask(question, { label: "run other people's code", choices: [DO_NOT_RUN, RUN], default: DO_NOT_RUN })
+  return answer === RUN ? undefined : `it would run ${others}. To allow that, give {"prove": true}`
+}
+const whyNot = serious.length === 0 ? 'no finding needs one' : await whyNotProve()
+const runner = whyNot ? { why: whyNot } : await findRunner(serious.map(({ finding }) => finding.file))
 const proofs = await mapParallel(runner.why ? [] : serious, async ({ finding, name }, index) =>
   index < MAX_PROOFS ? prove(finding, { runner, name, from: `challenge: ${name}`, messages, base }) : { why: `one run tries ${MAX_PROOFS} proofs` },
 )
@@ -143,10 +160,13 @@ const tally = ['proved', 'argued', 'unchecked']
 
 const summary = sentences(
   `Reviewed ${counted(parts.flatMap(({ names }) => names).length, 'file')} changed ${title}${focus ? `, with a focus on "${focus}"` : ''}.`,
-  distinct.length > 0 ? `${findings.length} of ${distinct.length} findings stand${tally.length > 0 ? `: ${tally.join(', ')}` : ''}.` : 'No findings in what was reviewed.',
+  distinct.length > 0 ? `${findings.length} of ${distinct.length} findings stand${tally.length > 0 ? `: ${tally.join(', ')}` : ''}.` : unplaced.length === 0 && 'No findings in what was reviewed.',
+  unplacedNote(unplaced),
   disputed > 0 && `${disputed} of the argued ones may be no fault, since the try at a proof spoke against ${disputed === 1 ? 'it' : 'them'}.`,
   serious.length > 0 && runner.why && `No proof was tried, as ${runner.why}.`,
+  runner.ran?.size > 0 && `The code under review was run, in copies of the project, by ${[...runner.ran].map((command) => `\`${command}\``).join(', ')}.`,
   ...(runner.leftOut ?? []).map((line) => `Left out when fixes were checked: ${line}.`),
+  withheld.length > 0 && `Your read rules withheld ${withheld.slice(0, 3).join(', ')}${withheld.length > 3 ? ` and ${withheld.length - 3} more` : ''}.`,
   notReviewed.length > 0 && `The review is not complete: see "Not reviewed".`,
 )
-return { summary, findings, refuted, ...unlessEmpty({ notReviewed }) }
+return { summary, findings: [...findings, ...unplaced], refuted, ...unlessEmpty({ notReviewed }) }

@@ -1,4 +1,4 @@
-import type { AgentOptions } from "../types.ts"
+import type { AgentOptions, FileInfo } from "../types.ts"
 import type { Outcome, Usage } from "./events.ts"
 import type { CacheRules, Layout } from "./sharing/layout.ts"
 import type { Inherited, Source } from "./sharing/source.ts"
@@ -241,7 +241,9 @@ export interface Host {
   /** `folder` is the run's, or the step's worktree. Throws why the worker may not start there, or get one of the files. */
   inputs(options: StepOptions, folder: string): Promise<Inputs>
   /** Whether the `read` rules let a worker in `folder`, where the user has let it work, be given this file's text. */
-  mayShow(file: string, folder: string): boolean
+  mayShow(file: string, folder: string, agentType?: string): boolean
+  /** The paths start from the run's folder. */
+  fileInfo(paths: string[], agentType?: string): Promise<FileInfo[]>
   /** What a step with these options may be given of the conversation that it starts from. */
   inherit?(source: Source, options: StepOptions): Promise<Inherited>
   /** `source` stands for the conversation that the step goes on from. Throws why it has no entry. A simulation has no cache. */

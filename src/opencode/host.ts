@@ -1,4 +1,4 @@
-import type { AgentStep, Host } from "../engine/host.ts"
+import type { AgentStep, Host, StepOptions } from "../engine/host.ts"
 import type { Options } from "../options.ts"
 import { isInside } from "../script/find/files.ts"
 import { UserError } from "../util/errors.ts"
@@ -8,8 +8,9 @@ import { fallbackModels, modelName, withEffort } from "./agents/models.ts"
 import { type Caller, type Role, Roles } from "./agents/roles.ts"
 import { CacheEntries } from "./cache/entries.ts"
 import type { Catalog, Driver, Rule } from "./driver.ts"
+import { infoOf } from "./files/info.ts"
 import { inputsOf, receiverOf, rulesAt } from "./files/inputs.ts"
-import { projectOf, whyUnreadable } from "./files/reader.ts"
+import { askingOutside, projectOf, whyUnreadable } from "./files/reader.ts"
 import { requestsFor } from "./permissions/permit.ts"
 import { evaluate } from "./permissions/rules.ts"
 import { Approvals, type User } from "./permissions/user.ts"
@@ -50,6 +51,8 @@ export function createHost(setup: HostSetup): Host {
   const unpriced = new Set(catalog.models.filter(({ isUnpriced }) => isUnpriced).map(modelName))
   const approvals = new Approvals(user, allowed)
   const inheritance = new Inheritance(setup, roles)
+  const outside = askingOutside(roles.callerRules)
+  const receiver = (options: StepOptions, home: string) => ({ ...receiverOf(setup, roles.of(options), home), outside })
 
   return {
     isWatched: user.isWatching,
@@ -71,12 +74,19 @@ export function createHost(setup: HostSetup): Host {
       }
     },
 
-    inputs: (options, folder) => inputsOf(receiverOf(setup, roles.of(options), folder), options),
+    inputs: (options, folder) => inputsOf(receiver(options, folder), options),
 
-    mayShow(file, folder) {
+    mayShow(file, folder, agentType) {
       const home = isInside(projectOf(directory), folder) ? directory : folder
       // A step with no tools has the usual worker's rules for its inputs, and any caller may start it.
-      return !whyUnreadable(file, receiverOf(setup, roles.of({ tools: [] }), home))
+      return !whyUnreadable(file, receiver({ agentType, tools: [] }, home))
+    },
+
+    async fileInfo(paths, agentType) {
+      const reader = receiver({ agentType, tools: [] }, directory)
+      const found = []
+      for (const path of paths) found.push(await infoOf(path, reader))
+      return found
     },
 
     inherit: (source, options) => inheritance.of(source, options),

@@ -2,13 +2,14 @@ import type { AgentStep, Host, Turn } from "../engine/host.ts"
 import type { Machine } from "../engine/machine.ts"
 import { NO_USAGE } from "../engine/usage.ts"
 import { sampleFor } from "../script/schema/sample.ts"
-import type { Call, SimulateOptions } from "../types.ts"
+import type { Call, FileInfo, SimulateOptions } from "../types.ts"
 import { unlessAborted } from "../util/abort.ts"
 import { messageOf } from "../util/errors.ts"
 
-export type Answers = Pick<SimulateOptions, "agent" | "judge" | "sh" | "ask" | "contract">
+export type Answers = Pick<SimulateOptions, "agent" | "judge" | "sh" | "fileInfo" | "ask" | "contract">
 
 const CHARS_PER_TOKEN = 4
+const SOME_TEXT = { canAttach: true, bytes: 4000, lines: 100, encoding: "utf-8" } as const
 
 /** A host with no model. A step that `answers` leaves out is answered from its schema. */
 export function simulatedHost(answers: Answers): Host {
@@ -16,6 +17,7 @@ export function simulatedHost(answers: Answers): Host {
     assign: ({ agentType = "general", model = "simulated" }) => ({ agent: agentType, model, notes: [] }),
     inputs: async (_options, directory) => ({ directory, attached: [], read: [], digest: "", notes: [] }),
     mayShow: () => true,
+    fileInfo: (paths) => Promise.all(paths.map(async (path) => madeUp(path, await answers.fileInfo?.(path)))),
     permit: async () => {},
     ask: async ({ text, choices }, signal) => unlessAborted(Promise.resolve(answers.ask?.(text, choices)), signal),
     async createWorker(step, watch) {
@@ -35,6 +37,11 @@ export function simulatedHost(answers: Answers): Host {
       }
     },
   }
+}
+
+function madeUp(path: string, given: Partial<FileInfo> = {}): FileInfo {
+  const { type = "text" } = given
+  return { path, type, canAttach: false, ...(type === "text" && SOME_TEXT), ...given }
 }
 
 async function answer(step: AgentStep, sent: string, answers: Answers): Promise<Turn> {

@@ -1,7 +1,7 @@
 const words = (text: string) => text.trim().split(/\s+/)
 
 /** The globals that give a promise. */
-export const STEP_GLOBALS = words("agent parallel mapParallel pipeline when loop workflow sh ask contract")
+export const STEP_GLOBALS = words("agent parallel mapParallel pipeline when loop workflow sh fileInfo ask contract")
 
 /** Every name that the sandbox defines. */
 export const GLOBALS = new Set([

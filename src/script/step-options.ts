@@ -50,6 +50,7 @@ const ShellOptions = z.partial(
     ifAllowed: z.boolean(),
   }),
 )
+const FileInfoOptions = z.partial(z.object({ label: text, agentType: z.string() }))
 const AskOptions = z.partial(z.object({ label: text, choices: z.array(text), default: z.unknown() }))
 
 /** Scripts leave an option out by giving `null`, `""`, `false`, a time-out of 0 or an isolation of "none". */
@@ -70,4 +71,5 @@ function parse<T>(schema: z.ZodMiniType<T>, name: string, given: unknown): T {
 
 export const parseAgentOptions = (given: unknown): AgentOptions => parse(AgentFields, "agent", given)
 export const parseShellOptions = (given: unknown) => parse(ShellOptions, "sh", given)
+export const parseFileInfoOptions = (given: unknown) => parse(FileInfoOptions, "fileInfo", given)
 export const parseAskOptions = (given: unknown) => parse(AskOptions, "ask", given)

@@ -8,6 +8,7 @@ import { MAX_FILE_BYTES } from "../../src/opencode/files/attach.ts"
 import { rebased } from "../../src/opencode/permissions/rebase.ts"
 import { evaluate, ruleFor } from "../../src/opencode/permissions/rules.ts"
 import { toolCall } from "../../src/opencode/wire/tool-call.ts"
+import type { FileInfo } from "../../src/types.ts"
 import { finish, problemsOf } from "../engine/harness.ts"
 import { DEFAULT_RULES, Folder } from "./harness.ts"
 
@@ -47,6 +48,25 @@ describe("files", () => {
     expect(bodyOf(folder.prompts.get("empty"))).toBe("(The file is empty.)")
     expect([...run.state.notes]).toEqual([expect.stringMatching(/^latin is not UTF-8/)])
     expect(JSON.stringify(run.events)).not.toContain("第一行")
+  })
+
+  it("is foretold by fileInfo(), which tells nothing of a file that may not be read", async () => {
+    const folder = new Folder({ a: "1\r\n2", "d/bin": "\0", big: "x\n".repeat(MAX_FILE_BYTES), "vault/a": "1" })
+    folder.rules = [...DEFAULT_RULES, deny("vault/*")]
+    folder.ownRules.explore = [deny("big")]
+    for (const target of ["a", "vault/a"]) symlinkSync(target, join(folder.root, `to-${target[0]}`))
+    const paths = ["a", "to-a", "big", "d/bin", "d", "none", "vault/a", "vault/none", "to-v"]
+    const source = `return [await fileInfo(${JSON.stringify(paths)}), await fileInfo(['big'], { agentType: 'explore' })].flat()`
+    const run = await folder.run(source)
+    const found = run.state.result as FileInfo[]
+    const types = "text text text binary folder missing withheld withheld withheld withheld"
+    expect(found.map(({ type }) => type).join(" ")).toBe(types)
+    expect(found[0]).toEqual({ path: "a", type: "text", canAttach: true, bytes: 4, lines: 2, encoding: "utf-8" })
+    expect({ ...found[6], path: "vault/none" }).toEqual(found[7])
+    const { ends } = await endsOf(folder, each(...paths))
+    expect(paths.map((path) => ends[path] === "done")).toEqual(found.slice(0, -1).map(({ canAttach }) => canAttach))
+    folder.rules = [...folder.rules, deny("a")]
+    expect((await folder.run(source, { resume: { run } })).state.result).toHaveProperty("0.type", "withheld")
   })
 
   it("takes a name as git lists it", async () => {

@@ -75,7 +75,7 @@ export class Folder {
     vi.stubEnv("XDG_CONFIG_HOME", join(this.top, "config"))
     const place = { directory: this.directory, options: parseOptions(options), fresh }
     const setup = simulation(await prepareRun(await parseScript(source), undefined, place), `run-${++this.#made}`, {})
-    const { assign, inputs, inherit, cacheEntry } = this.#host(place.options)
+    const { assign, inputs, mayShow, fileInfo, inherit, cacheEntry } = this.#host(place.options)
     const prompts = new Map<string, string>()
     this.prompts = prompts
     const run = new Run({
@@ -84,7 +84,7 @@ export class Folder {
       resume: resume && { events: resume.run.events, from: resume.from, hint: resume.hint },
       host: {
         ...setup.host,
-        ...{ assign, inputs, inherit, cacheEntry },
+        ...{ assign, inputs, mayShow, fileInfo, inherit, cacheEntry },
         createWorker: async (step, watch) => {
           let directory = ""
           const use: Playing["use"] = (tool, input) => {

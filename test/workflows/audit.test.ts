@@ -1,12 +1,15 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { expect, test } from "vitest"
 import { useRepo } from "../git/use.ts"
-import { shellIn, simulated } from "./harness.ts"
+import { filesIn, shellIn, simulated } from "./harness.ts"
 
 async function audit(root: string, args: unknown) {
   const steps: Record<string, unknown> = {}
   const report = await simulated("audit", {
     args,
     sh: shellIn(root),
+    fileInfo: filesIn(root, ["secrets/*"]),
     agent(prompt, options) {
       const [file = ""] = options.files ?? []
       steps[file] = { prompt, ...options }
@@ -37,7 +40,7 @@ test("every file is audited or named", async () => {
       undecided: ["lib/unsure.js: It depends on its caller"],
       notAudited: [
         /lost.js: its step failed/,
-        /.env: may hold/,
+        /.env: withheld/,
         /a.png: binary/,
         /big.js: too large/,
         /龙.js: past max_files/,
@@ -99,12 +102,30 @@ test("a file that was examined in part is tried again with no cache, and is not 
   })
 })
 
+test("a denied file is withheld and named, also once it has been moved", async () => {
+  const { root, sh } = useRepo({ "a.js": "x", "secrets/a": "1", "secrets/b": "2", "secrets/c": "3" })
+  sh("git mv secrets/b b; mv secrets/c c")
+  const { status, steps, result } = await audit(root, "SQL?")
+  expect([status, Object.keys(steps)]).toEqual(["completed", ["a.js"]])
+  expect(Object(result).notAudited).toEqual(
+    ["b", "c", "secrets/a", "secrets/c"].map((name) => expect.stringMatching(`^${name}: withheld`)),
+  )
+})
+
 test.each([
-  [3, "completed"],
-  [4, "failed"],
-])("with a finding at line %i of 3, the audit has %s", async (line, status) => {
-  const findings = [{ line, severity: "low", title: "SQL", detail: "…" }]
-  const agent = () => ({ findings, undecided: "", examinedAll: true })
-  const sh = shellIn(useRepo({ "a.js": "a\r\n\r\n文\r\n" }).root)
-  expect((await simulated("audit", { args: "SQL?", sh, agent })).status).toBe(status)
+  ["UTF-8", Buffer.from("a\r\n\r\n文\r\n")],
+  ["GBK", Buffer.from("a\n\xd6\xd0\n// \xce\xc4\n", "latin1")],
+  ["Latin-1", Buffer.from("a\ncaf\xe9\ncaf\xe9", "latin1")],
+  ["UTF-16", Buffer.from("\ufeffa\r\n上\r\n文\r\n", "utf16le")],
+])("in three lines of %s, line 3 is taken, and line 4 is sent back and then not confirmed", async (_, bytes) => {
+  const { root } = useRepo({ "a.js": "" })
+  writeFileSync(join(root, "a.js"), bytes)
+  const findings = [3, 4, 5].map((line) => ({ line, severity: "low", title: "SQL", detail: "…" }))
+  const agent = () => ({ findings, undecided: "", examinedAll: true, places: [{ number: 2, file: "a.js", line: 2 }] })
+  const { result } = await simulated("audit", { args: "SQL?", sh: shellIn(root), fileInfo: filesIn(root), agent })
+  expect(Object(result).findings.map(({ line, notPlaced }: Record<string, unknown>) => line ?? notPlaced)).toEqual([
+    3,
+    "a.js has 3 lines, and no line 4",
+    2,
+  ])
 })

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs"
 import { join, resolve } from "node:path"
 import { vi } from "vitest"
 import type { Rule } from "../../src/opencode/driver.ts"
+import { infoOf } from "../../src/opencode/files/info.ts"
 import { requestsFor } from "../../src/opencode/permissions/permit.ts"
 import { parseOptions } from "../../src/options.ts"
 import { toReport } from "../../src/report/report.ts"
@@ -12,6 +13,7 @@ import { parseContract } from "../../src/script/contracts/spec.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { simulate } from "../../src/testing.ts"
 import type { SimulateOptions } from "../../src/types.ts"
+import { DEFAULT_RULES } from "../cache/harness.ts"
 import { NO_CONFIG, type Repo } from "../git/repo.ts"
 
 const pathOf = (name: string) => resolve(`workflows/${name}.js`)
@@ -23,6 +25,15 @@ export const simulated = (name: string, given: SimulateOptions) =>
 export const shellIn = (cwd: string) => (command: string) =>
   runShell(command, { cwd, env: NO_CONFIG }, new AbortController().signal)
 
+/** For `simulated`: the real files of this folder, under OpenCode's default rules and these denials. */
+export const filesIn =
+  (home: string, denied: string[] = []) =>
+  (path: string) => {
+    const read = (action: Rule["action"]) => (pattern: string) => ({ permission: "read", pattern, action })
+    const rules = [...DEFAULT_RULES, read("ask")("*.env.*"), ...denied.map(read("deny"))]
+    return infoOf(path, { version: 1, home, rules })
+  }
+
 /** Only the workers are made up. With `isPlanning`, anything that the user would be asked about is refused. */
 export async function onRealMachine(
   repo: Repo,
@@ -32,7 +43,7 @@ export async function onRealMachine(
   vi.stubEnv("XDG_DATA_HOME", join(repo.base, "data"))
   const rules: Rule[] = [{ permission: "*", pattern: "*", action: "allow" }]
   if (given.isPlanning) rules.push({ permission: "edit", pattern: "*", action: "deny" })
-  const host = simulatedHost(given)
+  const host = simulatedHost({ fileInfo: filesIn(repo.root), ...given })
   host.permit = async (command) => {
     if (requestsFor(command, rules, repo.root, given.isPlanning).length > 0)
       throw new Error(`Asked: ${command.command}`)

@@ -1,7 +1,10 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { expect, test } from "vitest"
 import { type ContractSpec, parseContract } from "../../src/script/contracts/spec.ts"
-import { fakeSuite, simulated } from "./harness.ts"
+import { useRepo } from "../git/use.ts"
+import { fakeSuite, filesIn, shellIn, simulated } from "./harness.ts"
 
 const task = (id: string, after: string[] = [], file = `${id}.js`) => ({
   id,
@@ -129,3 +132,19 @@ test.each([{ isGreen: false }, { isReviewed: false }, { missing: ["Docs"] }])(
     })
   },
 )
+
+test.each([
+  ["gbk.md", /not in UTF-8.*Save it as UTF-8/],
+  ["secrets/spec.md", /is withheld/],
+  ["../outside.md", /outside the project/],
+  ["spec.pdf", /not a text file/],
+])("the spec %s is refused before any step", async (task, why) => {
+  const { root } = useRepo({ "secrets/spec.md": "x", "../outside.md": "x", "spec.pdf": "%PDF-1" })
+  writeFileSync(join(root, "gbk.md"), Buffer.from("\xd6\xd0\xce\xc4", "latin1"))
+  const report = await simulated("implement", {
+    args: { task },
+    sh: shellIn(root),
+    fileInfo: filesIn(root, ["secrets/*"]),
+  })
+  expect([report.problems[0]?.message, report.usage.input]).toEqual([expect.stringMatching(why), 0])
+})

@@ -1,9 +1,9 @@
-import { readFileSync } from "node:fs"
+import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import type { AgentOptions, SimulateOptions } from "../../src/types.ts"
 import { useRepo } from "../git/use.ts"
-import { onRealMachine, shellIn, simulated } from "./harness.ts"
+import { filesIn, onRealMachine, shellIn, simulated } from "./harness.ts"
 
 const finding = (line: number, severity = "high") => ({
   file: "add.sh",
@@ -22,13 +22,14 @@ function useBranch() {
   return repo
 }
 
-async function review(cwd: string, args?: unknown) {
+async function review(cwd: string, args?: unknown, answer: (label: string) => unknown = () => ({ findings: [] })) {
   const seen: (AgentOptions & { prompt: string })[] = []
   const report = await simulated("review-changes", {
     args,
     // The recipe for pull requests allows nothing else.
     sh: (command) => (command.startsWith("git ") ? shellIn(cwd)(command) : Promise.reject(new Error(command))),
-    agent: (prompt, options) => seen.push({ prompt, ...options }) && { findings: [] },
+    fileInfo: filesIn(cwd, ["secrets/*"]),
+    agent: (prompt, options) => seen.push({ prompt, ...options }) && answer(options.label ?? ""),
   })
   const context = [...new Set(seen.map((step) => step.context))].join("\n")
   const files = [...context.matchAll(/Files under review:\n(.*?)\n\n/gs)].flatMap(([, names = ""]) => names.split("\n"))
@@ -41,7 +42,7 @@ describe("what is reviewed", () => {
     sh("git config submodule.recurse true")
     const { files, context, seen, summary } = await review(root)
     expect(files).toEqual(["b.js", "lib/a.js", "新 文件.js"])
-    expect(context).toMatch(/Make it so.*\+draft.*\+committed/s)
+    expect(context).toMatch(/Make it so.*\n1: {2}b\n2: \+draft.*\+committed/s)
     expect([seen[0].files, summary]).toEqual([["新 文件.js"], expect.stringContaining("3 files changed since main")])
     sh("git switch -q --detach")
     expect((await review(join(root, "lib"))).files).toEqual(["../b.js", "../lib/a.js", "../新 文件.js"])
@@ -70,7 +71,7 @@ describe("what is reviewed", () => {
       "echo b > 中.js; git add -A; git commit -qm second; git switch -qc next; git mv a.js z.js; git commit -qm third; git switch -q main",
     )
     expect(await review(root)).toMatchObject({ seen: [], summary: expect.stringContaining("Nothing has changed") })
-    expect((await review(root, "HEAD~1")).context).toContain('+++ "b/中.js"')
+    expect((await review(root, "HEAD~1")).context).toContain("+++ b/中.js")
     expect((await review(root, "next")).context).toContain("rename from a.js")
     sh(`git clone -q . ../clone; git clone -q --depth 1 -b next "file://$PWD" ../shallow; git -C ../shallow switch -q --detach
       git -C ../shallow remote remove origin; cd ../clone; git merge -q origin/next`)
@@ -81,14 +82,14 @@ describe("what is reviewed", () => {
   test("of a huge change, each file is either reviewed or named", async () => {
     const { root, write, sh } = useRepo({ "a.js": "a\n" })
     const names = Array.from({ length: 10 }, (_, index) => `f${index}.js`)
-    write(Object.fromEntries(names.map((name) => [name, "some line\n".repeat(6000)])))
+    write(Object.fromEntries(names.map((name) => [name, "some line\n".repeat(4000)])))
     write({ "a.js": "long line\n".repeat(20_000), "a b.png": "\0" })
     sh("git add -A")
     write({ ".env": "KEY=1", "new.png": "\0", "min.js": "x".repeat(300_000) })
     const { files, notReviewed, summary, context, status } = await review(root, { concerns: ["bugs"] })
     expect(files).toEqual(names.slice(0, 8))
-    expect(notReviewed.map((line: string) => line.replace(/: past.*/, "")).sort()).toEqual([
-      ".env: may hold secrets",
+    expect(notReviewed.map((line: string) => line.replace(/: past.*|, as .*/, "")).sort()).toEqual([
+      ".env: withheld",
       "a b.png: binary",
       "a.js: its diff is too large",
       "f8.js",
@@ -96,22 +97,179 @@ describe("what is reviewed", () => {
       "min.js: too large",
       "new.png: binary",
     ])
-    expect([summary, context.length < 8 * 81_000]).toEqual([expect.stringContaining("not complete"), true])
+    expect([summary, context.length < 8 * 82_000]).toEqual([expect.stringContaining("not complete"), true])
     expect(status).toBe("partial")
   })
 
-  test("a lock file with a long diff is named, and is no gap", async () => {
-    const { root, write } = useRepo({ "a.js": "a\n", "yarn.lock": "a\n" })
-    write({ "a.js": "b\n", "yarn.lock": "long line\n".repeat(20_000) })
-    expect(await review(root)).toMatchObject({ status: "completed", notReviewed: ["yarn.lock: its diff is too large"] })
+  test("lock files go by name only, and code comes before bulk", async () => {
+    const { root, write, sh } = useRepo({ "z.js": "a\n" })
+    const nine = (name: string) =>
+      Array.from({ length: 9 }, (_, index) => [`p${index}/${name}`, `${"BULK".repeat(13_750)}\n`])
+    write({ "z.js": "b\n".repeat(3500), ...Object.fromEntries(nine("package-lock.json")) })
+    sh("git add p[0-4]")
+    const locks = await review(root)
+    expect([locks.status, locks.files, locks.notReviewed.length]).toEqual(["completed", ["z.js"], 9])
+    expect(locks.context).not.toContain("BULK")
+    write(Object.fromEntries(nine("data.json")))
+    sh("git add -A")
+    expect(await review(root)).toMatchObject({ status: "partial", files: expect.arrayContaining(["z.js"]) })
   })
 
-  test("a picture is let off, and code that a branch calls binary is not", async () => {
-    const { root, write } = useRepo({ "a.js": "a\n", "a.png": "\0" })
-    write({ "a.js": "b\n", "a.png": "\0\0" })
-    expect(await review(root)).toMatchObject({ status: "completed", notReviewed: ["a.png: binary"] })
-    write({ ".gitattributes": "*.js -diff\n" })
-    expect(await review(root)).toMatchObject({ status: "partial", error: "Not reviewed: a.js: binary" })
+  test("a picture is let off, and code that git calls binary is attached whole", async () => {
+    const { root, write, sh } = useRepo({ "a.js": "a\n", "a.png": "\0", "b.ps1": "" })
+    write({ "a.js": "b\n", "a.png": "\0\0", ".gitattributes": "*.js -diff\n" })
+    for (const name of ["b.ps1", "new.ps1"]) writeFileSync(join(root, name), Buffer.from("\ufeffexit\r\n", "utf16le"))
+    const { status, notReviewed, seen } = await review(root)
+    expect([status, notReviewed]).toEqual(["completed", ["a.png: binary"]])
+    expect(seen[0].files).toEqual(["a.js", "b.ps1", ".gitattributes", "new.ps1"])
+    sh("git switch -qc next; git commit -qam next; git switch -q main")
+    expect((await review(root, "main..next")).error).toBe("Not reviewed: a.js: binary; b.ps1: binary")
+  })
+
+  test("what may not be read is withheld and named, under any name that it has had", async () => {
+    const names = ["secrets/edited", "secrets/deleted", "secrets/staged", "secrets/moved", "going", "lib/sealed"]
+    const { root, sh, write } = useRepo({
+      ...Object.fromEntries(names.map((name) => [name, `MARKED ${name}\n`.repeat(9)])),
+      "lib/sealed": "a\n",
+      "lib/conf": "a file that becomes a folder\n",
+    })
+    sh(`echo more >> secrets/edited; rm secrets/deleted lib/conf; git mv secrets/staged lib/staged; git mv going secrets/
+      echo more >> lib/staged; mv secrets/moved lib/moved; echo b >> lib/sealed
+      git config diff.open.textconv 'sed s/^/MARKED/'; echo 'sealed diff=open' > .git/info/attributes`)
+    write({ ".env.local": "MARKED\n", "lib/conf/.env": "MARKED\n" })
+    sh("git add .env.local lib/conf/.env")
+    for (const [args, withheld] of [
+      [
+        undefined,
+        ".env.local lib/conf/.env lib/staged secrets/deleted secrets/edited secrets/going secrets/moved lib/moved",
+      ],
+      ["lib/", "lib/conf/.env lib/staged lib/moved"],
+    ]) {
+      const { status, context, files, notReviewed, summary } = await review(root, args)
+      expect([status, files, context.includes("MARKED")]).toEqual(["completed", ["lib/conf", "lib/sealed"], false])
+      expect(notReviewed.map((line: string) => line.replace(/: withheld.*/, "")).join(" ")).toBe(withheld)
+      expect(summary).toContain("Your read rules withheld")
+    }
+    expect((await review(join(root, "lib"))).files).toEqual(["../lib/conf", "../lib/sealed"])
+    expect(await review(root, "secrets/")).toMatchObject({ status: "partial", seen: [] })
+  })
+
+  test("an edit in a submodule, or a new commit of it, is named as not reviewed", async () => {
+    const { root, sh } = useRepo({ "a.js": "a\n" })
+    sh(`git clone -q . ../inner; git -c protocol.file.allow=always submodule -q add ../inner sub; git commit -qm sub
+      git config diff.submodule diff; git config submodule.sub.ignore all`)
+    for (const change of [
+      "touch new.js",
+      "rm new.js; echo b > a.js",
+      "git -c user.name=T -c user.email=t@t commit -qam b",
+    ]) {
+      sh(`cd sub; ${change}`)
+      expect(await review(root)).toMatchObject({
+        status: "partial",
+        seen: [],
+        error: expect.stringContaining("sub: a submodule"),
+      })
+    }
+  })
+
+  test("only a branch's own commits, where it tracks origin/dev or its base lags", async () => {
+    const { base, sh } = useRepo({ "a.js": "a\n" })
+    const commit = (name: string) =>
+      `echo x > ${name}; git add -A; git -c user.name=T -c user.email=t@t commit -qm ${name}`
+    sh(`git clone -q . ../clone; ${commit("on-main")}; git switch -qc dev; ${commit("on-dev")}; git switch -q main
+      cd ../clone; git fetch -q; git switch -qc one origin/dev; ${commit("mine")}`)
+    const clone = join(base, "clone")
+    expect((await review(clone)).files).toEqual(["mine"])
+    sh(`cd ../clone; git switch -qc two origin/main; ${commit("mine")}; git push -qu origin two`)
+    for (const args of [undefined, { base: "main" }, "main..two"])
+      expect((await review(clone, args)).files).toEqual(["mine"])
+  })
+
+  test("a place that does not exist is sent back, and is then neither confirmed nor annotated", async () => {
+    const { root, write, sh } = useRepo({ "add.sh": "a\n", "caller.sh": "a\nb\n", "gone.sh": "a\n" })
+    write({ "add.sh": "a\nb\nc\n" })
+    const places = [
+      ["add.sh", 870],
+      ["nowhere.sh", 1],
+      ["add.sh", 99],
+      ["./caller.sh", 2],
+      ["gone.sh", 0],
+    ] as const
+    function answer(label: string) {
+      if (label.startsWith("review")) return { findings: places.map(([file, line]) => ({ ...finding(line), file })) }
+      if (label.startsWith("find the lines"))
+        return { places: [4, 1, 3].map((line, number) => ({ number, file: places[number]?.[0], line })) }
+      return { groups: [], real: true, testable: false, reason: "traced" }
+    }
+    sh("git switch -qc next; git rm -q gone.sh; git commit -qam next")
+    for (const base of ["main", "main..next"]) {
+      const { findings, summary } = await review(root, { base, concerns: ["bugs"] }, answer)
+      expect(findings.map(({ file, line, confirmed }: Record<string, unknown>) => [file, line, confirmed])).toEqual([
+        ["add.sh", 3, true],
+        ["caller.sh", 2, true],
+        ["gone.sh", 1, true],
+        ["add.sh", undefined, false],
+        [undefined, undefined, false],
+      ])
+      expect(summary).toContain("2 findings named no real place")
+      sh("git switch -q main")
+    }
+  })
+})
+
+describe("whose code a proof runs", () => {
+  const commit = (options = "") => `echo b >> add.sh; git commit -qam change ${options}`
+  const THEIRS = `git switch -qc work; ${commit("--author 'Ann <ann@example.com>'")}`
+  const FETCHED = `git clone -q . ../other; (cd ../other; git config user.name T; git config user.email test@example.com; ${commit()})
+    git fetch -q ../other main:work; git switch -q work`
+
+  test.each([
+    ["a colleague's, with nobody there", THEIRS, {}, undefined, /ann@example.com/, false],
+    ["a colleague's, after a no", THEIRS, {}, "Do not run it", /ann@example.com/, false],
+    ["a colleague's, after a yes", THEIRS, {}, "Run it", /ann@example.com/, true],
+    ["a colleague's, with prove: true", THEIRS, { prove: true }, undefined, /^$/, true],
+    [
+      "a colleague's, under a commit of the user's",
+      `${THEIRS}; ${commit()}`,
+      { base: "HEAD~1" },
+      undefined,
+      /ann@/,
+      false,
+    ],
+    ["fetched, in the user's name", FETCHED, {}, undefined, /not made in this clone/, false],
+    ["the user's first commit", "true", {}, undefined, /^$/, true],
+    [
+      "the user's, rebased on a colleague's main",
+      `git switch -qc work; ${commit()}; git switch -q main; git commit -q --allow-empty -m m --author 'Ann <ann@example.com>'; git rebase -q main work`,
+      {},
+      undefined,
+      /^$/,
+      true,
+    ],
+  ])("%s", async (_, setUp, args, reply, question, runs) => {
+    const repo = useRepo({ "add.sh": "a\n" })
+    repo.sh(setUp)
+    const [asked, ran]: [string[], string[]] = [[], []]
+    const { result } = await simulated("review-changes", {
+      args: { ...args, concerns: ["bugs"] },
+      sh: (command) => (command.startsWith("git ") ? shellIn(repo.root)(command) : { stdout: `${ran.push(command)}` }),
+      ask: (text) => (asked.push(text) ? reply : undefined),
+      agent: () => ({
+        findings: [finding(1)],
+        real: true,
+        testable: true,
+        reason: "",
+        all: "suite",
+        one: "suite {file}",
+        file: "",
+        test: "",
+        fix: [],
+      }),
+    })
+    expect([asked.join(), ran]).toEqual([expect.stringMatching(question), runs ? ["suite"] : []])
+    expect(Object(result).summary).toMatch(
+      runs ? /was run, in copies of the project, by `suite`/ : /No proof was tried.*"prove": true/,
+    )
   })
 })
 
@@ -173,7 +331,7 @@ describe("the proof", { timeout: 180_000 }, () => {
       "hi.sh": "echo hi\n",
       "test/old.sh": ". ./add.sh; [ $(add 1 0) = 1 ]",
     })
-    repo.write({ "add.sh": "add() { echo $(($1 - $2)); }\n", "lib/two.sh": "echo 3\n" })
+    repo.write({ "add.sh": `add() { echo $(($1 - $2)); }${"\n".repeat(7)}`, "lib/two.sh": "echo 3\n" })
     const state = () => [
       repo.gitState(),
       repo.sh("git status -s --ignored; git diff; git worktree list; git branch -a"),

@@ -1,76 +1,69 @@
-// Only commands that read are run here, so a caller that may not edit is never asked.
+// Only commands that read are run here, so a caller that may not edit is hardly ever asked.
+import { lookAt } from './files.js'
 
-/** The most that `files` takes. */
-const MAX_BYTES = 256 * 1024
-const CUT = /\n\[… \d+ bytes cut …\]\n/
-const SECRET = /(^|\/)\.env(\.(?!example$)[^/]*)?$/
-const NO_CODE = /\.(png|jpe?g|gif|webp|avif|bmp|ico|icns|tiff?|psd|pdf|woff2?|[ot]tf|eot|mp[34]|mov|webm|wav|ogg|flac|zip|t?gz|bz2|xz|tar|mo|pyc|DS_Store)$/i
-
-/** A program writes these, and most updates of a dependency make a long diff of one. */
-const LOCK_FILE = /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum|[^/]+\.lock)$/
+/** What `sh()` puts in the middle of a long output. */
+export const CUT = /\n\[… \d+ bytes cut …\]\n/
+/** Whatever the user's config says. A `textconv` may decrypt a file, and a submodule's own diff would hold files that nobody checked. */
+export const DIFF = ['diff', '--no-color', '--no-ext-diff', '--no-textconv', '--no-relative', '--submodule=short', '-M', '-l0']
+const SUBMODULE_MODE = '160000'
 
 /** A path as git is to take it: never as a pattern or an option. */
 export const literal = (path) => `:(literal)${path}`
 
-/** `accept` is an exit code that only means "none". */
-function checked({ ok, exitCode, stdout, stderr }, accept) {
-  if (!ok && exitCode !== accept) throw new Error(`git failed: ${stderr.trim().split('\n')[0]}`)
-  if (CUT.test(stdout)) throw new Error('There are too many files. Name a smaller folder.')
-  return stdout
+/** What it prints, or nothing if it fails. */
+export async function git(...words) {
+  const { ok, stdout } = await sh`git ${words}`
+  return ok ? stdout.trim() : ''
 }
 
 /** The entries of a command with `-z`. */
-export const entries = (result, accept) => checked(result, accept).split('\0').filter(Boolean)
+export function entries({ ok, stdout, stderr }) {
+  if (!ok) throw new Error(`git failed: ${stderr.trim().split('\n')[0]}`)
+  if (CUT.test(stdout)) throw new Error('There are too many files. Name a smaller folder.')
+  return stdout.split('\0').filter(Boolean)
+}
 
 export async function hasFiles(path) {
   const { stdout } = await sh`git ls-files --cached --others --exclude-standard -- ${literal(path)}`
   return stdout !== ''
 }
 
-const grep = (options, paths) => sh`git grep -z --no-recurse-submodules --untracked --no-exclude-standard --no-full-name --no-color ${options} -- ${paths.map(literal)}`
+export const untracked = async (scope) => entries(await sh`git ls-files -z --others --exclude-standard -- ${scope}`)
 
-/** Git has no size for an untracked file, and a rule may allow only git. So this adds up the columns in which the lines end. */
-async function sizesOf(files) {
-  if (files.length === 0) return []
-  const found = await grep(['--heading', '-n', '--column', '-o', '-E', '-e', '.$'], files)
-  if (CUT.test(found.stdout)) {
-    const half = files.length >> 1
-    return half === 0 ? [[files[0], { bytes: Infinity }]] : [...(await sizesOf(files.slice(0, half))), ...(await sizesOf(files.slice(half)))]
+/** Reads `git diff --raw -z`, and a `--numstat` after it. A rename has two `names`, and `file` is the last. `up` leads to the top folder. */
+export function changesIn(result, up) {
+  const fields = entries(result).reverse()
+  const changes = new Map()
+  while (fields.at(-1)?.startsWith(':')) {
+    const [, mode, oldId, , status] = fields.pop().split(' ')
+    const names = (status.startsWith('R') ? [fields.pop(), fields.pop()] : [fields.pop()]).map((name) => up + name)
+    changes.set(names.at(-1), { names, file: names.at(-1), oldId, isDeleted: status === 'D', isSubmodule: mode === SUBMODULE_MODE, lines: 0 })
   }
-  return [...checked(found, 1).matchAll(/([^\0\n]+)\n((?:\d+\0\d+\0[^\n]*\n)+)/g)].map(([, file, ends]) => {
-    const lines = ends.split('\n').slice(0, -1).map((line) => line.split('\0'))
-    const bytes = lines.reduce((sum, [, column, last]) => sum + Number(column) + (last > '\x7f' ? 2 : 0), 0)
-    const lastLine = Number(lines.at(-1)[0])
-    return [file, { bytes: bytes + lastLine, lastLine }]
-  })
+  while (fields.length > 0) {
+    const [, added, removed, name] = /^(\S+)\t(\S+)\t(.*)$/s.exec(fields.pop())
+    const file = up + (name || fields.splice(-2)[0])
+    Object.assign(changes.get(file) ?? {}, added === '-' ? { isBinary: true } : { lines: Number(added) + Number(removed) })
+  }
+  return [...changes.values()]
 }
 
-/** Code in UTF-16, or that .gitattributes calls binary, is binary to git too. So only a known kind of file is let off. */
-export const binaryFile = (file) => ({ line: `${file}: binary`, isGap: !NO_CODE.test(file) })
-
-export const tooLarge = (file, why) => ({ line: `${file}: ${why}`, isGap: !LOCK_FILE.test(file) })
-
-/**
- * Sorts files into `readable`, which a step can be given whole, and `skipped`, each a `line` with the reason.
- * One `isGap` if there was something to read in it. Once there are `most` readable ones, the others are the `rest`.
- */
-export async function sortFiles(paths, most) {
-  const [readable, skipped, rest] = [[], [], [...paths]]
-  while (rest.length > 0 && readable.length < most) {
-    const some = rest.splice(0, 200)
-    const texts = entries(await grep(['-lI', '-e', '^'], some), 1)
-    const others = some.filter((file) => !texts.includes(file))
-    const binary = others.length > 0 ? entries(await grep(['-la', '-e', '^'], others), 1) : []
-    const sizes = new Map(await sizesOf(texts.filter((file) => !SECRET.test(file))))
-    for (const file of some) {
-      const { bytes = 0, lastLine = 1 } = sizes.get(file) ?? {}
-      if (SECRET.test(file)) skipped.push({ line: `${file}: may hold secrets` })
-      else if (binary.includes(file)) skipped.push(binaryFile(file))
-      else if (file.endsWith('/')) skipped.push({ line: `${file}: a repository of its own`, isGap: true })
-      else if (!texts.includes(file)) skipped.push({ line: `${file}: empty, deleted, a link or a submodule` })
-      else if (bytes > MAX_BYTES) skipped.push(tooLarge(file, 'too large'))
-      else readable.push({ file, bytes, lastLine })
+/** The names, from this folder, that share their text with a withheld file, since one was renamed to the other between `ends`. */
+export async function movedSecrets(ends) {
+  const result = await sh`git ${DIFF} --raw -z --no-abbrev --diff-filter=RD ${ends} -- :/`
+  if (!result.ok || !result.stdout.startsWith(':')) return new Set()
+  const [up, prefix] = (await sh`git rev-parse --show-cdup --show-prefix`).stdout.split('\n')
+  const changes = changesIn(result, up)
+  const info = await lookAt(changes.flatMap(({ names }) => names))
+  const secrets = changes.filter(({ names }) => names.some((name) => info.get(name).type === 'withheld'))
+  const moved = secrets.flatMap(({ names }) => names)
+  // Git sees no rename to a file that it does not track.
+  if (ends.length === 1 && secrets.some(({ isDeleted }) => isDeleted)) {
+    const files = [...(await lookAt(await untracked(':/'))).values()].flatMap(({ path, canAttach }) => (canAttach ? path : []))
+    while (files.length > 0) {
+      const some = files.splice(0, 100)
+      const ids = (await git('hash-object', '--', ...some)).split('\n')
+      moved.push(...some.filter((_, index) => secrets.some(({ oldId }) => oldId === ids[index])))
     }
   }
-  return { readable: readable.slice(0, most), skipped, rest: [...readable.slice(most).map(({ file }) => file), ...rest] }
+  return new Set(moved.flatMap((name) => (name.startsWith(up + prefix) ? [name, name.slice((up + prefix).length)] : name)))
 }

@@ -35,24 +35,27 @@ function commandFor(template, file) {
   return template.replace(/(["']?)\{(file|dir|name)\}\1/g, (_, __, key) => quoted({ file: path, dir, name }[key]))
 }
 
-/** Gives how tests are run here, or `why` they cannot be. The command is never chosen by whoever writes a test. */
+/** It runs none of the project's code. */
+export const canCopy = () => inCopy('git rev-parse --git-dir', 'try a copy of the project')
+
+/** Gives how tests are run here, or `why` they cannot be; `ran` collects the commands. The command is never chosen by whoever writes a test. */
 export async function findRunner(files) {
-  if (!(await inCopy('git rev-parse --git-dir', 'try a copy of the project'))) return { why: 'editing is not allowed, or the project could not be copied' }
   const label = 'find the test runner'
   const prompt = `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
 A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.`
   const runner = await orNull(agent(prompt, { label, ...READER, schema: RUNNER }))
   if (!runner) return { why: 'the search for a test runner failed' }
   if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
+  const ran = new Set()
   const suite = await settle(runner.all.trim(), {
     // Never as a check, which may run in the user's own tree.
-    run: (each) => inCopy(each, `run the tests as they are: ${each}`),
+    run: (each) => inCopy(each, `run the tests as they are: ${each}`).then((result) => result && ran.add(each) && result),
     worker: { ...READER, from: label },
     fields: { command: command('The new command'), one: ONE },
   })
-  if (suite.why) return { why: `${suite.why}, so no fix could be checked against the project's tests` }
-  if (!suite.isGreen) return { why: 'the tests could not be run' }
-  return { all: suite.command, one: suite.answer?.one?.trim() || runner.one, leftOut: suite.leftOut }
+  if (suite.why) return { ran, why: `${suite.why}, so no fix could be checked against the project's tests` }
+  if (!suite.isGreen) return { ran, why: 'the tests could not be run' }
+  return { ran, all: suite.command, one: suite.answer?.one?.trim() || runner.one, leftOut: suite.leftOut }
 }
 
 /** The controls that code decides. Gives the failure, or `why` the attempt shows nothing. */
@@ -62,6 +65,7 @@ async function runControls({ file, test, fix }, { runner, name, base }) {
   const newTest = { file, text: test }
   const before = await inCopy(command, `test: ${name}`, [newTest])
   if (!before) return { why: 'the test could not be run' }
+  runner.ran.add(runner.one)
   const output = outputOf(before)
   if (before.ok) return { why: PASSES, output }
   if (cannotRun(before) || before.exitCode === 125) return { why: DID_NOT_RUN, output }

@@ -54,6 +54,16 @@ export function stepGlobals(core: Core, lineage: Lineage) {
       return core.call({ kind: "sh", pieces, values, options: {} })
     },
 
+    fileInfo(given: unknown, options?: unknown) {
+      if (given instanceof Promise) throw core.missingAwait()
+      const example = "fileInfo(['src/a.js'])"
+      if (!Array.isArray(given)) throw new TypeError(`fileInfo() needs a list of paths, as in ${example}`)
+      const paths = given.map((path) =>
+        typeof path === "string" && path ? path : text(path, "fileInfo() needs each path", example),
+      )
+      return paths.length === 0 ? Promise.resolve([]) : core.call({ kind: "files", paths, options: options ?? {} })
+    },
+
     ask(asked: unknown, options?: unknown) {
       const question = text(asked, "ask() needs its question", "ask('Deploy now?')")
       return core.call({ kind: "ask", question, options: options ?? {} })

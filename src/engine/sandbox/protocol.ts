@@ -22,6 +22,7 @@ const Request = z.discriminatedUnion("kind", [
     values: z.array(z.array(z.string())),
     options: z.unknown(),
   }),
+  z.object({ kind: z.literal("files"), paths: z.array(z.string()), options: z.unknown() }),
   z.object({ kind: z.literal("ask"), question: z.string(), options: z.unknown() }),
   z.object({ kind: z.literal("contract"), spec: z.unknown() }),
   z.object({ kind: z.literal("timer"), ms: z.number() }),

@@ -2,6 +2,7 @@ import type { StepKind } from "../events.ts"
 import { agentStep } from "./agent.ts"
 import { askStep } from "./ask.ts"
 import { contractStep } from "./contract.ts"
+import { fileInfoStep } from "./file-info.ts"
 import { judgeStep } from "./judge.ts"
 import { shellStep } from "./shell.ts"
 import type { MakeStep } from "./step.ts"
@@ -14,6 +15,8 @@ export const makeStep: MakeStep<StepKind> = (request, context) => {
       return judgeStep(request, context)
     case "sh":
       return shellStep(request, context)
+    case "files":
+      return fileInfoStep(request, context)
     case "ask":
       return askStep(request, context)
     case "contract":

@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer"
 import { readFile, stat } from "node:fs/promises"
 import { dirname, join, relative, sep } from "node:path"
 import type { Inputs } from "../../engine/host.ts"
@@ -7,6 +6,7 @@ import { hasCode, messageOf } from "../../util/errors.ts"
 import { hashOf } from "../../util/fingerprint.ts"
 import { fence, oneLine } from "../../util/text.ts"
 import { foldersBelow, instructionNames, type Reader, targetOf, whyUnreadable } from "./reader.ts"
+import { textIn } from "./text.ts"
 
 export const MAX_FILE_BYTES = 256 * 1024
 export const MAX_STEP_BYTES = 1024 * 1024
@@ -33,7 +33,7 @@ export async function attach(
   const digests: string[] = []
   let total = 0
 
-  async function load(path: string): Promise<string> {
+  async function load(path: string): Promise<string[]> {
     const name = oneLine(nameOf(path), 200)
     try {
       const why = whyUnreadable(path, reader)
@@ -41,15 +41,17 @@ export async function attach(
       const bytes = await bytesOf(targetOf(path, reader.home))
       if (total + bytes.length > MAX_STEP_BYTES)
         throw new Error("with it, the step's files come to over 1 MB. Split the step.")
-      const { text, isExact } = decode(bytes)
+      const text = textIn(bytes)
+      if (!text)
+        throw new Error("it is not a text file. Leave it out of files. A worker can read an image or a PDF itself.")
       total += bytes.length
-      if (!isExact) inputs.notes.push(`${name} is not UTF-8, so workers saw \ufffd in place of some of its characters.`)
+      if (text.encoding === "unknown")
+        inputs.notes.push(`${name} is not UTF-8, so workers saw \ufffd in place of some of its characters.`)
       inputs.read.push(path)
-      return text
+      return text.lines
     } catch (error) {
-      const isMissing = hasCode(error, "ENOENT") || hasCode(error, "ENOTDIR")
       throw new Error(
-        `Cannot attach ${name}: ${isMissing ? `there is no such file in ${directory}.` : messageOf(error)}`,
+        `Cannot attach ${name}: ${isMissing(error) ? `there is no such file in ${directory}.` : messageOf(error)}`,
       )
     }
   }
@@ -63,7 +65,7 @@ export async function attach(
       const candidates = instructionNames(reader.version).map((name) => join(folder, name))
       const file = candidates.find(isFile)
       if (!file || whyUnreadable(file, reader)) continue
-      texts.push(fence("instructions", await load(file), { path: nameOf(file), note: INSTRUCTIONS_NOTE }))
+      texts.push(fence("instructions", (await load(file)).join("\n"), { path: nameOf(file), note: INSTRUCTIONS_NOTE }))
     }
     texts.push(block)
     inputs.attached.push(texts.join("\n\n"))
@@ -83,19 +85,8 @@ async function bytesOf(path: string): Promise<Buffer> {
   throw new Error(`it has ${Math.ceil(stats.size / 1024)} KB, and the most is 256 KB. ${LET_IT_READ}`)
 }
 
-/** A byte order mark names UTF-16. Anything else is taken for UTF-8, as the host's `read` takes it. */
-function decode(bytes: Buffer): { text: string; isExact: boolean } {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.subarray(0, 2).toString("hex")]
-  const text = new TextDecoder(encoding).decode(bytes)
-  const controls = text.match(/[^\P{Cc}\s]/gu)?.length ?? 0
-  const isBinary = text.includes("\0") || text.startsWith("%PDF-") || controls > 0.3 * text.length
-  if (isBinary)
-    throw new Error("it is not a text file. Leave it out of files. A worker can read an image or a PDF itself.")
-  return { text: text.replace(/\r\n?/g, "\n"), isExact: encoding !== undefined || isUtf8(bytes) }
-}
+export const isMissing = (error: unknown) => hasCode(error, "ENOENT") || hasCode(error, "ENOTDIR")
 
-function numbered(text: string): string {
-  if (!text) return "(The file is empty.)"
-  const lines = text.replace(/\n$/, "").split("\n")
-  return lines.map((line, index) => `${index + 1}: ${line}`).join("\n")
+function numbered(lines: string[]): string {
+  return lines.map((line, index) => `${index + 1}: ${line}`).join("\n") || "(The file is empty.)"
 }

@@ -3,7 +3,7 @@ import { basename, dirname, join, parse, relative } from "node:path"
 import { type Move, realPathOf } from "../../git/worktree/moves.ts"
 import { ancestorsOf, foldName, isInside } from "../../script/find/files.ts"
 import type { Driver, Rule } from "../driver.ts"
-import { evaluate, stricter } from "../permissions/rules.ts"
+import { evaluate, ruleFor, stricter } from "../permissions/rules.ts"
 
 /** A worker, as far as files go. */
 export interface Reader {
@@ -14,6 +14,8 @@ export interface Reader {
   rules: Rule[]
   /** In a copy, the folders that were copied. A rule may name a file by its original's full path. */
   moves?: Move[]
+  /** These must allow a folder outside the project too. */
+  outside?: Rule[]
 }
 
 const gitRoot = (directory: string) => ancestorsOf(directory).find((folder) => existsSync(join(folder, ".git")))
@@ -53,6 +55,9 @@ export function targetOf(path: string, home: string): string {
   return isInside(realProject, target) ? join(project, relative(realProject, target)) : target
 }
 
+/** The host's first rule allows everything. Only OpenCode 1 goes on to ask about other folders, before the user's rules. */
+export const askingOutside = (rules: Rule[]) => rules.toSpliced(1, 0, ruleFor("external_directory", "ask"))
+
 /** Why the worker could not read this without asking, if so. Stricter than the host, which goes by the name alone. */
 export function whyUnreadable(path: string, reader: Reader): string | undefined {
   const target = targetOf(path, reader.home)
@@ -60,10 +65,11 @@ export function whyUnreadable(path: string, reader: Reader): string | undefined 
   return refusal(path, reader) ?? (linked ? `it leads to ${relative(reader.home, target)}, and ${linked}` : undefined)
 }
 
-function refusal(path: string, { version, home, rules, moves = [] }: Reader): string | undefined {
+function refusal(path: string, { version, home, rules, moves = [], outside = rules }: Reader): string | undefined {
   const project = projectOf(home)
   const isOutside = !isInside(project, path)
-  if (isOutside && evaluate(rules, "external_directory", join(dirname(path), "*")) !== "allow") {
+  const letsOut = (each: Rule[]) => evaluate(each, "external_directory", join(dirname(path), "*")) === "allow"
+  if (isOutside && !(letsOut(rules) && letsOut(outside))) {
     return "that is outside the project, where permission.external_directory does not allow the worker"
   }
   const name = isOutside && version === 2 ? path : relative(ruleBase(version, home), path)

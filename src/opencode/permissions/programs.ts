@@ -15,7 +15,7 @@ const READING = new Set(
   ),
 )
 const READING_GIT = new Set(
-  "blame check-ignore describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show status".split(
+  "blame check-ignore describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show status var".split(
     " ",
   ),
 )

@@ -26,7 +26,14 @@ interface Span {
 }
 
 const LABEL_COLUMNS = 60
-const PROMPT_TITLES = { agent: "Prompt", judge: "Prompt", sh: "Command", ask: "Question", contract: "Mission" }
+const PROMPT_TITLES = {
+  agent: "Prompt",
+  judge: "Prompt",
+  sh: "Command",
+  files: "Paths",
+  ask: "Question",
+  contract: "Mission",
+}
 
 /** A bar for each step, which opens to show what went in and what came out. */
 export function timeline(state: RunState, now: number): Markup {
