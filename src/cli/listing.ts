@@ -10,7 +10,7 @@ const LISTS = [
   /^(ls|find|pwd|echo|basename|dirname|test|true)( |$)/,
   /^git (ls-files|ls-tree|rev-parse|merge-base)( |$)/,
   /^git status( (-s|-u\w*|--short|--porcelain\S*))*$/,
-  /^git diff (?!(.* )?(-[a-zA-Z]*[puU]|--patch|--unified|--binary|--check))(.* )?--name-(only|status)( |$)/,
+  /^git diff (?!(.* )?(-[a-zA-Z]*[puU]|--patch|--unified|--binary|--check))(.* )?--(name-only|name-status|raw)( |$)/,
   /^(git grep|grep|rg) (-[a-zA-Z]+ )*(-[rRiEFwI]*[lL][rRiEFwI]*|--files(-with-matches)?)( |$)/,
 ]
 /** As these are written, they read only what is piped to them. */

@@ -1,6 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { join, resolve } from "node:path"
 import { describe, expect, test } from "vitest"
+import { listIn } from "../../src/cli/listing.ts"
+import { parseOptions } from "../../src/options.ts"
+import { dryRun } from "../../src/runs/preview.ts"
+import { parseScript } from "../../src/script/load.ts"
 import type { AgentOptions, SimulateOptions } from "../../src/types.ts"
 import { useRepo } from "../git/use.ts"
 import { filesIn, onRealMachine, shellIn, simulated } from "./harness.ts"
@@ -185,7 +189,7 @@ describe("what is reviewed", () => {
       expect((await review(clone, args)).files).toEqual(["mine"])
   })
 
-  test("a place that does not exist is sent back, and is then neither confirmed nor annotated", async () => {
+  test("a place that does not exist is sent back, and then loses its line and is not confirmed", async () => {
     const { root, write, sh } = useRepo({ "add.sh": "a\n", "caller.sh": "a\nb\n", "gone.sh": "a\n" })
     write({ "add.sh": "a\nb\nc\n" })
     const places = [
@@ -271,6 +275,16 @@ describe("whose code a proof runs", () => {
       runs ? /was run, in copies of the project, by `suite`/ : /No proof was tried.*"prove": true/,
     )
   })
+})
+
+test("a dry run shows the reviewers of the real files", async () => {
+  const { root } = useBranch()
+  const path = resolve("workflows/review-changes.js")
+  const script = await parseScript(readFileSync(path, "utf8"), path)
+  const { state } = await dryRun(script, undefined, { directory: root, options: parseOptions({}) }, listIn(root))
+  const reviewer = [...state.steps.values()].find(({ label }) => label === "review: security")
+  expect([state.problems, Object(state.result).summary]).toEqual([[], expect.stringContaining("Reviewed 3 files")])
+  expect(reviewer?.files).toEqual(["新 文件.js"])
 })
 
 test("a mistyped field is refused, so that it cannot leave proofs on", async () => {

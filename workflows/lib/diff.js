@@ -12,10 +12,10 @@ const unquoted = (line) =>
     ),
   )
 
-/** Gives each file's diff by its first line. The lines that are in the new file get their numbers there. */
+/** Gives each file's diff by its first line, and by '' what comes before any. The lines that are in the new file get their numbers there. */
 function byHeader(patch) {
-  const diffs = new Map()
   let [lines, next] = [[]]
+  const diffs = new Map([['', lines]])
   for (const line of patch.split('\n').slice(0, -1)) {
     if (line.startsWith('diff --git ')) {
       // A file that became a link has two diffs with one header.
@@ -45,8 +45,9 @@ export async function diffsOf(changes, { ends, up, longest, most }) {
     const isCut = CUT.test(stdout)
     const found = byHeader(isCut ? '' : stdout)
     for (const { names, file } of group) {
-      const diff = found.get(`diff --git a/${names[0]} b/${file}`)?.join('\n')
-      if (diff || group.length === 1) diffs.set(file, isCut || diff?.length > longest ? null : (diff ?? ''))
+      // A dry run has one line in place of all the diffs.
+      const diff = (found.get(`diff --git a/${names[0]} b/${file}`) ?? found.get('')).join('\n')
+      if (diff || group.length === 1) diffs.set(file, isCut || diff.length > longest ? null : diff)
       size += diffs.get(file)?.length ?? 0
     }
     // Among fewer files, git may also pair the renames in another way.

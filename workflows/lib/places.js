@@ -15,7 +15,7 @@ async function check(finding, linesOf) {
 
 /**
  * `linesOf` gives how many lines a file has, or nothing if there is no such file. A `worker` is asked once for the right places.
- * A finding that still has none loses its line, so that nothing is annotated, is not `confirmed`, and says why in `notPlaced`.
+ * A finding that still has none loses its line, is not `confirmed`, and says why in `notPlaced`.
  */
 export async function checkPlaces(findings, linesOf, worker) {
   const checked = []
