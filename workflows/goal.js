@@ -55,7 +55,7 @@ async function listFiles() {
   return `${files.length > MAX_LISTED ? 'Some' : 'All'} of the project's files:\n${top.map(({ path }) => path).join('\n')}`
 }
 
-async function draft(label, about, answered) {
+async function draft(label, about, { answered, tools = READER.tools } = {}) {
   const terms = await agent(
     `Someone else will carry out this goal in this project. Write down the terms by which their work is judged.
 
@@ -63,8 +63,8 @@ Goal: ${goal}
 
 ${about}
 A command runs from this folder, once, with the project's own package manager or virtual environment. A check never watches, installs or rewrites files.
-Read only as much as you need. Write the acceptance lines in the language of the goal, and ask for nothing that it does not.`,
-    { label, context: fileList, optionalFiles: given.length > 0 ? [] : MANIFESTS, tools: READER.tools, schema: TERMS },
+${tools.length > 0 ? 'Read only as much as you need. ' : ''}Write the acceptance lines in the language of the goal, and ask for nothing that it does not.`,
+    { label, context: fileList, optionalFiles: given.length > 0 ? [] : MANIFESTS, tools, schema: TERMS },
   )
   if (!terms) throw new Error('Nothing was changed, since the goal could not be turned into a contract.')
   // A goal such as "make the export faster" would start a program. It is a command only if the user has said so.
@@ -94,16 +94,19 @@ async function askForTests() {
   }
   // The answer may be words too, so it is never run as it stands.
   const about = `No tests were found, so the user was asked how the work is to be checked. Give the command that their answer names or means, or none if it does not. They said:\n${answer}`
-  return tried(await draft('agree on a check', about, answer.trim()), [answer.trim()])
+  return tried(await draft('agree on a check', about, { answered: answer.trim() }), [answer.trim()])
 }
 
 phase('Agree')
 const fileList = await listFiles()
+const REAL = 'Give only commands that it really has: a placeholder that only prints or fails is no test.'
 const about =
   given.length > 0
     ? `The checks are given, so leave "tests" and "others" empty: ${given.join('; ')}`
-    : `Find the project's checks in the attached files, or else in its CI configuration or README. Give only commands that it really has: a placeholder that only prints or fails is no test.`
-let terms = await tried(await draft('find the checks', about), given)
+    : `Find the project's checks in the attached files, and leave "tests" empty if they do not show any. ${REAL}`
+// The manifests nearly always show the checks. Tools would treble the request, and a weak model gets lost in them.
+let terms = await tried(await draft('find the checks', about, { tools: fileList ? [] : READER.tools }), given)
+if (terms.tests.length === 0 && fileList) terms = await tried(await draft('look further', `Find the project's checks, as in its CI configuration or README. ${REAL}`), [])
 if (terms.tests.length === 0) terms = await askForTests()
 if (terms.tests.length === 0) throw new Error(`Nothing was changed, since there is no check to run. Give one: ${EXAMPLE}`)
 

@@ -70,6 +70,12 @@ test("the first worker is handed the manifests, and a bounded list that starts w
   expect(workers[0]?.optionalFiles).toEqual(expect.arrayContaining(["package.json", "pyproject.toml", "Makefile"]))
 })
 
+test("the first worker gets tools only if the manifests show no check", async () => {
+  const { workers, contracts } = await goal([{ tests: [] }, { tests: ["ci/test.sh"] }])
+  expect(workers.map(({ tools }) => tools?.includes("read"))).toEqual([false, true])
+  expect(contracts[0]?.test_command).toEqual(["ci/test.sh"])
+})
+
 test("the goal goes on where the files may not be listed", async () => {
   const sh = (command: string) => (command.startsWith("git ") ? Promise.reject(new UserError("Denied.")) : "")
   expect((await goal([{}], { sh })).result).toMatchObject({ passed: true })
@@ -94,7 +100,12 @@ test("test helpers join the default test paths, unless they would cover the work
 })
 
 test("if an invented command turns out to be all that there was, the user is asked", async () => {
-  const drafts = [{ tests: ["make check"] }, { cause: "command", command: "" }, { tests: ["node --test"] }]
+  const drafts = [
+    { tests: ["make check"] },
+    { cause: "command", command: "" },
+    { tests: [] },
+    { tests: ["node --test"] },
+  ]
   const { contracts, commands } = await goal(drafts, { ask: () => "Add the first tests" })
   expect([contracts[0]?.test_command, commands]).toEqual([["node --test"], ["make check"]])
 })
@@ -113,7 +124,9 @@ test.each([{ tests: [] }, { tests: [" "] }, { tests: [GOAL], others: [GOAL] }])(
 
 test("the user's answer is read by a model, and never run as it stands", async () => {
   const ask = () => "用 pytest 吧"
-  expect((await goal([{ tests: [] }, { tests: ["pytest"] }], { ask })).contracts[0]?.test_command).toEqual(["pytest"])
+  expect(
+    (await goal([{ tests: [] }, { tests: [] }, { tests: ["pytest"] }], { ask })).contracts[0]?.test_command,
+  ).toEqual(["pytest"])
   expect(await goal([{ tests: [] }, { tests: [] }], { ask })).toMatchObject({ status: "failed", contracts: [] })
 })
 
