@@ -4,7 +4,7 @@ import type { Clock } from "../util/clock.ts"
 import { messageOf } from "../util/errors.ts"
 import { Control } from "./control.ts"
 import type { EventOf, RunEvent } from "./events.ts"
-import type { Host } from "./host.ts"
+import type { Host, Turn } from "./host.ts"
 import { Availability } from "./limits/availability.ts"
 import { CostCheck, type CostSetup } from "./limits/cost-check.ts"
 import type { Pacer } from "./limits/pacer.ts"
@@ -51,7 +51,7 @@ export interface Execution {
   readonly availability: Availability
   readonly cost: CostCheck
   /** The probes that are under way, by model. */
-  readonly probes: Map<string, Promise<boolean>>
+  readonly probes: Map<string, Promise<Turn | undefined>>
   readonly permittedChecks: Set<string>
   readonly overwrites: Overwrites
   readonly edits: Edits

@@ -128,13 +128,20 @@ export interface Busy {
   retryAt?: number
 }
 
-/** The model cannot be used for now. `busy`: it has served nobody for minutes. `denied`: as for a bad key. */
+/** The model cannot be used for now. `busy`: it has served nobody for minutes. `denied`: as for a bad key. `rejected`: it turns down even a probe. */
 export interface Unavailable {
   kind: "unavailable"
-  cause: "quota" | "credit" | "outage" | "busy" | "denied"
+  cause: "quota" | "credit" | "outage" | "busy" | "denied" | "rejected"
   message: string
   /** The reset, if the provider has named it. */
   retryAt?: number
+}
+
+/** The provider turned a request down, and did not say whether it would take another. */
+export interface Refused {
+  status?: number
+  /** The host found the conversation too long for the model. */
+  isTooLong?: boolean
 }
 
 type Failure =
@@ -143,7 +150,7 @@ type Failure =
   /** The response broke off. */
   | { kind: "broken"; message: string }
   /** `final`: trying again would overrule a person, as after a refused permission. */
-  | { kind: "failed"; message: string; final?: boolean }
+  | { kind: "failed"; message: string; final?: boolean; refusal?: Refused }
   /** Every other step would fail the same way: a bad key, or a host that is gone. */
   | { kind: "fatal"; message: string }
 

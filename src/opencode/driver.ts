@@ -44,6 +44,8 @@ export interface ModelInfo {
   cacheTtl?: string
   /** OpenCode counts what it spends as free. */
   isUnpriced?: boolean
+  /** The user has signed in to its provider with an account, and not given a key. */
+  isSignedIn?: boolean
 }
 
 /** What the host offers in the project's folder. */

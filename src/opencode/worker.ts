@@ -51,6 +51,11 @@ export interface WorkerSetup {
 }
 
 const MAX_FAILURES = 3
+const TOO_LONG: Turn = {
+  kind: "failed",
+  message: "The prompt is too long for the model.",
+  refusal: { isTooLong: true },
+}
 const MODEL_STATES = { seen: "writing", unseen: "unseen" } as const
 
 /** A step's session in OpenCode. */
@@ -129,6 +134,8 @@ export class SessionWorker implements Worker {
     try {
       const turn = await unlessAborted(Promise.race([ended, cut]), signal)
       if (turn.kind === "failed") await this.#requireChat()
+      if (turn.kind === "failed" && turn.refusal && this.#isCompacting())
+        return { ...turn, refusal: { ...turn.refusal, isTooLong: true } }
       // In the last request the host writes the start of the model's message, which some providers refuse.
       const isOver = turn.kind === "answer" || (turn.kind === "failed" && !turn.final)
       if (!isOver || !role.steps || this.#request < role.steps) return turn
@@ -150,6 +157,10 @@ export class SessionWorker implements Worker {
   async close(outcome?: Outcome): Promise<void> {
     this.#unwatch()
     this.#setup.route.close(outcome)
+  }
+
+  #isCompacting(): boolean {
+    return this.#model === "compacting"
   }
 
   async #holdsPrompt(): Promise<boolean> {
@@ -192,7 +203,7 @@ export class SessionWorker implements Worker {
         break
       case "compacting":
         // The model would answer a summary of the prompt, having never seen the prompt itself.
-        if (!this.#hasResponded) this.#cutShort({ kind: "failed", message: "The prompt is too long for the model." })
+        if (!this.#hasResponded) this.#cutShort(TOO_LONG)
         this.#model = "compacting"
         break
       case "broken":

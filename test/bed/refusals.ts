@@ -31,7 +31,7 @@ export const REFUSALS: Record<string, KnownRefusal> = {
     headers: { "retry-after": "1" },
   },
   "Anthropic, overloaded": anthropic("busy", 529, "overloaded_error", "Overloaded"),
-  "Anthropic, no credit": anthropic("credit", 400, "invalid_request_error", "Your credit balance is too low."),
+  "Anthropic, no credit": anthropic("other", 400, "invalid_request_error", "Your credit balance is too low."),
   "OpenAI, per minute": {
     ...openAi("busy", 429, "rate_limit_exceeded", "Rate limit reached. Add a payment method to raise your quota."),
     headers: { "retry-after-ms": "20" },

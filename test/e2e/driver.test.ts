@@ -120,10 +120,10 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
     [
       "a bad request",
       failure(400, "No such field"),
-      { kind: "failed", message: expect.stringContaining("No such field") },
+      { kind: "failed", message: expect.stringContaining("No such field"), refusal: { status: 400 } },
     ],
     ["a bad key", failure(401, "Who are you?"), { kind: "unavailable", cause: "denied" }],
-    ["no credit", failure(400, "Your credit balance is too low"), { kind: "unavailable", cause: "credit" }],
+    ["no credit", failure(402, "Insufficient Balance"), { kind: "unavailable", cause: "credit" }],
     [
       "a cut answer",
       { text: "Half", finish: "length" as const },

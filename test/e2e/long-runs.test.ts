@@ -3,16 +3,19 @@ import {
   bash,
   byRoute,
   CLI,
+  compactions,
   failure,
   HOSTS,
   type ModelRequest,
   outcomeOf,
+  type Player,
   type Project,
   type Response,
   ROUTES,
   run,
   runIn,
   SILENCE,
+  SUMMARY,
   stepsOf,
   until,
   verdict,
@@ -33,7 +36,12 @@ const DOWN = failure(500, "Internal server error", { "retry-after-ms": "1" })
 const DEAR = { input: 1_500_000, output: 0 }
 const dear = { worker: () => ({ text: "ok", usage: DEAR }) }
 const status = async (project: Project) => (await project.chat()).command("workflow", "status")
-const isProbe = ({ prompt }: ModelRequest) => prompt.startsWith("Reply with the word OK")
+
+/** What the host began on a smaller model would have this one sum up the task, and not do it. */
+function expectNoCompaction({ model }: Project, name: string) {
+  const sent = model.requests.filter((request) => request.model === name)
+  expect(sent.filter(({ raw }) => /What did we do so far|## Objective/.test(raw))).toEqual([])
+}
 
 describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
   const bed = useBed(version)
@@ -90,9 +98,63 @@ describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
     const { text, ...outcome } = await run(project, `return agent("a")`, {
       worker: ({ model, history, prompt }) =>
         model === "other" ? `after ${history.length} call` : prompt === "a" && !history[0] ? bash("true") : SILENCE,
+      probe: () => SILENCE,
     })
     expect(outcome).toMatchObject({ status: "completed", result: "after 1 call" })
     expect(text).toContain("scripted/default is down: The model went silent.")
+  })
+
+  const withFallbacks = sharedProject(bed, { options: { fallback: ["scripted/other", "scripted/opus-1"] } })
+  const WHO = `return (await mapParallel(["a", "b", "c"], (name) => agent(name))).join()`
+
+  test.each([
+    failure(403, "Your plan's allowance is used up."),
+    failure(404, "This model has been retired."),
+    { error: REFUSALS["Anthropic, no credit"] },
+  ])("a model that answers even a probe with $error.status is fallen back from", async (refusal) => {
+    const play: Player = ({ model }) => (model === "default" ? refusal : model)
+    const { text, ...outcome } = await run(await withFallbacks(), WHO, { worker: play, probe: play })
+    expect(outcome).toMatchObject({ status: "completed", result: "other,other,other" })
+    expect(text).toContain(`scripted/default refuses every request: ${refusal.error?.message}`)
+  })
+
+  test("one step's moderation 403 takes no model out, and goes to no other", async () => {
+    const project = await withFallbacks()
+    const outcome = await run(project, `return [await agent("a"), await agent("b")].join()`, {
+      worker: ({ prompt, model }) => (prompt === "a" ? { error: REFUSALS["OpenRouter, moderation"] } : model),
+    })
+    expect(outcome).toMatchObject({ status: "partial", result: ",default" })
+    expect(project.model.of("probe").map(({ bytesIn }) => bytesIn < 3000)).toEqual([true])
+  })
+
+  test.each(ROUTES)("by the %s route, a step passes over a fallback that is too small for it", async (route) => {
+    const options = { fallback: ["scripted/other", "scripted/opus-1"] }
+    const project = await bed.project(byRoute(route, version, { options }))
+    const source = `return (await mapParallel(["long", "begun", "short"], (name) => agent(name))).join()`
+    const play: Player = ({ model, prompt, history, latest }) => {
+      if (model === "default") return prompt === "begun" && !history[0] ? bash("true") : spentFor(7200)
+      if (model === "other" && prompt !== "short") return failure(400, "The prompt is too long")
+      return latest.includes("## Objective") ? SUMMARY : `${model} ${prompt} ${history.length}`
+    }
+    const { text, ...outcome } = await run(project, source, { worker: play, main: compactions(play) })
+    expect(outcome).toMatchObject({ status: "completed", result: "opus-1 long 0,opus-1 begun 1,other short 0" })
+    expect(text).not.toContain("a step that it refused")
+    expectNoCompaction(project, "opus-1")
+  })
+
+  test("a step that is too long for its only fallback is kept for its own model", async () => {
+    const model = await Model.start(version)
+    const provider = providerConfig(model)
+    provider.scripted.models.other.limit = { context: 8000, output: 1000 }
+    const project = await bed.project({ model, config: { provider }, options: { fallback: ["scripted/other"] } })
+    project.workflow("long", `return agent("A word. ".repeat(5000))`)
+    const play: Player = ({ model }) => (model === "default" ? spentFor(7200) : failure(400, "The prompt is too long"))
+    model.play({ worker: play, main: compactions(() => SILENCE) })
+    const attach = ["--attach", await bed.url()]
+    expect((await project.cli(["run", "long", ...attach])).stdout).toMatch(/stopped.*scripted\/other .* too small/s)
+    model.play({ worker: ({ prompt }) => `${prompt.length}` })
+    expect((await project.cli(["resume", ...attach])).stdout).toContain("Result:\n40000")
+    expectNoCompaction(project, "default")
   })
 
   test("a fallback that does not exist is refused before anything runs", async () => {
@@ -213,9 +275,7 @@ describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
       expect(night.met).toEqual(new Set(["quota", "outage"]))
       expect(night.answered.toSorted()).toEqual(names.toSorted())
       expect(project.read("calls.txt")?.trim().split("\n").toSorted()).toEqual(names.toSorted())
-      expect(new Set(project.model.of("worker").flatMap((each) => (isProbe(each) ? [] : each.sessionId))).size).toBe(
-        STEPS,
-      )
+      expect(new Set(project.model.of("worker").map(({ sessionId }) => sessionId)).size).toBe(STEPS)
     },
     900_000,
   )
@@ -230,27 +290,25 @@ function playNight(project: Project, hasFallback: boolean) {
   const night = { answered: [] as string[], held: new Set<string>(), met: new Set<string>(), isKilled: false }
   let resetAt = 0
   let isDown = false
-  project.model.play({
-    worker(request) {
-      const { prompt, model, history } = request
-      const isPast = (share: number) => history.length > 0 && night.answered.length >= share * STEPS
-      if (isPast(0.25) && !resetAt) resetAt = Date.now() + (hasFallback ? 7_200_000 : 5000)
-      if (model === "default" && Date.now() < resetAt) {
-        night.met.add("quota")
-        return spentFor(Math.ceil((resetAt - Date.now()) / 1000))
-      }
-      isDown ||= isPast(0.5) && !night.met.has("outage")
-      if (isDown && model !== "opus-1") {
-        night.met.add("outage")
-        isDown = hasFallback || !isProbe(request)
-        return DOWN
-      }
-      if (isProbe(request)) return "OK"
-      if (history.length === 0) return bash(`echo ${prompt} >> calls.txt`)
-      if (isPast(0.75) && !night.isKilled) return night.held.add(prompt) && SILENCE
-      night.answered.push(prompt)
-      return prompt
-    },
-  })
+  const play: Player = ({ role, prompt, model, history }) => {
+    const isPast = (share: number) => history.length > 0 && night.answered.length >= share * STEPS
+    if (isPast(0.25) && !resetAt) resetAt = Date.now() + (hasFallback ? 7_200_000 : 5000)
+    if (model === "default" && Date.now() < resetAt) {
+      night.met.add("quota")
+      return spentFor(Math.ceil((resetAt - Date.now()) / 1000))
+    }
+    isDown ||= isPast(0.5) && !night.met.has("outage")
+    if (isDown && model !== "opus-1") {
+      night.met.add("outage")
+      isDown = hasFallback || role !== "probe"
+      return DOWN
+    }
+    if (role === "probe") return "OK"
+    if (history.length === 0) return bash(`echo ${prompt} >> calls.txt`)
+    if (isPast(0.75) && !night.isKilled) return night.held.add(prompt) && SILENCE
+    night.answered.push(prompt)
+    return prompt
+  }
+  project.model.play({ worker: play, probe: play })
   return night
 }

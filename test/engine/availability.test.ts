@@ -144,6 +144,64 @@ describe("with a fallback", () => {
   })
 })
 
+describe("a request that is turned down with no sign of why", () => {
+  const fallbacks = ["b/second", "c/third"]
+  const no = (status?: number, isTooLong?: boolean): Turn => ({
+    kind: "failed",
+    message: "No",
+    refusal: { status, isTooLong },
+  })
+  const isProbe = ({ step }: Sent) => step.id.endsWith("/probe")
+
+  it("takes its model out if one probe is turned down in the same way", async () => {
+    const refusal = ({ model }: Sent) => (model === "a/first" ? no(404) : undefined)
+    const { run, sent } = await night({ script: STEPS(20), fallbacks, refusal })
+    expect(await run.done).toMatchObject({ status: "completed", result: Array(20).fill("b/second") })
+    expect(sent.filter(isProbe)).toHaveLength(1)
+  })
+
+  it.each([
+    ["answered", undefined],
+    ["turned down in another way", no(400)],
+    ["throttled", { kind: "busy", message: "429" } as const],
+  ])("loses only its step if the probe is %s", async (_, probed) => {
+    const refusal = (sent: Sent) => (isProbe(sent) ? probed : sent.step.label === "a" ? no(403) : undefined)
+    const { run } = await night({ script: `return [await agent("a"), await agent("b")]`, fallbacks, refusal })
+    expect(await run.done).toMatchObject({ status: "partial", result: [null, "a/first"] })
+  })
+
+  it("with no fallback stops the run, or is waited for if the user has set a wait", async () => {
+    const refusal = (_: Sent, minute: number) => (minute < 5 ? no(403) : undefined)
+    const { run } = await night({ refusal })
+    expect([(await run.done).status, problemsOf(run)]).toEqual(["stopped", expect.stringContaining("refuses every")])
+    const patient = await night({ refusal, options: { waitMinutes: 10 } })
+    await patient.pass(9)
+    expect(await patient.run.done).toMatchObject({ status: "completed", result: Array(3).fill("a/first") })
+  })
+
+  it("on a model's trial lets the other steps go back to it", async () => {
+    const refusal = ({ step }: Sent, minute: number) =>
+      minute < 5 ? out("quota", 5) : step.label === "step 0" ? no(403) : undefined
+    const { run, pass } = await night({ refusal })
+    await pass(6)
+    expect(await run.done).toMatchObject({ status: "partial", result: [null, "a/first", "a/first"] })
+  })
+
+  it.each([
+    ["goes to the next", fallbacks, no(400), "c/third"],
+    ["that is the last loses its step", ["b/second"], no(400), null],
+    ["that is the last, and too small, waits for the step's own model", ["b/second"], no(400, true), "a/first"],
+  ])("by a fallback %s", async (_, fallbacks, turn, answer) => {
+    function refusal({ model, step }: Sent, minute: number) {
+      if (model === "a/first") return minute < 5 ? out("quota", 5) : undefined
+      return model === "b/second" && step.label === "step 1" ? turn : undefined
+    }
+    const { run, pass } = await night({ fallbacks, refusal })
+    await pass(6)
+    expect((await run.done).result).toEqual(["b/second", answer, "b/second"])
+  })
+})
+
 describe.each([
   ["never answers", ({ signal }: Sent) => hang(signal)],
   ["breaks off every response", (): Turn => ({ kind: "broken", message: "Connection reset", partial: "Half" })],

@@ -1,9 +1,9 @@
 import { unlessAborted } from "../../util/abort.ts"
 import type { Execution } from "../execution.ts"
-import type { Assignment, Busy, Turn, Unavailable } from "../host.ts"
+import type { AgentStep, Assignment, Busy, Refused, Turn, Unavailable } from "../host.ts"
 import { type Choice, troubleText } from "./availability.ts"
 import type { Pacer } from "./pacer.ts"
-import { isUp } from "./probe.ts"
+import { probe } from "./probe.ts"
 
 /** How many turns may end in server errors, while the provider serves others, before the step is lost. */
 const MAX_SERVER_ERRORS = 3
@@ -22,9 +22,9 @@ export class Access {
   /** Of the turn that is under way, or else the latest. */
   model: string
   readonly #execution: Execution
-  readonly #id: string
-  /** The step's own model, and then its fallbacks. */
-  readonly #models: string[]
+  readonly #step: AgentStep
+  /** The step's own model, and then the fallbacks that have not turned it down. */
+  #models: string[]
   readonly #signal: AbortSignal
   #hasStarted = false
   #isTrial = false
@@ -32,10 +32,10 @@ export class Access {
   #refusals = 0
   #serverErrors = 0
 
-  constructor(execution: Execution, id: string, { model, fallbacks = [] }: Assignment, signal: AbortSignal) {
+  constructor(execution: Execution, step: AgentStep, { model, fallbacks = [] }: Assignment, signal: AbortSignal) {
     this.model = model
     this.#execution = execution
-    this.#id = id
+    this.#step = step
     this.#models = [...new Set([model, ...fallbacks])]
     this.#signal = signal
   }
@@ -56,9 +56,9 @@ export class Access {
     const tell: Waiting = (activity, detail) => hasStarted && waiting(activity, detail)
     for (;;) {
       if (!hasStarted) await control.untilReleased(signal, "provider")
-      await cost.admit({ id: this.#id, model: this.model, hasStarted }, signal, (why) => tell("waiting", why))
+      await cost.admit({ id: this.#step.id, model: this.model, hasStarted }, signal, (why) => tell("waiting", why))
       // A session stays with the model that it has moved to, whose cache holds it.
-      const models = hasStarted ? [...new Set([this.model, ...this.#models])] : this.#models
+      const models = [...new Set([this.model, ...this.#models])].filter((model) => this.#models.includes(model))
       const choice = availability.choose(models)
       if (!choice) tell("retrying", "Waits for its model.")
       const { model, isTrial } = choice ?? (await availability.waitFor(models, signal))
@@ -97,13 +97,14 @@ export class Access {
     const { availability } = this.#execution
     if (turn?.kind === "answer") {
       this.responded()
-      this.#execution.cost.forecast.end(this.#id)
+      this.#execution.cost.forecast.end(this.#step.id)
     }
     const choice = { model: this.model, isTrial: this.#isTrial }
     this.#isTrial = false
     const busy = turn?.kind === "busy" ? turn : undefined
     if (busy) this.#refusals++
     const paced = this.pacer.leave(choice.isTrial ? undefined : busy) ?? turn
+    if (paced?.kind === "failed" && paced.refusal) return this.#turnedDown(choice, paced.message, paced.refusal)
     const refusal =
       paced?.kind === "unavailable" ? paced : busy && choice.isTrial ? stillRefusing(busy) : this.#suspicion(broke)
     if (!refusal) {
@@ -117,20 +118,18 @@ export class Access {
       if (broke) return paced
       return ++this.#serverErrors < MAX_SERVER_ERRORS ? refusal : { kind: "failed", message }
     }
-    if (!availability.hasTrouble(choice.model)) this.#note(choice.model, refusal)
-    availability.refused(choice, refusal)
-    return refusal
+    return this.#takeOut(choice, refusal)
   }
 
   close(): void {
-    this.#execution.cost.leave(this.#id)
+    this.#execution.cost.leave(this.#step.id)
   }
 
   #begin({ model, isTrial }: Choice) {
     this.model = model
     this.#isTrial = isTrial
     this.#hasStarted = true
-    this.#execution.cost.enter(this.#id)
+    this.#execution.cost.enter(this.#step.id)
   }
 
   /** One break is common. Another may mean a provider that takes requests and answers none. */
@@ -139,20 +138,55 @@ export class Access {
     return isSuspect ? { kind: "unavailable", cause: "outage", message: broke.message } : undefined
   }
 
-  /** Steps that fail together share one probe. */
-  #isUp(): Promise<boolean> {
-    const { probes } = this.#execution
-    const { model } = this
-    const probe =
-      probes.get(model) ??
-      isUp(this.#execution, this.#id, model, this.pacer.traffic).finally(() => probes.delete(model))
-    probes.set(model, probe)
-    return unlessAborted(probe, this.#signal)
+  /** It is the model's fault if a probe is refused in the same way, and otherwise the step's. */
+  async #turnedDown(choice: Choice, message: string, { status, isTooLong }: Refused): Promise<Turn> {
+    const { availability, record } = this.#execution
+    const refusal: Unavailable = { kind: "unavailable", cause: "rejected", message }
+    // It was sent before the trouble was known.
+    if (availability.hasTrouble(choice.model) && !choice.isTrial) return refusal
+    try {
+      const probed = await this.#probe()
+      const isAlike = probed?.kind === "failed" && probed.refusal && probed.refusal.status === status
+      if (isAlike) return this.#takeOut(choice, refusal)
+      if (probed?.kind === "answer" && choice.isTrial) availability.served(choice.model)
+    } finally {
+      if (choice.isTrial) availability.endTrial(choice.model)
+    }
+    const [own, ...fallbacks] = this.#models
+    const others = fallbacks.filter((model) => model !== choice.model)
+    // Only a step that is too long for its last fallback is worth holding the run for, until its own model is back.
+    const goesOn = choice.model !== own && (others.length > 0 || isTooLong)
+    if (!goesOn) return { kind: "failed", message }
+    this.#models = this.#models.filter((model) => model !== choice.model)
+    record.note(
+      `The fallback ${choice.model} was passed over for a step that it ${isTooLong ? "is too small for" : "refused"}.`,
+    )
+    return refusal
   }
 
-  /** With no fallback, the hold or the stop says it. */
-  #note(model: string, refusal: Unavailable) {
-    if (this.#models.length > 1) this.#execution.record.note(`A fallback was needed. ${troubleText(model, refusal)}`)
+  #takeOut(choice: Choice, refusal: Unavailable): Unavailable {
+    const { availability, record } = this.#execution
+    // With no fallback, the hold or the stop says it.
+    if (this.#models.length > 1 && !availability.hasTrouble(choice.model))
+      record.note(`A fallback was needed. ${troubleText(choice.model, refusal)}`)
+    availability.refused(choice, refusal)
+    return refusal
+  }
+
+  async #isUp(): Promise<boolean> {
+    const probed = await this.#probe()
+    return probed?.kind === "answer" || probed?.kind === "failed"
+  }
+
+  /** Steps that fail together share one. */
+  #probe(): Promise<Turn | undefined> {
+    const { probes } = this.#execution
+    const { model } = this
+    const probed =
+      probes.get(model) ??
+      probe(this.#execution, this.#step, model, this.pacer.traffic).finally(() => probes.delete(model))
+    probes.set(model, probed)
+    return unlessAborted(probed, this.#signal)
   }
 
   #pacerOf(model: string): Pacer {

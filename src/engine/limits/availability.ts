@@ -19,6 +19,7 @@ const WORDS: Record<Unavailable["cause"], string> = {
   outage: "is down",
   busy: "keeps refusing requests",
   denied: "refuses access",
+  rejected: "refuses every request",
 }
 
 export const troubleText = (model: string, { cause, message }: Unavailable) =>
@@ -50,8 +51,8 @@ export class Availability {
   readonly #control: Control
   readonly #clock: Clock
   readonly #waitMinutes: number
-  /** Credit comes back only if someone pays, so it is waited for only if the user has set a wait. */
-  readonly #waitsForCredit: boolean
+  /** Credit comes back only if someone pays, and a model that rejects everything may be gone. Those are waited for only if the user has set a wait. */
+  readonly #isWaitSet: boolean
   readonly #troubles = new Map<string, Trouble>()
   readonly #waiters = new Set<Waiter>()
   /** The model that a step has left the wait to try. The wait is not over until that has succeeded. */
@@ -65,7 +66,7 @@ export class Availability {
     this.#control = control
     this.#clock = clock
     this.#waitMinutes = waitMinutes ?? (isWatched ? DEFAULT_WAIT_MINUTES : 0)
-    this.#waitsForCredit = waitMinutes !== undefined
+    this.#isWaitSet = waitMinutes !== undefined
     control.signal.addEventListener("abort", () => this.#cancelTick?.())
   }
 
@@ -184,7 +185,8 @@ export class Availability {
   }
 
   #passes({ cause, retryAt }: Unavailable): boolean {
-    return cause === "credit" ? this.#waitsForCredit || retryAt !== undefined : cause !== "denied"
+    if (cause === "credit" || cause === "rejected") return this.#isWaitSet || retryAt !== undefined
+    return cause !== "denied"
   }
 
   #show(models: string[]) {

@@ -1,45 +1,65 @@
 import { childOf } from "../../util/abort.ts"
 import type { Execution } from "../execution.ts"
-import type { AgentStep, Worker, WorkerWatch } from "../host.ts"
+import type { AgentStep, StepOptions, Turn, Worker, WorkerWatch } from "../host.ts"
 import { Silence, type Traffic } from "./silence.ts"
 
 const PROMPT = "Reply with the word OK."
 
 /**
- * Whether a model answers the smallest of requests. Nothing else tells an outage from an error or a stall that one
- * request causes. What it costs is put down to the step `id`.
+ * What a model says to the smallest of requests, or nothing if it stalls or the host has to retry. Nothing else tells a
+ * model's fault from one that a step's request causes. What it costs is put down to that step.
  */
-export async function isUp(execution: Execution, id: string, model: string, traffic: Traffic): Promise<boolean> {
+export async function probe(
+  execution: Execution,
+  { id, options: { agentType, tools } }: AgentStep,
+  model: string,
+  traffic: Traffic,
+): Promise<Turn | undefined> {
+  const turn = await ask(execution, id, { model, tools: [] }, traffic)
+  // OpenCode Zen's free models serve no request without tools, so there only a worker like the step's can tell.
+  const isDenied = turn?.kind === "unavailable" && turn.cause === "denied"
+  return isDenied ? ask(execution, id, { model, agentType, tools }, traffic) : turn
+}
+
+async function ask(
+  execution: Execution,
+  id: string,
+  options: StepOptions,
+  traffic: Traffic,
+): Promise<Turn | undefined> {
   const { setup, record, control } = execution
-  const probe = childOf(control.signal)
-  const silence = new Silence(setup.clock, traffic, setup.options.silenceMs, () => probe.abort())
-  const label = `Is ${model} up?`
+  const request = childOf(control.signal)
+  const silence = new Silence(setup.clock, traffic, setup.options.silenceMs, () => request.abort())
+  const label = `Is ${options.model} up?`
   const step: AgentStep = {
     id: `${id}/probe`,
     kind: "agent",
     label,
     prompt: PROMPT,
     text: PROMPT,
-    options: { model, tools: [] },
+    options,
     fromScript: false,
   }
+  let hasCalled = false
   const watch: WorkerWatch = {
-    state: (state) => state === "retrying" && probe.abort(),
+    state: (state) => state === "retrying" && request.abort(),
     used: (usage) => record.emit({ type: "step.used", id, usage }),
-    called() {},
+    called() {
+      hasCalled = true
+      request.abort()
+    },
   }
   let worker: Worker | undefined
   try {
-    worker = await setup.host.createWorker(step, watch, probe.signal)
+    worker = await setup.host.createWorker(step, watch, request.signal)
     await worker.open(record.state.start.directory)
-    const { kind } = await worker.send(PROMPT, probe.signal)
-    return kind === "answer" || kind === "failed"
+    return await worker.send(PROMPT, request.signal)
   } catch (error) {
-    if (probe.signal.aborted) return false
-    throw error
+    if (!request.signal.aborted) throw error
+    return hasCalled ? { kind: "answer", text: "" } : undefined
   } finally {
     silence.end()
-    probe.release()
+    request.release()
     await worker?.close()
   }
 }

@@ -8,7 +8,7 @@ import { MAX_HOLD_MS, type Settle, type Start, type TakeTurn } from "./siblings.
 
 /** A longer answer is worth having one step store it for the others that start from it. */
 const SHORT_ANSWER = 2000
-/** A ChatGPT plan takes no limit on output, so a warm-up is stopped once it has written so many pieces. */
+/** OpenCode 1 sends OpenAI no limit on output, so a warm-up is stopped once it has written so many pieces. */
 const MAX_WARMING_PIECES = 100
 
 /** One step's side of sharing the provider's cache: puts its first prompt together, and holds it while that pays. */

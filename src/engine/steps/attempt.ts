@@ -74,7 +74,7 @@ export class StepAttempt {
     this.#step = step
     this.#assignment = assignment
     this.#signal = signal
-    this.#access = new Access(execution, step.id, assignment, signal)
+    this.#access = new Access(execution, step, assignment, signal)
     this.#sharing = new StepSharing(execution, step, assignment.cacheRules, () => inputs.names())
     this.#reader = new AnswerReader({ ...step, schema: step.options.schema })
   }

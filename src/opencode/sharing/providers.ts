@@ -23,7 +23,7 @@ const MIN_TOKENS: [name: RegExp, tokens: number][] = [
 ]
 /** Version 2's fixed part is longer than this, even without the host's own tools. */
 const LEAN_TOKENS = 2048
-/** Version 1 gives each session its own cache key with these packages, and on OpenCode's own providers. */
+/** Version 1 gives each session its own cache key with these packages. */
 const KEYED_PACKAGES = /^(@ai-sdk\/(openai|azure|xai|mistral|deepinfra|cerebras)|venice-ai-sdk-provider)$/
 const TOOLS = "bash edit read glob grep webfetch websearch skill task todowrite question".split(" ")
 /** With what the system prompt says of it. */
@@ -33,9 +33,10 @@ const CHARS_A_TOOL = 2000
 export function cacheRulesOf({ driver, catalog, options }: SharingSetup, role: Role): CacheRules | undefined {
   if (options.sharing === "off") return undefined
   const model = modelOf(catalog, role)
+  // A plan's cache goes by the host's session. Only version 2 gives siblings the same one, their parent's.
+  if (isOnPlan(model) && driver.version === 1) return undefined
   const name = nameOf(model)
   const stores = storesOf(name, model?.npm)
-  const isKeyed = KEYED_PACKAGES.test(model?.npm ?? "") || role.model.providerID.startsWith("opencode")
   const isKnown = stores !== "prefix" || /gpt-|gemini/.test(name) || model?.hasCacheDiscount
   const usable = TOOLS.length - lackedBy(catalog, role).length
   const rules: CacheRules = {
@@ -45,12 +46,13 @@ export function cacheRulesOf({ driver, catalog, options }: SharingSetup, role: R
     minSize: minTokensOf(name) * CHARS_A_TOKEN,
     // Version 1 marks its last two messages, and takes no mark from a plugin.
     marks: driver.version === 1 ? 1 : 2,
-    needsKey: driver.version === 1 && isKeyed,
+    needsKey: driver.version === 1 && KEYED_PACKAGES.test(model?.npm ?? ""),
     spills: stores === "prefix" && name.includes("gpt-"),
   }
   if (options.sharing === "hold") return { ...rules, stores: "prefix", marks: 0, needsKey: false }
   // A warm-up is a subagent too, and nobody is to be asked about that.
-  if (catalog.shapesRequests && !(stores === "whole" && role.askToStart)) return rules
+  const mayWarm = !role.askToStart && !isOnPlan(model)
+  if (catalog.shapesRequests && (stores !== "whole" || mayWarm)) return rules
   if (stores === "whole" || rules.needsKey) return undefined
   return stores === "marks" ? { ...rules, marks: 0 } : rules
 }
@@ -68,7 +70,14 @@ export function shapeFor({ catalog, options }: SharingSetup, role: Role): RoleSh
     lacks: hasOwnPrompt ? [] : lackedBy(catalog, role),
     // Without them, the fixed part would be too short for these models' caches, and cost more.
     keepsOwnTools: minTokensOf(name) > LEAN_TOKENS,
+    isOnPlan: isOnPlan(model),
   }
+}
+
+/** A ChatGPT plan, which takes no limit on a warm-up's output, or a free model of OpenCode Zen. Neither bills by the token. */
+function isOnPlan(model: ModelInfo | undefined): boolean {
+  if (model?.providerID === "openai") return model.isSignedIn ?? false
+  return model?.providerID === "opencode" && (model.isUnpriced ?? false)
 }
 
 /** The same for roles whose requests are the same up to the prompt. */

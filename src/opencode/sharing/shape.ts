@@ -15,6 +15,8 @@ export interface RoleShape {
   lacks: string[]
   /** Version 2's tools for its own sessions and worktrees stay on offer. */
   keepsOwnTools: boolean
+  /** Its provider goes by the host's session, so the cache key stays the host's too. */
+  isOnPlan?: boolean
 }
 
 /** What they do to the requests of its session. */

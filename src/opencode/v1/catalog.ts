@@ -11,6 +11,8 @@ import { isThisPlugin } from "../wire/plugin-entry.ts"
 const STRICT = { throwOnError: true } as const
 const SEARCH_PROVIDERS = ["opencode", "opencode-go"]
 const SEARCH_FLAGS = ["EXPERIMENTAL", "ENABLE_EXA", "EXPERIMENTAL_EXA", "ENABLE_PARALLEL", "EXPERIMENTAL_PARALLEL"]
+/** The host's provider plugins put this in place of the key. */
+const SIGNED_IN = "opencode-oauth-dummy-key"
 const Recent = z.object({ recent: z.array(z.object({ providerID: z.string(), modelID: z.string() })) })
 
 export async function readCatalog(client: OpencodeClient, directory: string): Promise<Catalog> {
@@ -30,6 +32,7 @@ export async function readCatalog(client: OpencodeClient, directory: string): Pr
       npm: model.api.npm,
       hasCacheDiscount: model.cost.cache.read > 0,
       isUnpriced: !model.cost.input && !model.cost.output,
+      isSignedIn: provider.options.apiKey === SIGNED_IN,
     })),
   )
   const configured = Object.keys(config.provider ?? {})

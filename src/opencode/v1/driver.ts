@@ -27,7 +27,7 @@ import { readCatalog } from "./catalog.ts"
 import { saidIn } from "./conversation.ts"
 import { Progress } from "./events.ts"
 import { readSettings } from "./settings.ts"
-import { isCompaction, isSettled, latestTurn, refusalOf, type StoredMessage } from "./turn.ts"
+import { isCompaction, isSettled, isUnfinishedCompaction, latestTurn, refusalOf, type StoredMessage } from "./turn.ts"
 
 const STRICT = { throwOnError: true } as const
 /** How long a turn's result waits for its events, which travel apart from it. */
@@ -108,6 +108,7 @@ export class V1Driver implements Driver {
     const elsewhere = directory === this.#connection.directory ? undefined : directory
     if (elsewhere || !this.#connection.fed) await this.#listen()
     if (elsewhere) this.#directories.set(id, elsewhere)
+    if (latest.some(isUnfinishedCompaction)) await this.#dropCompaction(id)
     if (isDeepStrictEqual(session.permission ?? [], rules)) return true
     // Rules can only be appended. The first two parts undo all that come before them.
     const own = (await this.client.app.agents({ directory }, STRICT)).data.find(({ name }) => name === agent)
@@ -198,8 +199,8 @@ export class V1Driver implements Driver {
 
   async #send(sessionId: string, { text, agent, model: { variant, ...model }, system, shape }: Prompt): Promise<Turn> {
     const progress = this.#watchers.progress(sessionId)
-    if (progress?.wasThrottled) await this.#dropCompaction(sessionId)
-    if (progress) Object.assign(progress, { error: undefined, wasThrottled: false })
+    if (progress?.hasOverflowed) await this.#dropCompaction(sessionId)
+    if (progress) Object.assign(progress, { error: undefined, hasOverflowed: false })
     // The host leaves a message with no parts out of what the model sees.
     const parts = text === undefined ? [] : [{ type: "text" as const, text, metadata: metadataOf(shape) }]
     const { data, error, response } = await this.client.session

@@ -12,8 +12,8 @@ export class Progress {
   error: AssistantMessage["error"]
   /** The first assistant message that the events have shown. */
   first: string | undefined
-  /** The host took a throttle for a full context, and may have begun to compact the session. */
-  wasThrottled = false
+  /** The host took an error for a full context, and may have begun to compact the session. */
+  hasOverflowed = false
   /** Called when `completed` or `error` changes. */
   changed = () => {}
   readonly #calls = new Map<string, "running" | "ended">()
@@ -49,9 +49,9 @@ export class Progress {
         const { error } = event.properties
         this.error ??= error
         this.changed()
-        if (error?.name !== "ContextOverflowError" || refusalOf(error).kind !== "busy") return []
-        this.wasThrottled = true
-        return [{ type: "retry", cause: "busy", message: error.data.message }]
+        if (error?.name !== "ContextOverflowError") return []
+        this.hasOverflowed = true
+        return refusalOf(error).kind === "busy" ? [{ type: "retry", cause: "busy", message: error.data.message }] : []
       }
       case "permission.asked": {
         const { id, permission, patterns, always, metadata } = event.properties

@@ -65,7 +65,6 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
       await chats?.beforeRequest(...args)
       await requestHooks["chat.params"](...args)
     },
-    "chat.headers": requestHooks["chat.headers"],
     async "experimental.chat.system.transform"(...args) {
       chats?.trimSystem(...args)
       await requestHooks["experimental.chat.system.transform"](...args)

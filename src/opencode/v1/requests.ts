@@ -11,7 +11,10 @@ const KEY_OPTIONS = ["promptCacheKey", "prompt_cache_key"]
 
 const sessions = new StepSessions<Message>()
 
-/** The hooks that give a step's requests their shape. They leave every other session alone. */
+/**
+ * The hooks that give a step's requests their shape. They leave every other session alone, and every header: providers
+ * tell by those who is asking.
+ */
 export const requestHooks = {
   async "experimental.chat.messages.transform"(_, { messages }) {
     const last = messages.findLast(({ info }) => info.role === "user")?.info
@@ -29,20 +32,11 @@ export const requestHooks = {
     for (const [index, text] of system.entries()) system[index] = withoutLackedTools(text, lacks)
   },
 
-  async "chat.params"({ sessionID }, params) {
+  async "chat.params"({ sessionID, model }, params) {
     const { key, shape } = sessions.get(sessionID) ?? {}
     if (shape?.isWarming) params.maxOutputTokens &&= WARMING_TOKENS
+    if (shape?.isOnPlan || shape?.model !== `${model.providerID}/${model.id}`) return
     for (const name of KEY_OPTIONS) if (key && params.options[name] === sessionID) params.options[name] = key
-  },
-
-  /** Gateways send requests with the same value to the same machine. */
-  async "chat.headers"({ sessionID, model }, { headers }) {
-    const key = sessions.get(sessionID)?.key
-    if (!key) return
-    const own = model.providerID.startsWith("opencode")
-      ? ["x-opencode-session"]
-      : ["x-session-affinity", "X-Session-Id"]
-    for (const name of own) if (!model.headers?.[name]) headers[name] ??= key
   },
 
   async "tool.execute.before"({ sessionID }) {

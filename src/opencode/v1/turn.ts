@@ -13,6 +13,10 @@ type HostError = NonNullable<AssistantMessage["error"]>
 
 const isReply = (message: StoredMessage): message is Reply => message.info.role === "assistant"
 export const isCompaction = ({ parts }: StoredMessage) => parts.some((part) => part.type === "compaction")
+export const isUnfinishedCompaction = (message: StoredMessage) =>
+  isReply(message)
+    ? Boolean(message.info.summary && (message.info.error || !message.info.finish))
+    : isCompaction(message)
 
 /** How the latest turn ended, from the session's messages. */
 export function latestTurn(messages: StoredMessage[]): Turn {
@@ -101,7 +105,7 @@ export function refusalOf(error: HostError): Refusal {
       // The host takes Bedrock's throttle, "Too many tokens, please wait", for a full context.
       const { message, responseBody = "" } = error.data
       const isThrottle = /ThrottlingException|too many tokens(?: per \w+)?, please wait/i.test(message + responseBody)
-      return { kind: isThrottle ? "busy" : "other", message }
+      return isThrottle ? { kind: "busy", message } : { kind: "other", message, isTooLong: true }
     }
     default: {
       // The host's own errors come with their stack.

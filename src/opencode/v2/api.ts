@@ -15,6 +15,7 @@ export interface Api {
   reply(input: Parameters<Context["permission"]["reply"]>[0]): Promise<void>
   agents(): ReturnType<Context["agent"]["list"]>
   models(): ReturnType<Context["model"]["list"]>
+  integrations(): ReturnType<Context["integration"]["list"]>
   skills(): ReturnType<Context["skill"]["list"]>
   servers(): ReturnType<Context["mcp"]["list"]>
   defaultModel(): ReturnType<Context["model"]["default"]>

@@ -38,14 +38,19 @@ export class V2Driver implements Driver {
 
   async catalog(): Promise<Catalog> {
     const api = this.#api
-    const [agents, models, preferred, search, pluginOptions] = await Promise.all([
+    const [agents, models, integrations, preferred, search, pluginOptions] = await Promise.all([
       api.agents(),
       api.models(),
+      api.integrations(),
       api.defaultModel(),
       api.searchProviders(),
       api.pluginOptions(),
       this.#listen(),
     ])
+    // The connection that is in use comes first.
+    const signedIn = integrations.data.flatMap(({ id, connections: [active] }) =>
+      active?.type === "credential" && active.method === "oauth" ? id : [],
+    )
     return {
       agents: agents.data.map(({ id, mode, hidden, permissions, model, steps }) => ({
         name: id,
@@ -67,6 +72,7 @@ export class V2Driver implements Driver {
           hasCacheDiscount: model.cost.some(({ cache }) => cache.read > 0),
           cacheTtl: model.settings?.cache?.ttl,
           isUnpriced: !model.cost.some(({ input, output }) => input || output),
+          isSignedIn: signedIn.includes(providerID),
         })),
       // The host lists its default agent first.
       defaultAgent: agents.data.find((agent) => agent.mode !== "subagent" && !agent.hidden)?.id ?? "build",

@@ -60,6 +60,7 @@ export function httpDriver(endpoint: Endpoint, environment?: NodeJS.ProcessEnv):
     },
     agents: get("agent"),
     models: get("model"),
+    integrations: get("integration"),
     skills: get("skill"),
     servers: get("mcp"),
     defaultModel: get("model/default"),

@@ -24,6 +24,7 @@ export function pluginApi(ctx: Context, unloaded: AbortSignal): Api {
     },
     agents: () => ctx.agent.list(),
     models: () => ctx.model.list(),
+    integrations: () => ctx.integration.list(),
     skills: () => ctx.skill.list(),
     servers: () => ctx.mcp.list(),
     defaultModel: () => ctx.model.default(),

@@ -1,4 +1,4 @@
-import type { Busy, Unavailable } from "../../engine/host.ts"
+import type { Busy, Refused, Unavailable } from "../../engine/host.ts"
 
 /** A provider's error, as far as the host shows it. While OpenCode 1 is still retrying, that is only the message. */
 export interface ProviderError {
@@ -11,8 +11,8 @@ export interface ProviderError {
   isUnreachable?: boolean
 }
 
-/** `other` is this request's own trouble, and an `outage` may be. Every other kind would meet other steps too. */
-export interface Refusal {
+/** An `outage` or an `other` may be this request's own trouble: a probe tells. Every other kind would meet other steps too. */
+export interface Refusal extends Refused {
   kind: Unavailable["cause"] | "other"
   message: string
   retryAt?: number
@@ -44,11 +44,10 @@ const BUSY_CODES = ["overloaded_error", "server_is_overloaded", "slow_down", "th
 const PASSES_ANYWAY = /#token-limit|in_flight_budget_exhausted/
 /** OpenAI's 429 for one request that is larger than a whole minute's allowance. */
 const NEVER_FITS = /^Request too large for /
-/** Whole sentences that a provider uses for nothing else: for a status that says nothing, or none. */
+/** A probe cannot tell these 429s from a throttle, and OpenCode 1 shows only their words while it retries. */
 const QUOTA_SENTENCES =
   /^The usage limit has been reached|^Usage limit reached for \d+ hour|^Weekly\/Monthly Limit Exhausted/i
-const CREDIT_SENTENCES = /credit balance is too low|^You exceeded your current quota.*platform\.openai\.com/is
-const BAD_KEY_SENTENCE = /^Incorrect API key provided/i
+const CREDIT_SENTENCE = /^You exceeded your current quota.*platform\.openai\.com/is
 /** With no status, these only save time. The host retries any other error itself, and gives its status in the end. */
 const BUSY_WORDS =
   /\b(429|529)\b|rate.?limit|too.many.(requests|tokens,)|overload|slow down|throttl|capacity|exhausted|quota|concurren|并发|频率/i
@@ -72,15 +71,15 @@ export function sortRefusal({ message, status, body = "", waitMs, isUnreachable 
   if (delayMs && delayMs > MAX_WAIT_MS) return { kind: "quota", message, retryAt }
   if (PASSES_ANYWAY.test(said) || SHARED_CONTEXT_FULL.test(said)) return busy
   if (has(QUOTA_CODES) || QUOTA_SENTENCES.test(message)) return { kind: "quota", message, retryAt }
-  if (status === 402 || has(CREDIT_CODES) || CREDIT_SENTENCES.test(message)) return { kind: "credit", message, retryAt }
-  if (status === 401 || has(BAD_KEY_CODES) || BAD_KEY_SENTENCE.test(message)) return { kind: "denied", message }
+  if (status === 402 || has(CREDIT_CODES) || CREDIT_SENTENCE.test(message)) return { kind: "credit", message, retryAt }
+  if (status === 401 || has(BAD_KEY_CODES)) return { kind: "denied", message }
   // Gemini names the quota that was hit. The delay that it gives is not that quota's reset.
   if (/"quotaId": ?"[^"]*PerDay/.test(body)) return { kind: "quota", message }
-  if (NEVER_FITS.test(message)) return { kind: "other", message }
+  if (NEVER_FITS.test(message)) return { kind: "other", message, status }
   if (status === 429 || status === 529 || has(BUSY_CODES) || QUEUE_TIMEOUT.test(message)) return busy
   const isUnsorted = status === undefined || status === 200 || status === 503
   if (isUnsorted && BUSY_WORDS.test(said)) return busy
-  return { kind: isUnreachable || (status ?? 0) >= 500 ? "outage" : "other", message }
+  return { kind: isUnreachable || (status ?? 0) >= 500 ? "outage" : "other", message, status }
 }
 
 export function turnFor({ kind, message, retryAt }: Refusal & { kind: Unavailable["cause"] }): Busy | Unavailable {

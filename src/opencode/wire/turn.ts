@@ -57,7 +57,10 @@ export function turnOf(all: Response[], ending: Ending | undefined): Turn {
     const words = text.trim() && ` It had written: ${text.trim().slice(0, 500)}`
     return { kind: "failed", message: `The provider refused or filtered the answer.${words}` }
   }
-  if (ending && !half && last?.end !== "broken") return { kind: "failed", message: ending.message }
+  if (ending && !half && last?.end !== "broken") {
+    const { message, status, isTooLong } = ending
+    return { kind: "failed", message, refusal: { status, isTooLong } }
+  }
   if (half || last?.end !== "stop") return { kind: "broken", message: ending?.message ?? NO_FINISH, partial, ...said }
   return { kind: "answer", text, ...said }
 }

@@ -2,7 +2,7 @@ import { pricesOf } from "./billing/providers.ts"
 import type { Model } from "./model.ts"
 
 /** The `provider` block of a config. Unless it bills as a provider, a model costs $1 a million tokens in and $2 out. */
-export function providerConfig({ url, protocol, provider }: Model): object {
+export function providerConfig({ url, protocol, provider }: Model) {
   const model = (name: string, released: string, more?: object) => [
     name,
     {

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from "node:http"
 import type { Conversation, Said, Usage } from "./protocols/protocol.ts"
 import { type Call, neutralWord, type Response } from "./reply.ts"
 
-export type Role = "main" | "workflow" | "worker" | "judge" | "title"
+export type Role = "main" | "workflow" | "worker" | "judge" | "probe" | "title"
 
 export interface ToolResult extends Call {
   output: string
@@ -33,6 +33,7 @@ export interface ModelRequest {
   turn: number
   /** The request as it was sent. */
   raw: string
+  headers: IncomingHttpHeaders
   bytesIn: number
   /** Of the text, and the calls' names and arguments. */
   bytesOut: number
@@ -67,13 +68,14 @@ export function readRequest(conversation: Conversation, raw: string, headers: In
     turn: from("assistant").length,
   }
   const traffic = { raw, bytesIn: Buffer.byteLength(raw), bytesOut: 0, startedAt: performance.now(), aborted: false }
-  return { role: roleOf(request), ...request, ...traffic }
+  return { role: roleOf(request), ...request, headers, ...traffic }
 }
 
 function roleOf(request: Pick<ModelRequest, "system" | "prompt" | "tools" | "parentId">): Role {
   if (/You are a title generator|Reply with a title for it/.test(request.system)) return "title"
   if (request.tools.includes("workflow-parse")) return "workflow"
   if (!request.parentId) return "main"
+  if (request.prompt.startsWith("Reply with the word OK.")) return "probe"
   return request.prompt.includes('"verdict":{"enum":["yes","no","unknown"]}') ? "judge" : "worker"
 }
 

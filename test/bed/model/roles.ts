@@ -41,5 +41,6 @@ export const DEFAULT_PLAYERS: Record<Role, (request: ModelRequest) => Reply> = {
   workflow: workflowAgent,
   worker: ({ prompt }) => `did: ${prompt.split("\n", 1)[0]}`,
   judge: () => verdict("yes"),
+  probe: () => "OK",
   title: () => "A chat",
 }
