@@ -1,5 +1,5 @@
 import { keepPassing, notYours, orStop, settle } from './lib/checks.js'
-import { command, list, READER, record, SECRETS, SETUP, unlessEmpty } from './lib/common.js'
+import { command, list, orNull, READER, record, SECRETS, SETUP, unlessEmpty } from './lib/common.js'
 
 export const meta = {
   name: 'goal',
@@ -24,7 +24,7 @@ export const meta = {
 
 // All but `tests` are hints. They have no type and no limit, so that no answer is refused for one: code takes what it can use.
 const TERMS = record(
-  { tests: list(command('One shell command'), { description: 'What runs the tests, and any other check that the goal names. Empty if there is none' }) },
+  { tests: list(command('One shell command'), { description: 'The command that runs the tests, and any other check that the goal names. Empty if there is none' }) },
   {
     others: { description: "List: the commands of the project's type check and linter, if it has them" },
     acceptance: { description: 'List: a few short facts that must be true when the goal is met' },
@@ -46,26 +46,30 @@ const paths = (value, most) => texts(value, most).map((path) => path.replace(/^\
 const goal = args.goal.trim()
 const given = texts(args.test_command)
 
-/** The files nearest the top, which say most about a project. */
 async function listFiles() {
   const listed = await sh('git ls-files --cached --others --exclude-standard -z', { label: 'list the files', ifAllowed: true }).catch(() => null)
-  if (!listed?.ok) return undefined
-  const files = listed.stdout.split('\0').filter(Boolean).map((path) => ({ path, depth: path.split('/').length }))
-  const top = files.sort((a, b) => a.depth - b.depth).slice(0, MAX_LISTED)
+  return listed?.ok ? listed.stdout.split('\0').filter(Boolean) : undefined
+}
+
+/** The files nearest the top, which say most about a project. */
+function topOf(files) {
+  const top = files.map((path) => ({ path, depth: path.split('/').length })).sort((a, b) => a.depth - b.depth).slice(0, MAX_LISTED)
   return `${files.length > MAX_LISTED ? 'Some' : 'All'} of the project's files:\n${top.map(({ path }) => path).join('\n')}`
 }
 
-async function draft(label, about, { answered, tools = READER.tools } = {}) {
-  const terms = await agent(
+async function draft(label, about, { answered, tools = READER.tools, orElse } = {}) {
+  const drafted = agent(
     `Someone else will carry out this goal in this project. Write down the terms by which their work is judged.
 
 Goal: ${goal}
 
 ${about}
 A command runs from this folder, once, with the project's own package manager or virtual environment. A check never watches, installs or rewrites files.
-${tools.length > 0 ? 'Read only as much as you need. ' : ''}Write the acceptance lines in the language of the goal, and ask for nothing that it does not.`,
+${tools.length > 0 ? 'Read only as much as you need. ' : ''}Write the acceptance lines in the language of the goal, and ask for nothing that it does not.
+For example, "tests" could be ["uv run pytest"].`,
     { label, context: fileList, optionalFiles: given.length > 0 ? [] : MANIFESTS, tools, schema: TERMS },
   )
+  const terms = (await orNull(drafted)) ?? orElse
   if (!terms) throw new Error('Nothing was changed, since the goal could not be turned into a contract.')
   // A goal such as "make the export faster" would start a program. It is a command only if the user has said so.
   const commands = (found) => texts(found, 3).filter((each) => each !== goal || each === answered)
@@ -98,15 +102,16 @@ async function askForTests() {
 }
 
 phase('Agree')
-const fileList = await listFiles()
+const files = await listFiles()
+const fileList = files && topOf(files)
 const REAL = 'Give only commands that it really has: a placeholder that only prints or fails is no test.'
 const about =
   given.length > 0
     ? `The checks are given, so leave "tests" and "others" empty: ${given.join('; ')}`
-    : `Find the project's checks in the attached files, and leave "tests" empty if they do not show any. ${REAL}`
+    : `In "tests", give the command that runs the project's tests, going by the attached files. ${REAL}`
 // The manifests nearly always show the checks. Tools would treble the request, and a weak model gets lost in them.
 let terms = await tried(await draft('find the checks', about, { tools: fileList ? [] : READER.tools }), given)
-if (terms.tests.length === 0 && fileList) terms = await tried(await draft('look further', `Find the project's checks, as in its CI configuration or README. ${REAL}`), [])
+if (terms.tests.length === 0 && fileList) terms = await tried(await draft('look further', `Find the project's checks, as in its CI configuration or README. ${REAL}`, { orElse: terms }), [])
 if (terms.tests.length === 0) terms = await askForTests()
 if (terms.tests.length === 0) throw new Error(`Nothing was changed, since there is no check to run. Give one: ${EXAMPLE}`)
 
@@ -115,7 +120,8 @@ const checks = texts([...terms.tests, ...others.passing])
 const leftOut = [...terms.leftOut, ...others.leftOut]
 const acceptance = texts(terms.acceptance, 6)
 if (terms.changesBehaviour === true) acceptance.push('A new test covers the new behaviour, and fails without it')
-const readFirst = paths(terms.readFirst).filter(Boolean)
+const named = files?.filter((path) => goal.includes(path) && goal.split(/[^\w./-]+|\.(?:\s|$)/).includes(path)) ?? []
+const readFirst = paths([...named, ...paths(terms.readFirst)]).filter(Boolean)
 // The work cannot pass by changing a test path, so one that may cover the code to be changed is not taken.
 const helpers = paths(terms.testHelpers, 10).filter((path) => !path.startsWith('!') && ![...readFirst, ...MANIFESTS].some((file) => file.startsWith(path.split('*')[0])))
 log([`Goal: ${goal}`, `Checks: ${checks.join('; ')}`, ...leftOut.map((line) => `Left out: ${line}`), ...acceptance.map((line) => `- ${line}`)].join('\n'))

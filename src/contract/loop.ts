@@ -192,10 +192,11 @@ export function flaky(checks: Check[]): Ending {
   return { status: "flaky", message }
 }
 
-/** A worker whose changes were put back gets another try, and so does a resume. */
-function unchanged({ history }: OpenContract): Ending | undefined {
+/** A worker whose changes were put back gets another try, and so does a resume. So does one that may only have claimed the work. */
+function unchanged({ history, spec }: OpenContract): Ending | undefined {
   const recent = history.since("round.started")
-  const triesAgain = history.all("ended", recent).length > 0 || putBackIn(recent).length > 0
+  const asksForMore = spec.acceptance.length > 0 && history.round === 1 && spec.max_rounds > 1
+  const triesAgain = asksForMore || history.all("ended", recent).length > 0 || putBackIn(recent).length > 0
   if (triesAgain && !isRed(history.baseline)) return undefined
   const state = isRed(history.baseline) ? "are green now" : "were green from the start"
   return { status: "unchanged", message: `The checks ${state}, and no worker changed anything.` }

@@ -244,6 +244,16 @@ describe("a check that fails for want of any test", () => {
   })
 })
 
+test("a worker that only claims the work is told so once, where acceptance lines ask for more than the checks", async () => {
+  const spec = { test_command: "true", acceptance: ["It gives 0"] }
+  const [late, never] = [
+    await carryOut(useRepo(NODE), spec, { rounds: [{}, { "zero.js": "" }] }),
+    await carryOut(useRepo(NODE), spec),
+  ]
+  expect([late.report.status, never.report.status, never.workers.length]).toEqual(["passed", "unchanged", 2])
+  expect(late.workers[1]?.prompt).toContain("No file has been changed so far")
+})
+
 test("green from the start passes only with a change, made by a worker that finished", async () => {
   const repo = useRepo(NODE)
   const idle = await carryOut(repo, { test_command: "true" })

@@ -76,6 +76,17 @@ test("the first worker gets tools only if the manifests show no check", async ()
   expect(contracts[0]?.test_command).toEqual(["ci/test.sh"])
 })
 
+test("if that worker is lost, the user is asked", async () => {
+  const { contracts } = await goal([{ tests: [] }, null, { tests: ["pytest"] }], { ask: () => "pytest" })
+  expect(contracts[0]?.test_command).toEqual(["pytest"])
+})
+
+test("a file that the goal names is attached first", async () => {
+  const sh = (command: string) => (command.startsWith("git ") ? "a.js\0src/a.js\0b.js\0" : "")
+  const { contracts } = await goal([{ readFirst: ["b.js"] }], { args: "Mend total() in `src/a.js`.", sh })
+  expect(contracts[0]?.read_first).toEqual(["src/a.js", "b.js"])
+})
+
 test("the goal goes on where the files may not be listed", async () => {
   const sh = (command: string) => (command.startsWith("git ") ? Promise.reject(new UserError("Denied.")) : "")
   expect((await goal([{}], { sh })).result).toMatchObject({ passed: true })

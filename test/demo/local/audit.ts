@@ -35,7 +35,8 @@ export function* mismatches(report: Report, exchanges: Seen[], logged: Tally): G
     const made = ofSteps.filter((exchange) => exchange.sessionId === sessionId)
     const own = tallyOf(made)
     if (repairs > made.length) yield `"${label}" has ${repairs} repairs, but made ${made.length} request(s)`
-    if (status === "done" && own.requests === 0) yield `"${label}" is done, but the server never answered it`
+    if (sessionId && status === "done" && own.requests === 0)
+      yield `"${label}" is done, but the server never answered it`
     yield* differ(`"${label}"`, tokens(usage), tokens(own))
   }
   const reported = new Set(report.steps.map(({ sessionId }) => sessionId))

@@ -16,7 +16,7 @@ export interface Server {
   process: Process
 }
 
-const TIMINGS = /^prompt eval time =.*?\/\s*(\d+) tokens.*\n\s*eval time =.*?\/\s*(\d+) tokens/gm
+const TIMINGS = /prompt eval time =.*?\/\s*(\d+) tokens.*\n.*?eval time =.*?\/\s*(\d+) tokens/gm
 const DOWNLOAD_MS = 3_600_000
 
 /** Starts the `llama-server` on PATH, on loopback. `args` name the model. */
