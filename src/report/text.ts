@@ -1,10 +1,12 @@
 import type { Problem } from "../engine/events.ts"
 import type { RunState } from "../engine/state.ts"
 import { tokensOf } from "../engine/usage.ts"
+import { isBundled } from "../script/find/files.ts"
 import { jsonWithoutCommands, withoutCommands } from "../util/actions-log.ts"
 import { append, listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
 import { cacheLines } from "./cache.ts"
+import { contractCaveats, endOf } from "./contract.ts"
 import {
   cachedShare,
   counted,
@@ -49,7 +51,7 @@ export function reportText(state: RunState, bounds: Bounds = {}): string {
 
 /** What a pipe or a file gets. A program may parse what follows "Result:", so that is always the text or JSON. */
 export function pipedReport(state: RunState): string {
-  const head = withoutCommands(joined([headText(state), findingsList(state)], "\n\n"))
+  const head = withoutCommands(headText(state))
   if (!hasResult(state)) return head
   const text = valueText(state.result)
   return `${head}\n\nResult:\n${typeof state.result === "string" ? text : jsonWithoutCommands(text)}`
@@ -62,7 +64,7 @@ function headText(state: RunState): string {
     list("Contracts", contractLines(state), state),
     resumeAdvice(state),
   ]
-  return joined([`${headline(state)}\n${termsText(state)}`, ...parts], "\n\n")
+  return joined([joined([headline(state), termsText(state)], "\n"), ...parts], "\n\n")
 }
 
 function findingsList(state: RunState): string {
@@ -89,6 +91,7 @@ function inFile(text: string, name: string, { save }: Bounds): string {
 /** What was run, and with what: a run that did something unexpected was often given something unexpected. */
 export function termsText({ start: { sources, oneOff, runId, args, model, limits }, executions }: RunState): string {
   const kept = `a one-off, kept with the run. To keep it in the project: /workflow save NAME ${runId}`
+  const path = sources[0]?.path ?? ""
   const { cost, tokens, minutes } = limits
   const most = joined([
     !!cost && dollars(cost),
@@ -96,7 +99,7 @@ export function termsText({ start: { sources, oneOff, runId, args, model, limits
     !!minutes && `${minutes} min`,
   ])
   const terms = {
-    Script: oneOff === undefined ? sources[0]?.path : kept,
+    Script: oneOff === undefined ? !isBundled(path) && path : kept,
     Args: JSON.stringify(args),
     Model: model,
     Limit: most && joined([most, executions > 1 && "counted from this resume"]),
@@ -174,26 +177,17 @@ export function fallbackLines({ steps }: RunState): string[] {
 /** How each contract ended, unless the script has passed that on in its result. */
 export function contractLines(state: RunState): string[] {
   const result = hasResult(state) ? valueText(state.result) : ""
-  return [...state.steps.values()].flatMap(({ label, contract }) => {
-    const end = contract.at(-1)
-    if (end?.type !== "ended" || result.includes(JSON.stringify(end.undo ?? end.message))) return []
-    const said = contract.findLast((event) => event.type === "round.finished")?.summary
-    const tests = end.files.filter(({ test, removed }) => test && removed > 0).map(({ path }) => path)
-    const ignored = contract.flatMap((event) => (event.type === "round.finished" && event.ignored) || [])
-    const whyInPlace = contract.flatMap((event) => (event.type === "started" && event.whyInPlace) || []).at(-1)
-    const reviews = contract.filter((event) => event.type === "reviewed")
-    const onlyRead = reviews.at(-1)?.onlyRead
+  return [...state.steps.values()].flatMap((step) => {
+    const end = endOf(step)
+    if (!end || result.includes(JSON.stringify(end.undo ?? end.message))) return []
+    const said = step.contract.findLast((event) => event.type === "round.finished")?.summary
     const total = (key: "added" | "removed") => end.files.reduce((sum, file) => sum + file[key], 0)
     const lines = [
-      `${oneLine(label, 80)}: ${end.status}`,
+      `${oneLine(step.label, 80)}: ${end.status}`,
       end.evidence && `Evidence: ${end.evidence}. ${oneLine(end.why ?? "", 300)}`,
-      tests.length > 0 && `Edited tests: ${listed(tests)}`,
-      onlyRead && `The reviewer ran nothing, as ${onlyRead}`,
-      ...reviews.map(({ failure }) => failure && `The reviewer's check: ${oneLine(failure.command, 300)}`),
       said && `The worker said: ${oneLine(said, 300)}`,
       end.files.length > 0 && `Changed: ${counted(end.files.length, "file")}, +${total("added")} -${total("removed")}`,
-      ignored.length > 0 && `Stayed behind, as git ignores it: ${listed([...new Set(ignored)])}`,
-      whyInPlace && `It worked in place. ${whyInPlace}`,
+      ...contractCaveats(step),
       end.undo && `To undo: ${end.undo}`,
     ]
     return joined(lines, "\n")
@@ -229,10 +223,16 @@ function list(title: string, items: string[], state: RunState): string {
   return text
 }
 
-function resumeAdvice({ status, problems, start: { runId, oneOff } }: RunState): string {
-  if (status === "completed" || status === "running") return ""
-  // No step was lost, so a resume has nothing to run again.
-  if (status === "partial" && problems.every(({ kind }) => kind === "reported")) return ""
+export function canResume({ status, problems }: RunState): boolean {
+  // With no lost step, a resume has nothing to run again.
+  if (status === "partial") return problems.some(({ kind }) => kind !== "reported")
+  return status === "failed" || status === "stopped"
+}
+
+function resumeAdvice(state: RunState): string {
+  if (!canResume(state)) return ""
+  const { status, start } = state
+  const { runId, oneOff } = start
   const mending =
     status === "failed" && oneOff !== undefined
       ? "\nThe script has no file to edit. To mend it in chat, give the workflow subagent `Resume` and the whole script."

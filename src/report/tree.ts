@@ -1,4 +1,5 @@
 import type { RunState, StepState } from "../engine/state.ts"
+import { labelFor } from "../engine/steps/step.ts"
 import { tokensOf } from "../engine/usage.ts"
 import {
   dollars,
@@ -27,6 +28,7 @@ export interface Room {
 }
 
 const LOOPS_SHOWN = 2
+const COMMANDS_SHOWN = 3
 const HOLD_ROWS = 5
 /** From this width on, each step shows what it spent. */
 const WIDE = 60
@@ -49,7 +51,7 @@ const URGENCY: ShownStatus[] = [
 export function treeRows(state: RunState, { columns, rows }: Room, now: number): Row[] {
   const head = [...headRows(state, columns, now), ...loopRows(state, columns)]
   const room = rows - head.length
-  const urgent = byUrgency([...state.steps.values()])
+  const urgent = byUrgency(withoutPlumbing([...state.steps.values()]))
   const body =
     room < ROWS_FOR_PHASES
       ? looseRows(state, urgent.slice(0, rows), columns, now)
@@ -86,6 +88,13 @@ function loopRows(state: RunState, columns: number): Row[] {
   return latest.map(({ label, round, max }) => ({
     spans: layOut([span("loop", "muted"), gap(1), span(label)], `round ${round}/${max}`, columns),
   }))
+}
+
+/** A script that runs many commands with no label, as to ask git about the files, does not mean each to be looked at. */
+function withoutPlumbing(steps: StepState[]): StepState[] {
+  const isPlumbing = ({ kind, status, label, prompt = "" }: StepState) =>
+    kind === "sh" && status === "done" && label === labelFor(undefined, prompt)
+  return steps.filter(isPlumbing).length > COMMANDS_SHOWN ? steps.filter((step) => !isPlumbing(step)) : steps
 }
 
 /** Of steps that have ended, the latest come first. */
@@ -146,7 +155,7 @@ function nearTheWork(phases: Phase[], count: number): Phase[] {
 /** A phase that shows only some of its steps takes one more row, to count the rest. */
 function chooseSteps(phases: Phase[], urgent: StepState[], rows: number): Set<StepState> {
   const phaseOf = new Map(phases.flatMap((phase) => phase.steps.map((step) => [step, phase] as const)))
-  if (phaseOf.size <= rows) return new Set(phaseOf.keys())
+  if (phaseOf.size <= rows) return new Set(urgent.filter((step) => phaseOf.has(step)))
   const shown = new Set<StepState>()
   const counts = new Map<Phase, number>()
   let left = rows

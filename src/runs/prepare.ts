@@ -1,14 +1,13 @@
 import { existsSync } from "node:fs"
-import { dirname, join, resolve } from "node:path"
+import { dirname, resolve } from "node:path"
 import type { RunEvent } from "../engine/events.ts"
 import type { RunSetup } from "../engine/execution.ts"
 import { combineLimits } from "../engine/limits/spending.ts"
 import { RunState } from "../engine/state.ts"
 import type { Limits, Options } from "../options.ts"
-import { packageRoot } from "../package-root.ts"
 import { findSteps, listOf } from "../report/step.ts"
 import { prepareArgs, readArgs } from "../script/args.ts"
-import { isInside } from "../script/find/files.ts"
+import { isBundled } from "../script/find/files.ts"
 import { findScript } from "../script/find/find.ts"
 import { loadScript, restoreScript } from "../script/load.ts"
 import type { Script } from "../script/script.ts"
@@ -104,7 +103,7 @@ async function scriptOf({ sources, oneOff, directory, runId }: RunState["start"]
   const path = relocated(sources[0]?.path ?? "", directory)
   if (mended) throw new UserError(`Run ${runId} is of ${path}. Edit that file, and resume with no script.`)
   // A bundled workflow changes only with an upgrade, after which it would not find the run's finished steps.
-  const mayBeEdited = existsSync(path) && !isInside(join(packageRoot, "workflows"), path)
+  const mayBeEdited = existsSync(path) && !isBundled(path)
   return mayBeEdited ? loadScript(path, directory) : restoreScript(sources)
 }
 

@@ -1,3 +1,4 @@
+import { OUTCOME_SHOWN } from "../../src/opencode/chat/messages.ts"
 import type { Api, Message, PermissionRequest, Question, SessionEntry, Version } from "./host/api.ts"
 import { until } from "./wait.ts"
 
@@ -28,7 +29,9 @@ export class Chat {
   }
 
   async lastText(): Promise<string> {
-    return (await this.messages()).at(-1)?.text ?? ""
+    // A run's outcome may follow the turn at any moment.
+    const isOutcome = ({ text, shown }: Message) => text === OUTCOME_SHOWN || (text === shown && /^Next: /m.test(text))
+    return (await this.messages()).findLast((message) => !isOutcome(message))?.text ?? ""
   }
 
   async interrupt(): Promise<void> {

@@ -108,16 +108,24 @@ test("a report stays Markdown, a contract's report is a list, and plain data sta
   expect(shown({ report: "# Title\n\nText", sources: 2 })).toBe(
     "## Report\n\n# Title\n\nText\n\n## Also\n\n- Sources: 2",
   )
-  expect(shown({ passed: true, summary: "It passed.", putBack: [], undo: "git x", usage: { cost: 1 } })).toBe(
-    "It passed.\n\n- Passed: true\n- Put back: none\n- Undo: `git x`\n- Usage:\n  - cost: 1",
-  )
+  expect(
+    shown({
+      passed: true,
+      status: "passed",
+      evidence: "none",
+      summary: "It passed.",
+      putBack: [],
+      undo: "git x",
+      usage: { cost: 1 },
+    }),
+  ).toBe("It passed.\n\n- Status: passed\n- Evidence: none\n- Undo: `git x`")
   expect(shown({ parseArgs: ["one\ntwo", null] })).toBe("- parseArgs:\n  1. one\n     two\n  2. null")
   expect(shown({ got: ["a", 1] })).toBe(JSON.stringify({ got: ["a", 1] }, null, 2))
 })
 
-test("a pipe gets a line for each finding, and the result as JSON or as the text that it is", () => {
+test("a pipe gets the result once, as JSON or as the text that it is", () => {
   const [head, result = ""] = pipedReport(stateWith(REVIEW)).split("\n\nResult:\n")
-  expect(head).toMatch(/\nFindings:\n- \[high\] a\.js:3: Off by one \(proved\)\n- \[nit\] b\.js: A typo$/)
+  expect(head).not.toContain("Off by one")
   expect(JSON.parse(result)).toEqual(REVIEW)
   expect(pipedReport(stateWith("::a::\r\n##[b]\x1b"))).toMatch("Result:\n::a::\r\n##[b]\x1b")
 })
@@ -156,7 +164,7 @@ test("the plugin, the panel, check and list never load the Markdown parser", asy
   expect(await Promise.all(entries.map(loadsIt))).toEqual([false, false, false, true])
 })
 
-test("empty lists share a line", () => {
+test("empty lists are left out", () => {
   const text = reportText(stateWith({ summary: "Done.", putBack: [], flagged: [], rounds: [], checks: ["a"] }))
-  expect(text).toMatch(/- Checks:\n {2}- a\n- None of: Put back, Flagged, Rounds$/)
+  expect(text).toMatch(/Done\.\n\n- Checks:\n {2}- a$/)
 })

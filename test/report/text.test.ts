@@ -74,9 +74,9 @@ test("a contract is told of, verdict first and undo last, unless the result does
   expect(text("Done")).toContain(`Contracts:
 - fix: passed
   Evidence: none. No test.
-  Edited tests: a.test.js
   The worker said: Mended.
   Changed: 1 file, +2 -1
+  Edited tests: a.test.js
   To undo: git x
 `)
   expect(text({ undo: "git x" })).not.toContain("Contracts:")

@@ -1,6 +1,7 @@
 import fc from "fast-check"
 import stringWidth from "string-width"
 import { expect, test } from "vitest"
+import type { NewEvent } from "../../src/engine/events.ts"
 import type { RunState } from "../../src/engine/state.ts"
 import { treeRows } from "../../src/report/tree.ts"
 import { oneLine } from "../../src/util/text.ts"
@@ -103,4 +104,16 @@ test("labels that differ give rows that differ, wherever the difference is", () 
     expect(new Set(lines(stateOf(started(), events), 36, 20).slice(-6)).size).toBe(6)
   })
   fc.assert(distinct, { seed: 7, numRuns: 40 })
+})
+
+test("many finished commands with no label take no rows, and a few do", () => {
+  const commands = (count: number) =>
+    Array.from({ length: count }, (_, at) => {
+      const [queued, ...rest] = stepEvents({ label: `git show ${at}`, prompt: `git show ${at}` })
+      return [{ ...queued, kind: "sh" } as NewEvent, ...rest]
+    })
+  const rowsWith = (count: number) =>
+    lines(stateOf(started(), ...commands(count), stepEvents({ label: "review", end: "running" })), 60, 40).slice(2)
+  expect(rowsWith(11)).toEqual([expect.stringContaining("review"), "  … 11 done"])
+  expect(rowsWith(3)).toHaveLength(4)
 })

@@ -20,9 +20,10 @@ export interface SlashCommand {
 }
 
 /** `/workflow`, and one command for each saved workflow whose name is free. */
-export function slashCommands(directory: string, taken: Iterable<string>): SlashCommand[] {
+export async function slashCommands(directory: string, taken: Iterable<string>): Promise<SlashCommand[]> {
+  const { descriptionOf } = await import("../../script/find/find.ts")
   const used = new Set([...BUILT_IN, ...taken])
-  const commands: SlashCommand[] = [{ name: WORKFLOW_COMMAND, description: "run, list, resume or stop a workflow" }]
+  const commands: SlashCommand[] = [{ name: WORKFLOW_COMMAND, description: "Lists, runs, stops or resumes workflows" }]
   // A skill is a command too, and would give way to ours.
   const skillFolders = workflowFolders(directory)
     .flatMap(({ folder }) => ["../skill", "../skills", "../../.agents/skills"].map((skills) => join(folder, skills)))
@@ -31,7 +32,7 @@ export function slashCommands(directory: string, taken: Iterable<string>): Slash
     const name = stemOf(script).replace(/\s+/g, "-")
     if (used.has(name) || skillFolders.some((folder) => existsSync(join(folder, name)))) continue
     used.add(name)
-    commands.push({ name, description: `run the ${name} workflow`, script })
+    commands.push({ name, description: descriptionOf(script) || "A workflow", script })
   }
   return commands
 }

@@ -2,6 +2,7 @@ import type { Question } from "../../engine/host.ts"
 import type { Run } from "../../engine/run.ts"
 import type { RunState } from "../../engine/state.ts"
 import { parseOptions } from "../../options.ts"
+import { outcomeText } from "../../report/outcome.ts"
 import { reportText, termsText } from "../../report/text.ts"
 import { serve } from "../../runs/launch.ts"
 import type { Wish } from "../../runs/requests.ts"
@@ -62,6 +63,7 @@ export class Conversation {
   #takeover: Promise<void> | undefined
   #run: Run | undefined
   #report: Promise<string> | undefined
+  #outcome: string | undefined
   #isBackground = false
   /** The plugin itself has interrupted the agent. */
   #wasGivenUp = false
@@ -192,17 +194,26 @@ export class Conversation {
     return this.#report
   }
 
+  /** What the user is to see of the run that `report` tells of. Only the first caller gets it. */
+  takeOutcome(): string | undefined {
+    const outcome = this.#outcome
+    this.#outcome = undefined
+    return outcome
+  }
+
   /** Puts a report into the chat as a message. A chat that the user has just interrupted is never woken. */
   post(report: string, wake: boolean): Promise<void> {
     if (this.#stopReason === CHAT_DELETED) return Promise.resolve()
     const isInterrupted = this.chatId === this.sessionId && this.#stopReason === INTERRUPTED
-    return this.#adapter.post(this.chatId, reportMessage(report), wake && !isInterrupted)
+    return this.#adapter.post(this.chatId, reportMessage(report, this.takeOutcome()), wake && !isInterrupted)
   }
 
   async #makeReport(): Promise<string> {
     await this.#takeover
-    if (this.#run && !this.#isBackground) return this.#textOf(await this.#run.done)
-    return this.#message ?? `Nothing was run. ${this.#stopReason}`
+    if (!this.#run || this.#isBackground) return this.#message ?? `Nothing was run. ${this.#stopReason}`
+    const state = await this.#run.done
+    this.#outcome = outcomeText(state)
+    return this.#textOf(state)
   }
 
   /** `given`: why the agent is given up, if it has not ended by itself. */
@@ -302,12 +313,15 @@ export class Conversation {
     this.#message =
       `Workflow ${run.state.start.name} is running in the background as run ${run.id}. Its report will arrive in this ` +
       "chat by itself, so there is no need to wait or ask. /workflow status shows it, and /workflow stop ends it." +
-      [termsText(run.state), ...run.state.warnings].map((text) => `\n${text}`).join("")
+      [termsText(run.state), ...run.state.warnings]
+        .filter(Boolean)
+        .map((text) => `\n${text}`)
+        .join("")
     run.done
       .then((state) =>
         this.#stopReason === CHAT_DELETED
           ? undefined
-          : this.#adapter.post(this.chatId, reportMessage(this.#textOf(state)), true),
+          : this.#adapter.post(this.chatId, reportMessage(this.#textOf(state), outcomeText(state)), true),
       )
       .catch((error) => {
         logError(`The report of run ${run.id} could not be put into its chat`, error)

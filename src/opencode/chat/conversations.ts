@@ -31,6 +31,8 @@ export class Conversations {
   readonly #unreported = new Map<string, Conversation>()
   /** Those of them whose run is over. */
   readonly #settled = new Set<Conversation>()
+  /** Those whose report has been taken, until their outcome is on the screen. */
+  readonly #unshown = new Set<Conversation>()
   /** Sessions that were detached before they were prompted. */
   readonly #detached = new Set<string>()
   /** What was typed after a slash, by the prompt that stands for it. */
@@ -177,9 +179,22 @@ export class Conversations {
   takeReport(sessionId: string): Promise<string> | undefined {
     const report = this.report(sessionId)
     const conversation = this.#unreported.get(sessionId)
-    if (conversation) this.#settled.delete(conversation)
+    if (conversation) {
+      this.#settled.delete(conversation)
+      keepLatest(this.#unshown.add(conversation), MAX_WAITING)
+    }
     this.#unreported.delete(sessionId)
     return report
+  }
+
+  /** The outcomes of the runs that a chat's model has been told of, and its user has not. */
+  takeOutcomes(chatId: string): string | undefined {
+    const outcomes = [...this.#unshown].flatMap((conversation) => {
+      const outcome = conversation.chatId === chatId && conversation.takeOutcome()
+      if (outcome) this.#unshown.delete(conversation)
+      return outcome || []
+    })
+    return outcomes.join("\n\n") || undefined
   }
 
   /** Takes the report, and puts it into its chat as a message. Tells whether there was one. */

@@ -1,4 +1,4 @@
-import { cutMiddle, fence, oneLine } from "../../util/text.ts"
+import { cutMiddle, fence, oneLine, plain } from "../../util/text.ts"
 
 export const INTERRUPTED = "Interrupted by the user."
 export const DISMISSED = "The user dismissed the question."
@@ -11,31 +11,33 @@ export const COMMAND_ASIDE =
   "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words. " +
   "But if a workflow's report came before it that you have not passed on, pass that on instead."
 
+export const OUTCOME_SHOWN = "The workflow plugin has shown the user how the run ended."
+
 const USERS_TO_ANSWER = "This is from the plugin, and only the user can answer it."
 
 /** Whether the plugin has written this part of a chat's message. */
 export const isPlugins = (text: string) =>
-  [REPORT_INTRO, COMMAND_ASIDE, USERS_TO_ANSWER].some((words) => text.includes(words))
+  [REPORT_INTRO, COMMAND_ASIDE, OUTCOME_SHOWN, USERS_TO_ANSWER].some((words) => text.includes(words))
 
 export interface ReportMessage {
   text: string
-  headline: string
+  /** What the user sees in its place. */
+  shown: string
 }
 
 /** A report that no call can carry as its result. */
-export function reportMessage(report: string): ReportMessage {
-  const headline = oneLine(report.split("\n", 1)[0] ?? "", 200)
-  return { text: `${REPORT_INTRO}\n${fence("workflow-report", report)}`, headline }
+export function reportMessage(report: string, shown = shownOf(report)): ReportMessage {
+  return { text: `${REPORT_INTRO}\n${fence("workflow-report", report)}`, shown }
 }
+
+/** For an answer that is no run's report, such as an error or a plan. */
+export const shownOf = (answer: string) => plain(cutMiddle(answer, 3000))
 
 /** The question of a run in the background. */
 export function heldMessage(question: string, runId: string): ReportMessage {
   const text = `${question}\nTo go on, type \`/workflow resume ${runId}\`. To stop it, type \`/workflow stop ${runId}\`.`
-  return { text: `${text}\n${USERS_TO_ANSWER}`, headline: oneLine(text, 1000) }
+  return { text: `${text}\n${USERS_TO_ANSWER}`, shown: shownOf(text) }
 }
-
-/** A report without its result, for the user to read whatever the chat's model makes of it. */
-export const reportHead = (report: string) => cutMiddle(report.split("\n\nResult:\n", 1)[0] ?? "", 3000)
 
 const FREE_TIER =
   "OpenCode Zen's free models serve only requests that offer the shell and read tools, and this agent has neither"

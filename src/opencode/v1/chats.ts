@@ -82,7 +82,7 @@ export class Chats {
     const { message, parts } = output
     if (message.agent === WORKFLOW_AGENT) return this.#begin(sessionID, output)
     const texts = parts.filter((part) => part.type === "text")
-    const isUsers = !texts.some(({ text }) => isPlugins(text))
+    const isUsers = !texts.some(({ text, ignored }) => ignored || isPlugins(text))
     for (const part of texts) {
       const report = part.synthetic && (await this.#conversations.takeReport(TASK_NOTICE.exec(part.text)?.[1] ?? ""))
       if (report) part.text = reportMessage(report).text
@@ -201,6 +201,8 @@ export class Chats {
     // A chat that waits for a run goes idle only if it is interrupted.
     this.#conversations.chatInterrupted(sessionId)
     await this.#conversations.turnEnded(sessionId)
+    const shown = this.#conversations.takeOutcomes(sessionId)
+    if (shown) await this.#driver.addMessage(sessionId, { shown })
   }
 
   #adapter(): ChatAdapter {
@@ -227,7 +229,7 @@ export class Chats {
       }),
       toast: (message, variant) => void driver.toast(message, variant),
       withdrawQuestion: (sessionId) => driver.withdrawQuestion(sessionId),
-      post: (chatId, { text }) => driver.addMessage(chatId, text),
+      post: (chatId, message) => driver.addMessage(chatId, message),
     }
   }
 

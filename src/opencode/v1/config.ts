@@ -29,7 +29,7 @@ export const UNCONFIGURED: Configured = {
 }
 
 /** Adds the agents, the commands and the skill. What the user has set for them is kept. */
-export function configure(config: Config, directory: string): Configured {
+export async function configure(config: Config, directory: string): Promise<Configured> {
   const raisedDepth = config.subagent_depth === undefined
   config.subagent_depth ??= 2
 
@@ -62,7 +62,9 @@ export function configure(config: Config, directory: string): Configured {
   config.agent = { ...agents, [WORKFLOW_AGENT]: workflow, [LEAN_AGENT.name]: lean }
 
   const taken = Object.keys(config.command ?? {})
-  const commands = own?.disable ? [] : slashCommands(directory, taken).filter(({ name }) => !taken.includes(name))
+  const commands = own?.disable
+    ? []
+    : (await slashCommands(directory, taken)).filter(({ name }) => !taken.includes(name))
   for (const { name, description } of commands) {
     // The host expands `!` and `@` in a command's arguments, unless a placeholder that matches none drops them.
     const command = { description, template: "run $9999", agent: WORKFLOW_AGENT, subtask: true }

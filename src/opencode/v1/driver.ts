@@ -164,11 +164,13 @@ export class V1Driver implements Driver {
   }
 
   /** Adds a user's message, and starts no turn. */
-  async addMessage(sessionID: string, text: string): Promise<void> {
+  async addMessage(sessionID: string, { text, shown }: { text?: string; shown: string }): Promise<void> {
     const { agent, model: chosen } = await this.session(sessionID)
     const model = chosen && { providerID: chosen.providerID, modelID: chosen.modelID }
     const message = { sessionID, agent, model, variant: chosen?.variant, noReply: true }
-    await this.client.session.prompt({ ...message, parts: [{ type: "text", text }] }, STRICT)
+    const forModel = text ? [{ type: "text", text, synthetic: true } as const] : []
+    const parts = [...forModel, { type: "text", text: shown, ignored: true } as const]
+    await this.client.session.prompt({ ...message, parts }, STRICT)
   }
 
   /** A tool that a plugin has replaced is named twice. */

@@ -42,7 +42,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
   return replaceEarlierCopy(input, {
     tool: Object.fromEntries(tools),
     async config(config) {
-      configured = configure(config as Config, input.directory)
+      configured = await configure(config as Config, input.directory)
     },
     async "command.execute.before"(call, output) {
       const command = configured.commands.find(({ name }) => name === call.command)

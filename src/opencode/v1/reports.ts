@@ -4,7 +4,7 @@ import { keepLatest } from "../../util/lists.ts"
 import { logged } from "../../util/log.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
 import { type Conversations, MAX_WAITING } from "../chat/conversations.ts"
-import { reportHead } from "../chat/messages.ts"
+import { shownOf } from "../chat/messages.ts"
 
 const NOT_ENDED = "The workflow had not ended when this was written. /workflow status shows how it stands."
 
@@ -74,7 +74,9 @@ export class Reports {
     const { input, output } = call.state
     if (!input.command || input.subagent_type !== WORKFLOW_AGENT || !hidden.text.startsWith("Summarize the task"))
       return
-    await this.#store({ ...hidden, id: `${hidden.id}w`, text: reportHead(output), synthetic: false, ignored: true })
+    const id = `${hidden.id}w`
+    const text = this.#conversations.takeOutcomes(call.sessionID) ?? shownOf(output)
+    await this.#store({ ...hidden, id, text, synthetic: false, ignored: true })
   }
 
   /** Never fails: the model gets the report even if the chat's record cannot be changed. */

@@ -195,6 +195,8 @@ export class Chats {
     }
     const hasFailed = type === "session.execution.failed"
     await Promise.all([conversations.turnEnded(sessionID), hasFailed && this.commands.chatFailed(sessionID)])
+    const shown = conversations.takeOutcomes(sessionID)
+    if (shown) await this.commands.show(sessionID, shown)
   }
 
   #adapter(canNest: boolean): ChatAdapter {

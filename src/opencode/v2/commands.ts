@@ -10,7 +10,7 @@ import { USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import type { SlashCommand } from "../chat/commands.ts"
 import type { Conversations } from "../chat/conversations.ts"
 import { readCommand } from "../chat/manage.ts"
-import { INTERRUPTED, type ReportMessage, reportMessage } from "../chat/messages.ts"
+import { INTERRUPTED, OUTCOME_SHOWN, type ReportMessage, reportMessage } from "../chat/messages.ts"
 import type { Request } from "../chat/request.ts"
 import { CLOSING_MS } from "../chat/watchdog.ts"
 import { keepLastMessage } from "./register.ts"
@@ -107,6 +107,12 @@ export class Commands {
     if (this.#queued.has(mark)) this.#swallowed.set(chatId, mark)
   }
 
+  /** For an idle chat. The host may give the message a turn of its own, which is then a small one. */
+  async show(sessionID: string, description: string): Promise<void> {
+    const metadata = { [MARK]: "shown" }
+    await this.#ctx.session.synthetic({ sessionID, text: OUTCOME_SHOWN, description, metadata, resume: false })
+  }
+
   /** The chat is about to go idle. A message that is added now keeps its turn going. */
   async awaitReport(chatId: string): Promise<void> {
     this.#acknowledged(chatId)
@@ -160,7 +166,11 @@ export class Commands {
     prompted
       .then((agentId) => this.#reportOf(agentId, signal))
       .catch((error) => `Nothing was run.\n${messageOf(error)}`)
-      .then((report) => (report ? post(this.#ctx, chatId, reportMessage(report), !signal.aborted) : undefined))
+      .then((report) =>
+        report
+          ? post(this.#ctx, chatId, reportMessage(report, this.#conversations.takeOutcomes(chatId)), !signal.aborted)
+          : undefined,
+      )
       .catch(logged("A report could not be put into its chat"))
       .finally(() => {
         this.#started.delete(chatId)
@@ -217,5 +227,5 @@ export async function post(
   message: ReportMessage,
   resume: boolean,
 ): Promise<void> {
-  await session.synthetic({ sessionID: chatId, text: message.text, description: message.headline, resume })
+  await session.synthetic({ sessionID: chatId, text: message.text, description: message.shown, resume })
 }

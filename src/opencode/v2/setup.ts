@@ -99,8 +99,9 @@ async function offer(ctx: Context, loadChats: () => Promise<Chats>): Promise<voi
   const own = (await ctx.command.list()).data.map(({ name }) => name)
   // Its /goal asks a model whether the work looks done. Ours runs the checks.
   const taken = Object(ctx.options).goalCommand === false ? [...own, GOAL] : own.filter((name) => name !== GOAL)
+  const offered = await slashCommands(ctx.location.directory, taken)
   await ctx.command.transform((commands) => {
-    for (const command of slashCommands(ctx.location.directory, taken)) {
+    for (const command of offered) {
       const { name, description } = command
       commands.add({ name, description, execute: async (call) => (await loadChats()).commands.run(command, call) })
     }

@@ -53,16 +53,15 @@ export function layoutOf(value: unknown, { start, status }: RunState): Layout {
   return {
     lead: summary && blockOf(summary[1], "summary"),
     findings: found && { title: findingsTally(found.findings) + caveat, list: found.findings },
-    fields: inWords(withEmptyTogether(fields.filter((field) => field !== summary))),
+    fields: inWords(worthReading(fields.filter((field) => field !== summary))),
   }
 }
 
-/** A contract's report has many lists that are usually empty. They take one line, so that the rest can be seen. */
-function withEmptyTogether(fields: Field[]): Field[] {
-  const empty = fields.filter(([, value]) => Array.isArray(value) && value.length === 0)
-  if (empty.length < 3) return fields
-  const names = inWords(empty).map(([name]) => name)
-  return [...fields.filter((field) => !empty.includes(field)), ["None of", names.join(", ")]]
+/** Empty lists say nothing. In a contract's report, `status` says what `passed` does, and the run gives its own usage. */
+function worthReading(fields: Field[]): Field[] {
+  const isOfContract = ["passed", "status", "evidence"].every((key) => fields.some(([name]) => name === key))
+  const isRepeat = (name: string) => isOfContract && (name === "passed" || name === "usage")
+  return fields.filter(([name, value]) => !isRepeat(name) && !(Array.isArray(value) && value.length === 0))
 }
 
 /** All that a finding has beyond its line. */

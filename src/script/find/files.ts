@@ -63,6 +63,8 @@ export function workflowFolders(directory: string): { folder: string; origin: Or
   ]
 }
 
+export const isBundled = (path: string) => isInside(BUNDLED_FOLDER, path)
+
 /** What cannot be read is passed over, so that it hides nothing else. */
 function attempt<T>(action: () => T): T | undefined {
   try {

@@ -93,6 +93,8 @@ export function listScripts(directory: string): ListedScript[] {
   return listed
 }
 
+export const descriptionOf = (path: string) => oneLine(describe(path, "project").description, 200)
+
 function describe(path: string, origin: Origin): ListedScript {
   const bare = { name: stemOf(path), description: "", phases: [], path, origin }
   if (isContractFile(path)) return { ...bare, description: "A contract" }

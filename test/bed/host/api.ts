@@ -12,6 +12,8 @@ export interface Message {
   role: "user" | "assistant"
   agent?: string
   text: string
+  /** What the plugin shows the user, and not the model. */
+  shown?: string
   /** `output` holds the error of a call that failed. */
   calls: (ToolResult & { status: string })[]
   error?: string

@@ -45,5 +45,6 @@ function toMessage({ info, parts }: Stored): Message {
     })
   const text = parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
   const error = info.role === "assistant" && info.error ? JSON.stringify(info.error) : undefined
-  return { role: info.role, agent: info.agent, text, calls, error }
+  const shown = parts.flatMap((part) => (part.type === "text" && part.ignored ? part.text : []))[0]
+  return { role: info.role, agent: info.agent, text, shown, calls, error }
 }

@@ -45,7 +45,8 @@ export function apiOfVersion2(http: Http, directory: string): Api {
 }
 
 function toMessage(message: Client.SessionMessageInfo): Message[] {
-  if (message.type === "user" || message.type === "synthetic") return [{ role: "user", text: message.text, calls: [] }]
+  if (message.type === "user") return [{ role: "user", text: message.text, calls: [] }]
+  if (message.type === "synthetic") return [{ role: "user", text: message.text, shown: message.description, calls: [] }]
   if (message.type !== "assistant") return []
   const calls = message.content
     .filter((part) => part.type === "tool")
