@@ -50,7 +50,7 @@ async function typed(project: Project, line: string): Promise<string> {
   const chat = await project.chat()
   await chat.command("workflow", line)
   expect(await chat.children()).toEqual([])
-  return (await chat.messages())[0]?.text ?? ""
+  return chat.lastText()
 }
 
 describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {

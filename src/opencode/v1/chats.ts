@@ -8,10 +8,11 @@ import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { readCommand } from "../chat/manage.ts"
-import { COMMAND_ASIDE, isPlugins, reportMessage, spentReply } from "../chat/messages.ts"
+import { isPlugins, reportMessage, spentReply } from "../chat/messages.ts"
 import { configuredOptions } from "../configured.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
+import { answerAtOnce, answerParts } from "./answers.ts"
 import type { Configured } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
 import { relayThrough } from "./relay.ts"
@@ -67,20 +68,14 @@ export class Chats {
       subtask.description = `/${input.command} ${input.arguments}`.trim().slice(0, 80)
       return
     }
-    parts.splice(
-      parts.indexOf(subtask),
-      1,
-      ...([
-        { type: "text", text: request },
-        { type: "text", text: COMMAND_ASIDE, synthetic: true },
-      ] as typeof parts),
-    )
+    parts.splice(parts.indexOf(subtask), 1, ...answerParts(`/${input.command} ${input.arguments}`.trim(), request))
   }
 
   /** Another plugin may have put parts of its own anywhere in a message. */
   async message(...[{ sessionID }, output]: Args<"chat.message">): Promise<void> {
     const { message, parts } = output
     if (message.agent === WORKFLOW_AGENT) return this.#begin(sessionID, output)
+    if (await answerAtOnce(this.#driver.client, this.#directory, output)) return
     const texts = parts.filter((part) => part.type === "text")
     const isUsers = !texts.some(({ text, ignored }) => ignored || isPlugins(text))
     for (const part of texts) {

@@ -4,7 +4,7 @@ import type { SessionContext, SessionRetry } from "@opencode/plugin/promise/sess
 import { deferred, unlessAborted } from "../../util/abort.ts"
 import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
-import { oneLine } from "../../util/text.ts"
+import { fence, oneLine, plain } from "../../util/text.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
 import { USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import type { SlashCommand } from "../chat/commands.ts"
@@ -17,7 +17,9 @@ import { keepLastMessage } from "./register.ts"
 
 /** In a message's metadata: the id of the command that it stands for. */
 export const MARK = "workflowCommand"
-const SHOWN = "The message is the output of a command, which the user has seen. Acknowledge it in a few words."
+/** In the metadata of what the plugin has answered itself. */
+export const OUTPUT = "workflowOutput"
+const SHOWN = "This is the output of a command, which the user has seen. It needs no answer."
 const STARTED = "The message is a command that is being carried out for the user. Say only that it has started."
 const GOES_ON = "The chat's model failed. The workflow goes on."
 
@@ -57,6 +59,8 @@ export class Commands {
   readonly #acknowledging = new Map<string, NodeJS.Timeout | undefined>()
   /** The chats that the plugin itself is interrupting. */
   readonly #cutShort = new Set<string>()
+  /** The chats with a command's output in their inbox. */
+  readonly #unread = new Set<string>()
 
   constructor(ctx: Context, conversations: Conversations) {
     this.#ctx = ctx
@@ -67,9 +71,25 @@ export class Commands {
     const place = { directory: this.#ctx.location.directory, chatId: sessionID, outputLimits: USUAL_OUTPUT_LIMITS }
     const request = await readCommand(prompt.text, script, place)
     const typed = `/${name} ${prompt.text}`.trim()
-    const [text, mark] = typeof request === "string" ? [request, "shown"] : [typed, crypto.randomUUID()]
-    if (typeof request !== "string") this.#queued.set(mark, { request, title: oneLine(typed, 80) })
-    await this.#ctx.session.prompt({ sessionID, text, metadata: { [MARK]: mark }, delivery: "queue" })
+    if (typeof request === "string") return this.#show(sessionID, typed, request)
+    const mark = crypto.randomUUID()
+    this.#queued.set(mark, { request, title: oneLine(typed, 80) })
+    // Output that waits in an idle chat would get a turn of its own before a queued message.
+    const delivery = this.#unread.delete(sessionID) && (await this.#isIdle(sessionID)) ? "steer" : "queue"
+    await this.#ctx.session.prompt({ sessionID, text: typed, metadata: { [MARK]: mark }, delivery })
+  }
+
+  /** The TUI shows it at once. It starts no turn, and the model reads it in the next. */
+  async #show(sessionID: string, typed: string, output: string): Promise<void> {
+    const text = `${SHOWN}\n${fence("output", output)}`
+    const description = plain(`${typed}\n${output}`)
+    await this.#ctx.session.synthetic({ sessionID, text, description, metadata: { [OUTPUT]: true }, resume: false })
+    this.#unread.add(sessionID)
+  }
+
+  async #isIdle(sessionID: string): Promise<boolean> {
+    const { busy = 0, idle = 0 } = (await this.#ctx.session.get({ sessionID })).time
+    return busy <= idle
   }
 
   /**
@@ -82,13 +102,14 @@ export class Commands {
     const marks = request.messages.map(({ metadata }) => metadata?.[MARK])
     const mark = marks.at(-1) ?? marks.findLast((each) => this.#queued.has(each)) ?? this.#swallowed.get(chatId)
     this.#swallowed.delete(chatId)
+    this.#unread.delete(chatId)
     this.#acknowledged(chatId)
-    if (mark) keepLastMessage(request, mark === "shown" ? SHOWN : STARTED)
+    if (mark) keepLastMessage(request, STARTED)
     const started = this.#started.get(chatId)
     if (this.#makeDue(chatId, mark, model)) {
       this.#acknowledging.set(chatId, undefined)
       await this.#startNext(chatId)
-    } else if (started && mark !== "shown") {
+    } else if (started) {
       await started.posted
       // This request was put together before the report came, so it can only delay the one that has it.
       if (!started.interruption.signal.aborted) this.#limitAcknowledgement(chatId)

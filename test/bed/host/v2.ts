@@ -1,4 +1,5 @@
 import type * as Client from "@opencode/client"
+import { OUTPUT } from "../../../src/opencode/v2/commands.ts"
 import { neutralWord } from "../model/reply.ts"
 import type { Api, Http, Message } from "./api.ts"
 
@@ -21,7 +22,17 @@ export function apiOfVersion2(http: Http, directory: string): Api {
       const sessions = await get<Client.SessionInfo[]>(`session?parentID=${id}&limit=10000`)
       return sessions.sort((a, b) => a.time.created - b.time.created).map((session) => ({ title: "", ...session }))
     },
-    messages: async (id) => (await get<Client.SessionMessageInfo[]>(`session/${id}/context`)).flatMap(toMessage),
+    async messages(id) {
+      const inbox = await get<Client.SessionInboxInfo[]>(`session/${id}/inbox`)
+      const read = await get<Client.SessionMessageInfo[]>(`session/${id}/context`)
+      // A command's output is on the screen while it waits for the chat's next turn.
+      const waiting = inbox.flatMap((item): Message[] =>
+        item.type === "synthetic" && item.payload.metadata?.[OUTPUT] && !read.some(({ id }) => id === item.id)
+          ? [{ role: "user", text: item.payload.description ?? "", calls: [] }]
+          : [],
+      )
+      return [...read.flatMap(toMessage), ...waiting]
+    },
     busy: async () => Object.keys(await get<object>("session/active")),
     commands: async () => (await get<{ name: string }[]>("command")).map((command) => command.name),
     async permissions() {
