@@ -29,9 +29,21 @@ export interface ProjectSpec {
   model?: ModelScript | Model
   /** The API that its model speaks. By default `chat`, or `PROTOCOL` in the environment. */
   protocol?: ProtocolName
+  /** On version 2, every `subagent` call returns at once, as from release 2.3 on. */
+  alwaysBackground?: boolean
   /** The folder's name. */
   name?: string
 }
+
+const ALWAYS_BACKGROUND = `export default {
+  id: "always-background",
+  async setup(ctx) {
+    await ctx.tool.transform((tools) => tools.update("subagent", (tool) => {
+      const { execute } = tool
+      tool.execute = (input, context) => execute({ ...input, background: true }, context)
+    }))
+  },
+}`
 
 /** A fresh home, and one real OpenCode that starts when first needed and serves every project. */
 export class Bed {
@@ -73,6 +85,7 @@ export class Bed {
       ...spec.config,
     }
     project.write({ "opencode.json": JSON.stringify(config, null, 2), ...seemInstalled(".opencode"), ...spec.files })
+    if (spec.alwaysBackground) project.write({ ".opencode/plugins/always-background.js": ALWAYS_BACKGROUND })
     for (const [name, source] of Object.entries(spec.workflows ?? {})) project.workflow(name, source)
     project.git("init")
     project.git("add", "--all")

@@ -34,8 +34,8 @@ export class Chat {
     return (await this.messages()).findLast((message) => !isOutcome(message))?.text ?? ""
   }
 
-  async interrupt(): Promise<void> {
-    await this.api.interrupt(this.id)
+  async interrupt(sessionId = this.id): Promise<void> {
+    await this.api.interrupt(sessionId)
   }
 
   messages(sessionId = this.id): Promise<Message[]> {

@@ -14,12 +14,13 @@ import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import { type ChatAdapter, USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
-import { isPlugins, REPORT_INTRO, spentReply } from "../chat/messages.ts"
+import { INTERRUPTED, isPlugins, REPORT_INTRO, spentReply } from "../chat/messages.ts"
 import type { Ticket } from "../chat/ticket.ts"
 import { CLOSING_MS } from "../chat/watchdog.ts"
 import { configuredOptions } from "../configured.ts"
 import { ruleFor } from "../permissions/rules.ts"
 import { metadataOf } from "../sharing/shape.ts"
+import { BackgroundCalls } from "./background.ts"
 import { Commands, MARK, post } from "./commands.ts"
 import { V2Driver } from "./driver.ts"
 import type { HostEvent } from "./events.ts"
@@ -48,6 +49,7 @@ export class Chats {
   readonly #ctx: Context
   readonly #driver: V2Driver
   readonly #conversations = new Conversations()
+  readonly #background = new BackgroundCalls()
   /** Workers that a ticket has opened, until their first model request. */
   readonly #starting = new Map<string, Ticket>()
   /** Resolves once the reports of its interrupted calls are in a chat's inbox, by that chat. */
@@ -70,6 +72,7 @@ export class Chats {
     if (!isDeepStrictEqual(own.slice(-AGENT_RULES.length), AGENT_RULES))
       await this.#ctx.session.update({ sessionID: id, permissions: toHostRules([...own, ...AGENT_RULES]) })
     const canNest = await canStartSubagents(this.#ctx, id)
+    if (!this.#conversations.get(id)) this.#background.expect(id)
     const sessions = { sessionId: id, chatId: parentID ?? id }
     prompt.text = this.#conversations.begin(this.#adapter(canNest), sessions, prompt.text.replace(PREFACE, ""))
   }
@@ -89,6 +92,7 @@ export class Chats {
     const ticket = this.#conversations.ticket(given.text)
     if (!ticket) return
     const { prompt, rules } = await ticket.meet(sessionID, given.text.replace(PREFACE, ""))
+    this.#background.expect(sessionID)
     this.#starting.set(sessionID, ticket)
     keepLatest(this.#starting, MAX_STARTING)
     given.text = prompt.text ?? ""
@@ -109,7 +113,10 @@ export class Chats {
     // The abort came while the host was still taking the prompt, and found nothing to stop.
     if (ticket?.isAbortExpected) throw new Error("This step was stopped.")
     const conversation = this.#conversations.get(sessionID)
-    if (!conversation && request.agent === WORKFLOW_AGENT) keepLastMessage(request, REPORT_INTRO)
+    const isEndedAgent = !conversation && request.agent === WORKFLOW_AGENT
+    if (isEndedAgent && this.#background.endsWithNotice(request)) throw new Error("The workflow agent has ended.")
+    this.#background.dropNotices(request)
+    if (isEndedAgent) keepLastMessage(request, REPORT_INTRO)
     if (!conversation) return this.commands.beforeRequest(request)
     if (!conversation.allowsTurn()) throw new Error("The plugin has stopped the workflow agent.")
     const needed: Record<string, unknown> = { ...WORKFLOW_TOOLS, ...conversation.dispatcher.hostTools }
@@ -122,13 +129,25 @@ export class Chats {
   async beforeIdle(sessionId: string): Promise<void> {
     const isOwnChat = this.#conversations.get(sessionId)?.chatId === sessionId
     const isPosted = isOwnChat && (await this.#conversations.post(sessionId, true))
-    if (!isPosted) await this.commands.awaitReport(sessionId)
+    if (isPosted) return
+    if (this.#background.isAwaited(sessionId)) return this.#reportBeforeNotice(sessionId)
+    if (!(await this.commands.awaitReport(sessionId))) await this.#background.hold(sessionId)
+  }
+
+  /** The host's notice then wakes the chat, which reads both in one turn. */
+  async #reportBeforeNotice(agentId: string): Promise<void> {
+    await this.#conversations.report(agentId)
+    await this.#conversations.post(agentId, false)
   }
 
   async beforeTool(call: Call): Promise<void> {
     const dispatcher = this.#conversations.get(call.sessionID)?.dispatcher
-    if (!dispatcher && namesWorkflowAgent(call.input))
+    if (!dispatcher && namesWorkflowAgent(call.input)) {
       this.#conversations.expect(call.sessionID, realClock.now(), call.input)
+      // The host invites follow-ups, such as "Stop", which an agent would read only after its run. A new one takes them.
+      const { sessionID, ...fresh } = Object(call.input)
+      if (this.#conversations.running(sessionID)) call.input = fresh
+    }
     if (!dispatcher || call.tool in WORKFLOW_TOOLS) return
     call.input = await dispatcher.beforeCall(fromHostWord(call.tool), call.id, call.input)
   }
@@ -138,6 +157,8 @@ export class Chats {
     if (call.tool === "subagent" && !dispatcher) return this.#handOverReport(call)
     if (call.status === "error" && isDismissal(call.error)) return dispatcher?.questionDismissed(call.id)
     if (call.status === "error") return dispatcher?.questionUnanswered(call.id)
+    if (call.tool === "subagent" && isInBackground(call))
+      await this.#background.finished(String(call.result.metadata?.sessionID))
     const reply = await dispatcher?.afterCall(call.id, call.result.metadata)
     if (reply) replaceOutput(call, reply)
   }
@@ -162,7 +183,10 @@ export class Chats {
             (namesWorkflowAgent(call.input) && conversations.startedBy(call.sessionID))),
     )
     if (!conversations.unreported(agentId)) return
-    if (call.status === "completed" && call.result.metadata?.status === "running") return conversations.detach(agentId)
+    if (isInBackground(call)) {
+      this.#background.follow(call.sessionID, agentId)
+      return conversations.detach(agentId)
+    }
     // If the call is interrupted meanwhile, its failure takes the report.
     await conversations.report(agentId)
     // A failure cannot be made a result.
@@ -174,6 +198,8 @@ export class Chats {
   async #see({ type, data }: HostEvent): Promise<void> {
     const { sessionID } = data
     const conversations = this.#conversations
+    if (type === "session.inbox.enqueued") this.#background.enqueued(data)
+    if (type === "session.deleted") this.#background.ended(sessionID)
     if (type === "session.deleted") conversations.sessionDeleted(sessionID)
     if (type === "session.tool.failed") {
       const dispatcher = conversations.running(sessionID)?.dispatcher
@@ -192,9 +218,11 @@ export class Chats {
       conversations.running(sessionID)?.agentInterrupted()
       conversations.chatInterrupted(sessionID)
       this.commands.chatInterrupted(sessionID)
+      for (const agentId of this.#background.interrupt(sessionID)) conversations.running(agentId)?.stop(INTERRUPTED)
     }
     const hasFailed = type === "session.execution.failed"
-    await Promise.all([conversations.turnEnded(sessionID), hasFailed && this.commands.chatFailed(sessionID)])
+    const ended = conversations.turnEnded(sessionID).finally(() => this.#background.ended(sessionID))
+    await Promise.all([ended, hasFailed && this.commands.chatFailed(sessionID)])
     const shown = conversations.takeOutcomes(sessionID)
     if (shown) await this.commands.show(sessionID, shown)
   }
@@ -228,6 +256,8 @@ export class Chats {
 
 /** `opencode run` too turns a question down, in words of its own. That means only that nobody is there. */
 const isDismissal = ({ message }: { message: string }) => message.startsWith("The user dismissed")
+
+const isInBackground = (call: EndedCall) => call.status === "completed" && call.result.metadata?.status === "running"
 
 function shortenSpentReplies({ messages }: SessionContext): void {
   const latest = messages.findLastIndex(({ role }) => role === "assistant")

@@ -134,11 +134,13 @@ export class Commands {
     await this.#ctx.session.synthetic({ sessionID, text: OUTCOME_SHOWN, description, metadata, resume: false })
   }
 
-  /** The chat is about to go idle. A message that is added now keeps its turn going. */
-  async awaitReport(chatId: string): Promise<void> {
+  /** The chat is about to go idle. A message that is added now keeps its turn going. Tells whether it had to wait. */
+  async awaitReport(chatId: string): Promise<boolean> {
     this.#acknowledged(chatId)
     await this.#startNext(chatId)
-    await this.#started.get(chatId)?.posted
+    const started = this.#started.get(chatId)
+    await started?.posted
+    return started !== undefined
   }
 
   /** The chat's commands end with its turn. */

@@ -24,6 +24,7 @@ export const EVENT_TYPES = [
   "session.execution.succeeded",
   "session.execution.failed",
   "session.execution.interrupted",
+  "session.inbox.enqueued",
   "session.deleted",
   "permission.asked",
   "permission.replied",
