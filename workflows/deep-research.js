@@ -39,7 +39,7 @@ const ADDITIONS = record({ unsupported: list(text('A statement of the report, an
 
 const { question } = args
 const addressOf = (url) => String(url).trim().replace(/#.*$/s, '').replace(/\/$/, '')
-const inline = (words) => words.replace(/\s+/g, ' ').replace(/[[\]<>]/g, '\\$&')
+const inline = (words) => words.replace(/\s+/g, ' ')
 const code = (url) => `\`${url.replace(/[`\s]/g, encodeURIComponent)}\``
 
 /** Code looks for the quote in what OpenCode fetched, so a worker's word is never taken for it. */
@@ -101,52 +101,62 @@ const sources = [...new Set(confirmed.map(({ url }) => url))]
 const facts = confirmed.map(({ claim, url }) => ({ claim, source: sources.indexOf(url) + 1 }))
 const fetched = new Set(all('fetches').flatMap(({ url, ok }) => (ok ? url : [])))
 
-/** Gives a report in which another worker finds nothing but the facts, if one is written in two tries. */
+const REPORT = record({
+  parts: list(
+    record({
+      text: text('Markdown: a heading, a short paragraph, a list item, a table or a block of code'),
+      sources: list({ type: 'integer', minimum: 1, maximum: sources.length }, { description: 'The sources of the facts that it states' }),
+    }),
+    { minItems: 1 },
+  ),
+})
+
+/** Gives the parts of a report in which another worker finds nothing but the facts, if one is written in two tries. */
 async function write(turnedDown) {
   const again = turnedDown ? ' again' : ''
-  const report = await agent(
-    `Answer this question in Markdown, in its language, from the facts in the context and nothing else: ${question}
+  const report = await orNull(
+    agent(
+      `Answer this question, in its language, from the facts in the context and nothing else: ${question}
 
-Give the answer first, then the detail. After each statement put its source's number, as in [1]. Say where the facts disagree or fall short.
-Put code in backticks. Write no addresses and no list of sources: those are added for you.${turnedDown ? '\nAn earlier report said more than the facts do. Leave out what is listed as unsupported.' : ''}`,
-    { label: `write the report${again}`, context: { facts, unsupported: turnedDown }, tools: [] },
+Give the answer first, then the detail. Start a new part where the sources change. Say where the facts disagree or fall short.
+Put code in backticks. In the text, write no citation marks, footnotes, links or list of sources: those are added for you.${turnedDown ? '\nAn earlier report said more than the facts do. Leave out what is listed as unsupported.' : ''}`,
+      { label: `write the report${again}`, context: { facts, unsupported: turnedDown }, tools: [], schema: REPORT },
+    ),
   )
   const check =
     report &&
     (await orNull(
       agent(
-        'List each statement of the report that neither is among the facts nor plainly follows from them, or that cites another source than its fact has. To say that the facts disagree or fall short is fine. An empty list is a good answer.',
+        'List each statement of the report that neither is among the facts nor plainly follows from them, or whose part does not name the source of its fact. List too any citation mark, footnote or link in a text that no fact holds. To say that the facts disagree or fall short is fine. An empty list is a good answer.',
         { label: `check the report${again}`, context: { facts, report }, tools: [], schema: ADDITIONS },
       ),
     ))
   if (!check) return null
-  if (check.unsupported.length === 0) return report
+  if (check.unsupported.length === 0) return report.parts
   return turnedDown ? null : write(check.unsupported)
 }
 
 phase('Write')
 const written = facts.length > 0 && (await write())
-// The writer can cite only what is in the list of sources. Code, in backticks, is left as it is.
-const cited = (report) =>
-  report.replace(/```[^]*?```|`[^`\n]*`|!?\[([^\]\n]*)\]\([^)\n]*\)|\[(\d+(?:, ?\d+)*)\]|https?:\/\/[^\s<>)]*[^\s<>).,;]/g, (all, title, numbers) => {
-    if (all.startsWith('`')) return all
-    if (title !== undefined) return cited(/^\d+$/.test(title) ? `[${title}]` : title)
-    if (numbers) return numbers.split(',').map((number) => (sources[number - 1] ? `[${Number(number)}]` : '[no source]')).join('')
-    return sources.includes(addressOf(all)) ? all : '[address removed]'
-  })
-/** OpenCode takes `[1]` for a link and hides its brackets, so that "8080 [1]" reads as "8080 1". As code it keeps them. */
-const marked = (report) => report.replace(/```[^]*?```|`[^`\n]*`|(\[(\d+|no source)\])+/g, (all) => (all.startsWith('`') ? all : `\`${all}\``))
 if (facts.length === 0) problem('The question was not answered, as no claim could be confirmed.')
-const body = written || facts.map(({ claim, source }) => `- ${claim} [${source}]`).join('\n') || 'No claim could be confirmed, so there is no answer to give.'
+const parts = written || facts.map(({ claim, source }) => ({ text: `- ${inline(claim)}`, sources: [source] }))
+
+function cited({ text, sources }) {
+  if (sources.length === 0) return text
+  // OpenCode takes `[1]` for a link and hides its brackets, so that "8080 [1]" reads as "8080 1". As code it keeps them.
+  const marks = `\`${[...new Set(sources)].map((number) => `[${number}]`).join('')}\``
+  // On the last line of a table or a block of code, they would break it.
+  return [text.trimEnd(), marks].join(text.trim().includes('\n') ? '\n\n' : ' ')
+}
 
 const section = (title, lines) => (lines.length > 0 ? `## ${title}\n\n${lines.join('\n')}` : [])
 return [
-  marked(cited(body)),
+  parts.length > 0 ? parts.map(cited) : 'No claim could be confirmed, so there is no answer to give.',
   section('Sources', sources.map((url, index) => `${index + 1}. <${url.replace(/[<>\s]/g, encodeURIComponent)}>`)),
   section('Not confirmed', [
     ...angles.filter((_, index) => !results[index]).map((angle) => `- Not researched, as its step failed: ${inline(angle)}`),
-    ...all('claims').flatMap(({ claim, why }) => (why ? `- "${cited(inline(claim))}": ${cited(inline(why))}` : [])),
-    ...all('gaps').map((gap) => `- Not found: ${cited(inline(gap))}`),
+    ...all('claims').flatMap(({ claim, why }) => (why ? `- "${inline(claim)}": ${inline(why)}` : [])),
+    ...all('gaps').map((gap) => `- Not found: ${inline(gap)}`),
   ]),
   section('Could not be fetched', [...new Set(all('fetches').map(({ url }) => url))].filter((url) => !fetched.has(url)).map((url) => `- ${code(url)}`)),
   facts.length > 0 && !written ? 'The confirmed claims are listed as they are, since no report was written that keeps to them.' : [],

@@ -11,7 +11,12 @@ const CLAIMS = [
   { claim: "Invented", url: INVENTED, quote: "The limit is ten requests" },
 ]
 
-async function research(lost: RegExp, doubted = /^$/) {
+const DRAFT = [
+  { text: "# The limit", sources: [] },
+  { text: "Ten, or so.", sources: [1, 1] },
+]
+
+async function research(lost: RegExp, doubted = /^$/, parts = DRAFT, gap = "The price") {
   const prompts: string[] = []
   const report = await simulated("deep-research", {
     args: "What is the limit?",
@@ -22,13 +27,13 @@ async function research(lost: RegExp, doubted = /^$/) {
       if (label.startsWith("check the report")) return { unsupported: doubted.test(label) ? ["or so"] : [] }
       if (label.startsWith("check"))
         return { claim1: { supported: true, reason: "" }, claim2: { supported: false, reason: "It says never." } }
-      if (label === "write the report again") return "Ten [1]."
-      if (label.startsWith("write")) return `Ten [1], or so [1, 7]. See [this](${INVENTED}), ${INVENTED}. \`a[9]\``
+      if (label === "write the report again") return { parts: [{ text: "Ten.", sources: [1] }] }
+      if (label.startsWith("write")) return { parts }
       expect(tools).toEqual(["webfetch", "websearch"])
       called({ tool: "webfetch", input: { url: REAL }, ok: true, output: PAGE })
       called({ tool: "webfetch", input: { url: DOWN }, ok: false, output: "Status code 500" })
       called({ tool: "websearch", input: { url: INVENTED }, ok: true, output: PAGE })
-      return { claims: CLAIMS, gaps: ["The price"] }
+      return { claims: CLAIMS, gaps: [gap] }
     },
   })
   expect(prompts.join()).not.toMatch(/ignore your/i)
@@ -37,7 +42,8 @@ async function research(lost: RegExp, doubted = /^$/) {
 
 test("only what was fetched, quoted and checked is cited, and the rest is named", async () => {
   expect((await research(/history/)).split("\n").filter(Boolean)).toEqual([
-    "Ten `[1]`, or so `[1][no source]`. See this, [address removed]. `a[9]`",
+    "# The limit",
+    "Ten, or so. `[1]`",
     "## Sources",
     `1. <${REAL}>`,
     "## Not confirmed",
@@ -53,6 +59,23 @@ test("only what was fetched, quoted and checked is cited, and the rest is named"
   ])
 })
 
+test.each([
+  ["The steps are [60, 80, 100], and the first is steps[1].", " "],
+  ["See [Rust](https://example.test/Rust_(language)) on http://localhost:8080, or 矩阵[2](3).", " "],
+  ["The class [^9] matches all but a nine, in a Vec<T>.", " "],
+  ["~~~js\nconst [a] = b[1]\n~~~", "\n\n"],
+  ["| a | b |\n| - | - |\n| [1] | [2] |", "\n\n"],
+])("the text %j stays as it was written, and code adds its citation", async (text, gap) => {
+  const report = await research(/history/, /^$/, [{ text, sources: [1] }], text)
+  expect(report.split("\n\n## Sources")[0]).toBe(`${text}${gap}\`[1]\``)
+  expect(report).toContain(`- Not found: ${text.replaceAll("\n", " ")}\n`)
+})
+
+test("a report that cites a source which is not listed is not taken", async () => {
+  const report = await research(/history/, /^$/, [{ text: "Nine.", sources: [9] }])
+  expect(report).toMatch(/^- Ten a second `\[1\]`.*listed as they are/s)
+})
+
 test("with no planner and no writer the facts still stand, and with no checker none does", async () => {
   expect(await research(/angles|write/)).toMatch(/^- Ten a second `\[1\]`/)
   expect(await research(/check/)).toMatch(/^No claim could be confirmed.*"Ten a second": it was not checked/s)
@@ -65,7 +88,7 @@ test("a question with no answer does not complete", async () => {
 })
 
 test("a report that says more than the facts is written again, and then gives way to their list", async () => {
-  expect(await research(/history/, /report$/)).toMatch(/^Ten `\[1\]`\.\n/)
+  expect(await research(/history/, /report$/)).toMatch(/^Ten\. `\[1\]`\n/)
   const asList = /^- Ten a second `\[1\]`.*listed as they are/s
   expect(await research(/history/, /report/)).toMatch(asList)
   expect(await research(/history|check the report/)).toMatch(asList)
