@@ -79,13 +79,24 @@ test.each(["partial", "failed", "stopped", "running"] as const)("a run that is %
   const state = stateOf(started(), lost("security", "no quota"), end)
   expect(annotations(state)).toMatch(new RegExp(`^::error title=demo%3A ${status}::The run .*security: no quota$`))
   expect(jobSummary(state)).toMatch(new RegExp(`^# demo: ${status}\n.*WARNING.*security: no quota`, "s"))
-  const errors = [/^The run/, /^security: no quota/].map((text) => ({
-    level: "error",
+  // Only a run with a result may close the alerts of earlier ones.
+  const executionSuccessful = status === "partial"
+  const toolExecutionNotifications = [/^The run/, /^security: no quota/].map((text) => ({
+    level: executionSuccessful ? "warning" : "error",
     message: { text: expect.stringMatching(text) },
   }))
-  expect(validSarif(state)?.invocations).toMatchObject([
-    { executionSuccessful: false, toolExecutionNotifications: errors },
-  ])
+  expect(validSarif(state)?.invocations).toMatchObject([{ executionSuccessful, toolExecutionNotifications }])
+})
+
+test("a partial run's findings are in a log that GitHub takes, unless it has no list of them", () => {
+  const logOf = (result: Parameters<typeof ended>[1]) =>
+    validSarif(stateOf(started(), lost("security", "no quota"), ended("partial", result)))
+  expect(logOf({ findings: [{ file: "a.js", line: 2, title: "Wrong" }] })).toMatchObject({
+    invocations: [{ executionSuccessful: true }],
+    results: [{ message: { text: "Wrong" } }],
+    properties: { status: "partial" },
+  })
+  expect(logOf(null)?.invocations).toMatchObject([{ executionSuccessful: false }])
 })
 
 test("the summary, which tells of what was not looked at, is in the run's annotation and notifications", () => {

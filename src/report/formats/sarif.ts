@@ -31,8 +31,10 @@ export function sarifLog(state: RunState, version: string) {
     return resultOf(finding, id)
   })
   const leftOut = findings.length - results.length
+  // GitHub takes no result from an unsuccessful execution, and in SARIF an error notification makes it one.
+  const executionSuccessful = state.status === "completed" || (state.status === "partial" && found !== undefined)
   const notifications = [
-    ...notify("error", [shortfall(state), ...problemLines(state.problems)]),
+    ...notify(executionSuccessful ? "warning" : "error", [shortfall(state), ...problemLines(state.problems)]),
     ...notify("warning", [
       hasResult(state) && !found && "The result has no list of findings. It is in this run's properties.",
       leftOut > 0 && `The ${leftOut} least severe findings are left out, as GitHub takes at most ${MAX_RESULTS}.`,
@@ -40,7 +42,7 @@ export function sarifLog(state: RunState, version: string) {
     ...notify("note", [found?.summary, ...cacheLines(state), ...state.notes]),
   ]
   const invocation = {
-    executionSuccessful: state.status === "completed",
+    executionSuccessful,
     startTimeUtc: new Date(at).toISOString(),
     toolExecutionNotifications: notifications,
   }
