@@ -28,6 +28,7 @@ describe.each(PAGES.filter((page) => page.endsWith(".md")))("%s", (page) => {
       expect([script.warnings, state.problems.filter(({ kind }) => kind === "script")], source).toEqual([[], []])
     }
     for (const config of blocks("json").map((json) => JSON.parse(json))) {
+      for (const { options } of config.plugins ?? []) expect(parseOptions(options)).toMatchObject(options)
       for (const entry of config.plugin ?? [])
         if (Array.isArray(entry)) expect(parseOptions(entry[1])).toMatchObject(entry[1])
     }

@@ -24,7 +24,9 @@ interface Entry {
 export function configuredOptions(given: unknown, directory: string, env = process.env): Options {
   const entries = pluginEntries(directory, env).filter(({ name, folder }) => isThisPlugin(name, folder))
   // OpenCode 1 loads the plugin of a global config even where the project's list is empty, and then reports that list.
-  const chosen = given ?? entries.at(-1)?.options
+  // OpenCode 2 keeps the bare name that `plugin add` wrote, even if the same file has options under the other key.
+  const written = entries.findLast(({ source, options }) => options && source === entries.at(-1)?.source)
+  const chosen = Object.keys(given ?? {}).length > 0 ? given : (written?.options ?? given)
   const options = parseOptions(chosen)
   const set = entries.map(({ source, options }) => {
     const { limits, askAbove } = Object(options)

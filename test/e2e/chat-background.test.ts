@@ -15,7 +15,7 @@ import {
   stepsOf,
   until,
 } from "../bed/index.ts"
-import { IS_FULL, sharedProject, useBed } from "../bed/use.ts"
+import { sharedProject, useBed } from "../bed/use.ts"
 
 const TWO_STEPS = `const first = await agent("first")\nreturn first + ", " + await agent("second")`
 const ASKS = `const first = await agent("first")\nreturn first + ", " + await ask("Go on?", { choices: ["yes", "no"], default: "no" })`
@@ -100,8 +100,6 @@ describe.each(HOSTS.filter((version) => version === 2))("OpenCode %i, with every
       const { code, stdout } = await bed.spawn("opencode", args, project.directory).exit
       expect([code, outcomeOf(stdout).result, project.read("made")]).toEqual([0, "touched, no", undefined])
     })
-
-    if (route === "task" && !IS_FULL) return
 
     test("the chat answers the user while the run goes on", async () => {
       const { open, opened } = gate()

@@ -1,13 +1,14 @@
 import { execFile } from "node:child_process"
-import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs"
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
+import { parse } from "yaml"
 import { writeFiles } from "../bed/host/home.ts"
 import { registryAccess } from "../bed/host/npm.ts"
-import { CHECKOUT, HOSTS, outcomeOf } from "../bed/index.ts"
-import { dealt, useBed } from "../bed/use.ts"
+import { CHECKOUT, HOSTS, outcomeOf, run } from "../bed/index.ts"
+import { dealt, IS_FULL, useBed } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
 
 const NAME = "opencode-workflow-plugin"
@@ -19,6 +20,11 @@ const installed = (source: keyof typeof sources) => join(root, source, "node_mod
 async function output(cwd: string, command: string, ...args: string[]): Promise<string> {
   return (await promisify(execFile)(command, args, { cwd })).stdout.trim()
 }
+
+const examplesIn = (page: string, language: string) =>
+  [...readFileSync(page, "utf8").matchAll(new RegExp(`^\`{3}${language}\n(.*?)^\`{3}$`, "gms"))].map(
+    ([, text = ""]) => text,
+  )
 
 /** A repository of the working tree as it is now, uncommitted files included. */
 async function commitWorkingTree() {
@@ -37,7 +43,8 @@ beforeAll(async () => {
   sources.tarball = join(root, await output(repository, "npm", "pack", "--silent", "--pack-destination", root))
   for (const [name, source] of Object.entries(sources)) {
     writeFiles(root, { [`${name}/package.json`]: "{}" })
-    await output(join(root, name), "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source)
+    const flags = ["--prefer-offline", "--no-audit", "--no-fund", "--allow-git=root"]
+    await output(join(root, name), "npm", "install", ...flags, source)
   }
 })
 afterAll(() => rmSync(root, { recursive: true, force: true }))
@@ -72,7 +79,7 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
     expect(JSON.parse(stdout).result).toContain("exports books and findBook")
   })
 
-  test("the host's own command installs it, with its panel", async () => {
+  test("the host's own command installs it, with its panel, and options then work as the manual gives them", async () => {
     const project = await bed.project({ ...sample, plugin: false })
     const command = version === 1 ? ["plugin", "--global"] : ["plugin", "add"]
     const spec = `${NAME}@${sources.git}`
@@ -83,8 +90,45 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
     const tui = await project.tui(chat, { columns: 160, rows: 45 })
     expect(outcomeOf(await chat.send("run understand-project workflow")).status).toBe("completed")
     await tui.waitFor("✓ Explore the structure")
+
+    const file = join(bed.root, "home/.config/opencode/opencode.json")
+    const config = JSON.parse(readFileSync(file, "utf8"))
+    const key = version === 1 ? "plugin" : "plugins"
+    expect(config[key]).toContain(spec)
+    const [entry] = examplesIn("docs/options.md", "json")
+      .map((text) => text.replace("SOURCE", spec).replace('"concurrency": 8', '"models": { "mine": "scripted/other" }'))
+      .flatMap((text) => JSON.parse(text)[key] ?? [])
+    const replaced = { [key]: config[key].map((each: unknown) => (each === spec ? entry : each)) }
+    const added = { plugin: [[spec, { models: { mine: "scripted/other" } }]] }
+    for (const change of version === 1 ? [replaced] : [replaced, added]) {
+      await bed.kill()
+      writeFileSync(file, JSON.stringify({ ...config, ...change }))
+      const { status } = await run(project, `return await agent("${crypto.randomUUID()}", { model: "mine" })`)
+      expect([status, project.model.of("worker")[0]?.model]).toEqual(["completed", "other"])
+    }
   })
 })
+
+describe.each(HOSTS.filter((version) => version === 1))(
+  "the recipe for GitHub Actions, with OpenCode %i",
+  (version) => {
+    const bed = useBed(version)
+
+    test.each(IS_FULL ? ["11.21.3", "12.2.3"] : ["12.2.3"])("installs both commands under npm %s", async (npm) => {
+      const [install] = parse(examplesIn("docs/results.md", "yml")[0] ?? "").jobs.review.steps
+      const tools = join(bed.root, `npm-${npm}`)
+      writeFiles(tools, { "package.json": JSON.stringify({ allowScripts: { node: true } }) })
+      await output(tools, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", "node@24.24.0", `npm@${npm}`)
+      const prefix = join(tools, "global")
+      const PATH = `${tools}/node_modules/.bin:${process.env.PATH}`
+      const env = { ...registryAccess(), PATH, npm_config_prefix: prefix, WORKFLOW_PLUGIN: sources.git }
+      const script = `npm --version\n${install.run}\ncd "${prefix}/bin"\n./opencode --version\n./opencode-workflow list`
+      const { code, stdout, stderr } = await bed.spawn("bash", ["-ec", script], bed.root, env).exit
+      expect(code, stderr).toBe(0)
+      expect(stdout).toMatch(new RegExp(`^${npm}\n.*\n1\\.19\\.5\n.*review-changes`, "s"))
+    })
+  },
+)
 
 describe.each(HOSTS.filter((version) => version === 1))("in Node, as in OpenCode %i's Desktop app", (version) => {
   const bed = useBed(version)

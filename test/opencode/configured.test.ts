@@ -41,6 +41,13 @@ test("where OpenCode reports no entry, the latest one serves", () => {
   expect(optionsWith({ "named.json": TWO }, undefined, env)).toMatchObject({ concurrency: 5, limits: { steps: 2 } })
 })
 
+test("a bare name does not undo the options beside it in its file, but does those of an earlier file", () => {
+  const both = JSON.stringify({ plugin: [[NAME, { concurrency: 5 }]], plugins: [NAME] })
+  expect(optionsWith({ "named.json": both }, {}).concurrency).toBe(5)
+  const bare = JSON.stringify({ plugins: [NAME] })
+  expect(optionsWith({ "named.json": both, "project/opencode.json": bare }, {}).concurrency).toBe(16)
+})
+
 test("another plugin's limits do not count, and a wrong limit is refused by its file's name", () => {
   expect(optionsWith({ "named.json": config({ limits: { steps: 2 } }, "other") }, {}).limits).toEqual({})
   expect(() => optionsWith({ "named.json": config({ limits: { steps: "2" } }) }, GIVEN)).toThrow(/named\.json.*steps/s)
