@@ -75,7 +75,7 @@ describe.each(HOSTS.filter((version) => version === 2))("OpenCode %i, with every
       await until("the model to read it", () => model.of("main").some(({ raw }) => raw.includes("sample: stopped")))
       await quiet()
       expect(await reportsIn(chat)).toMatchObject([{ status: "stopped" }])
-      expect([stepsOf(project), model.open]).toEqual([["first"], []])
+      expect([stepsOf(project), model.open.map(({ role }) => role)]).toEqual([["first"], []])
       if (way === "Esc") expect(model.of("main").at(-1)?.tools).toEqual([])
     })
 
