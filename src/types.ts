@@ -165,7 +165,13 @@ export interface Contract {
   review?: "run" | "read"
   /** The work is done in a copy. With `worktree` it stays there, unless `merge` is set. `none` works in place. */
   isolation?: "worktree" | "none"
-  merge?: boolean
+  /** `later` makes it an attempt, whose result has an `id` for `among`. */
+  merge?: boolean | "later"
+  /** How many workers attempt it at once, or a model for each. The work that passes most of the others' tests is merged. */
+  attempts?: number | string[]
+  /** The ids of attempts. No worker starts: they are run against one another's tests or, with `take`, that one is merged. */
+  among?: string[]
+  take?: string
 }
 
 type Verdict = boolean | "yes" | "no" | "unknown"

@@ -15,6 +15,9 @@ export const meta = {
       goal: { type: 'string', minLength: 1, description: 'What is to be done, in any language' },
       test_command: { type: ['string', 'array'], items: { type: 'string' }, description: 'Looked up, if left out' },
       edit_tests: { type: 'boolean', description: 'Lets tests that fail now pass by changes to the tests. Only if the user says so' },
+      attempts: { type: ['integer', 'array'], minimum: 1, maximum: 8, items: { type: 'string' }, minItems: 1, maxItems: 8, description: 'How many workers attempt it at once, or a model for each' },
+      first: { type: 'string', description: "A cheap model for round 1. Later rounds and the review use the session's" },
+      max_rounds: { type: 'integer', minimum: 1 },
       review: { enum: ['run', 'read'], description: 'With read, the reviewer gets no shell' },
     },
     required: ['goal'],
@@ -140,5 +143,8 @@ const report = await contract({
   block_paths: SECRETS,
   task_list: false,
   review: args.review,
+  attempts: args.attempts,
+  models: args.first && [args.first, 'inherit'],
+  max_rounds: args.max_rounds,
 })
 return { ...report, goal, acceptance, ...unlessEmpty({ leftOut }) }

@@ -60,9 +60,17 @@ command("plan", "show a script's plan")
 runCommand("run", "run a workflow")
   .argument("<script>", `${SCRIPT}; or - for a one-off script or contract on stdin`)
   .argument("[words...]", "its args, as after /workflow NAME: text, or a JSON object or array")
+  .option("--attempts <count>", "for goal: how many workers attempt it at once, or their models with commas between")
+  .option("--first <model>", "for goal: a cheap model for round 1")
+  .option("--rounds <count>", "for goal: the most rounds")
+  .option("--test <command>", "for goal: the check")
   .action(async (name, words: string[], flags, command: Command) => {
     if (words.length > 0 && flags.args) command.error("error: give the args either after the script or with --args")
     if (words.length > 0) flags.args = { value: words.join(" ") }
+    if (flags.attempts ?? flags.first ?? flags.rounds ?? flags.test) {
+      if (name !== "goal") command.error("error: --attempts, --first, --rounds and --test are only for goal")
+      flags.args = { value: (await import("../script/args.ts")).withGoalFlags(flags.args?.value, flags) }
+    }
     await (await (flags.dryRun ? dryRunning() : running())).run(name, flags)
   })
 
@@ -83,7 +91,7 @@ command("show", "show a run's steps and report")
   .option("--html <file>", "write a page with the plan, the timeline, and each prompt and answer")
   .action(async (runId, flags) => (await runs()).show(runId, flags))
 
-command("apply", "bring in a contract's work that is still in its copy, with no check")
+command("apply", "bring in a contract's work that is still in its copy, or another attempt, with no check")
   .argument("[runId]", RUN_ID)
   .argument("[contract]", "its label or number, if the run has several")
   .action(async (runId, label, flags) => (await runs()).apply(runId, label, flags))

@@ -20,7 +20,7 @@ export class History {
 
   record(event: ContractEvent): Promise<void> {
     for (const [key, list] of Object.entries(event))
-      if (key !== "checks" && Array.isArray(list)) list.splice(MAX_LISTED)
+      if (key !== "checks" && key !== "runs" && Array.isArray(list)) list.splice(MAX_LISTED)
     this.events.push(event)
     return this.#save(event)
   }
@@ -106,7 +106,16 @@ export class History {
   }
 
   get passed(): ContractEventOf<"ended"> | undefined {
-    return this.all("ended", this.sinceReopened ?? this.events).find(({ status }) => status === "passed")
+    // An attempt that is chosen has yet to pass once merged.
+    const from = this.events.findLastIndex(
+      (event) => event.type === "chosen" || (event.type === "started" && event.isReopened),
+    )
+    return this.all("ended", this.events.slice(from + 1)).find(({ status }) => status === "passed")
+  }
+
+  /** Whether it is one of several attempts at its mission. */
+  get isAttempt(): boolean {
+    return !!this.last("started")?.isAttempt
   }
 
   /** The events since the user last sent work that had passed back, if they have. */

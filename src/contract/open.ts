@@ -24,8 +24,18 @@ export interface OpenContract {
   whyInPlace?: string
 }
 
+export interface Place {
+  directory: string
+  runFolder: string
+}
+
+/** Whether it is an attempt that the script has not taken. */
+export const awaitsChoice = ({ spec, history }: Pick<OpenContract, "spec" | "history">) =>
+  (spec.merge === "later" || !!spec.among) && !history.last("chosen")
+
 /** Whether the user has asked for the work to stay in its copy when it passes. */
-export function staysApart({ spec, context }: Pick<OpenContract, "spec" | "context">): boolean {
+export function staysApart({ spec, context, history }: Pick<OpenContract, "spec" | "context" | "history">): boolean {
+  if (awaitsChoice({ spec, history })) return true
   return spec.merge === undefined ? branchesInCopy({ spec, context }) && !!(spec.isolation || spec.branch) : !spec.merge
 }
 
@@ -34,14 +44,22 @@ export function branchesInCopy({ spec, context }: Pick<OpenContract, "spec" | "c
   return spec.isolation === "worktree" || context.concurrent || spec.merge === false
 }
 
+const repoOf = (spec: ContractSpec, directory: string) => resolve(directory, spec.repo.replace(/^~(?=\/|$)/, homedir()))
+
+/** The copy that holds a contract's work, if there is one. */
+export async function keptCopyOf(spec: ContractSpec, context: ContractContext, { directory, runFolder }: Place) {
+  const wanted = { home: await openRepository(repoOf(spec, directory)), runFolder, context, named: [] }
+  return worktreeOf(wanted).exists ? inKeptCopy(wanted) : undefined
+}
+
 /** Opens a contract where it is to work, for as long as `use` takes. If a copy proves unfaithful, `use` is called again. */
 export async function withContract<T>(
   spec: ContractSpec,
   context: ContractContext,
-  { directory, runFolder }: { directory: string; runFolder: string },
+  { directory, runFolder }: Place,
   use: (contract: OpenContract) => Promise<T>,
 ): Promise<T> {
-  const repo = resolve(directory, spec.repo.replace(/^~(?=\/|$)/, homedir()))
+  const repo = repoOf(spec, directory)
   const home = await openRepository(repo)
   if (home.prefix && (await git(["check-ignore", "."], { cwd: repo, accept: [1] }))) {
     throw new UserError(`${repo} is ignored by the git repository around it, ${home.root}. Run "git init" in it.`)
@@ -65,7 +83,8 @@ export async function withContract<T>(
   if (worktree.exists && !isSpent && !history.carried) {
     const kept = { history, workspace: await inKeptCopy(wanted) }
     if (!history.unguardedRound) await keepDrafts(kept)
-    const isSettled = !history.unguardedRound && !history.openMerge && !onlyChecks && !staysApart({ spec, context })
+    const isSettled =
+      !history.unguardedRound && !history.openMerge && !onlyChecks && !staysApart({ spec, context, history })
     const changes = isSettled ? await deliverable(kept) : []
     const conflicts = await conflictsIn(kept.workspace.store, home.root, changes)
     if (conflicts.length === 0) return workIn(async () => kept.workspace)
@@ -76,7 +95,7 @@ export async function withContract<T>(
   if (onlyChecks || history.hasWorkedInPlace || spec.isolation === "none") return workIn(inPlace)
   return workIn(inNewCopy).catch((error) => {
     if (!(error instanceof UnfaithfulCopy)) throw error
-    if (staysApart({ spec, context }) || history.carried) throw new UserError(error.message)
+    if (staysApart({ spec, context, history }) || history.carried) throw new UserError(error.message)
     return workIn(inPlace, error.message)
   })
 }

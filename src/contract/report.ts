@@ -10,7 +10,7 @@ const MAX_OUTPUT_CHARS = 2000
 export type Left = Pick<ContractEventOf<"ended">, "files" | "diff" | "undo" | "worktree">
 
 /** What `contract()` returns, in the order in which a person should read it. */
-export function reportOf(history: History, end: ContractEventOf<"ended">, apply: string | undefined) {
+export function reportOf(id: string, history: History, end: ContractEventOf<"ended">, apply: string | undefined) {
   const { tokens, cost } = spentIn(history.events)
   const review = history.last("reviewed")
   const failure = history.checks.find(({ result }) => result !== "passed")
@@ -39,6 +39,8 @@ export function reportOf(history: History, end: ContractEventOf<"ended">, apply:
     worktree: end.worktree,
     inPlace: history.all("started").findLast(({ whyInPlace }) => whyInPlace)?.whyInPlace,
     output: failure && cutMiddle(failure.output, MAX_OUTPUT_CHARS),
+    id: history.isAttempt ? id : undefined,
+    taken: history.last("passed-over") ? false : history.last("chosen") && true,
   }
 }
 export type ContractReport = ReturnType<typeof reportOf>

@@ -1,11 +1,14 @@
 import { basename } from "node:path"
+import type { ContractEventOf } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
 import { commandLine } from "../git/snapshots/undo.ts"
-import { parseContract } from "../script/contracts/spec.ts"
+import { type ContractSpec, parseContract } from "../script/contracts/spec.ts"
+import { choose, crossRun } from "./among.ts"
 import { checkAgain, mergeAndCheck, undoAtHome, undoInCopy, unmerge } from "./deliver.ts"
+import { History } from "./history.ts"
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
-import { branchesInCopy, type OpenContract, staysApart, withContract } from "./open.ts"
+import { awaitsChoice, branchesInCopy, type OpenContract, type Place, staysApart, withContract } from "./open.ts"
 import { type ContractReport, interruptionNote, type Left, placeNote, reportOf, withheldNote } from "./report.ts"
 import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
 import { deliverable, describeChanges } from "./work.ts"
@@ -15,15 +18,46 @@ const NO_EVIDENCE = { evidence: "none", why: "No check was seen to fail without 
 const ONLY_CHECKED =
   "A contract that has passed only runs its checks again. To rework it, say what is wrong, with --hint."
 const NOT_NAMED = "Contracts that had passed did not get the hint. To rework one, name it with --from."
+const PASSED_OVER = "An attempt that was not taken does no more work. `apply` brings it in."
+
+/** Does what a call of `contract()` asks. */
+export async function performContract(given: unknown, context: ContractContext, place: Place) {
+  const spec = parseContract(given)
+  if (!spec.among) return runContract(spec, context, place)
+  if (!spec.take) return { value: await crossRun(spec, context, place), changedFiles: false }
+  const chosen = await choose(spec, context, place)
+  // One that was chosen before a resume has just been carried on, by the call that made it.
+  return chosen.isNew
+    ? runContract({ ...spec, merge: "later" }, chosen.context, place)
+    : lastReport(chosen.context, place)
+}
+
+function lastReport(context: ContractContext, place: Place) {
+  const history = new History(context.past, context.record)
+  const end = history.last("ended") as ContractEventOf<"ended">
+  const left = history.last("passed-over") ? { ...end, undo: undefined, worktree: undefined } : end
+  return {
+    value: reportOf(context.id, history, left, end.worktree && applyCommand(context, history, place)),
+    changedFiles: false,
+  }
+}
+
+function applyCommand({ number }: ContractContext, history: History, { runFolder }: Place): string {
+  return `/workflow apply ${basename(runFolder)}${history.isAttempt ? ` ${number()}` : ""}`
+}
 
 /** Runs a contract, or carries on with one from what `context.past` holds. */
 export async function runContract(
-  given: unknown,
+  spec: ContractSpec,
   context: ContractContext,
-  place: { directory: string; runFolder: string },
+  place: Place,
 ): Promise<{ value: ContractReport; changedFiles: boolean }> {
-  return withContract(parseContract(given), context, place, async (contract) => {
-    const { spec, history, workspace } = contract
+  if (context.past.some(({ type }) => type === "passed-over")) {
+    if (context.isRedone) context.note(PASSED_OVER)
+    return lastReport(context, place)
+  }
+  return withContract(spec, context, place, async (contract) => {
+    const { history, workspace } = contract
     const hadPassed = contract.isReopened ? undefined : history.passed
     if (hadPassed && context.isRedone) context.note(ONLY_CHECKED)
     if (hadPassed && context.hint) context.note(NOT_NAMED)
@@ -38,12 +72,12 @@ export async function runContract(
     const { files, diff, undo, worktree } = hadPassed ? sinceApplied(contract, hadPassed) : await takeStock(contract)
     const message = `${ending.message} ${placeNote(history, files)}`.trim() + withheldNote(files)
     const end = { type: "ended", status: ending.status, message, evidence, why, files, diff, undo, worktree } as const
-    await history.record(end)
+    await history.record({ ...end, reviewed: ending.files })
     await leave(contract, !!worktree)
     if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(contract, end)
-    const apply = worktree && `/workflow apply ${basename(place.runFolder)}`
+    const apply = worktree && applyCommand(context, history, place)
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
-    if (end.status !== "passed" && !wasNotNeeded) {
+    if (end.status !== "passed" && !wasNotNeeded && !awaitsChoice(contract)) {
       const anyway =
         end.status === "conflict"
           ? ""
@@ -55,7 +89,7 @@ export async function runContract(
     const changedFiles = workspace.worktree
       ? end.status === "passed" && history.all("merging", execution).length > 0
       : history.all("round.finished", execution).some(({ files, damaged }) => files.length + damaged.length > 0)
-    return { value: reportOf(history, end, apply), changedFiles }
+    return { value: reportOf(context.id, history, end, apply), changedFiles }
   })
 }
 
@@ -72,17 +106,29 @@ function recordStart({ spec, history, workspace, isReopened, whyInPlace }: OpenC
     tokenBudget: spec.token_budget,
     hint,
     isReopened: isReopened || undefined,
+    isAttempt: spec.merge === "later" || undefined,
   })
 }
 
 async function carryOut(contract: OpenContract): Promise<Ending> {
   await unmerge(contract)
+  const reviewed = await stillAsReviewed(contract)
+  if (reviewed) return mergeAndCheck(contract, reviewed)
   const ending = await workUntilDone(contract).catch((error): Ending => {
     if (error instanceof UnfaithfulCopy && staysApart(contract)) return { status: "cannot-run", message: error.message }
     throw error
   })
   const isToBeMerged = ending.status === "passed" && contract.workspace.worktree && !staysApart(contract)
   return isToBeMerged ? mergeAndCheck(contract, ending) : ending
+}
+
+/** The pass of an attempt that has just been chosen, unless its files have changed since. */
+async function stillAsReviewed({ history, workspace }: OpenContract): Promise<Ending | undefined> {
+  const last = history.events.findLast(({ type }) => ["chosen", "round.started", "ended"].includes(type))
+  const pass = history.all("ended").findLast(({ reviewed }) => reviewed)
+  if (last?.type !== "chosen" || !workspace.worktree || pass?.reviewed !== (await workspace.snapshots.take()))
+    return undefined
+  return { status: "passed", message: `Passed in round ${history.round}.`, files: pass.reviewed }
 }
 
 async function takeStock(contract: OpenContract): Promise<Left> {

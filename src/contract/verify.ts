@@ -104,7 +104,7 @@ async function onOldCode(contract: OpenContract, work: Change[], tests: Change[]
 }
 
 /** The worker's command, if it has a shell, the user's rules allow the command, and it passes on the work. */
-async function commandForNewTests(contract: OpenContract): Promise<string | undefined> {
+export async function commandForNewTests(contract: OpenContract): Promise<string | undefined> {
   const { history, spec } = contract
   const { tree } = contract.workspace
   const command = history.all("round.finished").findLast(({ newTests }) => newTests)?.newTests

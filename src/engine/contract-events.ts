@@ -97,6 +97,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     hint: z.optional(z.string()),
     /** It had passed, and `hint` is the user's feedback on that result. */
     isReopened: z.optional(z.boolean()),
+    /** It is one of several attempts at its mission. */
+    isAttempt: z.optional(z.boolean()),
   }),
   /** `from` is a branch, or a commit if there was none. */
   event("branched", { branch: z.string(), from: z.string() }),
@@ -167,6 +169,23 @@ export const ContractEvent = z.discriminatedUnion("type", [
   }),
   /** A worker says that it cannot make these commands of a reviewer's pass. */
   event("contested", { commands: z.array(z.string()) }),
+  /** What came of running attempts against one another. `id` is the attempt that was run, and `of` the one whose command it is. */
+  event("crossed", {
+    runs: z.array(
+      record({
+        id: z.string(),
+        of: z.string(),
+        kind: z.enum(["tests", "review"]),
+        command: z.string(),
+        passed: z.boolean(),
+        output: z.optional(z.string()),
+      }),
+    ),
+  }),
+  /** This attempt is the one to merge, and from here on an ordinary contract. */
+  event("chosen", {}),
+  /** Another was chosen. This one does no more, and has no copy. */
+  event("passed-over", { work: z.optional(SavedChanges) }),
   /** Written before the user's files are touched. */
   event("merging", { changes: SavedChanges }),
   event("unmerged", {}),
@@ -186,6 +205,8 @@ export const ContractEvent = z.discriminatedUnion("type", [
     diff: z.string(),
     /** A shell command. */
     undo: z.optional(z.string()),
+    /** With a pass, the snapshot that was checked and reviewed. */
+    reviewed: z.optional(z.string()),
     /** Set if the work is still there. */
     worktree: z.optional(z.string()),
   }),

@@ -39,6 +39,10 @@ export interface ContractContext {
   isRedone?: boolean
   /** Whether the script could have another step or contract in flight while this one runs. */
   concurrent: boolean
+  /** Its place among the run's contracts, from 1, as `apply` counts them. */
+  number(): number
+  /** This context, with the id and the record of another contract of the run, which has ended. */
+  actingFor(id: string): ContractContext
   /** Resolves once the event is on disk. */
   record(event: ContractEvent): Promise<void>
   /**

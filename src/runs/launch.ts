@@ -1,6 +1,6 @@
 import { resolve } from "node:path"
 import { tryCheck } from "../contract/baseline.ts"
-import { runContract } from "../contract/run.ts"
+import { performContract } from "../contract/run.ts"
 import type { Host } from "../engine/host.ts"
 import { Pacer } from "../engine/limits/pacer.ts"
 import { combineLimits } from "../engine/limits/spending.ts"
@@ -143,6 +143,6 @@ function realMachine(directory: string, runFolder: string, runId: string): Machi
     },
     files: new FileWatcher(directory),
     isolate: (id, label, signal) => isolate({ directory, runFolder, id, label, signal }),
-    contract: (spec, context) => runContract(spec, context, { directory, runFolder }),
+    contract: (spec, context) => performContract(spec, context, { directory, runFolder }),
   }
 }

@@ -95,3 +95,23 @@ export function describeArgs(schema: SchemaObject): string[] {
   const whole = fields.length === 0 || schema.description ? [line("args", schema)] : []
   return [...whole, ...fields.map(([name, field]) => line(name, field))]
 }
+
+/** The flags of `/goal`, as they were typed. */
+export type GoalFlags = Partial<Record<"attempts" | "first" | "rounds" | "test", string>>
+
+/** A goal's args, in words or as JSON, with its flags among them. The script's schema judges their values. */
+export function withGoalFlags(given: unknown, { attempts, first, rounds, test }: GoalFlags): unknown {
+  const numberIn = (text: string | undefined) =>
+    text !== undefined && /^-?[\d.]+$/.test(text) ? Number(text) : undefined
+  const all = {
+    attempts: numberIn(attempts) ?? attempts?.split(","),
+    first,
+    max_rounds: numberIn(rounds) ?? rounds,
+    test_command: test,
+  }
+  const fields = Object.entries(all).filter(([, value]) => value !== undefined)
+  const args = typeof given === "string" ? structureIn(given) : given
+  // Broken JSON is still to be reported.
+  if (fields.length === 0 || (!args && /^\s*\{/.test(String(given)))) return given
+  return { ...(isRecord(args) ? args : { goal: given }), ...Object.fromEntries(fields) }
+}

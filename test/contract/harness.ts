@@ -6,6 +6,7 @@ import type { ContractContext } from "../../src/engine/machine.ts"
 import { NO_USAGE } from "../../src/engine/usage.ts"
 import { environmentIn } from "../../src/git/worktree/environment.ts"
 import { runShell } from "../../src/runs/shell.ts"
+import { parseContract } from "../../src/script/contracts/spec.ts"
 import { type Files, NO_CONFIG, type Repo, writeFiles } from "../git/repo.ts"
 
 /** As an answer, the worker's `<cannot>`. */
@@ -84,6 +85,8 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
 
   const context: ContractContext = {
     id: play.id ?? "contract",
+    number: () => 1,
+    actingFor: () => context,
     signal,
     past: play.past ?? [],
     hint: play.hint,
@@ -122,7 +125,7 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
     problem: (message) => void problems.push(message),
   }
   const place = { directory: play.directory ?? repo.root, runFolder: play.runFolder ?? repo.runFolder }
-  const { value, changedFiles } = await runContract({ mission: "Mend add", ...spec }, context, place)
+  const { value, changedFiles } = await runContract(parseContract({ mission: "Mend add", ...spec }), context, place)
   const putBack = events.flatMap((event) => ("putBack" in event ? event.putBack : []))
   return { report: value, changedFiles, events, problems, plans, workers, reviews, comparisons, runs, putBack }
 }

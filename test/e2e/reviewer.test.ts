@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
 import type { ContractReport } from "../../src/contract/report.ts"
-import { bash, HOSTS, type Player, type Project, verdict } from "../bed/index.ts"
+import { bash, gate, HOSTS, type Player, type Project, until, verdict } from "../bed/index.ts"
 import { useBed } from "../bed/use.ts"
 
 const FILES = {
@@ -74,5 +74,78 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     const { passed, reviewerOnlyRead } = await run(project, "run", "task.yaml")
     expect([passed, reviewerOnlyRead]).toEqual([true, expect.stringContaining(why)])
     expect(project.model.of("judge").at(-1)?.tools.join()).not.toMatch(/bash|shell/)
+  })
+
+  test("a crash among attempts loses no paid work, and the one that passes the others' tests is merged", async () => {
+    const held = gate()
+    const works: Record<string, string> = {
+      "haiku-1": "echo one > code.txt; echo 'grep one code.txt' > test/new.sh",
+      "opus-1": "echo one empty > code.txt; echo 'grep empty code.txt' > test/new.sh",
+    }
+    const project = await bed.project({
+      files: { "code.txt": "\n", "test/new.sh": "" },
+      model: {
+        async worker({ prompt, latest, model, turn }) {
+          if (!prompt.includes("This is round")) return JSON.stringify({ tests: [] })
+          if (turn === 0 && !latest.includes("interrupted")) return bash(works[model] as string)
+          if (model === "opus-1") await held.opened
+          return "Done."
+        },
+      },
+    })
+    const flags = ["--attempts", "scripted/haiku-1,scripted/opus-1", "--test", "sh test/new.sh"]
+    const first = project.startCli(["run", "goal", "Handle it", ...flags, "--attach", await bed.url()])
+    let said = ""
+    first.child.stderr?.on("data", (text) => {
+      said += text
+    })
+    await until("attempt 1 to pass", () => /attempt 1( \(|$)/m.test(said.replace(/^(?!done).*/gm, "")))
+    await until("attempt 2 to write", () =>
+      project.model.of("worker").some(({ model, turn }) => model === "opus-1" && turn > 0),
+    )
+    first.child.kill("SIGKILL")
+    await first.exit
+    const before = project.model.of("worker").length
+    held.open()
+    const { attempts } = await run<{ attempts: object[] }>(project, "resume")
+    expect(attempts).toMatchObject([
+      { status: "passed", passes: "0 of 1" },
+      { status: "taken", passes: "1 of 1" },
+    ])
+    expect(project.read("code.txt")).toBe("one empty\n")
+    expect(project.model.of("judge").map(({ model }) => model)).toEqual(["haiku-1", "opus-1"])
+    const since = project.model.of("worker").slice(before)
+    expect(
+      since.filter(({ model, latest, turn }) => model !== "opus-1" || (turn === 0 && !latest.includes("interrupted"))),
+    ).toEqual([])
+  })
+
+  test("/goal --attempts starts each on the cheap model, one wrong test does not sink the rest, and apply takes another", async () => {
+    const works = ["one wrong", "one", "one"]
+    const project: Project = await bed.project({
+      files: { "code.txt": "\n", "test/new.sh": "" },
+      model: {
+        worker({ prompt, turn }) {
+          if (prompt.includes("Someone else will")) return JSON.stringify({ tests: ["sh test/new.sh"] })
+          const right = /# Attempt (\d)(?:(?!# Attempt).)*It fails/s.exec(prompt)?.[1]
+          if (right) return JSON.stringify({ attempt: Number(right), reason: "That test is wrong." })
+          const code = turn === 0 && works.shift()
+          return code ? bash(`echo ${code} > code.txt; echo 'grep "${code}" code.txt' > test/new.sh`) : "Done."
+        },
+      },
+    })
+    const chat = await project.chat()
+    await chat.command("goal", "--attempts 3 Handle it --first scripted/haiku-1")
+    const report = (await project.cli(["show", "--json"])).stdout
+    const { summary, attempts } = JSON.parse(report).result as { summary: string; attempts: Record<string, string>[] }
+    expect([summary, project.read("code.txt")]).toEqual([expect.stringContaining("That test is wrong."), "one\n"])
+    const rounds = project.model.of("worker").filter(({ prompt }) => prompt.includes("This is round"))
+    const modelsOf = (requests: typeof rounds) => [...new Set(requests.map(({ model }) => model))]
+    expect([modelsOf(rounds), modelsOf(project.model.of("judge"))]).toEqual([
+      ["haiku-1"],
+      [project.model.of("worker")[0]?.model],
+    ])
+    await chat.command("goal", `apply ${attempts.find(({ passes }) => passes === "2 of 2")?.attempt}`)
+    expect(project.read("code.txt")).toBe("one wrong\n")
   })
 })

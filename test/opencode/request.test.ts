@@ -27,6 +27,18 @@ describe("a command", () => {
     ["stop --help", {}],
     ["save todos --dry-run", {}],
     ["goal pause", { pause: "goal" }],
+    ["goal apply 2", { apply: "goal", step: "2" }],
+    [
+      'goal --attempts 3 --background --test "npm test" 修好 add --first p/cheap --rounds=2',
+      {
+        script: "goal",
+        background: true,
+        args: { goal: "修好 add", attempts: 3, test_command: "npm test", first: "p/cheap", max_rounds: 2 },
+      },
+    ],
+    ['goal {"goal": "x"} --attempts p/a,p/b', { script: "goal", args: { goal: "x", attempts: ["p/a", "p/b"] } }],
+    ["goal add --attempts 3 to node --test output", { script: "goal", args: "add --attempts 3 to node --test output" }],
+    ["audit --attempts 3", { script: "audit", args: "--attempts 3" }],
     [`resume --from a ${ID} no`, { resume: ID, from: "a", hint: "no" }],
     ["resume --from a audit it again", { resume: "last", from: "a", hint: "audit it again" }],
     ["resume try UTC --from 'a b'", { resume: "last", from: "a b", hint: "try UTC" }],

@@ -33,6 +33,19 @@ export function stepGlobals(core: Core, lineage: Lineage) {
     core.send({ type: "log", text: values.map(show).join(" ").slice(0, MAX_LOG) })
   }
 
+  function workflow(script: string | { scriptPath?: string; name?: string } | undefined, args?: unknown) {
+    const named = typeof script === "object" ? (script?.scriptPath ?? script?.name) : script
+    const target = text(named, "workflow() needs a name or a scriptPath", "workflow('review-changes')")
+    const place = lineage.current().scope.inPhase ?? core
+    const { phase } = place
+    return core
+      .call<Loaded>({ kind: "load", target, args, chain: lineage.current().scope.chain })
+      .then(core.run)
+      .finally(() => {
+        place.phase = phase
+      })
+  }
+
   return {
     agent(prompt: unknown, options?: unknown) {
       return core.call({
@@ -69,20 +82,10 @@ export function stepGlobals(core: Core, lineage: Lineage) {
       return core.call({ kind: "ask", question, options: options ?? {} })
     },
 
-    contract: (spec: unknown) => core.call({ kind: "contract", spec: spec ?? {} }),
+    contract: (spec?: { attempts?: unknown }) =>
+      spec?.attempts ? workflow("attempts", spec) : core.call({ kind: "contract", spec: spec ?? {} }),
 
-    workflow(script: string | { scriptPath?: string; name?: string } | undefined, args?: unknown) {
-      const named = typeof script === "object" ? (script?.scriptPath ?? script?.name) : script
-      const target = text(named, "workflow() needs a name or a scriptPath", "workflow('review-changes')")
-      const place = lineage.current().scope.inPhase ?? core
-      const { phase } = place
-      return core
-        .call<Loaded>({ kind: "load", target, args, chain: lineage.current().scope.chain })
-        .then(core.run)
-        .finally(() => {
-          place.phase = phase
-        })
-    },
+    workflow,
 
     phase(title: unknown, ...rest: unknown[]) {
       const { isWork } = core

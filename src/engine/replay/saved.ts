@@ -26,6 +26,8 @@ function workThatPassed(past: ContractEvent[] = []): string[] {
 
 const feedbackIn = (past: ContractEvent[] = []) => past.filter((event) => event.type === "started" && event.isReopened)
 
+const takesNoHint = ({ type }: ContractEvent) => type === "passed-over" || type === "crossed"
+
 /** What earlier executions of a run left that this one can use, and the ids by which it is found. */
 export class Saved {
   readonly sessions: Sessions
@@ -94,8 +96,9 @@ export class Saved {
           append(this.contracts, id, event.event)
       }
     }
-    const isOnlyContract = hint && from.length === 0 && this.contracts.size === 1
-    this.redone = new Set(isOnlyContract ? this.contracts.keys() : named.map(({ id, parent }) => parent ?? id))
+    const open = [...this.contracts].flatMap(([id, past]) => (past.some(takesNoHint) ? [] : id))
+    const isOnlyContract = hint && from.length === 0 && open.length === 1
+    this.redone = new Set(isOnlyContract ? open : named.map(({ id, parent }) => parent ?? id))
     for (const id of commandsToRetry(events)) this.#results.delete(id)
     for (const [id, after] of [...afters].reverse()) append(this.#twins, `${id.split("-")[0]} ${after}`, id)
   }

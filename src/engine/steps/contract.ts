@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto"
+import { append } from "../../util/lists.ts"
 import type { ContractContext } from "../machine.ts"
+import type { RunState } from "../state.ts"
 import { NO_USAGE } from "../usage.ts"
 import { runAgentStep } from "./agent.ts"
 import { permit, permitCheck } from "./shell.ts"
@@ -7,7 +9,7 @@ import { labelFor, type MakeStep, type StepContext } from "./step.ts"
 
 /** `contract()`. Its rounds are in src/contract, which the engine knows only as `Machine.contract`. */
 export const contractStep: MakeStep<"contract"> = ({ kind, spec }, context) => {
-  const { mission = "contract", repo, label: given, phase } = Object(spec)
+  const { mission = "contract", repo, label: given, phase, among, take } = Object(spec)
   const label = labelFor(given && String(given), String(mission))
   return {
     kind,
@@ -15,7 +17,7 @@ export const contractStep: MakeStep<"contract"> = ({ kind, spec }, context) => {
     phase: phase && String(phase),
     prompt: String(mission),
     // Its other terms can be changed before a resume, and it carries on from the rounds that it has had.
-    identity: [mission, repo],
+    identity: [mission, repo, ...(among ? [take ? "take" : "compare"] : [])],
     async perform(id, signal) {
       // Contracts that were made together have all been started by now, and can see one another.
       await context.edits.suspect(id)
@@ -30,19 +32,28 @@ export const contractStep: MakeStep<"contract"> = ({ kind, spec }, context) => {
   }
 }
 
+/** In the order in which the script made them. */
+export const contractsOf = (state: RunState) => [...state.steps.values()].filter(({ kind }) => kind === "contract")
+
 /** Lends the engine to the contract that is the step `id`. */
 function contractContext(context: StepContext, id: string, label: string, signal: AbortSignal): ContractContext {
   const { setup, record, control, running, saved } = context
-  return {
+  const recordOf = (id: string): Pick<ContractContext, "id" | "past" | "number" | "record"> => ({
     id,
+    past: [...(saved.contracts.get(id) ?? [])],
+    number: () => contractsOf(record.state).findIndex((step) => step.id === id) + 1,
+    async record(event) {
+      append(saved.contracts, id, event)
+      await record.flush(record.emit({ type: "contract", id, event }).order)
+    },
+  })
+  const own: ContractContext = {
+    ...recordOf(id),
+    actingFor: (other) => ({ ...own, ...recordOf(other), hint: undefined }),
     signal,
-    past: saved.contracts.get(id) ?? [],
     hint: saved.isHintFeedback ? undefined : setup.resume?.hint,
     isRedone: saved.redone.has(id),
     concurrent: setup.script.plan.concurrent || running.count > 1,
-    async record(event) {
-      await record.flush(record.emit({ type: "contract", id, event }).order)
-    },
     async step(prompt, { directory, maxTokens, goesOnFrom = [], ...options }) {
       signal.throwIfAborted()
       if (!control.admitSteps(1)) await control.untilStopped(signal)
@@ -81,4 +92,5 @@ function contractContext(context: StepContext, id: string, label: string, signal
     note: (text) => record.note(text),
     problem: (message) => record.problem({ kind: "contract", step: label, message }),
   }
+  return own
 }

@@ -1,3 +1,4 @@
+import { type GoalFlags, withGoalFlags } from "../../script/args.ts"
 import { stemOf } from "../../script/find/files.ts"
 import { UserError } from "../../util/errors.ts"
 import { slipsBetween } from "../../util/text.ts"
@@ -31,6 +32,13 @@ const LIMIT = new RegExp(`${QUOTED}|${FLAG}(max[-_]?[a-z]+|budget)(?:[=\\s]\\s*(
 /** No model reads a typed command, so as part of a goal these last words would leave the run with no limit. */
 const LIMIT_IN_WORDS =
   /(?:(?:[,;.(，；。（]\s*|\b(?:for|spend(?:ing)?) )(?:at most|(?:no |don't spend )more than|max(?:imum)?|up to|under|budget:?)|最多花?费?|预算)\s*(?:\$(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?(?:dollars?|usd|美元))[.。)）]?$/i
+/** A goal may end in words such as "node --test output", so there a command counts only in quotes. */
+const GOAL_FLAGS = [
+  /^--(attempts|first|rounds|test)[=\s]\s*("[^"]*"|'[^']*'|“[^”]*”|\S+)/,
+  /\s--(attempts|rounds)[=\s]\s*(\d+|\S+,\S+)$/,
+  /\s--(first)[=\s]\s*(\S+)$/,
+  /\s--(test)[=\s]\s*("[^"]*"|'[^']*'|“[^”]*”)$/,
+]
 const FIRST_WORD = /^(?:"([^"]*)"|'([^']*)'|“([^”]*)”|(\S+))\s*/
 
 /** Throws for a slip of the finger, since as args it would leave the run with no limit. */
@@ -78,6 +86,15 @@ class Line {
     return this.rest.replace(/^"([^"]*)"$|^'([^']*)'$/, "$1$2") || undefined
   }
 
+  /** Takes a goal's own flags from both ends, and adds the others among them to `request`. */
+  goalFlags(request: Request): GoalFlags {
+    const found = GOAL_FLAGS.map((edge) => edge.exec(this.rest)).find(Boolean)
+    if (!found) return {}
+    this.rest = this.rest.slice(0, found.index) + this.rest.slice(found.index + found[0].length)
+    Object.assign(request, this.flags())
+    return { [found[1] as string]: new Line(found[2] as string).word(), ...this.goalFlags(request) }
+  }
+
   flags(): Request {
     const request: Request = {}
     this.rest = this.rest.replace(LIMIT, (whole, typed: string | undefined, value = "") => {
@@ -113,6 +130,7 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   const before = line.flags()
   const first = script ?? line.word()
   const flags = { ...before, ...line.flags(), isTyped: true }
+  const ofGoal = stemOf(first ?? "") === GOAL ? line.goalFlags(flags) : {}
   const action = goalActionOf(first ?? "", line) ?? (script ? undefined : actionOf(first ?? "list", line, known))
   // Whoever adds --check or --help wants nothing done, and gets the list and the usage.
   if (action) return flags.check && !action.resume ? { isTyped: true } : { ...flags, ...action }
@@ -126,7 +144,7 @@ export function parseCommand(typed: string, script: string | undefined, known: K
       `To limit what the run may spend, write --max-cost ${said[1] ?? said[2]} in place of those words. If they belong to the goal, put them in quotes.`,
     )
   }
-  return { ...flags, script: first, args: line.rest || undefined }
+  return { ...flags, script: first, args: withGoalFlags(line.rest || undefined, ofGoal) }
 }
 
 /** None of these words is a goal. Other tools' `/goal` takes most of them, OpenCode 2's among them. */
@@ -140,6 +158,8 @@ const GOAL_ACTIONS = {
 }
 
 function goalActionOf(script: string, { rest }: Line): Request | undefined {
+  const step = /^apply (\d+)$/i.exec(rest)?.[1]
+  if (stemOf(script) === GOAL && step) return { apply: GOAL, step }
   const [action] = Object.entries(GOAL_ACTIONS).find(([, words]) => words.test(rest)) ?? []
   return stemOf(script) === GOAL && action ? { [action]: GOAL } : undefined
 }

@@ -40,6 +40,14 @@ function entry(event: ContractEvent): Content {
       ]
     case "applied":
       return html`<h3>Applied by you</h3>${event.undo && block(event.undo)}`
+    case "chosen":
+      return html`<h3>Taken, of the attempts</h3>`
+    case "passed-over":
+      return html`<h3>Another attempt was taken</h3>`
+    case "crossed":
+      return event.runs.map(({ command, passed, output = "" }) =>
+        check({ command, result: passed ? "passed" : "failed", output }),
+      )
     case "planned":
       return html`<h3>Tasks</h3>${bullets(event.tasks)}`
     case "checked":
@@ -79,7 +87,7 @@ function entry(event: ContractEvent): Content {
   }
 }
 
-function check({ command, result, output }: Check): Content {
+function check({ command, result, output }: Pick<Check, "command" | "result" | "output">): Content {
   return html`<p><b class="${CHECK_TONES[result]}">${result}</b> <code>${command}</code></p>${output && block(output)}`
 }
 

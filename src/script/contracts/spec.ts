@@ -49,7 +49,10 @@ const Spec = z.object({
   task_list: z._default(z.boolean(), true),
   review: z._default(z.enum(["run", "read"]), "run"),
   isolation: z.optional(z.enum(["worktree", "none"])),
-  merge: z.optional(z.boolean()),
+  merge: z.optional(z.union([z.boolean(), z.literal("later")], 'Expected true, false or "later"')),
+  attempts: z.optional(z.union([count, z.array(text)], "Expected a number, or a list of models")),
+  among: z.optional(z.array(text)),
+  take: z.optional(text),
   label: z.optional(text),
   phase: z.optional(text),
 } satisfies Record<keyof Contract, unknown>)
@@ -107,6 +110,9 @@ function faultsOf(spec: ContractSpec): string[] {
   if (spec.allow_paths?.length === 0) faults.push("allow_paths is empty, so nothing could be changed. List some paths.")
   if (spec.isolation === "none" && spec.merge === false)
     faults.push("merge: false keeps the work in a copy, and isolation: none makes no copy. Leave one out.")
+  if (spec.merge === "later" && (spec.isolation || spec.branch))
+    faults.push('merge: "later" keeps the work in a copy until it is taken. Leave isolation and branch out.')
+  if (spec.take && !spec.among) faults.push("take needs among, the ids of all the attempts.")
   for (const tool of spec.allowed_tools.filter((name) => !TOOLS.has(name.toLowerCase()))) {
     const meant = closest(tool, TOOLS.keys()) ?? [...TOOLS.keys()].find((name) => isShuffled(name, tool))
     if (meant) faults.push(`allowed_tools: unknown tool "${tool}". Did you mean "${meant}"?`)
