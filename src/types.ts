@@ -167,6 +167,8 @@ export interface Contract {
   isolation?: "worktree" | "none"
   /** `later` makes it an attempt, whose result has an `id` for `among`. */
   merge?: boolean | "later"
+  /** Commits the work once it has passed, as `/workflow commit` does, if the rules allow `git commit`. */
+  commit?: boolean
   /** How many workers attempt it at once, or a model for each. The work that passes most of the others' tests is merged. */
   attempts?: number | string[]
   /** The ids of attempts. No worker starts: they are run against one another's tests or, with `take`, that one is merged. */

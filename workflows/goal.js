@@ -18,6 +18,7 @@ export const meta = {
       attempts: { type: ['integer', 'array'], minimum: 1, maximum: 8, items: { type: 'string' }, minItems: 1, maxItems: 8, description: 'How many workers attempt it at once, or a model for each' },
       first: { type: 'string', description: "A cheap model for round 1. Later rounds and the review use the session's" },
       max_rounds: { type: 'integer', minimum: 1 },
+      commit: { type: 'boolean', description: 'Commits the work once it has passed. Only if the user says so' },
       review: { enum: ['run', 'read'], description: 'With read, the reviewer gets no shell' },
     },
     required: ['goal'],
@@ -35,10 +36,14 @@ const TERMS = record(
     readFirst: { description: 'List: the few files that the work will change or depends on' },
     testHelpers: { description: 'List: paths of test helpers and test settings that are outside test folders' },
     setup: { description: SETUP.description },
+    commit: { description: 'true only if the goal asks for a git commit of the finished work. Code makes it, so it is no acceptance line' },
+    commitWords: { description: 'If so, the exact words of the goal that ask for it' },
   },
 )
 const MANIFESTS = ['package.json', 'deno.json', 'pyproject.toml', 'tox.ini', 'Cargo.toml', 'go.mod', 'composer.json', 'mix.exs', 'Rakefile', 'Makefile', 'justfile', 'CMakeLists.txt']
 const MAX_LISTED = 80
+/** More characters than this hold a part of the job too. */
+const MAX_COMMIT_WORDS = 40
 const ADD_TESTS = 'Add the first tests'
 const GIVE_UP = 'Do nothing'
 const EXAMPLE = '/goal {"goal": "…", "test_command": "…"}'
@@ -127,12 +132,15 @@ const named = files?.filter((path) => goal.includes(path) && goal.split(/[^\w./-
 const readFirst = paths([...named, ...paths(terms.readFirst)]).filter(Boolean)
 // The work cannot pass by changing a test path, so one that may cover the code to be changed is not taken.
 const helpers = paths(terms.testHelpers, 10).filter((path) => !path.startsWith('!') && ![...readFirst, ...MANIFESTS].some((file) => file.startsWith(path.split('*')[0])))
-log([`Goal: ${goal}`, `Checks: ${checks.join('; ')}`, ...leftOut.map((line) => `Left out: ${line}`), ...acceptance.map((line) => `- ${line}`)].join('\n'))
+const commit = args.commit ?? terms.commit === true
+const [commitWords] = commit && terms.commit === true ? texts(terms.commitWords) : []
+const mission = (commitWords?.length <= MAX_COMMIT_WORDS && goal.replace(commitWords, '').replace(/^[\s,;，；]+|[\s,;.，；。]+$/g, '')) || goal
+log([`Goal: ${mission}`, `Checks: ${checks.join('; ')}`, ...(commit ? ['Commit: once it passes'] : []), ...leftOut.map((line) => `Left out: ${line}`), ...acceptance.map((line) => `- ${line}`)].join('\n'))
 
 phase('Work')
 const report = await contract({
   label: 'goal',
-  mission: goal,
+  mission,
   test_command: checks,
   test_paths: ['...', ...helpers],
   edit_tests: args.edit_tests,
@@ -143,6 +151,7 @@ const report = await contract({
   block_paths: SECRETS,
   task_list: false,
   review: args.review,
+  commit,
   attempts: args.attempts,
   models: args.first && [args.first, 'inherit'],
   max_rounds: args.max_rounds,

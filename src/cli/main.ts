@@ -6,11 +6,14 @@ import { EXIT, exit, guardStreams, print, printError, printJson } from "./output
 // Each command loads its own code, so that `check` and `list` pay for nothing else.
 const scripts = () => import("./scripts.ts")
 const runs = () => import("./runs.ts")
+const work = () => import("./work.ts")
 const running = () => import("./run.ts")
 const dryRunning = () => import("./dry-run.ts")
 
 const SCRIPT = "a workflow's name, or a script's path"
 const RUN_ID = "a run's id or a workflow's name; by default, the project's latest run"
+const WORK = "a run's id or a workflow's name; by default, the latest that has work"
+const CONTRACT = "a contract's label or number, if the run has several"
 const RUNNING = "a run's id or a workflow's name; by default, the latest that is running"
 
 const program = new Command("opencode-workflow")
@@ -64,11 +67,12 @@ runCommand("run", "run a workflow")
   .option("--first <model>", "for goal: a cheap model for round 1")
   .option("--rounds <count>", "for goal: the most rounds")
   .option("--test <command>", "for goal: the check")
+  .option("--commit", "for goal: commit the work once it passes")
   .action(async (name, words: string[], flags, command: Command) => {
     if (words.length > 0 && flags.args) command.error("error: give the args either after the script or with --args")
     if (words.length > 0) flags.args = { value: words.join(" ") }
-    if (flags.attempts ?? flags.first ?? flags.rounds ?? flags.test) {
-      if (name !== "goal") command.error("error: --attempts, --first, --rounds and --test are only for goal")
+    if (flags.attempts ?? flags.first ?? flags.rounds ?? flags.test ?? flags.commit) {
+      if (name !== "goal") command.error("error: --attempts, --first, --rounds, --test and --commit are only for goal")
       flags.args = { value: (await import("../script/args.ts")).withGoalFlags(flags.args?.value, flags) }
     }
     await (await (flags.dryRun ? dryRunning() : running())).run(name, flags)
@@ -91,10 +95,33 @@ command("show", "show a run's steps and report")
   .option("--html <file>", "write a page with the plan, the timeline, and each prompt and answer")
   .action(async (runId, flags) => (await runs()).show(runId, flags))
 
-command("apply", "bring in a contract's work that is still in its copy, or another attempt, with no check")
-  .argument("[runId]", RUN_ID)
-  .argument("[contract]", "its label or number, if the run has several")
-  .action(async (runId, label, flags) => (await runs()).apply(runId, label, flags))
+command("diff", "print a run's work as a patch, also while it goes on")
+  .argument("[runId]", WORK)
+  .argument("[contract]", CONTRACT)
+  .action(async (runId, label, flags) => (await work()).diff(runId, label, flags))
+
+command("commit", "commit a run's work and nothing else, with one commit for each contract")
+  .argument("[runId]", WORK)
+  .option("-m, --message <subject>", "the message's first line, in place of the mission")
+  .action(async (runId, flags) => (await work()).commit(runId, flags))
+
+command("undo", "take a run's work out of your files, and keep your later edits")
+  .argument("[runId]", WORK)
+  .argument("[contract]", CONTRACT)
+  .action(async (runId, label, flags) => (await work()).undo(runId, label, flags))
+
+command("apply", "bring in work that is still in its copy, was undone, or is another attempt, with no check")
+  .argument("[runId]", WORK)
+  .argument("[contract]", CONTRACT)
+  .action(async (runId, label, flags) => (await work()).apply(runId, label, flags))
+
+runCommand("also", "add a wish to a run's work; if the run has ended, it goes on")
+  .argument("<words...>", "the wish, after a run's id if the latest that has work is not meant")
+  .option("--to <contract>", CONTRACT)
+  .action(async (words, flags, command: Command) => {
+    if (flags.dryRun) command.error("error: also has no --dry-run")
+    await (await work()).also(words, flags)
+  })
 
 command("save", "keep a one-off script as a workflow of the project")
   .argument("<name>", "its name")

@@ -13,10 +13,20 @@ export const exitCodeOf = ({ status }: RunState) => EXIT[status === "running" ? 
  * A terminal gets its control characters spelt out.
  */
 export function print(text: string): void {
-  const { stdout, env } = process
-  const safe = env.GITHUB_ACTIONS === "true" && !fstatSync(stdout.fd).isFile() ? withoutCommands(text) : text
+  const { stdout } = process
+  const safe = mayReachRunner() ? withoutCommands(text) : text
   stdout.write(`${stdout.isTTY ? plain(safe) : safe}\n`)
 }
+
+const mayReachRunner = () => process.env.GITHUB_ACTIONS === "true" && !fstatSync(process.stdout.fd).isFile()
+
+/** For lines that need not be UTF-8. */
+export function printBytes(lines: Buffer): void {
+  if (!process.stdout.isTTY && !mayReachRunner()) process.stdout.write(lines)
+  else if (lines.length > 0) print(lines.toString().replace(/\n$/, ""))
+}
+
+export const tell = (message: string, { json }: { json?: boolean }) => (json ? printJson({ message }) : print(message))
 
 export function printJson(value: unknown): void {
   print(jsonWithoutCommands(JSON.stringify(value, null, 2)))

@@ -14,7 +14,7 @@ import { RunStore } from "../runs/store.ts"
 import { withoutCommands } from "../util/actions-log.ts"
 import { messageOf, UserError } from "../util/errors.ts"
 import type { Flags, ReportFlags } from "./flags.ts"
-import { exitCodeOf, print, printJson, say } from "./output.ts"
+import { exitCodeOf, print, printJson, say, tell } from "./output.ts"
 import { columnsOf, paint } from "./paint.ts"
 import { printReport } from "./report.ts"
 
@@ -90,10 +90,6 @@ export async function save(name: string, runId: string | undefined, { json }: Fl
   else print(text)
 }
 
-export async function apply(runId: string | undefined, label: string | undefined, flags: Flags): Promise<void> {
-  tell(await (await import("../runs/apply.ts")).applyRun(store(), process.cwd(), runId, label), flags)
-}
-
 export async function pause(runId: string | undefined, flags: Flags): Promise<void> {
   const said = askStarting(store(), "pause", { name: runId })
   const paused = (await import("../runs/pause.ts")).pause(store(), runId)
@@ -107,8 +103,6 @@ export async function pause(runId: string | undefined, flags: Flags): Promise<vo
     flags,
   )
 }
-
-const tell = (message: string, { json }: Flags) => (json ? printJson({ message }) : print(message))
 
 /** The run belongs to another process, so this one can only wait for its report. */
 export async function goOnWith(held: RunState, flags: ReportFlags): Promise<void> {

@@ -60,7 +60,6 @@ export async function applyWork({ id, repo, runFolder, past, record, rival }: Ke
         ) || "your files had it all"
       }.`,
       ignored.length > 0 && `Not applied, as git ignores it: ${listed(ignored)}.`,
-      undo && `To undo: ${undo}`,
     ]
       .filter(Boolean)
       .join("\n")

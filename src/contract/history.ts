@@ -124,6 +124,13 @@ export class History {
     return at < 0 ? undefined : this.events.slice(at)
   }
 
+  /** What the user has asked for beyond the mission: with `also`, or in sending work back. */
+  wishes(events = this.events): string[] {
+    const wishOf = (event: ContractEvent) =>
+      event.type === "wished" ? event.text : event.type === "started" && event.isReopened && event.hint
+    return [...new Set(events.flatMap((event) => wishOf(event) || []))]
+  }
+
   get baseline(): Check[] {
     return this.all("checked").findLast(({ stage }) => stage === "baseline")?.checks ?? []
   }

@@ -14,6 +14,7 @@ import { lastLines, linesButForNumbers, TIMED_OUT, whyItCannotRun } from "./outp
 import { review } from "./review.ts"
 import { finishRound, isSameFailure, plan, playRound, tokensLeft } from "./steps.ts"
 import { verify } from "./verify.ts"
+import { hasNewWish } from "./wishes.ts"
 import { workOf } from "./work.ts"
 
 const STUCK_ROUNDS = 3
@@ -53,7 +54,7 @@ async function begin(contract: OpenContract): Promise<Ending | undefined> {
     const why = whyItCannotRun(check, spec.timeout_seconds)
     if (why) return cannotRun(check.command, why)
   }
-  if (spec.only_if_failing && isGreen(history.baseline)) {
+  if (spec.only_if_failing && isGreen(history.baseline) && !hasNewWish(contract)) {
     const seen = history.baseline.map(({ command, output }) => `\`${command}\` exits with 0, and ends: ${output}`)
     return { status: "unchanged", message: `No worker was started. ${seen.join(" ")}` }
   }
@@ -142,7 +143,7 @@ async function contest({ history }: OpenContract, said: string, objections: Obje
 async function settle(contract: OpenContract, checked: string): Promise<Ending | undefined> {
   const { history } = contract
   const { checks } = history
-  if (isRed(checks) || history.conflicts.length > 0) return undefined
+  if (isRed(checks) || history.conflicts.length > 0 || hasNewWish(contract)) return undefined
   if (!isGreen(checks)) return flaky(checks)
   // Checks that were green all along say nothing of a job that was left half done.
   if (history.last("round.finished")?.worker !== "finished" && !isRed(history.baseline)) return undefined
@@ -163,6 +164,7 @@ async function askReviewer(contract: OpenContract, checked: string): Promise<End
   // A process that a worker left running may have written since.
   if (worktree) await restoreCopy(contract, checked)
   if (failure) await recordChecks(contract, "again", [...history.checks, failure])
+  if (hasNewWish(contract)) return undefined
   if (verdict === "no") return neverShown(contract)
   if (verdict === "unknown") {
     if (tokensLeft(contract) <= 0) return outOfTokens(contract)
@@ -214,6 +216,8 @@ async function limitReached(contract: OpenContract): Promise<Ending | undefined>
   const { history, spec } = contract
   const rounds = history.all("checked", history.attempt).filter(({ stage }) => stage === "round")
   const lastOf = ({ round }: Checked) => history.all("checked").findLast((event) => event.round === round) as Checked
+  // A wish gets a round, however many there have been.
+  if (hasNewWish(contract) && tokensLeft(contract) > 0) return undefined
   if (rounds.length >= STUCK_ROUNDS && (await isStuck(contract, rounds.slice(-STUCK_ROUNDS).map(lastOf)))) {
     const message = `The same failure ${STUCK_ROUNDS} rounds in a row. ${obstacle(contract)} Resume with a hint (--hint) to go on.`
     return { status: "stuck", message }

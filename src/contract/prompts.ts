@@ -20,6 +20,8 @@ const CONFLICTS =
 const NOTHING_CHANGED =
   "No file has been changed so far, whatever was said. Only a call of an editing tool changes one. If the terms are met already, change nothing."
 
+const NO_COMMIT = "The work is committed by code once it passes. A commit is no part of the job, or of the review."
+
 /** The form in which a worker gives the command for its new tests. */
 export const NEW_TESTS = /<new-tests>([^<]*)<\/new-tests>/
 
@@ -32,7 +34,7 @@ function rulesFor(contract: OpenContract): string[] {
   const mayAddTests = !!workspace.worktree || !areTestsFixed(contract)
   const givesCommand = !!workspace.worktree && toolsOf(spec).includes("bash")
   return [
-    "The checks are run after you finish, and then a reviewer reads your diff. Fix the cause.",
+    "The checks are run after you finish, so run only the tests that you need, not the whole suite. Then a reviewer reads your diff. Fix the cause.",
     mayAddTests && "Where the mission changes behaviour, add a test that fails without your change.",
     areTestsFixed(contract) ? whileRed : "Change an existing test only where the mission needs it.",
     "If the tests and the mission contradict each other, or you cannot do it, end with <cannot>the reason</cannot>.",
@@ -48,14 +50,13 @@ function rulesFor(contract: OpenContract): string[] {
 
 function terms({ spec, history }: OpenContract): string {
   const hint = history.all("started").findLast((event) => event.hint && !event.isReopened)?.hint
-  const feedback = history.all("started").flatMap(({ hint, isReopened }) => (isReopened && hint) || [])
+  const wishes = history.wishes().map((wish) => `The user added this, which outranks what it contradicts: ${wish}`)
   return joined(
     section("Mission", spec.mission),
     section("Checks, which must all pass", bullets(spec.test_command)),
-    section("Acceptance", bullets(spec.acceptance)),
-    section("The user sent an earlier result back. This must be met too", bullets([...new Set(feedback)])),
+    section("Acceptance", bullets([...spec.acceptance, ...wishes])),
     section("Hint from the user", hint),
-    section("Constraints", bullets(spec.constraints)),
+    section("Constraints", bullets([...spec.constraints, ...(spec.commit ? [NO_COMMIT] : [])])),
     section("Only these paths may change", bullets(spec.allow_paths ?? [])),
     section("These paths must not change", bullets(spec.block_paths)),
   )
@@ -107,6 +108,20 @@ export function planPrompt(contract: OpenContract): string {
   )
 }
 
+/** What the user has asked for since a worker last finished, which would be lost among the terms. */
+function wantedNow({ history }: OpenContract): string {
+  const finished = history.events.findLastIndex(
+    (event) => event.type === "round.finished" && event.worker === "finished",
+  )
+  const wishes = finished < 0 ? [] : history.wishes(history.events.slice(finished))
+  return section("Wanted now. The earlier rounds' work is in the files: keep it, and do this", bullets(wishes))
+}
+
+/** For a worker in mid-round. */
+export function wishPrompt(wishes: string[]): string {
+  return `The user has added to the acceptance lines, and this outranks what it contradicts:\n${bullets(wishes)}\nGo on from where you are, and do this too. Then end as the rules say, with words on all of the work.`
+}
+
 /** Its size does not grow with the number of rounds. */
 export function roundPrompt(contract: OpenContract, round: number): string {
   const { history } = contract
@@ -125,6 +140,7 @@ export function roundPrompt(contract: OpenContract, round: number): string {
   const doubt = rejection?.unproved ? ", but could not show a fault. Change the work only if it is right" : ""
   return joined(
     `Carry out this contract. This is round ${round}.`,
+    wantedNow(contract),
     terms(contract),
     guidance(contract),
     section("Task list. Follow it as far as it fits the terms above", bullets(history.last("planned")?.tasks ?? [])),

@@ -24,6 +24,7 @@ export function reportOf(id: string, history: History, end: ContractEventOf<"end
     said: history.last("round.finished")?.summary,
     diffStat: few(end.files.map(statLine)),
     undo: end.undo,
+    commit: history.last("committed")?.commit,
     apply,
     stayedBehind: few(history.stayedBehind),
     putBack: few(history.putBack.map(putBackLine)),
@@ -46,14 +47,14 @@ export function reportOf(id: string, history: History, end: ContractEventOf<"end
 export type ContractReport = ReturnType<typeof reportOf>
 
 /** A contract that is cut short has no report, and the user still has to know what it left. */
-export function interruptionNote(title: string, history: History, left: Left): string {
+export function interruptionNote(title: string, history: History, left: Left, runId: string): string {
   const { files, worktree, undo } = left
   const parts = [
     `"${title}" was cut short in round ${history.round}.`,
     files.length > 0 && `It has changed ${listed(files.map(({ path }) => path))}${worktree ? `, in ${worktree}` : ""}.`,
     history.putBack.length > 0 && `Put back: ${listed(history.putBack.map(putBackLine))}.`,
     placeNote(history, files),
-    undo && `To undo: ${undo}`,
+    undo && `To undo: /workflow undo ${runId}`,
   ]
   return parts.filter(Boolean).join(" ")
 }
@@ -61,7 +62,7 @@ export function interruptionNote(title: string, history: History, left: Left): s
 /** Code cannot tell whose a change in the user's own tree was. */
 export function placeNote(history: History, files: FileStat[]): string {
   return history.hasWorkedInPlace && files.length > 0
-    ? "It worked in place, so whatever you saved during its rounds is in its diff and its undo too. The patch beside the undo's script brings back all that it takes out."
+    ? "It worked in place, so whatever you saved during its rounds is in its diff and its undo too. `apply` brings back all that `undo` takes out."
     : ""
 }
 

@@ -1,9 +1,13 @@
 import { basename } from "node:path"
-import type { ContractEventOf } from "../engine/contract-events.ts"
+import type { ContractEvent, ContractEventOf } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
+import { openRepository } from "../git/repository.ts"
+import { Store } from "../git/snapshots/store.ts"
 import { commandLine } from "../git/snapshots/undo.ts"
 import { type ContractSpec, parseContract } from "../script/contracts/spec.ts"
+import { UserError } from "../util/errors.ts"
 import { choose, crossRun } from "./among.ts"
+import { commitWork } from "./commit.ts"
 import { checkAgain, mergeAndCheck, undoAtHome, undoInCopy, unmerge } from "./deliver.ts"
 import { History } from "./history.ts"
 import { appendLessons } from "./lessons.ts"
@@ -11,8 +15,9 @@ import { type Ending, workUntilDone } from "./loop.ts"
 import { awaitsChoice, branchesInCopy, type OpenContract, type Place, staysApart, withContract } from "./open.ts"
 import { type ContractReport, interruptionNote, type Left, placeNote, reportOf, withheldNote } from "./report.ts"
 import { MAX_WORK_DIFF_CHARS, titleOf } from "./steps.ts"
+import { hasNewWish, newWishes } from "./wishes.ts"
 import { deliverable, describeChanges } from "./work.ts"
-import { directoryOf, dropSnapshots, UnfaithfulCopy } from "./workspace.ts"
+import { directoryOf, dropSnapshots, lockHome, UnfaithfulCopy } from "./workspace.ts"
 
 const NO_EVIDENCE = { evidence: "none", why: "No check was seen to fail without the work." } as const
 const ONLY_CHECKED =
@@ -56,6 +61,42 @@ export async function runContract(
     if (context.isRedone) context.note(PASSED_OVER)
     return lastReport(context, place)
   }
+  const history = new History(context.past, context.record)
+  let changedFiles = false
+  for (let { hint, isRedone } = context; ; hint = undefined) {
+    // A wish that came too late for the work that passed sends it back, as feedback does.
+    const [late] = history.passed && !(hint && isRedone) ? newWishes({ context, history }) : []
+    const sentBack = late ? { hint: late.text, isRedone: true } : { hint, isRedone }
+    const recording = { past: [...history.events], record: (event: ContractEvent) => history.record(event) }
+    const execution = await execute(spec, { ...context, ...recording, ...sentBack }, place)
+    const { value } = execution
+    changedFiles ||= execution.changedFiles
+    if (value.passed && hasNewWish({ context, history })) continue
+    const isToCommit = spec.commit && value.passed && !awaitsChoice({ spec, history })
+    return { value: isToCommit ? await committed(value, history, context, place) : value, changedFiles }
+  }
+}
+
+/** A commit that cannot be made is a problem of the run. The work has passed all the same. */
+async function committed(report: ContractReport, history: History, context: ContractContext, { runFolder }: Place) {
+  const repo = history.last("started")?.repo as string
+  try {
+    if (report.worktree) throw new UserError("Nothing was committed, as the work is in its copy.")
+    await context.permitCommit(repo).catch((error) => {
+      throw error instanceof UserError ? new UserError(`Nothing was committed. ${error.message}`) : error
+    })
+    const home = await openRepository(repo)
+    const release = await lockHome(home, context)
+    const said = await commitWork([{ id: context.id, history, home, store: new Store(runFolder) }]).finally(release)
+    return { ...report, summary: `${report.summary} ${said}`, commit: history.last("committed")?.commit }
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error
+    context.problem(`${error.message} Then: /workflow commit ${basename(runFolder)}`)
+    return report
+  }
+}
+
+function execute(spec: ContractSpec, context: ContractContext, place: Place) {
   return withContract(spec, context, place, async (contract) => {
     const { history, workspace } = contract
     const hadPassed = contract.isReopened ? undefined : history.passed
@@ -64,7 +105,8 @@ export async function runContract(
     await recordStart(contract, hadPassed ? undefined : context.hint)
     const ending = await (hadPassed ? checkAgain(contract) : carryOut(contract)).catch(async (error) => {
       const left = hadPassed ?? (await takeStock(contract))
-      if (history.round > 0 && !hadPassed) context.note(interruptionNote(titleOf(contract), history, left))
+      if (history.round > 0 && !hadPassed)
+        context.note(interruptionNote(titleOf(contract), history, left, basename(place.runFolder)))
       await leave(contract, !!left.worktree)
       throw error
     })

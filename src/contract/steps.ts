@@ -8,7 +8,8 @@ import { cutMiddle, oneLine } from "../util/text.ts"
 import { areTestsFixed, guardRound, snapshotRound } from "./guard.ts"
 import { spentIn } from "./history.ts"
 import type { OpenContract } from "./open.ts"
-import { comparePrompt, NEW_TESTS, planPrompt, roundPrompt } from "./prompts.ts"
+import { comparePrompt, NEW_TESTS, planPrompt, roundPrompt, wishPrompt } from "./prompts.ts"
+import { hasNewWish, takeWishes } from "./wishes.ts"
 import { describeChanges } from "./work.ts"
 import { directoryOf } from "./workspace.ts"
 
@@ -62,7 +63,9 @@ export async function playRound(contract: OpenContract): Promise<void> {
     editable,
     goesOnFrom,
     optionalFiles: spec.read_first,
+    news: { isWaiting: () => hasNewWish(contract), take: async () => wishPrompt(await takeWishes(contract)) },
   }
+  await takeWishes(contract)
   const prompt = roundPrompt(contract, round)
   const start = { type: "round.started", round, model, files: await snapshotRound(contract) } as const
   await history.record(start)

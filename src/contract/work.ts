@@ -1,9 +1,9 @@
 // What the workers have changed.
 
-import { join } from "node:path"
+import { join, posix } from "node:path"
 import type { FileStat, SavedChanges } from "../engine/contract-events.ts"
 import type { ContractContext } from "../engine/machine.ts"
-import { gitList, ifRefused, nulSeparated } from "../git/git.ts"
+import { ignoredAmong } from "../git/repository.ts"
 import { applyChanges } from "../git/snapshots/apply.ts"
 import { diffText, lineCounts, oldNames } from "../git/snapshots/patch.ts"
 import { type Change, isSame, isSaved, reversed } from "../git/snapshots/store.ts"
@@ -65,11 +65,15 @@ export async function deliverable(worked: Worked, files?: string): Promise<Chang
 type Shown = Worked & { rules: PathRules; context: Pick<ContractContext, "mayShow"> }
 
 /** The paths whose text the user's `read` rules keep from models, under this name or the one that it had. */
-async function withheldAmong({ workspace: { store, home }, context, history, rules }: Shown, changes: Change[]) {
+export async function withheldAmong(
+  { store, home, history }: Pick<Workspace, "store" | "home"> & { history: History },
+  changes: Change[],
+  mayShow: ContractContext["mayShow"],
+) {
   // A later round's changes no longer show the rename.
   const earlier = history.all("round.finished").flatMap(({ files }) => files.filter(({ withheld }) => withheld))
-  const known = new Set(earlier.map(({ path }) => rules.fromShown(path)))
-  const isDenied = (path: string) => known.has(path) || !context.mayShow(join(home.root, path), directoryOf(home))
+  const known = new Set(earlier.map(({ path }) => posix.join(home.prefix, path)))
+  const isDenied = (path: string) => known.has(path) || !mayShow(join(home.root, path), directoryOf(home))
   const withheld = new Set(changes.map(({ path }) => path).filter(isDenied))
   if (withheld.size === 0) return withheld
   for (const [path, old] of await oldNames(store, changes))
@@ -81,11 +85,12 @@ async function withheldAmong({ workspace: { store, home }, context, history, rul
 export async function describeChanges(contract: Shown, changes: Change[], maxChars: number) {
   const { rules } = contract
   const { store, home } = contract.workspace
-  const withheld = await withheldAmong(contract, changes)
-  const named = changes.filter(({ path }) => rules.names(path)).map(({ path }) => `./${path}`)
-  const options = { cwd: home.root, input: nulSeparated(named), accept: [1] }
-  const ignored = named.length > 0 ? await gitList(["check-ignore", "-z", "--stdin"], options).catch(ifRefused) : []
-  const isShown = ({ path }: Change) => !ignored?.includes(`./${path}`)
+  const withheld = await withheldAmong({ store, home, history: contract.history }, changes, contract.context.mayShow)
+  const ignored = await ignoredAmong(
+    home.root,
+    changes.filter(({ path }) => rules.names(path)),
+  )
+  const isShown = ({ path }: Change) => !ignored.includes(path)
   const groups = [true, false].map((isTest) => changes.filter(({ path }) => rules.isTest(path) === isTest))
   const [counts, ...diffs] = await Promise.all([
     lineCounts(store, changes.filter(isShown)),

@@ -195,6 +195,13 @@ export const ContractEvent = z.discriminatedUnion("type", [
   event("rebased", { conflicts: z.array(z.string()) }),
   /** The user had the work merged from its copy, with no check. */
   event("applied", { undo: z.optional(z.string()) }),
+  /** A worker has been given what the user added with `also`. `number` counts the run's wishes, from 0. */
+  event("wished", { text: z.string(), number: z.number() }),
+  /** The user had the work taken out. `work` is what its copy held, if it had one. */
+  event("undone", { work: z.optional(SavedChanges) }),
+  event("committed", { commit: z.string() }),
+  /** A hook of `git commit` has rewritten files that held nothing but the work. */
+  event("reformatted", { changes: SavedChanges }),
   event("ended", {
     status: ContractStatus,
     message: z.string(),

@@ -184,6 +184,8 @@ export const RunEvent = z.discriminatedUnion("type", [
   event("problem", { problem: Problem }),
   /** Worth telling the user, but no fault. A warning is shown at once, and not only in the report. */
   event("note", { text: z.string(), isWarning: z.optional(z.boolean()) }),
+  /** The user's `also`, for the contracts with that mission. With none, it is for the first to start. */
+  event("wish", { text: z.string(), mission: z.optional(z.string()) }),
   /** By the workflow agent. Its last requests are recorded after the run's end. */
   event("run.used", { usage: Usage }),
   /** Takes the place of an earlier hold of the same kind. */

@@ -37,6 +37,8 @@ export interface RunSetup {
   journal: Journal
   clock: Clock
   pacerFor(provider: string): Pacer
+  /** The user has typed `--commit` for this execution, so their rules for `git commit` need not be asked. */
+  isCommitTyped?: boolean
   /** Finds the script that `workflow()` names in the file `from`. */
   load(target: string, from: string): Promise<Script>
   /** For a resume: the events so far, the labels of steps to run again, and the user's hint for contracts. */

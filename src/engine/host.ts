@@ -48,6 +48,8 @@ export interface AgentStep {
   maxTokens?: number
   /** The value of the schema that a message stands for, as "No." does for a verdict. */
   shorthand?(message: string): unknown
+  /** What the user has said since the worker got its task. It is told before its next request, or after its answer. */
+  news?: { isWaiting(): boolean; take(): Promise<string> }
   onCall?(call: ToolCall): void
   /** Gets the `digest` of its `files`, as they are sent. */
   onAttach?(digest: string): void

@@ -37,6 +37,8 @@ export interface ContractContext {
   hint: string | undefined
   /** Whether the hint is meant for this contract, even if it has passed. */
   isRedone?: boolean
+  /** What the user has added to its mission with `also`, so far. */
+  wishes(): { text: string; number: number }[]
   /** Whether the script could have another step or contract in flight while this one runs. */
   concurrent: boolean
   /** Its place among the run's contracts, from 1, as `apply` counts them. */
@@ -52,12 +54,14 @@ export interface ContractContext {
    */
   step(
     prompt: string,
-    options: StepOptions & Pick<AgentStep, "directory" | "maxTokens"> & { goesOnFrom?: string[] },
+    options: StepOptions & Pick<AgentStep, "directory" | "maxTokens" | "news"> & { goesOnFrom?: string[] },
   ): Promise<{ outcome: Outcome; usage: Usage }>
   /** Throws a `UserError` if the user's permission rules refuse the check in their own folder. Else runs `script`, its command in our wrapping. */
   shell(check: { command: string; cwd: string }, options: ShellOptions, script: string): Promise<ShellResult>
   /** Throws a `UserError` unless the user's rules let it work in the folder, and edit this file or, with none, any at all. */
   permitEdit(folder: string, file?: string): Promise<void>
+  /** Throws a `UserError` unless the user has asked for the commit themselves, or their rules allow `git commit`. */
+  permitCommit(folder: string): Promise<void>
   /** Whether the user's rules let a model be shown the text of this file, for a contract that works in `folder`. */
   mayShow(file: string, folder: string): boolean
   /** Whether the user's rules let a worker run commands that they do not name, if need be after asking. */

@@ -63,6 +63,11 @@ export class Run {
     if (this.state.status === "running") this.#execution.record.note(text)
   }
 
+  /** Adds to what a contract is to do, unless the run is over. */
+  wish(text: string, mission: string | undefined): void {
+    if (!this.#execution.control.signal.aborted) this.#execution.record.emit({ type: "wish", text, mission })
+  }
+
   /** Counts a request of the workflow agent. */
   spent(usage: Usage): void {
     this.#execution.record.emit({ type: "run.used", usage })
@@ -104,6 +109,11 @@ export class Run {
     const cleanedUp = await execution.setup.cleanUp?.()
     if (cleanedUp) execution.record.note(cleanedUp)
     for (const note of resumeNotes(this.state, execution.setup.resume)) execution.record.note(note)
+    for (const { text } of this.state.wishes.filter(({ isTaken }) => !isTaken && "result" in ending))
+      execution.record.problem({
+        kind: "contract",
+        message: `No worker has had "${text}" yet. Resume to have it done.`,
+      })
     let status: EndStatus = this.state.problems.length > 0 ? "partial" : "completed"
     if ("error" in ending) {
       const { error, control } = ending

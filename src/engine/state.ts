@@ -48,6 +48,8 @@ export class RunState {
   notes = new Set<string>()
   /** While there is one, no new step starts. The status stays `running`. */
   readonly holds = new Map<Hold["kind"], Hold>()
+  /** Of all executions. One that `isTaken` has reached a worker. */
+  readonly wishes: { text: string; mission?: string; isTaken?: boolean }[] = []
   approved: Amount | undefined
   /** What the workers of this execution have spent on each model. */
   readonly usageByModel = new Map<string, Usage>()
@@ -82,6 +84,11 @@ export class RunState {
     return [...this.#ran.values()].filter(({ id, parent }) => parent && this.steps.has(parent) && !this.steps.has(id))
   }
 
+  /** The record of each contract that any execution has started. */
+  get contracts(): ContractEvent[][] {
+    return [...this.#ran.values()].map(({ contract }) => contract).filter((past) => past.length > 0)
+  }
+
   apply(event: RunEvent): void {
     this.updatedAt = event.at
     switch (event.type) {
@@ -103,6 +110,9 @@ export class RunState {
       case "note":
         this.notes.add(event.text)
         if (event.isWarning) this.warnings.push(event.text)
+        break
+      case "wish":
+        this.wishes.push({ text: event.text, mission: event.mission })
         break
       case "run.used":
         this.agentUsage = addUsage(this.agentUsage, event.usage)
@@ -205,6 +215,8 @@ export class RunState {
       }
       case "contract":
         step.contract.push(event.event)
+        if (event.event.type === "wished")
+          Object.assign(this.wishes[event.event.number] ?? {}, { mission: step.prompt, isTaken: true })
         this.#ran.set(step.id, step)
     }
   }

@@ -7,6 +7,8 @@ export interface GitOptions {
   env?: Record<string, string>
   /** Exit codes, besides 0, that are answers and not faults. */
   accept?: number[]
+  /** With the user's hooks, and in their language. */
+  asUser?: boolean
 }
 
 /** Git ran, and refused. */
@@ -19,11 +21,11 @@ const NO_HOOKS = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"
 const LONG_PATHS = ["-c", "core.longpaths=true"]
 
 /** Runs git with no hooks, and without the index lock that `git status` likes to take. */
-export function gitBytes(args: string[], { cwd, input, env, accept = [] }: GitOptions): Promise<Buffer> {
+export function gitBytes(args: string[], { cwd, input, env, accept = [], asUser }: GitOptions): Promise<Buffer> {
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTING.test(name)))
-  const child = spawn("git", [...NO_HOOKS, ...LONG_PATHS, "-C", cwd, ...args], {
+  const child = spawn("git", [...(asUser ? [] : NO_HOOKS), ...LONG_PATHS, "-C", cwd, ...args], {
     windowsHide: true,
-    env: { ...inherited, GIT_OPTIONAL_LOCKS: "0", LC_ALL: "C", ...env },
+    env: { ...inherited, ...(!asUser && { GIT_OPTIONAL_LOCKS: "0", LC_ALL: "C" }), ...env },
   })
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []]
   child.stdout.on("data", (chunk) => stdout.push(chunk))

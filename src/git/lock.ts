@@ -46,6 +46,10 @@ export async function lockFile(file: string, signal: AbortSignal, waiting: (file
 }
 
 /** Claims the user's working tree for one contract. Gives the way to release it. */
-export function lock({ gitDir }: Repository, signal: AbortSignal, waiting: (file: string) => void) {
-  return lockFile(join(gitDir, "opencode-workflow.lock"), signal, waiting)
+export function lock(home: Repository, signal: AbortSignal, waiting: (file: string) => void) {
+  return lockFile(lockOf(home), signal, waiting)
 }
+
+export const tryLock = (home: Repository) => tryLockFile(lockOf(home))
+
+const lockOf = ({ gitDir }: Repository) => join(gitDir, "opencode-workflow.lock")

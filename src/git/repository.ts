@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { normalize, posix } from "node:path"
 import { UserError } from "../util/errors.ts"
-import { GitError, git, gitList, ifRefused } from "./git.ts"
+import { GitError, git, gitList, ifRefused, nulSeparated } from "./git.ts"
 
 /** A working tree, seen from one of its folders. */
 export interface Repository {
@@ -78,4 +78,12 @@ export async function statusOf(root: string): Promise<Status> {
 export function visibleFiles(directory: string, ...patterns: string[]): Promise<string[]> {
   const args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ...patterns]
   return gitList(args, { cwd: directory })
+}
+
+/** The paths of those files that git ignores, and does not track. */
+export async function ignoredAmong(root: string, files: { path: string }[]): Promise<string[]> {
+  if (files.length === 0) return []
+  const options = { cwd: root, input: nulSeparated(files.map(({ path }) => `./${path}`)), accept: [1] }
+  const ignored = await gitList(["check-ignore", "-z", "--stdin"], options).catch(ifRefused)
+  return ignored?.map((path) => path.slice(2)) ?? []
 }

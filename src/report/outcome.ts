@@ -67,9 +67,10 @@ function nextWords(state: RunState, contracts: StepState[]): string[] {
   const ends = contracts.flatMap((step) => endOf(step) ?? []).filter(({ files }) => files.length > 0)
   const isInFiles = ends.some(({ worktree }) => !worktree)
   const hasPassed = ends.some(({ status, worktree }) => status === "passed" && !worktree)
+  const isCommitted = contracts.every(({ contract }) => contract.at(-1)?.type === "committed")
   const words = [
     ends.length > 0 && "diff",
-    hasPassed && "commit",
+    hasPassed && !isCommitted && "commit",
     hasPassed && contracts.length === 1 && "also WISH",
     canResume(state) && (contracts.length > 0 ? "resume [ADVICE]" : "resume"),
     ends.some(({ worktree }) => worktree) && "apply",

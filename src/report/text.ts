@@ -27,6 +27,7 @@ import {
 } from "./format.ts"
 import { findingLine, findingsOf } from "./result/findings.ts"
 import { readableResult } from "./result/markdown.ts"
+import { undoWords } from "./undo.ts"
 
 const LIST = { items: 20, bytes: 8000, lines: 200 }
 const START = { characters: 6000, lines: 100 }
@@ -188,7 +189,7 @@ export function contractLines(state: RunState): string[] {
       said && `The worker said: ${oneLine(said, 300)}`,
       end.files.length > 0 && `Changed: ${counted(end.files.length, "file")}, +${total("added")} -${total("removed")}`,
       ...contractCaveats(step),
-      end.undo && `To undo: ${end.undo}`,
+      end.undo && `To undo: ${undoWords(state).get(end.undo)}`,
     ]
     return joined(lines, "\n")
   })

@@ -95,6 +95,7 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
     ...prepared,
     start: { ...prepared.start, runId },
     host,
+    isCommitTyped: !setting.areLimitsRelayed && !prepared.resume && Object(prepared.start.args).commit === true,
     cost: {
       askAbove: options.askAbove,
       limits: combineLimits(options.limits, setting.areLimitsRelayed ? {} : setting.limits),
@@ -124,6 +125,7 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
 
 export function serve(run: Run, request: RunRequest): void {
   if (request.type === "skip") run.skip(request.stepId)
+  if (request.type === "also") run.wish(request.text, request.mission)
   if (request.type === "stop") run.stop("Stopped by the user.")
   if (request.type === "pause") run.hold({ kind: "pause", reason: "by you. /workflow resume goes on." })
   if (request.type === "go") run.goOn()

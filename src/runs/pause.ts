@@ -43,7 +43,7 @@ export async function goOn(store: RunStore, held: RunState): Promise<string> {
 }
 
 /** Waits until the run's owner has done it, or the run has ended. */
-async function ask(store: RunStore, run: RunState, request: RunRequest, isDone: (state: RunState) => boolean) {
+export async function ask(store: RunStore, run: RunState, request: RunRequest, isDone: (state: RunState) => boolean) {
   const { runId } = run.start
   sendRequest(store.folder(runId), request)
   let state = run

@@ -62,10 +62,16 @@ export class Starting {
  * Call it before you look for a run that is running, or one that begins in between is missed.
  */
 export function askStarting(store: RunStore, wish: Wish, scope: Scope, own?: Starting): string | undefined {
+  const asked = meant(store, scope, own).filter((path) => ask(path, wish))
+  return asked.length > 0 ? DONE[wish] : undefined
+}
+
+export const isStarting = (store: RunStore, scope: Scope) => meant(store, scope).length > 0
+
+function meant(store: RunStore, scope: Scope, own?: Starting): string[] {
   const ids = namesIn(store.root).flatMap((name) => FILE.exec(name)?.[1] ?? [])
   const paths = ids.filter((id) => id !== own?.id).map((id) => join(store.root, id))
-  const asked = paths.filter((path) => isMeant(path, store, scope) && ask(path, wish))
-  return asked.length > 0 ? DONE[wish] : undefined
+  return paths.filter((path) => isMeant(path, store, scope))
 }
 
 function ask(path: string, wish: Wish): boolean {

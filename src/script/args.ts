@@ -97,10 +97,10 @@ export function describeArgs(schema: SchemaObject): string[] {
 }
 
 /** The flags of `/goal`, as they were typed. */
-export type GoalFlags = Partial<Record<"attempts" | "first" | "rounds" | "test", string>>
+export type GoalFlags = Partial<Record<"attempts" | "first" | "rounds" | "test", string>> & { commit?: boolean }
 
 /** A goal's args, in words or as JSON, with its flags among them. The script's schema judges their values. */
-export function withGoalFlags(given: unknown, { attempts, first, rounds, test }: GoalFlags): unknown {
+export function withGoalFlags(given: unknown, { attempts, first, rounds, test, commit }: GoalFlags): unknown {
   const numberIn = (text: string | undefined) =>
     text !== undefined && /^-?[\d.]+$/.test(text) ? Number(text) : undefined
   const all = {
@@ -108,6 +108,7 @@ export function withGoalFlags(given: unknown, { attempts, first, rounds, test }:
     first,
     max_rounds: numberIn(rounds) ?? rounds,
     test_command: test,
+    commit,
   }
   const fields = Object.entries(all).filter(([, value]) => value !== undefined)
   const args = typeof given === "string" ? structureIn(given) : given

@@ -7,6 +7,7 @@ import { applyRun } from "../../src/runs/apply.ts"
 import { resumeRun, startRun } from "../../src/runs/launch.ts"
 import { simulatedHost } from "../../src/runs/simulated.ts"
 import { RunStore } from "../../src/runs/store.ts"
+import { undoRun } from "../../src/runs/undo.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { type Files, writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
@@ -97,7 +98,8 @@ test("the attempt that passes the others' tests wins with no model, a resume rep
   await expect(apply("2")).rejects.toThrow("Nothing was applied")
   expect([repo.read("code.txt"), repo.read("test/new.sh")]).toEqual(["mine\n", "grep -q one code.txt\n"])
   repo.write({ "code.txt": "one\n" })
-  repo.sh((await apply("2")).split("To undo: ")[1] as string)
+  await apply("2")
+  await undoRun(new RunStore(repo.root), repo.root)
   expect(repo.sh("git status --porcelain").trim()).toBe("?? notes.md")
 })
 

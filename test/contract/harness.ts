@@ -37,6 +37,8 @@ export interface Play {
   past?: ContractEvent[]
   hint?: string
   isRedone?: boolean
+  /** What the user has added with `also`. It may grow. */
+  wishes?: string[]
   concurrent?: boolean
   directory?: string
   runFolder?: string
@@ -117,6 +119,8 @@ export async function carryOut(repo: Repo, spec: object, play: Play = {}) {
       ])
       return result
     },
+    wishes: () => (play.wishes ?? []).map((text, number) => ({ text, number })),
+    permitCommit: async () => {},
     permitEdit: async () => {},
     mayShow: play.mayShow ?? (() => true),
     hasShell: () => play.hasShell ?? false,

@@ -281,11 +281,10 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
     const chat = await project.chat()
     await chat.command("workflow", "apply")
-    const [, undo = "false"] =
-      /Applied, with no check run: src\/add\.js\.\nTo undo: (.*)/.exec((await chat.messages())[0]?.text ?? "") ?? []
+    expect((await chat.messages())[0]?.text).toContain("no check run: src/add.js.\nTo undo: /workflow undo 2")
     expect(project.read("src/add.js")).toBe(`${FIXED}// TODO\n`)
     expect((await project.cli(["apply"])).stderr).toContain("no contract whose work is waiting")
-    shell(project.directory, undo)
+    await chat.command("workflow", "undo")
     expect([project.read("src/add.js"), project.read("idea-0.md")]).toEqual([FIXED, "mine"])
   })
 

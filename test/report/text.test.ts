@@ -77,7 +77,7 @@ test("a contract is told of, verdict first and undo last, unless the result does
   The worker said: Mended.
   Changed: 1 file, +2 -1
   Edited tests: a.test.js
-  To undo: git x
+  To undo: /workflow undo r1
 `)
   expect(text({ undo: "git x" })).not.toContain("Contracts:")
 })

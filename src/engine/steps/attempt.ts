@@ -26,7 +26,7 @@ const SHOWN_WAIT_MS = 30_000
 
 /** Why the engine itself cut a turn short. */
 interface Cut {
-  kind: "silent" | "repeating" | "limit" | "tokens" | "time" | "turns" | "cost"
+  kind: "silent" | "repeating" | "limit" | "tokens" | "time" | "turns" | "cost" | "news"
 }
 
 /** How the worker goes on. With no `ask`, its request is simply made again. */
@@ -101,9 +101,16 @@ export class StepAttempt {
       const prompt = [task, ...(earlier ? earlierFeedback(earlier) : [])].join("\n\n")
       next = await this.#after(await this.#pacedTurn(firstPrompt(prompt, options.schema)))
     }
-    while (!("status" in next))
+    for (next = await this.#withNews(next); !("status" in next); next = await this.#withNews(next))
       next = await this.#after(await this.#pacedTurn(next.ask && followUp(next.ask, options.schema)))
     return next
+  }
+
+  /** A worker that has given up, or may make no more requests, leaves the news to the next. */
+  async #withNews(next: Outcome | Next): Promise<Outcome | Next> {
+    const { news } = this.#step
+    if (!news?.isWaiting() || ("status" in next && next.status !== "done") || this.#barrier()) return next
+    return { ask: await news.take() }
   }
 
   /** Gives nothing if the session is gone. */
@@ -142,6 +149,8 @@ export class StepAttempt {
         return failed("The step used up its token budget.")
       case "turns":
         return failed(`The worker had no answer after ${maxTurns} model requests. To allow more, raise maxTurns.`)
+      case "news":
+        return { ask: undefined }
       default:
         return this.#recover(turn)
     }
@@ -272,6 +281,7 @@ export class StepAttempt {
       const cause = more && (this.#barrier() ?? (this.#repeats.tool && ({ kind: "repeating" } as const)))
       if (cause) this.#turn?.cut(cause)
       else if (more && this.#execution.cost.interrupts) this.#turn?.cut({ kind: "cost" })
+      else if (more && this.#step.news?.isWaiting()) this.#turn?.cut({ kind: "news" })
     },
     stop: (reason) => this.#execution.control.stop(reason),
     called: (call) => {

@@ -52,9 +52,13 @@ function contractContext(context: StepContext, id: string, label: string, signal
     actingFor: (other) => ({ ...own, ...recordOf(other), hint: undefined }),
     signal,
     hint: saved.isHintFeedback ? undefined : setup.resume?.hint,
+    wishes: () =>
+      record.state.wishes.flatMap(({ text, mission }, number) =>
+        [undefined, record.state.steps.get(id)?.prompt].includes(mission) ? { text, number } : [],
+      ),
     isRedone: saved.redone.has(id),
     concurrent: setup.script.plan.concurrent || running.count > 1,
-    async step(prompt, { directory, maxTokens, goesOnFrom = [], ...options }) {
+    async step(prompt, { directory, maxTokens, news, goesOnFrom = [], ...options }) {
       signal.throwIfAborted()
       if (!control.admitSteps(1)) await control.untilStopped(signal)
       const named = { id: `${id}/${randomUUID().slice(0, 8)}`, kind: "agent", label: options.label ?? label } as const
@@ -68,6 +72,7 @@ function contractContext(context: StepContext, id: string, label: string, signal
         directory,
         earlier,
         maxTokens,
+        news,
         fromScript: false,
       }
       // A stop reaches the worker by itself, and must not look like a skip.
@@ -86,6 +91,9 @@ function contractContext(context: StepContext, id: string, label: string, signal
       return setup.machine.shell(script, options, signal)
     },
     permitEdit: (cwd, file) => permit(context, id, { label, command: "", cwd, edits: file ?? true }, signal),
+    async permitCommit(cwd) {
+      if (!setup.isCommitTyped) await permit(context, id, { label, command: "git commit --file -", cwd }, signal)
+    },
     mayShow: (file, folder) => setup.host.mayShow(file, folder),
     hasShell: () => setup.host.assign({}).hasShell ?? false,
     log: (text) => void record.emit({ type: "log", text }),

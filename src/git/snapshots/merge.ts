@@ -45,7 +45,8 @@ export async function mergeWithMarks(store: Store, root: string, changes: Change
   return conflicts
 }
 
-async function planMerge(store: Store, root: string, changes: Change[]) {
+/** What `mergeInto` would write, and where it could not. */
+export async function planMerge(store: Store, root: string, changes: Change[]) {
   const current = await currentVersions(store, root, changes)
   const deleted = new Set(changes.filter(({ after }) => !after).map(({ path }) => path))
   const applied: Change[] = []
@@ -84,7 +85,7 @@ export async function currentVersions(store: Store, root: string, files: { path:
 }
 
 /** What `current` becomes when the change is made to it too; nothing if the two conflict. */
-async function mergeFile(store: Store, change: Change, current: Version | undefined, accept?: number[]) {
+export async function mergeFile(store: Store, change: Change, current: Version | undefined, accept?: number[]) {
   const { before, after } = change
   if (!isSaved(change)) return undefined
   if (isSame(current, before) || isSame(current, after)) return { version: after }

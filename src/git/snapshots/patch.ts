@@ -1,4 +1,4 @@
-import { git, gitList } from "../git.ts"
+import { git, gitBytes, gitList } from "../git.ts"
 import { type Change, isSaved, type Store } from "./store.ts"
 
 function compare(store: Store, changes: Change[], ...options: string[]): string[] {
@@ -9,6 +9,11 @@ function compare(store: Store, changes: Change[], ...options: string[]): string[
 /** A unified diff, for reading. */
 export async function diffText(store: Store, changes: Change[]): Promise<string> {
   return changes.length === 0 ? "" : git(compare(store, changes, "--patch"), store.on())
+}
+
+/** For `git apply`, byte for byte. */
+export function patchOf(store: Store, changes: Change[], withBinary = true): Promise<Buffer> {
+  return gitBytes(compare(store, changes, withBinary ? "--binary" : "--patch"), store.on())
 }
 
 /** The old name of each file that git takes for renamed, by its new one. */

@@ -3,8 +3,9 @@ import { dirname, join } from "node:path"
 import { packageRoot } from "../../package-root.ts"
 import { UserError } from "../../util/errors.ts"
 import { listed } from "../../util/lists.ts"
-import { gitBytes, gitList, ifRefused } from "../git.ts"
+import { gitList, ifRefused } from "../git.ts"
 import { currentVersions, mergeInto } from "./merge.ts"
+import { patchOf } from "./patch.ts"
 import { type Change, isSame, isSaved, reversed, Store } from "./store.ts"
 import { upToDate } from "./work.ts"
 
@@ -17,7 +18,7 @@ export async function writeUndo(store: Store, root: string, changes: Change[], f
   if (!changes.some(isSaved)) return undefined
   const { before, after } = store.save(changes.filter(isSaved))
   mkdirSync(dirname(file), { recursive: true })
-  writeFileSync(file, await gitBytes(["diff-tree", "-r", "--binary", before, after], store.on()), { mode: 0o600 })
+  writeFileSync(file, await patchOf(store, changes), { mode: 0o600 })
   const byPatch = commandLine("git", "-C", root, "--git-dir", store.gitDir, "apply", "-R", file)
   const cli = join(packageRoot, "bin", "opencode-workflow.js")
   const byLines = commandLine("node", cli, "take-out", store.runFolder, root, before, after)
@@ -51,13 +52,18 @@ function removalUnlessChanged(worktree: string, repository: string, since: strin
   return `changed=$(${find}) || exit\n[ -z "$changed" ] && exec ${remove}\n${kept}\n`
 }
 
-/** Takes the changes between two trees out of `root`, but not the lines that were rewritten since. Says what it did. */
+/** For the script above, as every release has written it. */
 export async function undo(runFolder: string, root: string, before: string, after: string): Promise<string> {
   const store = new Store(runFolder)
-  const all = await store.changes({ before, after })
+  const out = await takeOut(store, root, await store.changes({ before, after }))
+  return out ? `Undone${out.remarks}` : "There is nothing left to undo."
+}
+
+/** Takes changes out of `root`, but not the lines that were rewritten since. `remarks` end a sentence that says so. */
+export async function takeOut(store: Store, root: string, all: Change[]) {
   const current = await currentVersions(store, root, all)
   const changes = all.filter(({ path, before }) => !isSame(current.get(path), before))
-  if (changes.length === 0) return "There is nothing left to undo."
+  if (changes.length === 0) return undefined
   const { conflicts } = await mergeInto(store, root, (await upToDate(store, root, changes)).map(reversed))
   if (conflicts.length > 0)
     throw new UserError(`Nothing was undone, as other files are in the way of ${listed(conflicts)}.`)
@@ -65,9 +71,11 @@ export async function undo(runFolder: string, root: string, before: string, afte
   const staged = await gitList(["diff", "--cached", "--name-only", "-z", "--no-renames"], { cwd: root }).catch(
     ifRefused,
   )
-  const inIndex = changes.map(({ path }) => path).filter((path) => staged?.includes(path))
+  const paths = changes.map(({ path }) => path)
+  const inIndex = paths.filter((path) => staged?.includes(path))
   const but = edited.length > 0 ? `, but for the lines that you have written since in ${listed(edited, 50)}` : ""
-  return `Undone${but}.${inIndex.length > 0 ? ` What you have staged in ${listed(inIndex, 50)} is still staged.` : ""}`
+  const stillStaged = inIndex.length > 0 ? ` What you have staged in ${listed(inIndex, 50)} is still staged.` : ""
+  return { paths, remarks: `${but}.${stillStaged}` }
 }
 
 export function commandLine(...words: string[]): string {

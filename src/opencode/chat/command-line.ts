@@ -3,6 +3,7 @@ import { stemOf } from "../../script/find/files.ts"
 import { UserError } from "../../util/errors.ts"
 import { slipsBetween } from "../../util/text.ts"
 import { GOAL } from "./commands.ts"
+import { goalActionOf, requireGoal } from "./goal-line.ts"
 import { amountOf, type Request } from "./request.ts"
 
 const SWITCHES = {
@@ -36,6 +37,11 @@ const LIMIT_IN_WORDS =
 const GOAL_FLAGS = [
   /^--(attempts|first|rounds|test)[=\s]\s*("[^"]*"|'[^']*'|“[^”]*”|\S+)/,
   /\s--(attempts|rounds)[=\s]\s*(\d+|\S+,\S+)$/,
+  /(?:^|\s)--(commit)$/,
+  /^--(commit)(?=\s)/,
+  // What other tools call it.
+  /(?:^|\s)--(max-iterations|max-rounds)[=\s]\s*(\d+)$/,
+  /^--(max-iterations|max-rounds)[=\s]\s*(\d+)/,
   /\s--(first)[=\s]\s*(\S+)$/,
   /\s--(test)[=\s]\s*("[^"]*"|'[^']*'|“[^”]*”)$/,
 ]
@@ -92,7 +98,8 @@ class Line {
     if (!found) return {}
     this.rest = this.rest.slice(0, found.index) + this.rest.slice(found.index + found[0].length)
     Object.assign(request, this.flags())
-    return { [found[1] as string]: new Line(found[2] as string).word(), ...this.goalFlags(request) }
+    const name = (found[1] as string).replace(/^max-.*/, "rounds")
+    return { [name]: found[2] ? new Line(found[2]).word() : true, ...this.goalFlags(request) }
   }
 
   flags(): Request {
@@ -130,38 +137,51 @@ export function parseCommand(typed: string, script: string | undefined, known: K
   const before = line.flags()
   const first = script ?? line.word()
   const flags = { ...before, ...line.flags(), isTyped: true }
-  const ofGoal = stemOf(first ?? "") === GOAL ? line.goalFlags(flags) : {}
-  const action = goalActionOf(first ?? "", line) ?? (script ? undefined : actionOf(first ?? "list", line, known))
+  const isGoal = stemOf(first ?? "") === GOAL
+  const isNumber = (text: string) => /^\d+$/.test(text)
+  const ofWork = isGoal ? workActionOf(line.rest, isRunId, isNumber) : undefined
+  const ofGoal = isGoal && !ofWork ? line.goalFlags(flags) : {}
+  const ofRun = () => (script ? undefined : actionOf(first ?? "list", line, known))
+  const action = isGoal ? (ofWork ?? goalActionOf(line.rest)) : ofRun()
   // Whoever adds --check or --help wants nothing done, and gets the list and the usage.
   if (action) return flags.check && !action.resume ? { isTyped: true } : { ...flags, ...action }
   if (/^--?[a-z]/.test(first ?? "")) {
     const all = [...Object.keys(SWITCHES), "--model", "--wait", ...Object.keys(LIMITS)]
     throw new UserError(`/workflow has no flag ${first}. Its flags are ${all.join(", ")}.`)
   }
-  const said = stemOf(first ?? "") === GOAL && flags.maxCost === undefined && LIMIT_IN_WORDS.exec(line.rest)
+  if (isGoal) requireGoal(line.rest)
+  const said = isGoal && flags.maxCost === undefined && LIMIT_IN_WORDS.exec(line.rest)
   if (said) {
     throw new UserError(
       `To limit what the run may spend, write --max-cost ${said[1] ?? said[2]} in place of those words. If they belong to the goal, put them in quotes.`,
     )
   }
-  return { ...flags, script: first, args: withGoalFlags(line.rest || undefined, ofGoal) }
+  const words = isGoal ? line.rest.replace(/^"([^"]*)"$|^“([^”]*)”$/, "$1$2") : line.rest
+  return { ...flags, script: first, args: withGoalFlags(words || undefined, ofGoal) }
 }
 
-/** None of these words is a goal. Other tools' `/goal` takes most of them, OpenCode 2's among them. */
-const GOAL_ACTIONS = {
-  pause: /^(pause|暂停)$/i,
-  resume: /^(resume|continue|继续)$/i,
-  status: /^(status|状态)$/i,
-  show: /^show$/i,
-  apply: /^apply$/i,
-  stop: /^(stop|clear|cancel|off|停止|取消)$/i,
-}
+const isRunId = (word: string) => /^\d{8}-/.test(word)
 
-function goalActionOf(script: string, { rest }: Line): Request | undefined {
-  const step = /^apply (\d+)$/i.exec(rest)?.[1]
-  if (stemOf(script) === GOAL && step) return { apply: GOAL, step }
-  const [action] = Object.entries(GOAL_ACTIONS).find(([, words]) => words.test(rest)) ?? []
-  return stemOf(script) === GOAL && action ? { [action]: GOAL } : undefined
+/** `isRun`: whether a word after the first names a run. Gives nothing if the words are not of this form. */
+function workActionOf(
+  typed: string,
+  isRun: (word: string) => boolean,
+  isLabel: (text: string) => boolean,
+): Request | undefined {
+  const line = new Line(typed)
+  const word = /^(diff|commit|undo|apply|also)[,:]?(\s|$)/i.exec(typed)?.[1]?.toLowerCase()
+  if (!word) return undefined
+  line.word()
+  const run = line.wordIf(word === "also" ? isRunId : isRun) ?? "last"
+  if (word === "also") {
+    const step = line.rest.startsWith("--to") ? line.option("--to") : undefined
+    return { also: run, step, wish: line.text() }
+  }
+  if (word === "commit") {
+    const subject = line.option("-m|--message")
+    return line.rest ? undefined : { commit: run, subject }
+  }
+  return !line.rest || run !== "last" || isLabel(line.rest) ? { [word]: run, step: line.text() } : undefined
 }
 
 function actionOf(word: string, line: Line, { isWorkflow, wasRun }: Known): Request | undefined {
@@ -171,17 +191,20 @@ function actionOf(word: string, line: Line, { isWorkflow, wasRun }: Known): Requ
     const isFromFirst = line.rest.startsWith("--from")
     const from = line.option("--from")
     // After a step's label, only an id is sure not to be the feedback's first word.
-    const isRun = (word: string) =>
-      isFromFirst ? /^\d{8}-/.test(word) : isId(word) || isWorkflow(word) || wasRun(word)
+    const isRun = (word: string) => (isFromFirst ? isRunId(word) : isId(word) || isWorkflow(word) || wasRun(word))
     const resume = line.wordIf(isRun) ?? "last"
     line.rest = line.rest.replace(/^--hint[=\s]\s*/, "")
     return { resume, from, hint: line.text() }
   }
   // These words are not reserved: a workflow that has one for its name is still run by it.
-  if (!["apply", "list", "pause", "show", "save"].includes(word) || isWorkflow(word)) return undefined
+  if (isWorkflow(word)) return undefined
+  const isRun = (next: string) => isId(next) || wasRun(next) || isWorkflow(next)
+  const ofWork = workActionOf(`${word} ${line.rest}`.trim(), isRun, () => true)
+  if (ofWork) return ofWork
+  if (word === "commit") throw new UserError('Nothing was committed. Type: /workflow commit [run] [-m "SUBJECT"]')
+  if (!["list", "pause", "show", "save"].includes(word)) return undefined
   if (word === "pause") return { pause: line.word() ?? "last" }
   if (word === "save") return { name: line.word(), save: line.word() ?? "last" }
-  if (word === "apply") return { apply: line.word() ?? "last", step: line.text() }
   if (word === "list") return {}
   const show = line.wordIf((word) => isId(word) || wasRun(word)) ?? "last"
   line.rest = line.rest.replace(/^--step[=\s]\s*/, "")

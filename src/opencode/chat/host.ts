@@ -73,3 +73,7 @@ const leaveToHost: User["approve"] = async ({ sessionId, isReopened, permission,
 const refuseUnseen: User["approve"] = async ({ permission, patterns, command }) => {
   throw new UserError(notShown(permission, command ?? patterns.join(", ")))
 }
+
+/** Only for its rules: what a chat's own model may be shown. */
+export const rulesHost = (adapter: ChatAdapter, chatId: string) =>
+  chatHost(adapter, { sessionId: chatId, chatId, approve: undefined, ask: async () => undefined })

@@ -2,7 +2,7 @@ import type { RunState } from "../../engine/state.ts"
 import { findSteps, listOf, stepsText } from "../../report/step.ts"
 import { type Bounds, reportText, runsText, statusText, withinBounds } from "../../report/text.ts"
 import { workflowsText } from "../../report/workflows.ts"
-import { applyRun } from "../../runs/apply.ts"
+import { addWish, untilStarted } from "../../runs/also.ts"
 import { findHeld, goOn, pause } from "../../runs/pause.ts"
 import type { Wish } from "../../runs/requests.ts"
 import { saveRun } from "../../runs/save.ts"
@@ -16,14 +16,16 @@ import { parseCommand } from "./command-line.ts"
 import { boundsFor, type OutputLimits } from "./output.ts"
 import { type Chat, RECENT_RUNS, withOwnRun } from "./own-runs.ts"
 import { type Request, runOf } from "./request.ts"
+import { manageWork, type WorkPlace } from "./work.ts"
 
 /** A prompt often holds a whole diff, which the chat would pay for on every later turn. */
 const MAX_PROMPT_CHARS = 4000
 
 const USAGE = `/workflow NAME [args] [--background | --check] [--model MODEL] [--max-cost DOLLARS] starts one.
-Also: /workflow status | pause | stop | resume | apply [run], show [run] [step], resume --from STEP feedback, save NAME [run]`
+Also: /workflow status | pause | stop | resume [run], show [run] [step], resume --from STEP feedback, save NAME [run]
+For a run's work: /workflow diff | commit | undo | apply [run], also [run] WISH`
 
-export interface ChatPlace extends Chat {
+export interface ChatPlace extends Chat, WorkPlace {
   outputLimits: OutputLimits
 }
 
@@ -53,7 +55,9 @@ export async function readCommand(
       isWorkflow: (word: string) => isSaved(word, place.directory),
       wasRun: (word: string) => isAmong(recent(), word),
     }
-    const request = parseCommand(line, script, known)
+    const typed = parseCommand(line, script, known)
+    const request = typed.also ? await wished(typed, place) : typed
+    if (typeof request === "string") return request
     // Before anything is awaited, since a stop may be the next command.
     if (request.script || request.resume) starting = new Starting(place.directory, scopeOf(request, place))
     const answer = await answerTo({ ...request, starting }, place)
@@ -64,6 +68,15 @@ export async function readCommand(
     starting?.end()
     return messageOf(error)
   }
+}
+
+/** Gives the answer if the run is going, and else the resume that has the wish done. */
+async function wished(request: Request, chat: Chat): Promise<Request | string> {
+  const store = new RunStore(chat.directory)
+  if (request.also === "last") await untilStarted(store, chat.chatId)
+  const { also = "", wish, step, ...flags } = await withOwnRun(request, chat)
+  const { runId, said } = await addWish(store, { run: runOf(also), text: wish, to: step })
+  return said ?? { ...flags, resume: runId }
 }
 
 function scopeOf({ stop, pause, resume, script }: Request, { chatId }: Chat): Scope {
@@ -90,7 +103,8 @@ function wishOf(request: Request): Wish | undefined {
   return request.resume && !changesRun(request) ? "go" : undefined
 }
 
-async function manage(request: Request, { directory, chatId, outputLimits }: ChatPlace, permit?: Permit) {
+async function manage(request: Request, place: ChatPlace, permit?: Permit) {
+  const { directory, chatId, outputLimits } = place
   const { script, oneOff, resume, show, step } = request
   const store = new RunStore(directory)
   const read = async (run: string) => store.read(await store.find(runOf(run, script))).state
@@ -100,7 +114,8 @@ async function manage(request: Request, { directory, chatId, outputLimits }: Cha
     return state.start.chatId === chatId ? `Run ${state.start.runId} is ${state.status}.` : statusText(state)
   }
   if (request.pause) return pause(store, runOf(request.pause, script))
-  if (request.apply) return applyRun(store, directory, runOf(request.apply, script), step)
+  const ofWork = await manageWork(request, place)
+  if (ofWork !== undefined) return ofWork
   if (request.status) return statusText(await read(request.status))
   if (request.save)
     return (await saveRun({ runId: runOf(request.save), name: request.name, oneOff }, directory, permit)).text

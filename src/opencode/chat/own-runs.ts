@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises"
 import type { RunState } from "../../engine/state.ts"
+import { hasWork } from "../../runs/contracts.ts"
 import { ownerOf } from "../../runs/owner.ts"
 import { waitsForUser } from "../../runs/pause.ts"
 import { RunStore } from "../../runs/store.ts"
@@ -27,7 +28,11 @@ const PREFERRED = {
   save: [isOneOff],
   status: [],
   show: [],
-  apply: [],
+  apply: [hasWork],
+  diff: [hasWork],
+  commit: [hasWork],
+  undo: [hasWork],
+  also: [hasWork],
 } satisfies Record<string, Test[]>
 
 /** Puts the id of this chat's run in place of "last" or a workflow's name. A chat that has none means the project's. */

@@ -55,8 +55,16 @@ type ValueOf<Schema> = Schema extends typeof text
 /** What a chat asks of the plugin. `resume`, `status`, `pause`, `stop`, `show` and `save` each name a run. */
 export type Request = { [Name in keyof Fields]?: ValueOf<Fields[Name]> } & {
   oneOff?: OneOff
-  /** A run whose work is to be brought in from its copy. Only the user can ask for that. */
+  /** Each names a run, whose work only the user can ask about. `step` is then one of its contracts. */
+  diff?: string
+  commit?: string
+  undo?: string
   apply?: string
+  also?: string
+  /** For `commit`. */
+  subject?: string
+  /** For `also`. */
+  wish?: string
   budget?: number
   /** In minutes. */
   wait?: number

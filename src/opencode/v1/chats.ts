@@ -7,6 +7,7 @@ import { WORKFLOW_TOOLS } from "../../workflow-parse-tool.ts"
 import { namesWorkflowAgent, WORKFLOW_AGENT } from "../agents/names.ts"
 import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
+import { rulesHost } from "../chat/host.ts"
 import { readCommand } from "../chat/manage.ts"
 import { isPlugins, reportMessage, spentReply } from "../chat/messages.ts"
 import { configuredOptions } from "../configured.ts"
@@ -62,7 +63,8 @@ export class Chats {
     const subtask = parts.find((part) => part.type === "subtask")
     if (!subtask) return
     const place = { directory: this.#directory, chatId: input.sessionID, outputLimits: this.#configured.outputLimits }
-    const request = await readCommand(input.arguments, script, place)
+    const host = () => rulesHost(this.#adapter(), input.sessionID)
+    const request = await readCommand(input.arguments, script, { ...place, host })
     if (typeof request !== "string") {
       subtask.prompt = this.#conversations.hold(request)
       subtask.description = `/${input.command} ${input.arguments}`.trim().slice(0, 80)

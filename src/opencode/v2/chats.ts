@@ -58,7 +58,7 @@ export class Chats {
   constructor(ctx: Context, unloaded: AbortSignal) {
     this.#ctx = ctx
     this.#driver = new V2Driver(pluginApi(ctx, unloaded))
-    this.commands = new Commands(ctx, this.#conversations)
+    this.commands = new Commands(ctx, this.#conversations, () => this.#adapter(false))
     const see = (event: HostEvent) =>
       void this.#see(event).catch(logged(`The event ${event.type} could not be handled`))
     subscribe(ctx, unloaded, see).catch(

@@ -6,9 +6,10 @@ import { messageOf } from "../../util/errors.ts"
 import { logged } from "../../util/log.ts"
 import { fence, oneLine, plain } from "../../util/text.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
-import { USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
+import { type ChatAdapter, USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import type { SlashCommand } from "../chat/commands.ts"
 import type { Conversations } from "../chat/conversations.ts"
+import { rulesHost } from "../chat/host.ts"
 import { readCommand } from "../chat/manage.ts"
 import { INTERRUPTED, OUTCOME_SHOWN, type ReportMessage, reportMessage } from "../chat/messages.ts"
 import type { Request } from "../chat/request.ts"
@@ -47,6 +48,7 @@ interface Started {
 export class Commands {
   readonly #ctx: Context
   readonly #conversations: Conversations
+  readonly #adapter: () => ChatAdapter
   /** Commands whose message is yet to reach its turn, by their mark. */
   readonly #queued = new Map<unknown, Command>()
   /** Commands whose message has had its turn, and that are yet to start, by their chat. */
@@ -62,14 +64,18 @@ export class Commands {
   /** The chats with a command's output in their inbox. */
   readonly #unread = new Set<string>()
 
-  constructor(ctx: Context, conversations: Conversations) {
+  constructor(ctx: Context, conversations: Conversations, adapter: () => ChatAdapter) {
+    this.#adapter = adapter
     this.#ctx = ctx
     this.#conversations = conversations
   }
 
   async run({ name, script }: SlashCommand, { sessionID, prompt }: CommandInvocation): Promise<void> {
     const place = { directory: this.#ctx.location.directory, chatId: sessionID, outputLimits: USUAL_OUTPUT_LIMITS }
-    const request = await readCommand(prompt.text, script, place)
+    const request = await readCommand(prompt.text, script, {
+      ...place,
+      host: () => rulesHost(this.#adapter(), sessionID),
+    })
     const typed = `/${name} ${prompt.text}`.trim()
     if (typeof request === "string") return this.#show(sessionID, typed, request)
     const mark = crypto.randomUUID()

@@ -1,6 +1,7 @@
 import type { RunState } from "../../engine/state.ts"
 import { isRecord } from "../../script/schema/dialect.ts"
 import { valueText } from "../format.ts"
+import { withUndoWords } from "../undo.ts"
 import { type Field, type Finding, findingsOf, findingsTally } from "./findings.ts"
 
 /** How a value is best shown. `text` is one line, `prose` is Markdown, and `code` is shown as it is. */
@@ -41,7 +42,9 @@ export function isForReading(value: unknown): boolean {
   return isWrittenUp(value) || hasLongText(value, 0)
 }
 
-export function layoutOf(value: unknown, { start, status }: RunState): Layout {
+export function layoutOf(result: unknown, state: RunState): Layout {
+  const { start, status } = state
+  const value = withUndoWords(result, state)
   const found = findingsOf(value, start.directory)
   if (typeof value === "string") return { lead: { type: "prose", text: value }, fields: [] }
   if (!isRecord(value)) return { lead: blockOf(value), fields: [] }

@@ -44,6 +44,7 @@ const Spec = z.object({
   models: z._default(models, {}),
   branch: z.optional(z.union([text, z.boolean()], "Expected a branch name, or true")),
   lessons: z._default(z.boolean(), false),
+  commit: z._default(z.boolean(), false),
   only_if_failing: z._default(z.boolean(), false),
   edit_tests: z._default(z.boolean(), false),
   task_list: z._default(z.boolean(), true),

@@ -2,7 +2,7 @@ import { isMap, isPair, isScalar, isSeq, LineCounter, parseDocument, visit } fro
 import { UserError } from "../../util/errors.ts"
 
 const NUMBERS = ["max_rounds", "token_budget", "timeout_seconds"]
-const SWITCHES = ["lessons", "merge", "branch", "only_if_failing", "edit_tests", "task_list"]
+const SWITCHES = ["lessons", "merge", "commit", "branch", "only_if_failing", "edit_tests", "task_list"]
 const LISTS_OF_WORDS = ["allowed_tools", "allow_paths", "block_paths", "test_paths", "read_first", "models"]
 const PROSE = ["mission", "acceptance", "constraints"]
 const FACTORS: Record<string, number> = { "": 1, k: 1e3, m: 1e6, 万: 1e4 }
