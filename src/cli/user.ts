@@ -2,6 +2,7 @@ import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Question } from "../engine/host.ts"
 import type { Reply } from "../opencode/driver.ts"
+import { hunksOf, namesOf } from "../opencode/permissions/edits.ts"
 import type { ApprovalRequest, User } from "../opencode/permissions/user.ts"
 import { unlessAborted } from "../util/abort.ts"
 import { Gate } from "../util/gate.ts"
@@ -47,10 +48,12 @@ export function terminalUser(progress: Progress, { auto = false }): User {
 
 const subjectOf = ({ command, patterns }: ApprovalRequest) => command ?? patterns.join(", ")
 
-/** The command is never cut: the user allows all of it. */
+/** A command or a diff is never cut: the user allows all of it. */
 function requestText(request: ApprovalRequest): string {
-  const { step, permission, always } = request
-  const lines = [`Step "${oneLine(step, 80)}" needs permission for ${permission}:`, ...subjectOf(request).split("\n")]
+  const { step, permission, always, edits, lasts } = request
+  const diff = edits?.map((edit) => `${namesOf(edit, process.cwd())}\n${hunksOf(edit)}`).join("\n")
+  const head = `Step "${oneLine(step, 80)}" needs permission for ${permission}${lasts ? `, ${lasts}` : ""}:`
+  const lines = [head, ...(diff || subjectOf(request)).split("\n")]
   return lines.join("\n  ") + (always.length > 0 ? `\n"Always" allows from now on: ${always.join(", ")}` : "")
 }
 

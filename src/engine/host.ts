@@ -232,6 +232,8 @@ export interface Command {
   edits?: string | true
   /** What the rules would ask about is refused. */
   neverAsks?: boolean
+  /** It will be run many times, and one yes is to hold for them all. */
+  isRepeated?: boolean
 }
 
 export interface Question {

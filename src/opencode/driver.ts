@@ -118,6 +118,15 @@ export interface PermissionRequest {
   always: string[]
   /** The whole command, for `bash`. */
   command?: string
+  /** For `edit`, if the host tells. */
+  edits?: Edit[]
+}
+
+export interface Edit {
+  file: string
+  movedTo?: string
+  /** A unified diff. */
+  patch: string
 }
 
 export type SessionEvent =

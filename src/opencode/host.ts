@@ -102,7 +102,12 @@ export function createHost(setup: HostSetup): Host {
           throw new Error("Permission to start it was refused.")
       }
       const route = (await setup.dispatch?.(step, role, signal)) ?? directRoute(driver)
-      const rulesIn = (folder: string) => rulesAt(setup, role, folder, step.options)
+      const rulesIn = (folder: string) => {
+        const rules = rulesAt(setup, role, folder, step.options)
+        const own = catalog.agents.find(({ name }) => name === role.agent)?.rules ?? []
+        // A worker that is to change nothing is still asked.
+        return role.rulesForReading ? rules : [...rules, ...approvals.rulesAfter([...own, ...rules])]
+      }
       const effort = step.options.effort ?? role.model.variant
       const fallback = (name: string) => withEffort(fallbacks.get(name) ?? role.model, effort, catalog.models)
       const shape = shapeFor(setup, role)
@@ -128,6 +133,7 @@ export function createHost(setup: HostSetup): Host {
     async permit(command, waiting, signal) {
       const what = command.edits ? `work in ${command.cwd}` : `run "${oneLine(command.command, 200)}"`
       for (const request of requestsFor(command, roles.callerRules, directory, roles.isPlanning)) {
+        if (approvals.isSettled(request)) continue
         if (command.neverAsks) throw new UserError(`The rules ask for permission to ${what}.`)
         waiting()
         if ((await approvals.decide(request, signal)) !== "reject") continue

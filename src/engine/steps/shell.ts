@@ -36,7 +36,7 @@ export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, con
         ...(ifAllowed ? [{ label, command, cwd, neverAsks: true }] : []),
       ]
       if (!(await arePermitted(context, id, needs, signal))) return { outcome: { status: "done", value: null } }
-      await (isCheck ? permitCheck : permit)(context, id, { label, command, cwd }, signal)
+      await (isCheck || isolation ? permitCheck : permit)(context, id, { label, command, cwd }, signal)
       const value = await control.slots.through(signal, async () => {
         await edits.suspect(id, command)
         signal.throwIfAborted()
@@ -68,6 +68,6 @@ export function permit({ setup, record }: Execution, id: string, wanted: Command
 /** A check runs many times, in the copy and in the user's tree. One yes holds for all of them. */
 export async function permitCheck(execution: Execution, id: string, wanted: Command, signal: AbortSignal) {
   const key = JSON.stringify([wanted.command, wanted.cwd])
-  if (!execution.permittedChecks.has(key)) await permit(execution, id, wanted, signal)
+  if (!execution.permittedChecks.has(key)) await permit(execution, id, { ...wanted, isRepeated: true }, signal)
   execution.permittedChecks.add(key)
 }

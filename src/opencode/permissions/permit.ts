@@ -8,10 +8,19 @@ import { oneLine } from "../../util/text.ts"
 import type { PermissionRequest, Rule } from "../driver.ts"
 import { type CommandParts, commandParts, type Target } from "./command-parts.ts"
 import { isFolder } from "./programs.ts"
+import { isReadingGit } from "./reading-git.ts"
 import { evaluate, matches } from "./rules.ts"
 import type { ApprovalRequest } from "./user.ts"
 
 const NO_PARTS: CommandParts = { commands: [], paths: [], written: [], understood: true }
+const REPEATED = "each time that this run or its workers need it"
+/** It stands for them all, so that an "always" for one git command cannot answer it. */
+const READING_GIT = {
+  permission: "bash",
+  patterns: ["git commands that only read this repository"],
+  always: [],
+  lasts: "until this run ends",
+}
 
 /**
  * Holds a command against the caller's rules, part by part, as OpenCode's own bash tool does.
@@ -52,9 +61,15 @@ export function requestsFor(given: Command, rules: Rule[], directory: string, is
   const folders = [...new Set(outside)].filter((folder) => needsAsking("external_directory", folder))
   const asked = commands.filter(({ text, onlyReads }) => needsAsking("bash", text) || (isPlanning && !onlyReads))
   if (isInDoubt) asked.push({ text: command, bare: command, always: command, onlyReads: false })
+  if (asked.length > 0 && isReadingGit(command, cwd, root)) return [{ ...READING_GIT, step: label }]
   const requests = [
     { permission: "external_directory", patterns: folders, always: folders },
-    { permission: "bash", patterns: asked.map(({ text }) => text), always: asked.map(({ always }) => always) },
+    {
+      permission: "bash",
+      patterns: asked.map(({ text }) => text),
+      always: asked.map(({ always }) => always),
+      ...(given.isRepeated && { lasts: REPEATED }),
+    },
   ]
   return requests.filter(({ patterns }) => patterns.length > 0).map((request) => ({ ...request, step: label, command }))
 }

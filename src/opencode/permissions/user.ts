@@ -10,6 +10,8 @@ export interface ApprovalRequest extends Omit<PermissionRequest, "id"> {
   sessionId?: string
   /** The session is from an earlier execution, and so may belong to another chat. */
   isReopened?: boolean
+  /** A yes holds for the same patterns until the run ends. This is how the user is told so. */
+  lasts?: string
 }
 
 /** Whoever is watching the run. When the signal aborts, the request is taken off their screen. */
@@ -21,11 +23,13 @@ export interface User {
   ask(question: Question, signal: AbortSignal): Promise<string | undefined>
 }
 
-/** Puts requests to the user one at a time, and does not ask again for what they have allowed "always". */
+/** Puts requests to the user one at a time, and does not ask again for what they have allowed "always", or for this run. */
 export class Approvals {
   readonly #user: User
   readonly #granted: Rule[]
   readonly #turn = new Gate(1)
+  /** The patterns of the lasting requests that the user has said yes to. They are texts, and no wildcards. */
+  readonly #forRun = new Map<string, Rule>()
 
   /** `granted` is added to, and may be shared with other runs. */
   constructor(user: User, granted: Rule[]) {
@@ -33,12 +37,27 @@ export class Approvals {
     this.#granted = granted
   }
 
+  /** Whether an earlier yes holds for it. */
+  isSettled({ permission, patterns, lasts }: ApprovalRequest): boolean {
+    return lasts !== undefined && patterns.every((pattern) => this.#forRun.has(`${permission} ${pattern}`))
+  }
+
+  /** The rules to put after a worker's, so that it is not asked about the very commands that are allowed for this run. */
+  rulesAfter(rules: Rule[]): Rule[] {
+    return [...this.#forRun.values()].filter(
+      ({ permission, pattern }) => !/[*?\\]/.test(pattern) && evaluate(rules, permission, pattern) === "ask",
+    )
+  }
+
   decide(request: ApprovalRequest, signal: AbortSignal): Promise<Reply> {
     const { permission, patterns, always } = request
     return this.#turn.through(signal, async () => {
       const isGranted = (pattern: string) => evaluate(this.#granted, permission, pattern) === "allow"
-      if (patterns.length > 0 && patterns.every(isGranted)) return "once"
+      if (this.isSettled(request) || (patterns.length > 0 && patterns.every(isGranted))) return "once"
       const reply = await this.#user.approve(request, signal)
+      if (request.lasts && reply !== "reject")
+        for (const pattern of patterns)
+          this.#forRun.set(`${permission} ${pattern}`, { permission, pattern, action: "allow" })
       if (reply === "always")
         this.#granted.push(...always.map((pattern) => ({ permission, pattern, action: "allow" as const })))
       return reply

@@ -14,7 +14,7 @@ import { configuredOptions } from "../configured.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
 import { answerAtOnce, answerParts } from "./answers.ts"
-import type { Configured } from "./config.ts"
+import { type Configured, EDITING_TOOLS } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
 import { relayThrough } from "./relay.ts"
 import { Reports } from "./reports.ts"
@@ -98,7 +98,9 @@ export class Chats {
     const conversation = agent === WORKFLOW_AGENT ? this.#conversations.get(sessionID) : undefined
     if (!conversation) return
     if (!conversation.allowsTurn()) throw new Error("The plugin has stopped the workflow agent.")
-    const withheld = (this.#foreignTools ?? []).filter((name) => !isDispatchers(name)).map((name) => [name, false])
+    const withheld = (this.#foreignTools ?? EDITING_TOOLS)
+      .filter((name) => !isDispatchers(name))
+      .map((name) => [name, false])
     // The host reads this after the hook.
     message.tools = { ...message.tools, ...Object.fromEntries(withheld), ...conversation.dispatcher.hostTools }
   }

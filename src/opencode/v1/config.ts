@@ -7,8 +7,10 @@ import { LEAN_AGENT, SHAPES_REQUESTS, WORKFLOW_AGENT } from "../agents/names.ts"
 import { USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import { type SlashCommand, slashCommands } from "../chat/commands.ts"
 
-/** Relayed requests are asked under permission names that start like this. */
+/** Relayed requests are asked under permission names, or for edits under patterns, that start like this. */
 export const RELAY_PREFIX = "workflow step"
+/** The rule for relayed edits would have the host offer these to the workflow agent. */
+export const EDITING_TOOLS = ["edit", "write", "apply_patch"]
 const toolRules = (action: "allow" | "deny") =>
   Object.fromEntries(Object.keys(WORKFLOW_TOOLS).map((name) => [name, action]))
 
@@ -55,6 +57,8 @@ export async function configure(config: Config, directory: string): Promise<Conf
       ...toolRules("allow"),
       [`${RELAY_PREFIX} *`]: "ask",
       ...Object.fromEntries(Object.entries(rulesOf(own?.permission)).filter(([name]) => name !== "*")),
+      // The key matches `edit`, and stays last whatever the user has set for that.
+      "edit *": { [`${RELAY_PREFIX} *`]: "ask" },
     },
   }
   const { prompt, ...fixed } = LEAN_AGENT.config

@@ -1,5 +1,6 @@
 import type { AssistantMessage, Event, Part, SessionStatus } from "@opencode-ai/sdk/v2/types"
 import type { SessionEvent } from "../driver.ts"
+import { editsIn } from "../permissions/edits.ts"
 import { sortRefusal } from "../wire/refusal.ts"
 import { MALFORMED, toolCall } from "../wire/tool-call.ts"
 import { refusalOf } from "./turn.ts"
@@ -56,7 +57,8 @@ export class Progress {
       case "permission.asked": {
         const { id, permission, patterns, always, metadata } = event.properties
         const command = typeof metadata.command === "string" ? { command: metadata.command } : {}
-        return [{ type: "permission.asked", request: { id, permission, patterns, always, ...command } }]
+        const edits = permission === "edit" ? editsIn(metadata) : undefined
+        return [{ type: "permission.asked", request: { id, permission, patterns, always, ...command, edits } }]
       }
       case "session.deleted":
         return [{ type: "deleted" }]

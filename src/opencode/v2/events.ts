@@ -1,6 +1,7 @@
 import type { OpenCodeEvent, PermissionRequest, SessionMessageInfo, TokenUsageInfo } from "@opencode/client"
 import type { ToolCall } from "../../engine/host.ts"
 import type { SessionEvent } from "../driver.ts"
+import { editsIn } from "../permissions/edits.ts"
 import { MALFORMED, toolCall } from "../wire/tool-call.ts"
 import type { Response } from "../wire/turn.ts"
 import { fromHostWord } from "./translate.ts"
@@ -147,8 +148,9 @@ export class Progress {
     return [{ type: "used", usage, more }]
   }
 
-  #asked({ id, action, resources, save = [], source }: PermissionRequest): SessionEvent {
-    const request = { id, permission: fromHostWord(action), patterns: resources, always: save }
+  #asked({ id, action, resources, save = [], source, metadata }: PermissionRequest): SessionEvent {
+    const edits = action === "edit" ? editsIn(metadata) : undefined
+    const request = { id, permission: fromHostWord(action), patterns: resources, always: save, edits }
     // The request holds the parts of a command. The whole of it is in the call.
     const command = source && this.#call({ assistantMessageID: source.messageID, id: source.id }).input?.command
     const whole = typeof command === "string" ? { ...request, command } : request

@@ -11,13 +11,16 @@ export function approveIn(ctx: Context, driver: Driver, agentId: string): User["
     const { parentId } = await driver.session(id)
     return parentId ? chatOf(parentId) : id
   }
-  return async ({ sessionId, isReopened, permission, patterns, always }, signal) => {
+  return async ({ sessionId, isReopened, permission, patterns, always, edits, lasts }, signal) => {
     // The TUI shows the request of a chat's worker itself, however deep the worker is. The answer aborts the signal.
     const isShown = sessionId && (!isReopened || (await chatOf(sessionId)) === (await chatOf(agentId)))
     if (isShown) return unlessAborted(new Promise<Reply>(() => {}), signal)
     // The session is allowed `subagent`, for its tickets.
     const action = permission === "task" ? "start subagent" : toHostWord(permission)
-    const ask = () => ctx.permission.assert({ sessionID: agentId, action, resources: patterns, save: always })
+    // The TUI shows only these. As a comment, the remark still matches what "always" has saved.
+    const resources = lasts ? patterns.with(-1, `${patterns.at(-1)} # ${lasts}`) : patterns
+    const diff = edits && { metadata: { files: edits } }
+    const ask = () => ctx.permission.assert({ sessionID: agentId, action, resources, save: always, ...diff })
     return askInSession({ driver, sessionId: agentId, permission: fromHostWord(action), ask }, signal)
   }
 }

@@ -36,7 +36,11 @@ export function apiOfVersion2(http: Http, directory: string): Api {
     busy: async () => Object.keys(await get<object>("session/active")),
     commands: async () => (await get<{ name: string }[]>("command")).map((command) => command.name),
     async permissions() {
-      return (await get<Client.PermissionRequest[]>("permission/request")).map((request) => ({
+      // The project's list lacks the requests of workers in a copy.
+      const working = Object.keys(await get<object>("session/active")).map((id) => `session/${id}/permission`)
+      const lists = ["permission/request", ...working].map((route) => get<Client.PermissionRequest[]>(route))
+      const byId = new Map((await Promise.all(lists)).flat().map((request) => [request.id, request]))
+      return [...byId.values()].map((request) => ({
         sessionId: request.sessionID,
         permission: neutralWord(request.action),
         patterns: request.resources,
