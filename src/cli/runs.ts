@@ -56,7 +56,7 @@ function showSteps(state: RunState, steps: StepState[], { json }: Flags): void {
 
 async function writePage(state: RunState, path: string): Promise<void> {
   const { runPage } = await import("../report/page/page.ts")
-  await writePrivately(path, await runPage(state)).catch((error) => {
+  await writePrivately(path, await runPage(state, store().folder(state.start.runId))).catch((error) => {
     throw new UserError(`The page cannot be written (${messageOf(error)}). Give --html a file in a folder that exists.`)
   })
 }

@@ -7,7 +7,7 @@ const MAX_LINES = 30
 const MAX_OUTPUT_CHARS = 2000
 
 /** What a contract leaves behind. */
-export type Left = Pick<ContractEventOf<"ended">, "files" | "diff" | "undo" | "worktree">
+export type Left = Pick<ContractEventOf<"ended">, "files" | "diff" | "wholeDiff" | "undo" | "worktree">
 
 /** What `contract()` returns, in the order in which a person should read it. */
 export function reportOf(id: string, history: History, end: ContractEventOf<"ended">, apply: string | undefined) {

@@ -111,10 +111,11 @@ function execute(spec: ContractSpec, context: ContractContext, place: Place) {
       throw error
     })
     const { evidence, why } = history.verified ?? NO_EVIDENCE
-    const { files, diff, undo, worktree } = hadPassed ? sinceApplied(contract, hadPassed) : await takeStock(contract)
+    const left = hadPassed ? sinceApplied(contract, hadPassed) : await takeStock(contract)
+    const { files, diff, wholeDiff, undo, worktree } = left
     const message = `${ending.message} ${placeNote(history, files)}`.trim() + withheldNote(files)
     const end = { type: "ended", status: ending.status, message, evidence, why, files, diff, undo, worktree } as const
-    await history.record({ ...end, reviewed: ending.files })
+    await history.record({ ...end, wholeDiff, reviewed: ending.files })
     await leave(contract, !!worktree)
     if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(contract, end)
     const apply = worktree && applyCommand(context, history, place)

@@ -114,5 +114,6 @@ export async function describeChanges(contract: Shown, changes: Change[], maxCha
       [...withheld].map((path) => rules.show(path)),
       30,
     )}`
-  return { files, diff: cutMiddle([notice, ...diffs].filter(Boolean).join("\n"), maxChars) }
+  const whole = [notice, ...diffs].filter(Boolean).join("\n")
+  return { files, diff: cutMiddle(whole, maxChars), wholeDiff: whole.length > maxChars ? store.put(whole) : undefined }
 }

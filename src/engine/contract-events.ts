@@ -78,6 +78,9 @@ const round = z.number()
 /** `tokens` as limits count them; `cost` in US dollars. */
 const spent = { tokens: z.number(), cost: z.number() }
 
+/** `wholeDiff` is set if `diff` was cut: the id of all of it in the run's snapshot store. */
+const described = { files: z.array(FileStat), diff: z.string(), wholeDiff: z.optional(z.string()) }
+
 /** What a contract records. Texts and lists are cut to a bounded size; diffs never show files that git ignores. */
 export const ContractEvent = z.discriminatedUnion("type", [
   /** Opens each execution. */
@@ -137,8 +140,7 @@ export const ContractEvent = z.discriminatedUnion("type", [
     worker: z.enum(["finished", "blocked", "failed", "interrupted"]),
     ...spent,
     /** What this round changed, and the guards let stand. */
-    files: z.array(FileStat),
-    diff: z.string(),
+    ...described,
     putBack: z.array(PutBack),
     /** Guarded files that changed in place, where nothing is put back. */
     damaged: z.array(z.string()),
@@ -208,8 +210,7 @@ export const ContractEvent = z.discriminatedUnion("type", [
     evidence: z.optional(Evidence),
     why: z.optional(z.string()),
     /** The work of all rounds, tests first. */
-    files: z.array(FileStat),
-    diff: z.string(),
+    ...described,
     /** A shell command. */
     undo: z.optional(z.string()),
     /** With a pass, the snapshot that was checked and reviewed. */

@@ -133,6 +133,8 @@ export const RunEvent = z.discriminatedUnion("type", [
     /** The contract that this step works for. */
     parent: z.optional(id),
   }),
+  /** That other step has just let it go on: by giving up a slot or room at the provider, or by storing what they share. */
+  event("step.waited", { id, for: id }),
   /** Written before the session gets its first prompt; again for a retry, a resume or a change of model. */
   event("step.started", {
     id,

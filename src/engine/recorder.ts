@@ -1,4 +1,5 @@
 import type { Clock } from "../util/clock.ts"
+import type { Visitor } from "../util/gate.ts"
 import type { EndStatus, EventOf, NewEvent, Problem, RunEvent } from "./events.ts"
 import { RunState } from "./state.ts"
 
@@ -62,6 +63,11 @@ export class Recorder {
 
   problem(problem: Problem): void {
     this.emit({ type: "problem", problem })
+  }
+
+  /** The step `id` in a queue. */
+  visitor(id: string): Visitor {
+    return { name: id, waitedFor: (other) => void this.emit({ type: "step.waited", id, for: other }) }
   }
 
   /** Resolves once the event at `order` is on disk. One flush serves all the events before it. */

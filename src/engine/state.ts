@@ -29,7 +29,15 @@ export interface StepState extends Omit<EventOf<"step.queued">, "type" | "at"> {
   calls: EventOf<"step.called">[]
   /** A contract's record, over all executions. */
   contract: ContractEvent[]
+  /** For a contract's step, how long that record was when the step was made. */
+  placeInContract?: number
 }
+
+/** What a run's start, or one resume of it, did and spent. */
+export type ExecutionState = Pick<
+  RunState,
+  "start" | "status" | "updatedAt" | "endedAt" | "steps" | "problems" | "usage" | "agentUsage" | "usageByModel"
+>
 
 /** A run as of its latest execution: a fold of its events. */
 export class RunState {
@@ -38,10 +46,13 @@ export class RunState {
   result: unknown = null
   /** The time of the latest event. */
   updatedAt: number
+  endedAt: number | undefined
   executions = 1
+  readonly earlierExecutions: ExecutionState[] = []
   phase: string | undefined
   /** In the order that the script made them. */
   steps = new Map<string, StepState>()
+  waits: EventOf<"step.waited">[] = []
   loops = new Map<number, EventOf<"loop.round">>()
   logs: EventOf<"log">[] = []
   problems: Problem[] = []
@@ -52,7 +63,7 @@ export class RunState {
   readonly wishes: { text: string; mission?: string; isTaken?: boolean }[] = []
   approved: Amount | undefined
   /** What the workers of this execution have spent on each model. */
-  readonly usageByModel = new Map<string, Usage>()
+  usageByModel = new Map<string, Usage>()
   /** The notes that are shown while it runs. */
   warnings: string[] = []
   /** Spent in this execution. */
@@ -90,10 +101,12 @@ export class RunState {
   }
 
   apply(event: RunEvent): void {
-    this.updatedAt = event.at
     switch (event.type) {
       case "run.started":
         this.#resume(event)
+        break
+      case "step.waited":
+        this.waits.push(event)
         break
       case "phase":
         this.phase = event.title
@@ -134,7 +147,8 @@ export class RunState {
         const { type: _, at, ...step } = event
         const contract = this.#ran.get(step.id)?.contract ?? []
         const fresh = { status: "queued", reused: false, queuedAt: at, usage: NO_USAGE } as const
-        this.steps.set(step.id, { ...step, ...fresh, repairs: [], calls: [], contract })
+        const placeInContract = this.steps.get(step.parent ?? "")?.contract.length
+        this.steps.set(step.id, { ...step, ...fresh, repairs: [], calls: [], contract, placeInContract })
         break
       }
       case "timer.fired":
@@ -144,6 +158,7 @@ export class RunState {
       default:
         this.#update(event)
     }
+    this.updatedAt = event.at
   }
 
   #update(
@@ -227,17 +242,29 @@ export class RunState {
   }
 
   #resume(start: EventOf<"run.started">) {
-    Object.assign(this, { start, status: "running", result: null, phase: undefined, usage: NO_USAGE })
+    // Its process was killed.
+    if (this.status === "running") this.#end({ type: "run.ended", status: "stopped", result: null, at: this.updatedAt })
+    const { status, updatedAt, endedAt, steps, problems, usage, agentUsage, usageByModel } = this
+    const spent = { usage, agentUsage, usageByModel }
+    this.earlierExecutions.push({ start: this.start, status, updatedAt, endedAt, steps, problems, ...spent })
+    Object.assign(this, {
+      start,
+      status: "running",
+      result: null,
+      phase: undefined,
+      endedAt: undefined,
+      usage: NO_USAGE,
+    })
     Object.assign(this, { steps: new Map(), loops: new Map(), logs: [], problems: [], notes: new Set() })
     this.holds.clear()
-    this.usageByModel.clear()
-    Object.assign(this, { warnings: [], agentUsage: NO_USAGE })
+    Object.assign(this, { warnings: [], waits: [], agentUsage: NO_USAGE, usageByModel: new Map() })
     this.executions++
   }
 
   #end({ status, result, at }: EventOf<"run.ended">) {
     this.status = status
     this.result = result
+    this.endedAt = at
     this.holds.clear()
     for (const step of this.steps.values()) {
       if (!step.outcome) Object.assign(step, { status: "stopped", detail: undefined, endedAt: at })

@@ -2,15 +2,18 @@ import stringWidth from "string-width"
 import type { RunState, StepState } from "../engine/state.ts"
 import { append } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
+import { joined } from "./format.ts"
+import { inputsText } from "./inputs.ts"
 
 const MAX_LENGTH = 1000
+const MAX_COMPARED = 50_000
 
 const graphemes = new Intl.Segmenter()
 
 /** A step's label on one line. One that was cut from the prompt is given in full, as prompts often start alike. */
-function ownLabel({ label, prompt = "" }: StepState): string {
+function ownLabel({ label, prompt = "" }: StepState, max = MAX_LENGTH): string {
   const isCut = label.endsWith("…") && oneLine(prompt, [...label].length) === label
-  return oneLine(isCut ? prompt : label, MAX_LENGTH)
+  return oneLine(isCut ? prompt : label, max)
 }
 
 /** A contract's step is labelled "the contract's title: its role". */
@@ -20,6 +23,32 @@ export const roleOf = ({ label }: StepState) => oneLine(label.split(": ").at(-1)
 export function fullLabel(step: StepState, { steps }: RunState): string {
   const parent = steps.get(step.parent ?? "")
   return parent ? `${ownLabel(parent)}: ${roleOf(step)}` : ownLabel(step)
+}
+
+/** A name for each step, of about so many columns, with what tells it from the others wherever in its prompt that is. */
+export function distinctNames(steps: StepState[], state: RunState, columns: number): Map<StepState, string> {
+  const alike = new Map<string, StepState[]>()
+  for (const step of steps) append(alike, fullLabel(step, state), step)
+  const labels = new Map<StepState, string>()
+  for (const [label, group] of alike) {
+    const texts = group.map((step) => joined([ownLabel(step, MAX_COMPARED), inputsText(step)], " "))
+    const areAllSame = new Set(texts).size === 1
+    const from = areAllSame ? 0 : sharedLength(texts) - columns
+    for (const [at, step] of group.entries()) {
+      const text = texts[at] ?? ""
+      const excerpt = from > columns ? `${text.slice(0, columns)}…${text.slice(from)}` : text
+      labels.set(step, areAllSame || step.parent ? label : excerpt.slice(0, MAX_LENGTH).toWellFormed())
+    }
+  }
+  const shortened = shortener([...labels.values()])
+  return new Map([...labels].map(([step, label]) => [step, shortened(label, columns)]))
+}
+
+/** Of the start that the texts share. They are not all the same, and share at least `known` characters. */
+function sharedLength(texts: string[], known = 0): number {
+  let at = known
+  while (texts.every((text) => text[at] === texts[0]?.[at])) at++
+  return at
 }
 
 /** Gives the function that fits one of these labels into some columns, keeping what tells it from the others. */
@@ -36,8 +65,7 @@ function findForks(labels: string[], before: number[], forks: Map<string, number
     forks.set(first, before)
     return
   }
-  let at = (before.at(-1) ?? -1) + 1
-  while (labels.every((label) => label[at] === first[at])) at++
+  const at = sharedLength(labels, (before.at(-1) ?? -1) + 1)
   const groups = new Map<string | undefined, string[]>()
   for (const label of labels) append(groups, label[at], label)
   for (const group of groups.values()) findForks(group, [...before, at], forks)

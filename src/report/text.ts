@@ -230,7 +230,7 @@ export function canResume({ status, problems }: RunState): boolean {
   return status === "failed" || status === "stopped"
 }
 
-function resumeAdvice(state: RunState): string {
+export function resumeAdvice(state: RunState): string {
   if (!canResume(state)) return ""
   const { status, start } = state
   const { runId, oneOff } = start

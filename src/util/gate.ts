@@ -1,9 +1,17 @@
+/** One that is told, if it had to wait, whose leaving let it in. */
+export interface Visitor {
+  name: string
+  waitedFor(name: string): void
+}
+
+type Admit = (inPlaceOf?: Visitor) => void
+
 /** Lets at most `limit` through at once, in order of arrival. */
 export class Gate {
   limit: number
   inside = 0
-  readonly #returning = new Set<() => void>()
-  readonly #waiting = new Set<() => void>()
+  readonly #returning = new Set<Admit>()
+  readonly #waiting = new Set<Admit>()
 
   constructor(limit: number) {
     this.limit = limit
@@ -15,7 +23,7 @@ export class Gate {
   }
 
   /** `returning`: it has been in before, and goes ahead of those that have not. */
-  enter(signal: AbortSignal, returning = false): Promise<void> {
+  enter(signal: AbortSignal, returning = false, visitor?: Visitor): Promise<void> {
     const queue = returning ? this.#returning : this.#waiting
     return new Promise((resolve, reject) => {
       signal.throwIfAborted()
@@ -23,8 +31,9 @@ export class Gate {
         queue.delete(admit)
         reject(signal.reason)
       }
-      const admit = () => {
+      const admit: Admit = (inPlaceOf) => {
         signal.removeEventListener("abort", abort)
+        if (inPlaceOf) visitor?.waitedFor(inPlaceOf.name)
         resolve()
       }
       signal.addEventListener("abort", abort)
@@ -33,29 +42,29 @@ export class Gate {
     })
   }
 
-  leave(): void {
+  leave(visitor?: Visitor): void {
     this.inside--
-    this.admit()
+    this.admit(visitor)
   }
 
   /** Call after raising the limit. */
-  admit(): void {
+  admit(inPlaceOf?: Visitor): void {
     for (const queue of [this.#returning, this.#waiting]) {
       for (const admit of queue) {
         if (this.inside >= this.limit) return
         queue.delete(admit)
         this.inside++
-        admit()
+        admit(inPlaceOf)
       }
     }
   }
 
   /** For one that is inside: lets another in while it waits. It counts as inside again however that ends. */
-  async outside<T>(signal: AbortSignal, wait: () => Promise<T>): Promise<T> {
-    this.leave()
+  async outside<T>(signal: AbortSignal, wait: () => Promise<T>, visitor?: Visitor): Promise<T> {
+    this.leave(visitor)
     try {
       const result = await wait()
-      await this.enter(signal, true)
+      await this.enter(signal, true, visitor)
       return result
     } catch (error) {
       this.inside++
@@ -63,12 +72,12 @@ export class Gate {
     }
   }
 
-  async through<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    await this.enter(signal)
+  async through<T>(signal: AbortSignal, work: () => Promise<T>, visitor?: Visitor): Promise<T> {
+    await this.enter(signal, false, visitor)
     try {
       return await work()
     } finally {
-      this.leave()
+      this.leave(visitor)
     }
   }
 }

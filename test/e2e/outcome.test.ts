@@ -2,8 +2,9 @@ import { describe, expect, test } from "vitest"
 import { HOSTS, type ModelScript, mainAgent, until } from "../bed/index.ts"
 import { useBed } from "../bed/use.ts"
 
+const PATHS = " pkg/__init__.py src/**/*.ts,lib/**/*.js C:\\repo\\_build"
 const REVIEW = `export const meta = { name: "look", description: "Looks for faults" }
-return { summary: "One fault.", findings: [{ file: "a.js", line: 3, severity: "high", title: "Fault " + args }] }`
+return { summary: "One fault.", findings: [{ file: "a.js", line: 3, severity: "high", title: "Fault " + args + ${JSON.stringify(PATHS)} }] }`
 /** Hands a run over, and then says nothing of its report. */
 const terse: ModelScript = {
   main: (request) => (request.latest.startsWith("run") && request.results.length === 0 ? mainAgent(request) : "Fine."),
@@ -23,7 +24,7 @@ describe.each(HOSTS)("the TUI of OpenCode %i", (version) => {
     }
     for (const [how, start] of Object.entries(starts)) {
       await start()
-      await tui.waitFor(`1. [high] a.js:3: Fault ${how}`)
+      await tui.waitFor(`1. [high] a.js:3: Fault ${how}${PATHS}`)
       await until("the chat to rest", async () => (await project.api.busy()).length === 0)
     }
     tui.type("/loo")

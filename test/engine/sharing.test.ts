@@ -7,6 +7,7 @@ import { chooseCuts, GAP } from "../../src/engine/sharing/cuts.ts"
 import type { CacheRules } from "../../src/engine/sharing/layout.ts"
 import { MAX_HOLD_MS } from "../../src/engine/sharing/siblings.ts"
 import { NO_USAGE } from "../../src/engine/usage.ts"
+import { criticalPath } from "../../src/report/critical-path.ts"
 import { deferred, unlessAborted } from "../../src/util/abort.ts"
 import { type Clock, realClock } from "../../src/util/clock.ts"
 import { finish, type Sent, start, type Trial } from "./harness.ts"
@@ -64,6 +65,20 @@ async function stepped(source: string, rules: Partial<CacheRules> = {}, trial: T
 }
 
 const sharedPart = ({ text = "", layout }: Sent) => text.slice(0, layout?.cuts.at(-1) ?? 0)
+
+it("the critical path runs through the sibling that a step waited for", async () => {
+  const { run, sent, pass, expectSent } = await stepped(fanOut(3, "agent(args + 'Question ' + n, { label: 'q' + n })"))
+  await expectSent(1)
+  pass(5000)
+  sent[0]?.watch.begun?.()
+  await expectSent(3)
+  for (const at of [0, 2, 1]) {
+    pass(1000)
+    sent[at]?.answer()
+    await vi.waitFor(() => expect(run.state.steps.get(sent[at]?.step.id ?? "")?.status).toBe("done"), { interval: 5 })
+  }
+  expect([...criticalPath(run.state)].map(({ label }) => label)).toEqual(["q1", "q0"])
+})
 
 describe("cuts", () => {
   const piece = fc.array(fc.constantFrom(long("a", 100), long("b", 100), "x", "y z", "，", "😀", "😁"), {

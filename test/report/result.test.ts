@@ -142,7 +142,7 @@ test("the page draws findings, Markdown and tool calls", async () => {
   const result = { ...REVIEW, report: "# Title\n\n| a |\n| - |\n| **b** |\n\n[1]: https://example.com/a" }
   const page = await runPage(stateOf(started(), stepEvents({ label: "a" }), call, ended("completed", result)))
   expect(page).toMatch(/"badge bad">high<.*<b>Off by one<\/b>\n.*proved.*\n.*a\.js:3/)
-  expect(page).toMatch(/<h1>Title<\/h1>\n<table>[\s\S]*<strong>b<\/strong>[\s\S]*\[1\]: <a href="https:/)
+  expect(page).toMatch(/<h1>Title<\/h1>\n.*<table>[\s\S]*<strong>b<\/strong>[\s\S]*\[1\]: <a href="https:/)
   expect(page).toContain('<b>grep</b> <code>&#60;b&#62;</code> <span class="bad">failed')
 })
 
@@ -152,7 +152,7 @@ test("on the page, Markdown adds no HTML of its own, no image and no link that r
 ${links.map((link) => `[a](${link})`).join(" ")}`
   const page = await runPage(stateWith({ summary: text, findings: [{ title: text, detail: text, [text]: text }] }))
   expect(page).not.toMatch(/<(script|iframe|img)|\u202e/)
-  expect(new Set(page.match(/(?<=href=")[^"]*/g))).toEqual(new Set(["https://example.com/i.png"]))
+  expect(new Set(page.match(/(?<=href=")[^"#][^"]*/g))).toEqual(new Set(["https://example.com/i.png"]))
 })
 
 test("the plugin, the panel, check and list never load the Markdown parser", async () => {

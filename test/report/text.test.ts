@@ -91,6 +91,6 @@ test.each([
   const state = stateOf(started(), stepEvents({ label: "a", end: "running" }), used, ended("completed"))
   expect(reportText(state)).toContain(` · ${share} of input from the provider's cache)`)
   const page = (await runPage(state)).replaceAll("&#60;", "<")
-  expect(page).toContain(`<dt>Cached input</dt><dd>${share}</dd>`)
+  expect(page).toContain(`>${share} of input from`)
   expect(page).toContain(`<td>${share}</td>`)
 })

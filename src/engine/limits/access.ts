@@ -65,7 +65,7 @@ export class Access {
       if (!choice) record.note(`The run waited for ${model}, which was unavailable.`)
       const pacer = this.#pacerOf(model)
       // A request that is refused for its size would otherwise keep its place at the front, and nobody would be served.
-      await pacer.enter(signal, hasStarted && this.#refusals < 2).catch((error) => {
+      await pacer.enter(signal, hasStarted && this.#refusals < 2, record.visitor(this.#step.id)).catch((error) => {
         if (isTrial) availability.endTrial(model)
         throw error
       })
@@ -94,7 +94,7 @@ export class Access {
    * `broke`: how its response stalled or broke off, if it did.
    */
   async leave(turn: Turn | undefined, broke?: Break): Promise<Turn | undefined> {
-    const { availability } = this.#execution
+    const { availability, record } = this.#execution
     if (turn?.kind === "answer") {
       this.responded()
       this.#execution.cost.forecast.end(this.#step.id)
@@ -103,7 +103,7 @@ export class Access {
     this.#isTrial = false
     const busy = turn?.kind === "busy" ? turn : undefined
     if (busy) this.#refusals++
-    const paced = this.pacer.leave(choice.isTrial ? undefined : busy) ?? turn
+    const paced = this.pacer.leave(choice.isTrial ? undefined : busy, record.visitor(this.#step.id)) ?? turn
     if (paced?.kind === "failed" && paced.refusal) return this.#turnedDown(choice, paced.message, paced.refusal)
     const refusal =
       paced?.kind === "unavailable" ? paced : busy && choice.isTrial ? stillRefusing(busy) : this.#suspicion(broke)

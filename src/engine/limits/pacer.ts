@@ -1,5 +1,5 @@
 import type { Clock } from "../../util/clock.ts"
-import { Gate } from "../../util/gate.ts"
+import { Gate, type Visitor } from "../../util/gate.ts"
 import type { Busy, Turn } from "../host.ts"
 import { Traffic } from "./silence.ts"
 
@@ -27,14 +27,14 @@ export class Pacer {
   }
 
   /** Resolves once the provider should have room. The caller then owes one `leave`. */
-  enter(signal: AbortSignal, returning: boolean): Promise<void> {
-    return this.#gate.enter(signal, returning)
+  enter(signal: AbortSignal, returning: boolean, visitor?: Visitor): Promise<void> {
+    return this.#gate.enter(signal, returning, visitor)
   }
 
   /** Gives back the refusal that ended the turn, if one did: as `unavailable` once the provider is given up. */
-  leave(refusal: Busy | undefined): Turn | undefined {
+  leave(refusal: Busy | undefined, visitor?: Visitor): Turn | undefined {
     const turn = refusal && this.#refused(refusal)
-    this.#gate.leave()
+    this.#gate.leave(visitor)
     return turn
   }
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto"
 import { deferred, unlessAborted } from "../../util/abort.ts"
 import type { Clock } from "../../util/clock.ts"
-import type { Gate } from "../../util/gate.ts"
+import type { Gate, Visitor } from "../../util/gate.ts"
 import { type Beginning, Beginnings } from "./beginnings.ts"
 import { type Cut, chooseCuts } from "./cuts.ts"
 import type { CacheRules, Layout } from "./layout.ts"
@@ -28,6 +28,8 @@ interface Entry {
   isGivenUp?: boolean
   /** A request that will store it. Resolves to whether it has. */
   storing?: Promise<boolean>
+  /** The step that makes that request. */
+  storedBy?: Visitor
 }
 
 /** What the provider keeps under one key. */
@@ -41,6 +43,7 @@ interface Cache {
 
 /** A step that is about to send its first prompt. */
 export interface Start {
+  visitor: Visitor
   blocks: string[]
   /** The block that later steps are likely to have too. */
   expected?: number
@@ -124,9 +127,9 @@ export class Siblings {
       const mayWait = isPatient && (!hasWaited || this.#slots.queued >= this.#slots.limit)
       const awaited = cold.findLast((cut) => entryOf(cache, cut).storing && isWorthIt(cut))
       const [first] = cold
-      if (awaited && mayWait) isPatient = await this.#stepAside(entryOf(cache, awaited).storing, signal)
+      if (awaited && mayWait) isPatient = await this.#stepAside(start, entryOf(cache, awaited), signal)
       else if (mayWait && first && rules.stores === "whole" && this.#paysToWarm(step, first, cached)) {
-        const settle = this.#store(cache, [first], cuts)
+        const settle = this.#store(step, [first], cuts)
         const before = cuts.slice(0, cuts.indexOf(first)).map(({ at }) => at)
         start.warm(first.at, { cuts: before, key, isWarming: true }, settle)
         isPatient = (await unlessAborted(Promise.resolve(entryOf(cache, first).storing), signal)) ?? false
@@ -166,13 +169,14 @@ export class Siblings {
     return !storing && !isGivenUp && rules.fixedSize + cut.at >= rules.minSize && saving >= MIN_SAVING
   }
 
-  #goAhead({ rules, cache }: Sibling, cuts: Cut[], cold: Cut[], key: string | undefined) {
+  #goAhead(step: Sibling, cuts: Cut[], cold: Cut[], key: string | undefined) {
+    const { rules, cache } = step
     // A request that can store only one part stores the most widely shared.
     const room = { prefix: Number.POSITIVE_INFINITY, marks: rules.marks, whole: 0 }[rules.stores]
     const unstored = cold.filter(({ at }) => at > 0).slice(room)
     const made = cuts.filter((cut) => !unstored.includes(cut) || entryOf(cache, cut).storing)
     const stored = cold.filter((cut) => !unstored.includes(cut))
-    const settle = this.#store(cache, stored, made)
+    const settle = this.#store(step, stored, made)
     return {
       layout: {
         cuts: rules.stores === "prefix" ? [] : made.map(({ at }) => at),
@@ -189,13 +193,13 @@ export class Siblings {
   }
 
   /** A request that is cut at `cuts` is on its way, and will store these `parts`. */
-  #store(cache: Cache, parts: Cut[], cuts: Cut[]): Settle {
+  #store({ cache, start }: Sibling, parts: Cut[], cuts: Cut[]): Settle {
     if (parts.length === 0) return () => {}
     const { promise, resolve } = deferred<boolean>()
     const cancelTimer = this.#clock.setTimer(MAX_HOLD_MS, () => resolve(false))
     const entries = parts.map((part) => {
       const entry = entryOf(cache, part)
-      entry.storing ??= promise
+      if (!entry.storing) Object.assign(entry, { storing: promise, storedBy: start.visitor })
       if (part.at > 0) entry.cuts ??= cuts.slice(0, cuts.indexOf(part) + 1).map(({ beginning }) => beginning)
       return entry
     })
@@ -210,11 +214,15 @@ export class Siblings {
   }
 
   /** Waits, and lets another step have the slot meanwhile. */
-  async #stepAside(storing: Promise<boolean> | undefined, signal: AbortSignal): Promise<boolean> {
-    const wait = async () => (await unlessAborted(Promise.resolve(storing), signal)) ?? false
+  async #stepAside({ visitor }: Start, { storing, storedBy }: Entry, signal: AbortSignal): Promise<boolean> {
+    const wait = async () => {
+      const isStored = await unlessAborted(Promise.resolve(storing), signal)
+      if (storedBy) visitor.waitedFor(storedBy.name)
+      return isStored ?? false
+    }
     if (this.#held >= HELD_PER_SLOT * this.#slots.limit) return wait()
     this.#held++
-    return this.#slots.outside(signal, wait).finally(() => this.#held--)
+    return this.#slots.outside(signal, wait, visitor).finally(() => this.#held--)
   }
 }
 

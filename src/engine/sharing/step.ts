@@ -47,6 +47,7 @@ export class StepSharing {
     const copy = inherited?.isCopy ? this.#copyOf(inherited.block) : undefined
     const isAnswerStored = this.#rules?.stores === "whole" || (source?.answer.length ?? 0) < SHORT_ANSWER
     const start: Start = {
+      visitor: record.visitor(this.#step.id),
       blocks,
       expected: before.length - 1,
       copiedFrom: copy?.sessionId,

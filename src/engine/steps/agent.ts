@@ -83,7 +83,7 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
     let outcome: Outcome | undefined
     try {
       await attempt.createWorker()
-      outcome = await control.slots.through(signal, async () => {
+      const work = async () => {
         if (!control.admitRequest()) throw new LimitReached()
         await execution.edits.start()
         const isolation = options.isolation && (await machine.isolate(step.id, step.label, signal))
@@ -94,7 +94,8 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
           : attempt.run(step.directory, sessionId))
         changedFiles ||= (await execution.edits.hasChanged(step.id)) || (attempt.hasEdited && !isolation)
         return result
-      })
+      }
+      outcome = await control.slots.through(signal, work, record.visitor(step.id))
       if (outcome.status === "done" || retries <= 0 || attempt.final) return { outcome, changedFiles }
       outcome = undefined
       sessionId = undefined

@@ -37,12 +37,13 @@ export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, con
       ]
       if (!(await arePermitted(context, id, needs, signal))) return { outcome: { status: "done", value: null } }
       await (isCheck || isolation ? permitCheck : permit)(context, id, { label, command, cwd }, signal)
-      const value = await control.slots.through(signal, async () => {
+      const run = async () => {
         await edits.suspect(id, command)
         signal.throwIfAborted()
         record.emit({ type: "step.started", id })
         return setup.machine.shell(command, { cwd, timeoutMs, inCopyWith, isCheck }, signal)
-      })
+      }
+      const value = await control.slots.through(signal, run, record.visitor(id))
       return { outcome: { status: "done", value }, changedFiles: await edits.hasChanged(id) }
     },
   }

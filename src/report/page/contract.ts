@@ -1,107 +1,212 @@
-import type { Check, ContractEvent, FileStat, Flag, PutBack } from "../../engine/contract-events.ts"
-import { dollars, joined, shortNumber } from "../format.ts"
-import { block, bullets, type Content, html } from "./markup.ts"
+import type { Check, ContractEvent, ContractEventOf, Flag, PutBack } from "../../engine/contract-events.ts"
+import { Store } from "../../git/snapshots/store.ts"
+import { endOf } from "../contract.ts"
+import { counted, joined } from "../format.ts"
+import { diffByFile } from "./diff.ts"
+import { block, bullets, type Content, folded, frame, html } from "./markup.ts"
+import { errorText, line } from "./result.ts"
+import { faultIn, inRounds } from "./rounds.ts"
+import { type Entries, type Entry, linkTo, markOf } from "./steps.ts"
+
+type Described = ContractEventOf<"ended" | "round.finished">
+
+/** Each diff that the journal holds only cut, whole. */
+export type WholeDiffs = Map<ContractEvent, string>
 
 const STAGES = {
-  baseline: "Checks before round 1",
+  baseline: "Checks",
   round: "Checks",
   again: "Checks again",
   merge: "Checks after the merge",
 }
 const CHECK_TONES = { passed: "good", failed: "bad", flaky: "warning" }
-const DIFF_TONES: Record<string, string> = { "+": "good", "-": "bad", "@": "busy" }
+/** With more contracts than this, each starts closed. */
+const MAX_OPEN = 2
 
-/** How a contract ended, and then its rounds in the order that things happened. */
-export const contractRecord = (events: ContractEvent[]): Content => [outcome(events), events.map(entry)]
+/** Without the run's folder, or with a damaged one, the page shows what the journal has. */
+export async function wholeDiffs(entries: Entries, folder: string | undefined): Promise<WholeDiffs> {
+  const diffs: WholeDiffs = new Map()
+  for (const event of [...entries.values()].flatMap(({ step }) => step.contract)) {
+    if (!folder || !("wholeDiff" in event) || !event.wholeDiff) continue
+    const whole = await new Store(folder).get(event.wholeDiff).catch(() => undefined)
+    if (whole) diffs.set(event, whole.toString())
+  }
+  return diffs
+}
 
-function outcome(events: ContractEvent[]): Content {
-  const end = events.findLast(({ type }) => type !== "merging" && type !== "applied")
-  if (end?.type !== "ended") return undefined
-  const said = events.findLast((event) => event.type === "round.finished")?.summary
-  const tests = end.files.filter(({ test, removed }) => test && removed > 0)
+const wasPassedOver = ({ step }: Entry) => step.contract.some(({ type }) => type === "passed-over")
+
+export const contractAddress = ({ number }: Entry) => `contract-${number}`
+
+/** Each contract's verdict and rounds, beside its diff. */
+export function contracts(entries: Entries, diffs: WholeDiffs): Content {
+  const all = [...entries.values()].filter(({ step }) => step.contract.length > 0)
+  const hasWork = ({ step }: Entry) => step.contract.some(({ type }) => type === "started")
+  const main = all.filter((entry) => hasWork(entry) && !wasPassedOver(entry))
+  const cards = [...main, ...all.filter((entry) => !main.includes(entry))].map((entry) => {
+    const address = contractAddress(entry)
+    if (!hasWork(entry)) return folded(html`<b>${entry.name}</b>`, crossRuns(entry, entries), false, "contract")
+    const sides = html`<div>${verdict(entry, rounds(entry, entries, diffs))}</div><div>${work(entry, diffs)}</div>`
+    const isOpen = main.includes(entry) && main.length <= MAX_OPEN
+    return folded(title(entry), html`<div class="sides" id="${address}">${sides}</div>`, isOpen, "contract")
+  })
+  return cards.length > 0 && cards
+}
+
+function title(entry: Entry): Content {
+  const { step, look } = entry
+  const end = endOf(step)
+  const tone = wasPassedOver(entry) ? "muted" : look.tone
+  const facts = [
+    wasPassedOver(entry) && "another attempt was taken",
+    step.contract.some(({ type }) => type === "chosen") && "taken",
+    counted(inRounds(step.contract).length - 1, "round"),
+    end && counted(end.files.length, "file"),
+  ]
+  return html`<span class="badge ${tone}">${end?.status ?? look.word}</span> <b>${step.label}</b> <span class="muted">${joined(facts)}</span>`
+}
+
+const titled = (heading: string, content: Content) => content && html`<h4>${heading}</h4>${content}`
+const paragraph = (text: string | undefined) => text && html`<p class="said">${line(text)}</p>`
+const paths = (list: string[]) => bullets([...new Set(list)].map((path) => html`<code>${path}</code>`))
+
+function verdict(entry: Entry, rounds: Content): Content {
+  const events = entry.step.contract
+  const end = endOf(entry.step)
+  const started = events.findLast((event) => event.type === "started")
+  const finished = events.filter((event) => event.type === "round.finished")
+  const applied = events.slice(end && events.indexOf(end)).findLast((event) => event.type === "applied")
+  const review = events.findLast((event) => event.type === "reviewed")
+  const tests = end?.files.filter(({ test, removed }) => test && removed > 0) ?? []
+  const undo = applied ? applied.undo : !wasPassedOver(entry) && end?.undo
+  const hasCopy = !applied && !wasPassedOver(entry)
   return [
-    html`<h3>Verdict: ${end.status}</h3><p>${end.message}</p>`,
-    end.evidence && html`<h4>Evidence: ${end.evidence}</h4><p>${end.why}</p>`,
-    tests.length > 0 && html`<h4>Edited tests</h4>${changes({ files: tests, diff: "" })}`,
-    said && html`<h4>The worker said</h4>${block(said)}`,
-    end.files.length > 0 && html`<h4>Changes</h4>${changes({ files: end.files, diff: "" })}`,
-    end.undo && html`<h4>To undo</h4>${block(end.undo)}`,
-    end.worktree && html`<p>The work is kept in <code>${end.worktree}</code>.</p>`,
-    changes({ files: [], diff: end.diff }),
+    titled("Verdict", paragraph(end?.message)),
+    applied && paragraph("You have since applied the work, with no check run."),
+    titled("Mission", started && html`<p class="said mission">${line(started.mission)}</p>`),
+    titled(`Evidence: ${end?.evidence}`, paragraph(end?.why)),
+    review && titled(`The last review: ${review.verdict}`, [paragraph(review.reason), onlyRead(review)]),
+    titled("The reviewer's commands", reviewersCommands(events)),
+    titled("Edited tests", paths(tests.map(({ path }) => path))),
+    rounds,
+    titled("The worker said", paragraph(finished.at(-1)?.summary)),
+    titled("Stayed behind, as git ignores it", paths(finished.flatMap(({ ignored = [] }) => ignored))),
+    titled("It worked in place", paragraph(started?.whyInPlace)),
+    titled("The work is kept in", hasCopy && end?.worktree && block(end.worktree)),
+    titled("To undo", undo && block(undo)),
   ]
 }
 
-function entry(event: ContractEvent): Content {
+const onlyRead = ({ onlyRead }: ContractEventOf<"reviewed">) =>
+  onlyRead && html`<p class="warning">It ran nothing, as ${onlyRead}</p>`
+
+/** Those that showed a fault, each with its latest result. */
+function reviewersCommands(events: ContractEvent[]): Content {
+  const failures = events.flatMap((event) => (event.type === "reviewed" && event.failure) || [])
+  const runs = events.flatMap((event) => (event.type === "checked" ? event.checks : []))
+  const latest = new Map(
+    failures.map((check) => [check.command, runs.findLast((run) => run.command === check.command) ?? check]),
+  )
+  return latest.size > 0 && [...latest.values()].map((each) => check({ ...each, output: "" }))
+}
+
+function work({ step }: Entry, diffs: WholeDiffs): Content {
+  const end = endOf(step)
+  if (end) return titled("Changes", end.files.length > 0 ? changes(end, diffs) : paragraph("None."))
+  const finished = step.contract.filter((event) => event.type === "round.finished")
+  return finished.map((round) => titled(`Changes of round ${round.round}`, changes(round, diffs)))
+}
+
+const changes = (event: Described, diffs: WholeDiffs) => diffByFile(diffs.get(event) ?? event.diff, event.files)
+
+function rounds({ step }: Entry, entries: Entries, diffs: WholeDiffs): Content {
+  const events = step.contract
+  const [before = [], ...played] = inRounds(events)
+  const end = endOf(step)
+  const workers = [...entries.values()].filter((each) => each.step.parent === step.id)
+  const record = (round: ContractEvent[]) =>
+    round.map((event) => [
+      event !== end && happening(event),
+      // What a reviewer ran belongs with its verdict.
+      event.type === "reviewed" && reviewersRuns(workers, events.indexOf(event)),
+      event.type === "round.finished" && end && played.length > 1 && changes(event, diffs),
+    ])
+  const items = played.map((round) => {
+    const [start] = round.filter((event) => event.type === "round.started")
+    const [from, fault] = [events.indexOf(round[0] as ContractEvent), faultIn(round)]
+    const own = workers.filter(({ step: { placeInContract: at = 0 } }) => at > from && at <= from + round.length)
+    const status = round.findLast((event) => event.type === "ended")?.status
+    const word = fault?.word ?? status ?? (round === played.at(-1) ? "unfinished" : "not accepted")
+    const head = html`<b>Round ${start?.round}</b> <span class="${word === "passed" ? "good" : "warning"}">${word}</span> <span class="muted">${start?.model}</span>${paragraph(fault?.reason)}`
+    const steps = bullets(own.map((each) => [markOf(each.look), " ", linkTo(each)]))
+    return folded(head, [record(round), steps], false, "round")
+  })
+  return titled("Rounds", [folded("Before round 1", record(before), played.length === 0, "round"), items])
+}
+
+/** The shell calls of the step that gave the verdict at that place in the record. */
+function reviewersRuns(workers: Entry[], place: number): Content {
+  const calls = workers.filter(({ step }) => step.placeInContract === place).flatMap(({ step }) => step.calls)
+  return titled(
+    "The reviewer's tool calls",
+    bullets(calls.map(({ tool, input }) => html`${tool} <code>${input}</code>`)),
+  )
+}
+
+function happening(event: ContractEvent): Content {
   switch (event.type) {
     case "started":
-      return [
-        event.hint && html`<h3>Hint</h3>${block(event.hint)}`,
-        event.whyInPlace && html`<h3>In place</h3><p>${event.whyInPlace}</p>`,
-      ]
-    case "applied":
-      return html`<h3>Applied by you</h3>${event.undo && block(event.undo)}`
-    case "chosen":
-      return html`<h3>Taken, of the attempts</h3>`
-    case "passed-over":
-      return html`<h3>Another attempt was taken</h3>`
-    case "crossed":
-      return event.runs.map(({ command, passed, output = "" }) =>
-        check({ command, result: passed ? "passed" : "failed", output }),
-      )
+      return titled("Your hint", paragraph(event.hint))
     case "planned":
-      return html`<h3>Tasks</h3>${bullets(event.tasks)}`
+      return titled("Tasks", bullets(event.tasks))
     case "checked":
-      return html`<h4>${STAGES[event.stage]}</h4>${event.checks.map(check)}${guarded(event)}`
-    case "round.started":
-      return html`<h3>${joined([`Round ${event.round}`, event.model])}</h3>`
+      return titled(STAGES[event.stage], [event.checks.map(check), guarded(event)])
     case "round.finished": {
-      const facts = joined([
-        event.worker !== "finished" && `worker ${event.worker}`,
-        `${shortNumber(event.tokens)} tokens`,
-        dollars(event.cost),
-      ])
       const damaged = bullets(event.damaged.map((path) => html`<b class="bad">Not put back</b> ${path}`))
-      const ignored = bullets(event.ignored?.map((path) => html`<b>Stayed behind</b> <code>${path}</code>`) ?? [])
-      return [
-        html`<p class="muted">${facts}</p>`,
-        block(event.summary),
-        changes(event),
-        guarded(event),
-        damaged,
-        ignored,
-      ]
+      return titled("The worker said", [paragraph(event.summary), guarded(event), damaged])
     }
     case "verified":
-      return html`<h4>On the old tests and the old code</h4><p>${event.why}</p>${event.output && block(event.output)}${guarded(event)}`
+      return titled("On the old tests and the old code", [
+        paragraph(event.why),
+        event.output && frame(event.output),
+        guarded(event),
+      ])
     case "reviewed":
-      return [
-        html`<h4>Review: ${event.verdict}</h4><p>${event.reason}</p>`,
-        event.onlyRead && html`<p class="muted">It ran nothing, as ${event.onlyRead}</p>`,
-        event.command && block(event.command),
+      return titled(`Review: ${event.verdict}`, [
+        paragraph(event.reason),
+        onlyRead(event),
+        event.failure ? check(event.failure) : event.command && block(event.command),
         event.unproved && html`<p><b class="warning">Not shown</b> ${event.unproved}</p>`,
-      ]
+      ])
+    case "contested":
+      return titled("The worker contests", event.commands.map(block))
+    case "rebased":
+      return titled("In conflict with your changes", paths(event.conflicts))
     case "ended":
-      return html`<h3>Ended: ${event.status}</h3><p>${event.message}</p>`
+      return titled(`Ended: ${event.status}`, html`<div>${errorText(event.message)}</div>`)
     default:
       return undefined
   }
 }
 
+function crossRuns(entry: Entry, entries: Entries): Content {
+  const nameOf = (id: string) => entries.get(id)?.name ?? id
+  const runs = entry.step.contract.findLast((event) => event.type === "crossed")?.runs ?? []
+  const items = runs.map(({ id, of, kind, command, passed, output = "" }) =>
+    titled(
+      `${nameOf(id)}, against the ${kind === "tests" ? "tests" : "reviewer's command"} of ${nameOf(of)}`,
+      check({ command, result: passed ? "passed" : "failed", output }),
+    ),
+  )
+  return html`<div id="${contractAddress(entry)}">${items}</div>`
+}
+
 function check({ command, result, output }: Pick<Check, "command" | "result" | "output">): Content {
-  return html`<p><b class="${CHECK_TONES[result]}">${result}</b> <code>${command}</code></p>${output && block(output)}`
+  return html`<p class="said"><b class="${CHECK_TONES[result]}">${result}</b> <code>${command}</code></p>${output && frame(output)}`
 }
 
 function guarded({ putBack, flags = [] }: { putBack: PutBack[]; flags?: Flag[] }): Content {
   const item = (title: string, { path, reason }: PutBack | Flag) =>
     html`<b class="warning">${title}</b> <code>${path}</code>: ${reason}`
   return bullets([...putBack.map((each) => item("Put back", each)), ...flags.map((each) => item("Flagged", each))])
-}
-
-function changes({ files, diff }: { files: FileStat[]; diff: string }): Content {
-  const stats = files.map(
-    ({ path, added, removed, test }) =>
-      html`<code>${path}</code> <span class="good">+${added}</span> <span class="bad">−${removed}</span>${test && " (test)"}`,
-  )
-  const lines = diff.split(/(?<=\n)/).map((line) => html`<span class="${DIFF_TONES[line.charAt(0)]}">${line}</span>`)
-  return [bullets(stats), diff && block(lines)]
 }

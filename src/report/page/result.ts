@@ -4,11 +4,17 @@ import type { Tone } from "../format.ts"
 import { type Finding, type Level, placeText } from "../result/findings.ts"
 import { type Block, bodyOf, layoutOf, type Named } from "../result/layout.ts"
 import { lineParser, proseParser } from "../result/parser.ts"
-import { block, type Content, html, Markup } from "./markup.ts"
+import { block, type Content, frame, html, Markup, table } from "./markup.ts"
 
 const TONES: Record<Level, Tone> = { error: "bad", warning: "warning", note: "muted" }
 /** With more findings than this, each starts closed. */
 const MAX_OPEN = 10
+
+/** An error's later lines are a code frame or a command's output. */
+export function errorText(message: string): Content {
+  const [first = "", ...rest] = plain(message).split("\n")
+  return [line(first), rest.length > 0 && frame(rest.join("\n"))]
+}
 
 /** A result or an answer, laid out for reading. */
 export function readable(value: unknown, state: RunState): Markup {
@@ -31,9 +37,10 @@ ${proof && html`<span class="badge ${proof === "proved" ? "busy" : "muted"}">${p
   return html`<details class="finding"${isOpen && " open"}><summary>${head}</summary>${body}</details>`
 }
 
-/** An entity such as `&#x202e;` becomes a control character only when it is parsed. */
-const line = (text: string) => new Markup(plain(lineParser.renderInline(plain(text))))
-const prose = (text: string) => new Markup(plain(proseParser.render(plain(text))))
+/** A link's `%E2%80%AE` becomes a control character only when it is parsed. */
+export const line = (text: string) => new Markup(plain(lineParser.renderInline(plain(text))))
+const prose = (text: string) =>
+  new Markup(plain(proseParser.render(plain(text))).replace(/<table>.*?<\/table>/gs, '<div class="scroll">$&</div>'))
 
 function draw(shown: Block): Content {
   switch (shown.type) {
@@ -47,10 +54,11 @@ function draw(shown: Block): Content {
       return html`<ul>${shown.items.map((item) => html`<li>${draw(item)}</li>`)}</ul>`
     case "fields":
       return html`<div class="fields">${shown.fields.map(field)}</div>`
-    case "table": {
-      const rows = shown.rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${line(cell)}</td>`)}</tr>`)
-      return html`<table><tr>${shown.head.map((name) => html`<th>${name}</th>`)}</tr>${rows}</table>`
-    }
+    case "table":
+      return table(
+        shown.head,
+        shown.rows.map((cells) => cells.map(line)),
+      )
   }
 }
 

@@ -2,30 +2,24 @@ import type { RunState, StepState } from "../../engine/state.ts"
 import { tokensOf } from "../../engine/usage.ts"
 import { cacheRemark } from "../cache.ts"
 import { criticalPath } from "../critical-path.ts"
-import {
-  dollars,
-  duration,
-  joined,
-  STATUS_LOOKS,
-  shortNumber,
-  shownStatusOf,
-  spending,
-  stepRemark,
-  stepTime,
-  tally,
-} from "../format.ts"
-import { fullLabel, roleOf, shortener } from "../labels.ts"
+import { counted, duration, joined, shortNumber, spending, stepRemark } from "../format.ts"
+import { inputsText } from "../inputs.ts"
+import { roleOf } from "../labels.ts"
 import { phasesOf } from "../phases.ts"
-import { contractRecord } from "./contract.ts"
-import { block, html, type Markup } from "./markup.ts"
-import { readable } from "./result.ts"
+import { contractAddress } from "./contract.ts"
+import { block, type Content, folded, html, type Markup } from "./markup.ts"
+import { errorText, readable } from "./result.ts"
+import { addressOf, type Entries, type Entry, endTimeOf, isAmiss, linkTo, markOf, tallyOf } from "./steps.ts"
+import { costText } from "./usage.ts"
 
 interface Span {
   from: number
   to: number
 }
 
-const LABEL_COLUMNS = 60
+/** In a run with more steps, a phase shows only those that went wrong or are on the critical path, and folds the rest. */
+const MAX_UNFOLDED = 40
+const SHOWN_OF_MANY = 8
 const PROMPT_TITLES = {
   agent: "Prompt",
   judge: "Prompt",
@@ -36,38 +30,59 @@ const PROMPT_TITLES = {
 }
 
 /** A bar for each step, which opens to show what went in and what came out. */
-export function timeline(state: RunState, now: number): Markup {
-  const whole = { from: state.start.at, to: state.status === "running" ? now : state.updatedAt }
+export function timeline(state: RunState, entries: Entries, now: number): Markup {
+  const whole = { from: state.start.at, to: endTimeOf(state, now) }
   const critical = criticalPath(state)
-  const ticks = [0, 0.5, 1].map((part) => html`<span>${duration((whole.to - whole.from) * part)}</span>`)
-  const shorten = shortener([...state.steps.values()].map((step) => fullLabel(step, state)))
-  const labelOf = (step: StepState) => (step.parent ? roleOf(step) : shorten(fullLabel(step, state), LABEL_COLUMNS))
-  const phases = phasesOf(state).map(({ title = "Steps", steps }) => {
-    const rows = steps.map(
-      (step) =>
-        html`<details class="step">${summary(step, labelOf(step), whole, critical.has(step))}${body(step, state)}</details>`,
-    )
-    return html`<details open class="phase"><summary><b>${title}</b> <span class="muted">${tally(steps)}</span></summary>${rows}</details>`
+  const isLong = entries.size > MAX_UNFOLDED
+  const row = (entry: Entry) => {
+    const step = state.steps.get(entry.step.id)
+    const bars = step && barsOf({ ...entry, step }, whole, critical.has(step))
+    return html`<details class="step">${summary(entry, bars)}${body(entry, state, entries)}</details>`
+  }
+  const groups = phasesOf(state).map(({ title = "Steps", steps }) => {
+    return { title, members: steps.map(({ id }) => entries.get(id) as Entry) }
   })
-  return html`<p class="legend muted"><i class="critical"></i> critical path <i class="worked"></i> other steps
-<i class="queued"></i> queued · Open a step for its prompt, tool calls and answer.</p>
+  const earlier = [...entries.values()].filter(({ step }) => !state.steps.has(step.id))
+  if (earlier.length > 0) groups.push({ title: "Before the latest resume", members: earlier })
+  const phases = groups.map(({ title, members }) => {
+    const failed = members.filter(({ look }) => look.tone === "bad")
+    const notable = new Set([
+      ...failed,
+      ...members.filter(isAmiss),
+      ...members.filter(({ step }) => critical.has(step)),
+    ])
+    const shown = isLong && members.length > SHOWN_OF_MANY ? [...notable].slice(0, SHOWN_OF_MANY) : members
+    const rest = members.filter((entry) => !shown.includes(entry))
+    const more = rest.length > 0 && folded(`${counted(rest.length, "more step")}`, rest.map(row), false, "more")
+    const isOpen = !isLong || groups.length <= SHOWN_OF_MANY || members.some(isAmiss)
+    const head = html`<b>${title}</b> <span class="muted">${tallyOf(members)}</span>`
+    return folded(head, [shown.toSorted(inOrderOf(members)).map(row), more], isOpen, "phase")
+  })
+  const ticks = [0, 0.5, 1].map((part) => html`<span>${duration((whole.to - whole.from) * part)}</span>`)
+  return html`<p class="legend muted"><span><i class="critical"></i> critical path</span> <span><i class="worked"></i> other steps</span>
+<span><i class="queued"></i> queued</span> Open a step for its prompt, tool calls and answer.
+${state.executions > 1 && "The bars are of the latest resume, and the figures of the whole run."}</p>
 <div class="row muted"><span></span><span class="ticks">${ticks}</span><span>Time</span><span>Tokens</span><span>Cost</span></div>
 ${phases}`
 }
 
-function summary(step: StepState, label: string, whole: Span, isCritical: boolean): Markup {
-  const { mark, word, tone } = STATUS_LOOKS[shownStatusOf(step)]
-  const { queuedAt, endedAt = whole.to, startedAt = endedAt, usage } = step
-  const style = joined([tone === "bad" ? "lost" : "worked", isCritical && "critical"], " ")
-  const bars = [
+const inOrderOf = (all: Entry[]) => (a: Entry, b: Entry) => all.indexOf(a) - all.indexOf(b)
+
+function summary({ step, number, name, look, usage, ms }: Entry, bars: Content): Markup {
+  const cells = [ms > 0 ? duration(ms) : "", tokensOf(usage) > 0 && shortNumber(tokensOf(usage)), costText(usage)]
+  const word = look.word !== "done" && html` <span class="${look.tone}">${look.word}</span>`
+  return html`<summary class="row">
+<span class="${step.parent ? "label inner" : "label"}">${markOf(look)} <span class="muted">${number}.</span> ${step.parent && bars ? roleOf(step) : name}${word}</span>
+<span class="track">${bars}</span>${cells.map((cell) => html`<span>${cell}</span>`)}</summary>`
+}
+
+function barsOf({ step, look }: Entry, whole: Span, isCritical: boolean): Content {
+  const { queuedAt, endedAt = whole.to, startedAt = endedAt } = step
+  const style = joined([look.tone === "bad" ? "lost" : "worked", isCritical && "critical"], " ")
+  return [
     startedAt > queuedAt && bar("queued", { from: queuedAt, to: startedAt }, whole),
     step.startedAt !== undefined && bar(style, { from: startedAt, to: endedAt }, whole),
   ]
-  const spent = tokensOf(usage) > 0 ? [shortNumber(tokensOf(usage)), dollars(usage.cost)] : ["", ""]
-  const cells = [stepTime(step, whole.to) || word, ...spent].map((cell) => html`<span>${cell}</span>`)
-  return html`<summary class="row">
-<span class="${step.parent ? "label inner" : "label"}" title="${step.label}"><b class="${tone}" title="${word}">${mark}</b> ${label}</span>
-<span class="track">${bars}</span>${cells}</summary>`
 }
 
 function bar(style: string, { from, to }: Span, whole: Span): Markup {
@@ -75,27 +90,27 @@ function bar(style: string, { from, to }: Span, whole: Span): Markup {
   return html`<i class="${style}" style="left:${percent(from - whole.from)}%;width:${percent(to - from)}%"></i>`
 }
 
-function body(step: StepState, state: RunState): Markup {
-  const { kind, agent, model, sessionId, position, prompt, outcome } = step
-  const before = step.after === undefined ? undefined : state.steps.get(step.after)
-  const facts = [
-    STATUS_LOOKS[shownStatusOf(step)].word,
-    agent,
-    model,
-    spending(step.usage),
-    sessionId,
-    cacheRemark(step),
+/** The address is inside the step, as a browser opens all that is around the target of a link. */
+function body(entry: Entry, state: RunState, entries: Entries): Markup {
+  const { step, look, usage } = entry
+  const { id, kind, agent, model, sessionId, position, prompt, outcome } = step
+  const facts = [look.word, agent, model, spending(usage), sessionId, cacheRemark(step), inputsText(step)]
+  const before = entries.get(step.after ?? "")
+  const awaited = entries.get(state.waits.findLast((wait) => wait.id === id)?.for ?? "")
+  const links = [
+    before && html` · after ${linkTo(before)}`,
+    awaited && html` · waited for ${linkTo(awaited)}`,
+    step.contract.length > 0 && html` · <a href="#${contractAddress(entry)}">its verdict, rounds and diff</a>`,
   ]
   const remark = stepRemark(step)
-  return html`<div class="body">${[
-    html`<p class="muted">${joined([...facts, position && `line ${position.line}`, before && `after ${before.label}`])}</p>`,
-    remark && html`<p class="bad">${remark}</p>`,
+  return html`<div class="body" id="${addressOf(entry)}">${[
+    html`<p class="muted"><a href="#${addressOf(entry)}">#${addressOf(entry)}</a> · ${joined([...facts, position && `line ${position.line}`])}${links}</p>`,
+    remark && html`<div class="bad">${errorText(remark)}</div>`,
     prompt !== undefined && html`<h3>${PROMPT_TITLES[kind]}</h3>${block(prompt)}`,
     step.calls.length > 0 && html`<h3>Tool calls</h3><ol class="calls">${step.calls.map(call)}</ol>`,
     step.repairs.map(
       ({ answer, why }) => html`<h3>Turned down</h3><p class="muted">${why}</p>${answer && block(answer)}`,
     ),
-    contractRecord(step.contract),
     outcome?.status === "done" && html`<h3>Answer</h3>${readable(outcome.value, state)}`,
   ]}</div>`
 }
