@@ -30,7 +30,11 @@ describe.each(HOSTS)("with bash and edit on ask, on OpenCode %i", (version) => {
     const worker: Player = ({ system, prompt, latest, turn }) => {
       if (latest.includes("A check fails")) return JSON.stringify({ cause: "job" })
       if (prompt.includes("Someone else")) return JSON.stringify({ tests: [CHECK] })
-      return [edit(`${/Working directory: (.*)/.exec(system)?.[1]}/src/shop.py`, "10", "20 # \u001b[2J"), bash(CHECK)][turn] ?? "Doubled."
+      return (
+        [edit(`${/Working directory: (.*)/.exec(system)?.[1]}/src/shop.py`, "10", "20 # \u001b[2J"), bash(CHECK)][
+          turn
+        ] ?? "Doubled."
+      )
     }
     const judge: Player = ({ turn }) => [bash(CHECK), bash("wc src/shop.py")][turn] ?? verdict("yes")
     const project = await bed.project({ config: ASKING, files: FILES, model: { worker, judge } })
