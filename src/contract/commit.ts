@@ -17,19 +17,20 @@ import { folderOf } from "./so-far.ts"
 const MAX_SUBJECT_CHARS = 72
 
 type Pending = Recorded & { changes: Change[] }
+type How = { subject?: string; signal?: AbortSignal }
 
 /**
  * Makes one commit for each of these contracts of one repository, in this order, and says what it did.
  * The caller holds that repository's lock. A `UserError` also names the commits that were made before it.
  */
-export async function commitWork(contracts: [Recorded, ...Recorded[]], subject?: string): Promise<string> {
+export async function commitWork(contracts: [Recorded, ...Recorded[]], how: How): Promise<string> {
   const [{ store, home }] = contracts
   const made: string[] = []
   try {
     const { pending, work, ignored } = await pendingOf(contracts)
     const edited = await editedSince(contracts[0], work)
     const committer = await Committer.open(store, home, work)
-    for (const contract of pending) made.push(...(await commitOne(committer, contract, pending, subject)))
+    for (const contract of pending) made.push(...(await commitOne(committer, contract, pending, how)))
     if (made.length === 0)
       return `There is nothing to commit: ${ignored.length > 0 ? `git ignores ${listed(ignored)}, and ` : ""}HEAD has the work already.`
     const notes = [
@@ -82,7 +83,7 @@ async function editedSince({ store, home }: Recorded, work: Change[]): Promise<s
   )
 }
 
-async function commitOne(committer: Committer, contract: Pending, all: Pending[], subject: string | undefined) {
+async function commitOne(committer: Committer, contract: Pending, all: Pending[], { subject, signal }: How) {
   const { store, home, history, changes } = contract
   const message = messageOf(history, subject)
   const file = join(folderOf(contract), "commit-message.txt")
@@ -105,7 +106,7 @@ async function commitOne(committer: Committer, contract: Pending, all: Pending[]
     return rewrites.map(({ path }) => path)
   }
 
-  const made = await committer.commit(changes, file).catch(async (error) => {
+  const made = await committer.commit(changes, file, signal).catch(async (error) => {
     if (!(error instanceof CommitRefused)) throw error
     const rewritten = await keepRewrites()
     const again = rewritten.length > 0 ? ` A hook rewrote ${listed(rewritten)}: \`commit\` again takes that.` : ""

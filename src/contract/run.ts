@@ -87,9 +87,11 @@ async function committed(report: ContractReport, history: History, context: Cont
     })
     const home = await openRepository(repo)
     const release = await lockHome(home, context)
-    const said = await commitWork([{ id: context.id, history, home, store: new Store(runFolder) }]).finally(release)
+    const contract = { id: context.id, history, home, store: new Store(runFolder) }
+    const said = await commitWork([contract], { signal: context.signal }).finally(release)
     return { ...report, summary: `${report.summary} ${said}`, commit: history.last("committed")?.commit }
   } catch (error) {
+    context.signal.throwIfAborted()
     if (!(error instanceof UserError)) throw error
     context.problem(`${error.message} Then: /workflow commit ${basename(runFolder)}`)
     return report

@@ -66,7 +66,7 @@ export class Committer {
   }
 
   /** Gives nothing if HEAD has these changes already. `altered`: what a hook changed in the commit. */
-  async commit(changes: Change[], messageFile: string) {
+  async commit(changes: Change[], messageFile: string, signal?: AbortSignal) {
     const { root } = this.#home
     const base = await this.#head()
     const planned = await this.#onto(base, changes)
@@ -78,7 +78,7 @@ export class Committer {
       )
     }
     const parent = await commitOf(root, "HEAD")
-    const tree = await this.#run(base, planned, messageFile)
+    const tree = await this.#run(base, planned, messageFile, signal)
     const commit = (await commitOf(root, "HEAD")) as string
     const altered = await filesBetween(root, tree, commit)
     const swept = await this.#sweptIn(commit, altered, planned)
@@ -158,7 +158,7 @@ export class Committer {
   }
 
   /** `git commit`, with the user's hooks, identity and key. Gives the tree that it was handed. */
-  async #run(base: string, planned: Change[], messageFile: string): Promise<string> {
+  async #run(base: string, planned: Change[], messageFile: string, signal?: AbortSignal): Promise<string> {
     const { root, gitDir } = this.#home
     const index = join(gitDir, `opencode-workflow-index-${process.pid}`)
     const on = { cwd: root, env: { GIT_INDEX_FILE: index } }
@@ -168,11 +168,13 @@ export class Committer {
       await git(["read-tree", "--reset", base], on)
       await this.#blobs.stage(new Map(planned.map(({ path, after }) => [path, after])), on.env)
       const tree = await git(["write-tree"], on)
-      await git(["commit", "--quiet", "--cleanup=whitespace", "--file", messageFile], { ...on, asUser: true }).catch(
-        (error) => {
-          throw error instanceof GitError ? new CommitRefused(cutMiddle(messageOf(error), MAX_HOOK_CHARS)) : error
-        },
-      )
+      const args = ["commit", "--quiet", "--cleanup=whitespace", "--file", messageFile]
+      await git(args, { ...on, asUser: true, signal }).catch(async (error) => {
+        if (!(error instanceof GitError)) throw error
+        // A stop during the post-commit hook comes too late.
+        if (signal?.aborted && (await this.#head()) !== base) return
+        throw new CommitRefused(cutMiddle(messageOf(error), MAX_HOOK_CHARS))
+      })
       return tree
     } finally {
       rmSync(index, { force: true })

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process"
 import { hasCode, UserError } from "../util/errors.ts"
+import { interruptTree } from "../util/kill-tree.js"
 
 export interface GitOptions {
   cwd: string
@@ -9,6 +10,8 @@ export interface GitOptions {
   accept?: number[]
   /** With the user's hooks, and in their language. */
   asUser?: boolean
+  /** Interrupts git and its hooks, and waits for them: a hook may have put the user's unstaged changes aside. */
+  signal?: AbortSignal
 }
 
 /** Git ran, and refused. */
@@ -21,7 +24,9 @@ const NO_HOOKS = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"
 const LONG_PATHS = ["-c", "core.longpaths=true"]
 
 /** Runs git with no hooks, and without the index lock that `git status` likes to take. */
-export function gitBytes(args: string[], { cwd, input, env, accept = [], asUser }: GitOptions): Promise<Buffer> {
+export function gitBytes(args: string[], options: GitOptions): Promise<Buffer> {
+  const { cwd, input, env, accept = [], asUser, signal } = options
+  if (signal?.aborted) return Promise.reject(signal.reason)
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTING.test(name)))
   const child = spawn("git", [...(asUser ? [] : NO_HOOKS), ...LONG_PATHS, "-C", cwd, ...args], {
     windowsHide: true,
@@ -31,6 +36,9 @@ export function gitBytes(args: string[], { cwd, input, env, accept = [], asUser 
   child.stdout.on("data", (chunk) => stdout.push(chunk))
   child.stderr.on("data", (chunk) => stderr.push(chunk))
   child.stdin.on("error", () => {}).end(input)
+  const interrupt = () => child.pid && interruptTree(child.pid)
+  signal?.addEventListener("abort", interrupt)
+  child.on("exit", () => signal?.removeEventListener("abort", interrupt))
   return new Promise((resolve, reject) => {
     child.on("error", (error) =>
       reject(hasCode(error, "ENOENT") ? new UserError("git is not on the PATH. Install it, and try again.") : error),

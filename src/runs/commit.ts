@@ -31,7 +31,7 @@ export async function commitRun(store: RunStore, directory: string, run?: string
     const said: string[] = []
     for (const ofOne of repositories.values()) {
       said.push(
-        await commitWork(ofOne, subject).catch((error) => {
+        await commitWork(ofOne, { subject }).catch((error) => {
           throw error instanceof UserError ? new UserError([...said, error.message].join("\n")) : error
         }),
       )

@@ -11,13 +11,26 @@ export function killTree(root) {
     return void spawnSync("taskkill", ["/pid", String(root), "/t", "/f"], { windowsHide: true })
   // Stopped, it starts nothing new while the tree is read.
   signal(-root, "SIGSTOP")
-  const doomed = new Set([root])
-  const processes = listProcesses()
-  for (const parent of doomed) for (const [pid, ppid] of processes) if (pid && ppid === parent) doomed.add(pid)
-  for (const pid of doomed) {
+  for (const pid of treeOf(root)) {
     signal(-pid, "SIGKILL")
     signal(pid, "SIGKILL")
   }
+}
+
+/**
+ * Does to a process and its descendants what Ctrl-C would, so that they can tidy up. Windows has no such signal.
+ * @param {number} root
+ */
+export function interruptTree(root) {
+  if (process.platform !== "win32") for (const pid of treeOf(root)) signal(pid, "SIGINT")
+}
+
+/** @param {number} root */
+function treeOf(root) {
+  const tree = new Set([root])
+  const processes = listProcesses()
+  for (const parent of tree) for (const [pid, ppid] of processes) if (pid && ppid === parent) tree.add(pid)
+  return tree
 }
 
 /** @returns {number[][]} Each process's id and its parent's. */

@@ -1,4 +1,6 @@
-import { expect, test } from "vitest"
+import { existsSync } from "node:fs"
+import { join } from "node:path"
+import { expect, test, vi } from "vitest"
 import { UserError } from "../../src/util/errors.ts"
 import { edit, LINES, useWork } from "./work-harness.ts"
 
@@ -123,4 +125,20 @@ test.each([
   const report = await run({ commit: true }, [WORK], { commit: true })
   expect([report.status, report.result.passed, repo.sh("git log -1 --format=%s")]).toEqual([status, true, subject])
   expect(heard.workers[0]).toContain("A commit is no part of the job")
+})
+
+test.each([
+  ["pre-commit", "start"],
+  ["post-commit", "Mend it"],
+])("a stop interrupts a %s hook, which gets to tidy up, and a resume leaves one commit", async (name, subject) => {
+  const { repo, run, resume, store, hook } = useWork()
+  hook(name, `trap 'sleep 0.2; touch ../tidied; exit 1' INT; touch ../begun; sleep 60`)
+  const running = run({ commit: true }, [edit(10, "work")], { commit: true })
+  await vi.waitUntil(() => existsSync(join(repo.base, "begun")), 20_000)
+  await store.stop(undefined)
+  expect([(await running).status, existsSync(join(repo.base, "tidied"))]).toEqual(["stopped", true])
+  expect(repo.sh("git log -1 --format=%s")).toBe(subject)
+  hook(name, "true")
+  expect((await resume()).status).toBe("completed")
+  expect(repo.sh("git log --format=%s; git status --porcelain")).toBe("Mend it\nstart")
 })
