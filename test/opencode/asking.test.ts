@@ -1,3 +1,4 @@
+import { basename, join } from "node:path"
 import { describe, expect, test } from "vitest"
 import type { Reply, Rule } from "../../src/opencode/driver.ts"
 import { editsIn, namesOf } from "../../src/opencode/permissions/edits.ts"
@@ -23,8 +24,8 @@ function runWith(reply: Reply, rules = ASK, granted: Rule[] = []) {
     },
     granted,
   )
-  async function sh(command: string, isRepeated = false) {
-    for (const request of requestsFor({ label: "step", command, cwd: HERE, isRepeated }, rules, HERE))
+  async function sh(command: string, isRepeated = false, cwd = HERE) {
+    for (const request of requestsFor({ label: "step", command, cwd, isRepeated }, rules, HERE))
       await approvals.decide(request, new AbortController().signal)
   }
   return { asked, approvals, sh }
@@ -45,6 +46,8 @@ describe("a yes to git that only reads", () => {
     `${DIFF} --output=a`,
     `${DIFF} --no-index a b`,
     `${DIFF} -- a ../b`,
+    `${DIFF} ../${basename(HERE)}/.env a`,
+    `${DIFF} ${HERE}/../b a`,
     `${DIFF} *`,
     `${DIFF} > a`,
     "git log -p",
@@ -55,6 +58,7 @@ describe("a yes to git that only reads", () => {
     "GIT_DIR=a git log",
     "./git log",
     "git grep -Oless a",
+    "git grep -e -- -Oless",
     "git hash-object -w a",
     "git fetch",
   ])("does not cover %s", async (command) => {
@@ -62,6 +66,13 @@ describe("a yes to git that only reads", () => {
     await sh("git ls-files")
     await sh(command)
     expect(asked.length).toBeGreaterThan(1)
+  })
+
+  test("does not cover a command in another folder, which may be another repository", async () => {
+    const { asked, sh } = runWith("once")
+    await sh("git ls-files")
+    await sh("git ls-files", false, join(HERE, "test"))
+    expect(asked.at(-1)).toBe("git ls-files")
   })
 
   test("does not reach past a deny rule", async () => {
@@ -89,6 +100,14 @@ test("workers may run a check that the user allowed, but no wildcard, no single 
   for (const check of ["pytest -q", "pytest tests/*", "mypy"]) await sh(check, true)
   await sh("touch a")
   expect(approvals.rulesAfter([...ASK, deny("mypy *")]).map(({ pattern }) => pattern)).toEqual(["pytest -q"])
+})
+
+test("a yes to a check is none to its parts, for another check or for a worker", async () => {
+  const rules: Rule[] = [...ASK, { permission: "bash", pattern: "echo *", action: "allow" }]
+  const { approvals, asked, sh } = runWith("once", rules)
+  for (const check of ["echo 'print(1)' | python3", "echo 'print(1)' | python3", "echo 'print(2)' | python3"])
+    await sh(check, true)
+  expect([asked, approvals.rulesAfter(rules)]).toEqual([["python3", "python3"], []])
 })
 
 test("a patch that moves a file names both places", () => {

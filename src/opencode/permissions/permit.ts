@@ -61,7 +61,9 @@ export function requestsFor(given: Command, rules: Rule[], directory: string, is
   const folders = [...new Set(outside)].filter((folder) => needsAsking("external_directory", folder))
   const asked = commands.filter(({ text, onlyReads }) => needsAsking("bash", text) || (isPlanning && !onlyReads))
   if (isInDoubt) asked.push({ text: command, bare: command, always: command, onlyReads: false })
-  if (asked.length > 0 && isReadingGit(command, cwd, root)) return [{ ...READING_GIT, step: label }]
+  // Another folder may hold another repository, whose config can name a program to run.
+  const isHere = relative(directory, cwd) === ""
+  if (asked.length > 0 && isHere && isReadingGit(command, cwd, root)) return [{ ...READING_GIT, step: label }]
   const requests = [
     { permission: "external_directory", patterns: folders, always: folders },
     {

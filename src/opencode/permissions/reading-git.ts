@@ -1,6 +1,5 @@
-import { resolve } from "node:path"
+import { isAbsolute, join, relative, sep } from "node:path"
 import { parse, type Word } from "unbash"
-import { isInside } from "../../script/find/files.ts"
 
 /** Without both, `git diff` starts whatever program the config names for a kind of file. */
 const NO_DRIVERS = ["--no-ext-diff", "--no-textconv"]
@@ -22,17 +21,22 @@ const OPTIONS = new Map(
   }).map(([name, options]) => [name, options.split(/\s+/)]),
 )
 
+/** These take the next word, even if that is `--`. */
+const TAKE_A_WORD = ["-e", "-n"]
+
 /** Whether it is one git command that only reads the repository at `root`, and that the shell passes on as written. */
 export function isReadingGit(source: string, cwd: string, root: string): boolean {
   const [program, subcommand = "", ...args] = wordsOf(source) ?? []
   const known = OPTIONS.get(subcommand)
   if (program !== "git" || !known) return false
-  const options = args.slice(0, args.includes("--") ? args.indexOf("--") : undefined).filter(isOption)
+  const end = args.findIndex((arg, at) => arg === "--" && !TAKE_A_WORD.includes(args[at - 1] ?? ""))
+  const options = args.slice(0, end < 0 ? undefined : end).filter(isOption)
+  // `git diff` reads any file, ignored or not, by a path that leaves the repository, even if it comes back.
+  const staysInside = (path: string) => !isAbsolute(path) && join(relative(root, cwd), path).split(sep)[0] !== ".."
   return (
     options.every((option) => known.includes(option) || known.includes(option.replace(/=.*/s, "="))) &&
     (subcommand !== "diff" || NO_DRIVERS.every((option) => options.includes(option))) &&
-    // Given a path outside the repository, `git diff` reads it.
-    [".", ...args].every((arg) => isInside(root, resolve(cwd, arg)))
+    args.every(staysInside)
   )
 }
 

@@ -10,7 +10,7 @@ export interface ApprovalRequest extends Omit<PermissionRequest, "id"> {
   sessionId?: string
   /** The session is from an earlier execution, and so may belong to another chat. */
   isReopened?: boolean
-  /** A yes holds for the same patterns until the run ends. This is how the user is told so. */
+  /** A yes holds for the same request until the run ends. This is how the user is told so. */
   lasts?: string
 }
 
@@ -28,8 +28,8 @@ export class Approvals {
   readonly #user: User
   readonly #granted: Rule[]
   readonly #turn = new Gate(1)
-  /** The patterns of the lasting requests that the user has said yes to. They are texts, and no wildcards. */
-  readonly #forRun = new Map<string, Rule>()
+  /** The lasting requests that the user has said yes to. */
+  readonly #forRun: ApprovalRequest[] = []
 
   /** `granted` is added to, and may be shared with other runs. */
   constructor(user: User, granted: Rule[]) {
@@ -37,16 +37,19 @@ export class Approvals {
     this.#granted = granted
   }
 
-  /** Whether an earlier yes holds for it. */
-  isSettled({ permission, patterns, lasts }: ApprovalRequest): boolean {
-    return lasts !== undefined && patterns.every((pattern) => this.#forRun.has(`${permission} ${pattern}`))
+  /** Whether an earlier yes holds for it. One to `cat t.sh | sh` is none to `sh`, so the whole command must be the same. */
+  isSettled({ command, lasts }: ApprovalRequest): boolean {
+    return lasts !== undefined && this.#forRun.some((each) => each.command === command && each.lasts === lasts)
   }
 
   /** The rules to put after a worker's, so that it is not asked about the very commands that are allowed for this run. */
   rulesAfter(rules: Rule[]): Rule[] {
-    return [...this.#forRun.values()].filter(
-      ({ permission, pattern }) => !/[*?\\]/.test(pattern) && evaluate(rules, permission, pattern) === "ask",
-    )
+    return this.#forRun.flatMap(({ permission, patterns, command = "" }): Rule[] => {
+      // A rule matches one part of a command, and has wildcards.
+      const isNameable = patterns.includes(command) && !/[*?\\]/.test(command)
+      const isAsked = evaluate(rules, permission, command) === "ask"
+      return isNameable && isAsked ? [{ permission, pattern: command, action: "allow" }] : []
+    })
   }
 
   decide(request: ApprovalRequest, signal: AbortSignal): Promise<Reply> {
@@ -55,9 +58,7 @@ export class Approvals {
       const isGranted = (pattern: string) => evaluate(this.#granted, permission, pattern) === "allow"
       if (this.isSettled(request) || (patterns.length > 0 && patterns.every(isGranted))) return "once"
       const reply = await this.#user.approve(request, signal)
-      if (request.lasts && reply !== "reject")
-        for (const pattern of patterns)
-          this.#forRun.set(`${permission} ${pattern}`, { permission, pattern, action: "allow" })
+      if (request.lasts && reply !== "reject") this.#forRun.push(request)
       if (reply === "always")
         this.#granted.push(...always.map((pattern) => ({ permission, pattern, action: "allow" as const })))
       return reply
