@@ -116,7 +116,7 @@ command("apply", "bring in work that is still in its copy, was undone, or is ano
   .action(async (runId, label, flags) => (await work()).apply(runId, label, flags))
 
 runCommand("also", "add a wish to a run's work; if the run has ended, it goes on")
-  .argument("<words...>", "the wish, after a run's id if the latest that has work is not meant")
+  .argument("<words...>", "the wish, after a run's id if the latest with a contract is not meant")
   .option("--to <contract>", CONTRACT)
   .action(async (words, flags, command: Command) => {
     if (flags.dryRun) command.error("error: also has no --dry-run")

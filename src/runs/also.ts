@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import type { RunState } from "../engine/state.ts"
-import { contractsOf } from "../engine/steps/contract.ts"
 import { UserError } from "../util/errors.ts"
-import { contractsIn, findWork, pick } from "./contracts.ts"
+import { contractsIn, findWork, hasContract, pick } from "./contracts.ts"
 import { ownerOf } from "./owner.ts"
 import { ask } from "./pause.ts"
 import { POLL_MS } from "./requests.ts"
@@ -27,13 +26,13 @@ export async function untilStarted(store: RunStore, chatId?: string): Promise<vo
 /** Puts a wish into a run's journal. If the run is going, `said` tells so. Otherwise the caller resumes it. */
 export async function addWish(store: RunStore, { run, text, to }: Also): Promise<{ runId: string; said?: string }> {
   if (!text?.trim()) throw new UserError("Say what else is wanted, as in: also handle an empty list")
-  const runId = await findWork(store, run)
+  const runId = await findWork(store, run, hasContract)
   const { events, state } = store.read(runId)
   const isRunning = state.status === "running"
   const all = contractsIn(events).filter(({ isPassedOver }) => !isPassedOver)
   const open = all.filter(({ id }) => isRunning && state.steps.get(id)?.outcome === undefined)
   const likely = to || open.length === 0 ? all : open
-  if (all.length === 0 && !isRunning && contractsOf(state).length === 0 && state.start.name !== "goal")
+  if (all.length === 0 && !isRunning && !hasContract(state))
     throw new UserError(
       `Run ${runId} has no contract. For one of its steps, use resume --from STEP with your feedback.`,
     )

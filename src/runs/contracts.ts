@@ -57,19 +57,22 @@ export function contractsIn(events: readonly RunEvent[]): RunContract[] {
   return contracts.sort((a, b) => (order.get(a.id) ?? 0) - (order.get(b.id) ?? 0))
 }
 
+/** A goal has none until its terms are written. */
+export const hasContract = (state: RunState) => contractsOf(state).length > 0 || state.start.name === "goal"
+
 /** Whether a contract of the run has changed a file, or may be about to. An undo does not change that. */
 export function hasWork(state: RunState): boolean {
   const hasChanged = (event: ContractEvent) =>
     event.type === "merging" || (event.type === "round.finished" && event.files.length > 0)
-  const isAtWork = state.status === "running" && (contractsOf(state).length > 0 || state.start.name === "goal")
+  const isAtWork = state.status === "running" && hasContract(state)
   return isAtWork || state.contracts.some((past) => past.some(hasChanged) || past.at(-1)?.type === "round.started")
 }
 
 /** With no id, the latest run that has work. */
-export async function findWork(store: RunStore, run: string | undefined): Promise<string> {
+export async function findWork(store: RunStore, run: string | undefined, isMeant = hasWork): Promise<string> {
   if (run) return store.find(run)
   for (const { runId } of store.recent().slice(0, RECENT_RUNS))
-    if (store.startOf(runId) && hasWork(store.read(runId).state)) return runId
+    if (store.startOf(runId) && isMeant(store.read(runId).state)) return runId
   throw new UserError("No recent run of this project has a contract that changed files. For an older one, give its id.")
 }
 

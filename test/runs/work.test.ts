@@ -129,6 +129,15 @@ describe("also", () => {
     expect(heard.workers).toHaveLength(2)
   })
 
+  test("is for the latest contract, even if that has changed nothing", async () => {
+    const { run, also, resume, moves, added } = useWork()
+    await run({}, [edit(1, "older")])
+    const { runId } = await run({ mission: "Later" }, ["true"])
+    expect((await also(WISH)).runId).toBe(runId)
+    moves.push(edit(10, "loops"))
+    expect([(await resume()).status, added("")]).toEqual(["completed", "older loops"])
+  })
+
   test("survives a stop, and goes only to the contract that it is for", async () => {
     const { run, also, resume, moves, heard, store } = useWork()
     const stopped = async () => {

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises"
 import type { RunState } from "../../engine/state.ts"
-import { hasWork } from "../../runs/contracts.ts"
+import { hasContract, hasWork } from "../../runs/contracts.ts"
 import { ownerOf } from "../../runs/owner.ts"
 import { waitsForUser } from "../../runs/pause.ts"
 import { RunStore } from "../../runs/store.ts"
@@ -32,7 +32,7 @@ const PREFERRED = {
   diff: [hasWork],
   commit: [hasWork],
   undo: [hasWork],
-  also: [hasWork],
+  also: [hasContract],
 } satisfies Record<string, Test[]>
 
 /** Puts the id of this chat's run in place of "last" or a workflow's name. A chat that has none means the project's. */
