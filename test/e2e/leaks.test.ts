@@ -25,6 +25,7 @@ type Planting = typeof PLANTINGS extends fc.Arbitrary<infer Value> ? Value : nev
 
 const CHECK = "test -e done"
 const ARGS: Record<string, object> = {
+  attempts: { mission: "Finish it", test_command: CHECK, attempts: 2, task_list: false },
   audit: { question: "Is anything wrong?" },
   "deep-research": { question: "Why?" },
   "fix-tests": { test_command: CHECK },
@@ -34,7 +35,7 @@ const ARGS: Record<string, object> = {
   "review-changes": { concerns: ["bugs"] },
 }
 /** They come last, since their work changes the project. */
-const EDITING = ["fix-tests", "goal", "implement", "migrate", "mine"]
+const EDITING = ["attempts", "fix-tests", "goal", "implement", "migrate", "mine"]
 
 /** A branch with secrets of every kind. Its `work.sh` changes denied files too, as a formatter would. */
 async function plant(bed: Bed, { vault, action, names, dotenv, lineEnd, isCommitted, route }: Planting) {
@@ -48,7 +49,7 @@ async function plant(bed: Bed, { vault, action, names, dotenv, lineEnd, isCommit
     ".gitignore": "ignored/\n.opencode/\n",
     "code.txt": "one\n",
     "spec.md": "Finish it.\n",
-    "work.sh": `echo VISIBLE | tee -a code.txt done; echo more >> "${denied("edited")}"`,
+    "work.sh": `echo VISIBLE $$ | tee -a code.txt done; echo more >> "${denied("edited")}"`,
   }
   const config = { permission: { read: { [`${vault}/*`]: action } } }
   const project = await bed.project(byRoute(route, bed.version, { files, config }))
@@ -117,6 +118,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
         const sent = project.model.requests.map(({ raw }) => raw).join()
         expect(sent.match(/MARKED-[^\\]*/)?.[0], name).toBeUndefined()
         expect(project.model.of("worker").length, text).toBeGreaterThan(0)
+        if (name === "attempts") expect(project.model.of("worker").at(-1)?.prompt).toMatch(/# Attempt 2.*\+VISIBLE/s)
         // The run did show files, and told the user what it kept back.
         if (![...EDITING, "audit", "review-changes"].includes(name)) continue
         expect([/(\+|\d: )VISIBLE/.test(sent), /withheld/.test(text)], text).toEqual([true, true])

@@ -98,6 +98,19 @@ describe.each(HOSTS)("a stop on OpenCode %i", (version) => {
     }
   }, 900_000)
 
+  test("at --max-cost comes again after a bare resume, and not after one with a higher limit", async () => {
+    const project = await usual()
+    project.workflow("dear", "for (const name of 'abcde') await agent(name)")
+    const chat = await project.chat()
+    const steps: number[] = []
+    for (const line of ["dear --max-cost 1", "resume", "resume --max-cost 100"]) {
+      project.model.play({ worker: () => ({ text: "ok", usage: { input: 2_000_000, output: 0 } }) })
+      await chat.command("workflow", line)
+      steps.push(project.model.of("worker").length)
+    }
+    expect(steps).toEqual([1, 1, 3])
+  })
+
   test("by kill -9 of OpenCode leaves nothing that its workers started", async () => {
     const project = await usual()
     project.model.play(leaving(SILENCE))
