@@ -90,8 +90,23 @@ test("a contract that has ended has its verdict first, and its changes beside th
     { type: "ended", ...end, files, diff: "", undo: "THE UNDO" },
   ])
   const page = await runPage(stateOf(started(), stepEvents({ label: "fix" }), events))
-  const order = ["VERDICT", "EVIDENCE", "TEST", "WORDS", "UNDO", "SOURCE"].map((word) => `THE ${word}`)
+  const order = ["VERDICT", "EVIDENCE", "TEST", "WORDS", "SOURCE"].map((word) => `THE ${word}`)
   expect([...new Set(page.match(/THE [A-Z]+/g))]).toEqual(order)
+  expect(textOf(page)).toMatch(/To undo\s*\/workflow undo r1/)
+})
+
+test("a contract says what the user added, and that its work has since been committed or taken out", async () => {
+  const events = contractEvents("fix", [
+    STARTED,
+    ROUND,
+    { type: "wished", text: "handle loops", number: 0 },
+    { type: "ended", status: "passed", message: "", files: [], diff: "", undo: "sh undo", worktree: "/copy" },
+    { type: "committed", commit: "0123456789" },
+    { type: "undone" },
+  ])
+  const shown = textOf(sectionOf(await runPage(stateOf(started(), stepEvents({ label: "fix" }), events)), "contracts"))
+  expect(shown).toMatch(/passed fix undone.*committed as 0123456\.You took the work out.*You addedhandle loops/s)
+  expect(shown).not.toMatch(/To undo|\/copy/)
 })
 
 test("markup stays text wherever it appears", async () => {

@@ -1,3 +1,4 @@
+import { isUndone } from "../../contract/delivered.ts"
 import type { Check, ContractEvent, ContractEventOf, Flag, PutBack } from "../../engine/contract-events.ts"
 import { Store } from "../../git/snapshots/store.ts"
 import { endOf } from "../contract.ts"
@@ -39,14 +40,14 @@ const wasPassedOver = ({ step }: Entry) => step.contract.some(({ type }) => type
 export const contractAddress = ({ number }: Entry) => `contract-${number}`
 
 /** Each contract's verdict and rounds, beside its diff. */
-export function contracts(entries: Entries, diffs: WholeDiffs): Content {
+export function contracts(entries: Entries, diffs: WholeDiffs, undoWords: Map<unknown, string>): Content {
   const all = [...entries.values()].filter(({ step }) => step.contract.length > 0)
   const hasWork = ({ step }: Entry) => step.contract.some(({ type }) => type === "started")
   const main = all.filter((entry) => hasWork(entry) && !wasPassedOver(entry))
   const cards = [...main, ...all.filter((entry) => !main.includes(entry))].map((entry) => {
     const address = contractAddress(entry)
     if (!hasWork(entry)) return folded(html`<b>${entry.name}</b>`, crossRuns(entry, entries), false, "contract")
-    const sides = html`<div>${verdict(entry, rounds(entry, entries, diffs))}</div><div>${work(entry, diffs)}</div>`
+    const sides = html`<div>${verdict(entry, rounds(entry, entries, diffs), undoWords)}</div><div>${work(entry, diffs)}</div>`
     const isOpen = main.includes(entry) && main.length <= MAX_OPEN
     return folded(title(entry), html`<div class="sides" id="${address}">${sides}</div>`, isOpen, "contract")
   })
@@ -60,6 +61,7 @@ function title(entry: Entry): Content {
   const facts = [
     wasPassedOver(entry) && "another attempt was taken",
     step.contract.some(({ type }) => type === "chosen") && "taken",
+    isUndone(step.contract) && "undone",
     counted(inRounds(step.contract).length - 1, "round"),
     end && counted(end.files.length, "file"),
   ]
@@ -70,20 +72,22 @@ const titled = (heading: string, content: Content) => content && html`<h4>${head
 const paragraph = (text: string | undefined) => text && html`<p class="said">${line(text)}</p>`
 const paths = (list: string[]) => bullets([...new Set(list)].map((path) => html`<code>${path}</code>`))
 
-function verdict(entry: Entry, rounds: Content): Content {
+function verdict(entry: Entry, rounds: Content, undoWords: Map<unknown, string>): Content {
   const events = entry.step.contract
   const end = endOf(entry.step)
   const started = events.findLast((event) => event.type === "started")
   const finished = events.filter((event) => event.type === "round.finished")
-  const applied = events.slice(end && events.indexOf(end)).findLast((event) => event.type === "applied")
+  const since = end ? events.slice(events.indexOf(end)) : []
+  const applied = since.findLast((event) => event.type === "applied")
   const review = events.findLast((event) => event.type === "reviewed")
   const tests = end?.files.filter(({ test, removed }) => test && removed > 0) ?? []
-  const undo = applied ? applied.undo : !wasPassedOver(entry) && end?.undo
-  const hasCopy = !applied && !wasPassedOver(entry)
+  const isGone = isUndone(events) || (wasPassedOver(entry) && !applied)
+  const undo = !isGone && (applied ?? end)?.undo
   return [
     titled("Verdict", paragraph(end?.message)),
-    applied && paragraph("You have since applied the work, with no check run."),
+    titled("Since then", bullets(since.flatMap((event) => deed(event) ?? []))),
     titled("Mission", started && html`<p class="said mission">${line(started.mission)}</p>`),
+    titled("You added", bullets(events.flatMap((event) => (event.type === "wished" ? line(event.text) : [])))),
     titled(`Evidence: ${end?.evidence}`, paragraph(end?.why)),
     review && titled(`The last review: ${review.verdict}`, [paragraph(review.reason), onlyRead(review)]),
     titled("The reviewer's commands", reviewersCommands(events)),
@@ -92,9 +96,15 @@ function verdict(entry: Entry, rounds: Content): Content {
     titled("The worker said", paragraph(finished.at(-1)?.summary)),
     titled("Stayed behind, as git ignores it", paths(finished.flatMap(({ ignored = [] }) => ignored))),
     titled("It worked in place", paragraph(started?.whyInPlace)),
-    titled("The work is kept in", hasCopy && end?.worktree && block(end.worktree)),
-    titled("To undo", undo && block(undo)),
+    titled("The work is kept in", !isGone && !applied && end?.worktree && block(end.worktree)),
+    titled("To undo", undo && block(undoWords.get(undo) ?? undo)),
   ]
+}
+
+function deed(event: ContractEvent): string | undefined {
+  if (event.type === "committed") return `It was committed as ${event.commit.slice(0, 7)}.`
+  if (event.type === "applied") return "You applied the work, with no check run."
+  return event.type === "undone" ? "You took the work out." : undefined
 }
 
 const onlyRead = ({ onlyRead }: ContractEventOf<"reviewed">) =>
@@ -157,6 +167,8 @@ function happening(event: ContractEvent): Content {
   switch (event.type) {
     case "started":
       return titled("Your hint", paragraph(event.hint))
+    case "wished":
+      return titled("You added", paragraph(event.text))
     case "planned":
       return titled("Tasks", bullets(event.tasks))
     case "checked":

@@ -18,6 +18,7 @@ import {
   spending,
   valueText,
 } from "../format.ts"
+import { undoWords } from "../undo.ts"
 import { contracts, wholeDiffs } from "./contract.ts"
 import { block, bullets, type Content, folded, html, Markup } from "./markup.ts"
 import { problems } from "./problems.ts"
@@ -35,7 +36,7 @@ export async function runPage(state: RunState, folder?: string, now = Date.now()
   const sections = Object.entries<Content>({
     Problems: problems(state, entries),
     Notes: bullets([...cacheLines(state), ...state.notes]),
-    Contracts: contracts(entries, await wholeDiffs(entries, folder)),
+    Contracts: contracts(entries, await wholeDiffs(entries, folder), undoWords(state)),
     Result: hasResult(state) && result(state),
     Usage: usage(state, entries, now),
     Timeline: entries.size > 0 && timeline(state, entries, now),
