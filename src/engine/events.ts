@@ -60,23 +60,12 @@ export type Hold = z.infer<typeof Hold>
 /** The path under which a move of HEAD is recorded as an edit. Its versions are commits. */
 export const HEAD_PATH = ".git/HEAD"
 
-/** A change to a file. A version is a digest of its content, or `null` for no file. */
+/** A change to a file. A version is its mode and git's id of its content, or `null` for no file. */
 const FileEdit = z.object({
   /** From the run's folder. */
   path: z.string(),
   before: z.nullable(z.string()),
   after: z.nullable(z.string()),
-  /** Its version in HEAD, if that is not `before`. Given with an execution's first edit of the file. */
-  committed: z.optional(z.nullable(z.string())),
-  /** Hashes of a few of the phrases that came and went. */
-  added: z.array(z.number()),
-  removed: z.array(z.number()),
-  /** The same for each place, if it changed several. */
-  places: z.optional(z.array(z.object({ added: z.array(z.number()), removed: z.array(z.number()) }))),
-  /** Whether it left the file executable, if it changed that. */
-  isExecutable: z.optional(z.boolean()),
-  /** Of those of the file's earlier edits, the ones that this edit took out or brought back. Left out if not known. */
-  overrides: z.optional(z.array(z.number())),
 })
 export type FileEdit = z.infer<typeof FileEdit>
 
@@ -173,10 +162,12 @@ export const RunEvent = z.discriminatedUnion("type", [
     outcome: Outcome,
     changedFiles: z.boolean(),
     /** The version of each file that its worker read. */
-    read: z.optional(z.record(z.string(), z.string())),
+    seen: z.optional(z.record(z.string(), z.string())),
   }),
   /** Several `steps`: commands of each were running, and any could have made it. */
-  event("file.edited", { steps: z.array(id), edit: FileEdit }),
+  event("file.changed", { steps: z.array(id), ...FileEdit.shape }),
+  /** Only in stored runs. It had versions of another kind, which are not compared. */
+  event("file.edited", { steps: z.array(id) }),
   /** A resume has found the step's edits to these files gone. Its result and its session no longer count. */
   event("step.undone", { id, files: z.array(z.string()) }),
   /** The script got this step's result from an earlier execution. */

@@ -69,6 +69,8 @@ export interface Assignment {
   unpriced?: string[]
   /** Whether the rules let it run commands that they do not name, if need be after asking. */
   hasShell?: boolean
+  /** None of its tools can change a file. */
+  onlyReads?: boolean
   /** Where the script did not get what it asked for. */
   notes: string[]
 }

@@ -75,7 +75,7 @@ export interface ContractContext {
 
 export interface FileChanges {
   edits: FileEdit[]
-  /** More may have changed: ignored files, HEAD, or anything at all outside git. */
+  /** More may have changed: files beyond those listed, or anything at all outside git. */
   hasOthers: boolean
 }
 
@@ -83,8 +83,8 @@ export interface FileChanges {
 export interface Files {
   /** Resolves once changes are noticed. */
   start(): Promise<void>
-  /** What has changed since it was last told: among `files`, or `anywhere`. `earlier`: the run's edits, by their paths. */
-  changes(files: string[], anywhere: boolean, earlier?: ReadonlyMap<string, FileEdit[]>): Promise<FileChanges>
+  /** What has changed since it was last asked. `files`: those that editing tools have named, which count even if ignored. */
+  changes(files: string[]): Promise<FileChanges>
   /** The version of a file that a worker has just read. Nothing for a folder, or a file outside the project. */
   read(file: string): string | undefined
 }

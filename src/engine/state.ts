@@ -152,6 +152,7 @@ export class RunState {
         break
       }
       case "timer.fired":
+      case "file.changed":
       case "file.edited":
       case "step.undone":
         break

@@ -97,25 +97,21 @@ export function stampOf(stats: Stats | undefined): string {
   return stats ? `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.mode}` : "none"
 }
 
-/**
- * When the path came to be as it is. A deletion leaves its time on the folder,
- * and a file that has not changed `since` then has come with a folder that was moved.
- */
-export function changedAt(path: string, since = 0): number {
-  const own = statOf(path)?.ctimeMs ?? -1
-  return own >= since || dirname(path) === path ? own : changedAt(dirname(path), since)
+/** When the path came to be as it is. A deletion leaves its time on the folder. */
+export function changedAt(path: string): number {
+  return statOf(path)?.ctimeMs ?? (dirname(path) === path ? -1 : changedAt(dirname(path)))
 }
 
 export type Found = { path: string; stats: Stats }
 
-/** The files and links at or below `path`, leaving out git's own folders, caches, and what `skips` names. */
-export function* filesBelow(root: string, path: string, skips?: (path: string) => boolean): Generator<Found> {
+/** The files and links at or below `path`, leaving out git's own folders and caches. */
+export function* filesBelow(root: string, path: string): Generator<Found> {
   const name = posix.basename(path)
-  if (name === ".git" || CACHES.includes(name) || skips?.(path)) return
+  if (name === ".git" || CACHES.includes(name)) return
   const stats = statOf(join(root, path))
   if (stats?.isFile() || stats?.isSymbolicLink()) yield { path, stats }
   else if (stats?.isDirectory()) {
-    for (const child of namesIn(join(root, path))) yield* filesBelow(root, posix.join(path, child), skips)
+    for (const child of namesIn(join(root, path))) yield* filesBelow(root, posix.join(path, child))
   }
 }
 

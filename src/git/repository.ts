@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs"
-import { normalize, posix } from "node:path"
+import { join, normalize, posix } from "node:path"
 import { UserError } from "../util/errors.ts"
+import { changedAt } from "./files.ts"
 import { GitError, git, gitList, ifRefused, nulSeparated } from "./git.ts"
 
 /** A working tree, seen from one of its folders. */
@@ -78,6 +79,12 @@ export async function statusOf(root: string): Promise<Status> {
 export function visibleFiles(directory: string, ...patterns: string[]): Promise<string[]> {
   const args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ...patterns]
   return gitList(args, { cwd: directory })
+}
+
+/** The files below `directory`, ignored ones aside, that were written or deleted after `time`. None outside git. */
+export async function filesChangedSince(directory: string, time: number): Promise<string[]> {
+  const paths = new Set(await visibleFiles(directory).catch(ifRefused))
+  return [...paths].filter((path) => Math.floor(changedAt(join(directory, path))) > time).sort()
 }
 
 /** The paths of those files that git ignores, and does not track. */

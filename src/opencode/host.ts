@@ -13,6 +13,7 @@ import { inputsOf, receiverOf, rulesAt } from "./files/inputs.ts"
 import { askingOutside, projectOf, whyUnreadable } from "./files/reader.ts"
 import { requestsFor } from "./permissions/permit.ts"
 import { evaluate } from "./permissions/rules.ts"
+import { writes } from "./permissions/tool-names.ts"
 import { Approvals, type User } from "./permissions/user.ts"
 import { Inheritance } from "./sharing/inherit.ts"
 import { cacheRulesOf, shapeFor } from "./sharing/providers.ts"
@@ -70,6 +71,7 @@ export function createHost(setup: HostSetup): Host {
         defaults,
         cacheRules: cacheRulesOf(setup, role),
         hasShell: evaluate(role.rulesForInputs, "bash", "*") !== "deny",
+        onlyReads: options.tools?.every((tool) => writes(tool) === "no"),
         notes: lacksSearch ? [...notes, search] : notes,
       }
     },

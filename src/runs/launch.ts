@@ -8,7 +8,7 @@ import type { Machine } from "../engine/machine.ts"
 import { Sessions } from "../engine/replay/sessions.ts"
 import { Run } from "../engine/run.ts"
 import { statOf } from "../git/files.ts"
-import { FileWatcher } from "../git/watch.ts"
+import { RunFiles } from "../git/snapshots/run-files.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
 import { isolate } from "../git/worktree/isolate.ts"
 import { runInCopy } from "../git/worktree/run-in-copy.ts"
@@ -91,6 +91,7 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
   const { host, options, directory } = setting
   const stopServing = serveRequests(folder, (request) => serve(run, request))
   const processes = new Processes(runId, !setting.hasUnmarkedShells)
+  const files = new RunFiles(prepared.start.directory, folder)
   const run: Run = new Run({
     ...prepared,
     start: { ...prepared.start, runId },
@@ -106,8 +107,8 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
         return stats?.isFile() ? stats.size : 0
       },
     },
-    machine: realMachine(prepared.start.directory, folder, runId),
-    cleanUp: () => processes.end(run.state),
+    machine: realMachine(prepared.start.directory, folder, runId, files),
+    cleanUp: () => files.end().then(() => processes.end(run.state)),
     journal,
     clock: realClock,
     pacerFor(provider) {
@@ -131,7 +132,7 @@ export function serve(run: Run, request: RunRequest): void {
   if (request.type === "go") run.goOn()
 }
 
-function realMachine(directory: string, runFolder: string, runId: string): Machine {
+function realMachine(directory: string, runFolder: string, runId: string, files: RunFiles): Machine {
   return {
     shell(command, { inCopyWith: edits, isCheck, ...options }, signal) {
       const run = (cwd: string, script = command) =>
@@ -143,7 +144,7 @@ function realMachine(directory: string, runFolder: string, runId: string): Machi
       if (isCheck) return tryCheck(command, { cwd: options.cwd, runFolder }, run, signal)
       return edits ? runInCopy({ cwd: options.cwd, runFolder, edits }, run, signal) : run(options.cwd)
     },
-    files: new FileWatcher(directory),
+    files,
     isolate: (id, label, signal) => isolate({ directory, runFolder, id, label, signal }),
     contract: (spec, context) => performContract(spec, context, { directory, runFolder }),
   }

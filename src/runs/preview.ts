@@ -39,7 +39,10 @@ export async function dryRun(script: Script, args: unknown, place: Place, list =
 
 /** In the state, the steps that are not `reused` are those that a resume would run. */
 export async function dryResume(request: Resume, place: Place, list = listNothing): Promise<Preview> {
-  const [{ RunStore }, { filesChangedSince }] = await Promise.all([import("./store.ts"), import("../git/watch.ts")])
+  const [{ RunStore }, { filesChangedSince }] = await Promise.all([
+    import("./store.ts"),
+    import("../git/repository.ts"),
+  ])
   const { events, state } = new RunStore(place.directory).read(request.runId)
   const previewed = await preview(await prepareResume(events, request, place), state.start.runId, list, events.length)
   return { ...previewed, changedFiles: await filesChangedSince(previewed.state.start.directory, state.updatedAt) }

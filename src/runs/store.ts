@@ -5,6 +5,7 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises"
 import type { RunEvent } from "../engine/events.ts"
 import type { Journal } from "../engine/recorder.ts"
 import { RunState } from "../engine/state.ts"
+import { KEPT_INDEX } from "../git/snapshots/run-files.ts"
 import { pruneCopies } from "../git/worktree/warm.ts"
 import { keptWorktrees } from "../git/worktree/worktree.ts"
 import { foldName, stemOf } from "../script/find/files.ts"
@@ -131,6 +132,7 @@ export class RunStore {
       pruned.push(runId)
     }
     pruneCopies(this.root)
+    rmSync(join(this.root, KEPT_INDEX), { force: true })
     return pruned
   }
 

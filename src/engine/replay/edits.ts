@@ -1,5 +1,4 @@
 import { basename, relative, resolve, sep } from "node:path"
-import { append } from "../../util/lists.ts"
 import type { FileEdit } from "../events.ts"
 import type { ToolCall } from "../host.ts"
 import type { Files } from "../machine.ts"
@@ -25,8 +24,8 @@ export class Edits {
   /** The steps that have changed files, or have lost their edits, since they last finished. */
   readonly #changed = new Set<string>()
   readonly #reads = new Map<string, Map<string, string>>()
-  /** All of the run's, by their paths. */
-  readonly #edits = new Map<string, FileEdit[]>()
+  /** Changes that were found while nothing ran, by their files. The call that made one may be heard of late. */
+  readonly #unclaimed = new Map<string, FileEdit>()
   #latest: Promise<void> = Promise.resolve()
   #isQueued = false
 
@@ -34,8 +33,8 @@ export class Edits {
     this.#files = files
     this.#record = record
     for (const event of record.events) {
-      if (event.type === "file.edited") for (const step of event.steps) this.#changed.add(step)
-      if (event.type === "file.edited") append(this.#edits, event.edit.path, event.edit)
+      if (event.type === "file.changed" || event.type === "file.edited")
+        for (const step of event.steps) this.#changed.add(step)
       if (event.type === "step.undone") this.#changed.add(event.id)
       if (event.type === "step.finished") this.#changed.delete(event.id)
     }
@@ -101,23 +100,21 @@ export class Edits {
   /** A change goes to the calls that name its file, or else to every command that was running. */
   async #assign(ended: Work[]) {
     const isCommand = ({ files }: Work) => files.length === 0
-    const anywhere = ended.some(isCommand)
-    const { edits, hasOthers } = await this.#files.changes(
-      ended.flatMap(({ files }) => files),
-      anywhere,
-      this.#edits,
-    )
+    const named = [...new Set(ended.flatMap(({ files }) => files))]
+    const { edits, hasOthers } = await this.#files.changes(named)
     const works = [...ended, ...this.#works.values()]
     const commands = works.filter(isCommand)
-    const changers = new Set(anywhere && hasOthers ? commands : [])
-    for (const edit of edits) {
+    const changers = new Set(hasOthers && ended.some(isCommand) ? commands : [])
+    for (const edit of [...named.flatMap((file) => this.#unclaimed.get(file) ?? []), ...edits]) {
       const file = resolve(this.#record.state.start.directory, edit.path)
       const editors = works.filter(({ files }) => files.includes(file))
       const naming = [edit.path, basename(file)].map((name) => commands.filter(({ command }) => command.includes(name)))
       const blamed = [editors, ...naming].find((some) => some.length > 0) ?? commands
       for (const work of editors.length > 0 ? editors : commands) changers.add(work)
-      append(this.#edits, edit.path, edit)
-      this.#record.emit({ type: "file.edited", steps: [...new Set(blamed.map(({ step }) => step))], edit })
+      const steps = [...new Set(blamed.map(({ step }) => step))]
+      this.#unclaimed.delete(file)
+      if (steps.length === 0) this.#unclaimed.set(file, edit)
+      else this.#record.emit({ type: "file.changed", steps, ...edit })
     }
     for (const { step } of changers) this.#changed.add(step)
   }

@@ -20,6 +20,9 @@ export function resumeNotes({ steps }: RunState, resume: RunSetup["resume"]): st
     undone && `Not reused, as their edits were gone from the files: ${undone}.`,
     outdated &&
       `Reused, though files that they read or edited have changed since: ${outdated}. To run one again, resume with --from and its label.`,
+    resume?.events.some(({ type }) => type === "file.edited")
+      ? "An earlier release recorded edits of this run, so those were not held against the files. If you have undone a step's edits, resume with --from and its label."
+      : "",
     hint && ![...steps.values()].some(takesHint)
       ? "The hint reached no step. To give a worker feedback, name its agent() step with --from."
       : "",

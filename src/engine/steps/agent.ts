@@ -85,7 +85,7 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
       await attempt.createWorker()
       const work = async () => {
         if (!control.admitRequest()) throw new LimitReached()
-        await execution.edits.start()
+        if (step.fromScript && !options.isolation && !assignment.onlyReads) await execution.edits.start()
         const isolation = options.isolation && (await machine.isolate(step.id, step.label, signal))
         const result = await (isolation
           ? inWorktree(execution, step, isolation, () =>

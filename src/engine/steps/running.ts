@@ -34,12 +34,12 @@ export class RunningSteps {
     const ended = this.#attempt(perform, controller.signal).then(async (performed) => {
       // However it ended, what it did to the files is recorded before the journal is closed.
       const hasChanged = await execution.edits.hasChanged(id)
-      const read = execution.edits.takeReads(id)
+      const seen = execution.edits.takeReads(id)
       controller.release()
       this.#running.delete(id)
       if (!performed) return undefined
       const { outcome, changedFiles = hasChanged } = performed
-      const place = execution.record.emit({ type: "step.finished", id, outcome, changedFiles, read })
+      const place = execution.record.emit({ type: "step.finished", id, outcome, changedFiles, seen })
       finished({
         ...place,
         outcome,

@@ -31,6 +31,9 @@ const LEFT_OUT = [
   ...["node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore"].map((n) => `**/.opencode/${n}`),
 ]
 
+/** Snapshots that keep no contents leave out larger files. */
+export const MAX_HASHED_BYTES = 2 ** 23
+
 /** The stamp of each file, and the files and whole folders that git would list for them. */
 export type IgnoredFiles = { stamps: [path: string, stamp: string][]; entries: string[] }
 
@@ -41,6 +44,9 @@ export class Snapshots {
   readonly store: Store
   /** What was ignored then stays so, whatever becomes of the rules. */
   readonly start: Status
+  /** Git's note of each file's id, size and times, by which it knows what to read again. */
+  readonly index: string
+  readonly #idsOnly: boolean
   readonly #repository: string
   readonly #own: Store
   readonly #on: GitOptions
@@ -52,19 +58,24 @@ export class Snapshots {
   /** The last snapshot, while the index still holds it. */
   #latest: string | undefined
 
-  /** `folder` keeps the snapshots, and makes later ones quick. `repository` is the user's, whose rules count. */
-  constructor(root: string, store: Store, folder: string, start: Status, repository = root) {
+  /**
+   * `folder` keeps the snapshots, and makes later ones quick. `repository` is the user's, whose rules count.
+   * With `idsOnly`, no contents are kept: the snapshots tell what changed, and cannot put it back.
+   */
+  constructor(root: string, store: Store, folder: string, start: Status, repository = root, { idsOnly = false } = {}) {
     this.root = root
     this.store = store
     this.start = start
     this.#repository = repository
     this.#own = new Store(folder, store)
     this.#on = this.#own.on(root)
+    this.index = join(this.#own.gitDir, "index")
+    this.#idsOnly = idsOnly
     this.#ignored = new Set(start.ignored)
     this.#included = new Set(start.included)
     let excludes: Promise<string[]> | undefined
     this.#excludes = () => (excludes ??= excludeOptions(repository, join(this.#own.gitDir, "excludes")))
-    rmSync(join(this.#own.gitDir, "index.lock"), { force: true })
+    rmSync(`${this.index}.lock`, { force: true })
   }
 
   isIgnored(path: string): boolean {
@@ -73,7 +84,7 @@ export class Snapshots {
 
   /** Of a copy of `repository`, once its files `areThere`. Until then the originals are saved, which are mostly the same. */
   async takeFirst(areThere: Promise<void>): Promise<string> {
-    const isCold = !existsSync(join(this.#own.gitDir, "index"))
+    const isCold = !existsSync(this.index)
     const original = this.#own.on(this.#repository)
     const files = isCold
       ? (await this.#unknown(original)).filter((path) => !path.endsWith("/") && !this.isIgnored(path))
@@ -93,7 +104,7 @@ export class Snapshots {
     for (let tries = 3; ; tries--) {
       try {
         await this.#update()
-        this.#latest ??= await git(["write-tree"], this.#on)
+        this.#latest ??= await git(["write-tree", ...(this.#idsOnly ? ["--missing-ok"] : [])], this.#on)
         return this.#latest
       } catch (error) {
         // A file that is written while git reads it makes git give up.
@@ -112,6 +123,7 @@ export class Snapshots {
     const changes = (await this.#own.changes(between)).filter(
       (change) => isSaved(change) && !this.isIgnored(change.path) && (change.after || !this.#isThere(change.path)),
     )
+    if (this.#idsOnly) return changes
     const ids = changes.flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat())
     for (const content of (await this.#own.getAll(ids)).values()) this.store.put(content)
     return changes
@@ -156,8 +168,10 @@ export class Snapshots {
   }
 
   async #add(paths: string[], on: GitOptions): Promise<void> {
-    const args = [...(await packing(paths.length)), "update-index", "-z", "--add", "--remove", "--replace", "--stdin"]
-    await git(args, { ...on, input: nulSeparated(paths) })
+    const update = ["update-index", "-z", "--add", "--remove", "--replace"]
+    const args = this.#idsOnly ? [...update, "--info-only"] : [...(await packing(paths.length)), ...update]
+    const isSmall = (path: string) => (statOf(join(on.cwd, path))?.size ?? 0) <= MAX_HASHED_BYTES
+    await git([...args, "--stdin"], { ...on, input: nulSeparated(this.#idsOnly ? paths.filter(isSmall) : paths) })
   }
 
   async #drop(paths: string[]): Promise<void> {

@@ -109,8 +109,7 @@ export class Store {
 
   /** Writes a loose object, at once: a caller may be racing the next writer of the file. */
   put(content: string | Buffer, type: "blob" | "tree" = "blob"): string {
-    const object = Buffer.concat([Buffer.from(`${type} ${Buffer.byteLength(content)}\0`), Buffer.from(content)])
-    const id = createHash("sha1").update(object).digest("hex")
+    const { object, id } = objectOf(content, type)
     const file = this.#looseFile(id)
     if (existsSync(file)) return id
     const draft = join(this.gitDir, `scratch-${randomUUID()}`)
@@ -184,9 +183,23 @@ export class Store {
 
   /** Saves a file or a link as it is now. */
   putFile(file: string, stats: Stats): Version {
-    const id = this.put(stats.isFile() ? readFileSync(file) : readlinkSync(file))
-    return { mode: !stats.isFile() ? "120000" : stats.mode & 0o100 ? "100755" : "100644", id }
+    return versionOf(file, stats, (content) => this.put(content))
   }
+}
+
+function objectOf(content: string | Buffer, type = "blob") {
+  const object = Buffer.concat([Buffer.from(`${type} ${Buffer.byteLength(content)}\0`), Buffer.from(content)])
+  return { object, id: createHash("sha1").update(object).digest("hex") }
+}
+
+/** Of a file or a link, as it is now. */
+export function versionOf(
+  file: string,
+  stats: Stats,
+  idOf = (content: string | Buffer) => objectOf(content).id,
+): Version {
+  const id = idOf(stats.isFile() ? readFileSync(file) : readlinkSync(file))
+  return { mode: !stats.isFile() ? "120000" : stats.mode & 0o100 ? "100755" : "100644", id }
 }
 
 type Entry = readonly [path: string, version: Version]
