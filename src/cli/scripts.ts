@@ -25,14 +25,12 @@ export async function check(names: string[], { json }: Flags): Promise<void> {
   const paths =
     names.length > 0 ? names.map((name) => findScript(name, directory)) : listScripts(directory).map(({ path }) => path)
   const diagnostics: Diagnostic[] = []
-  const hints: Diagnostic[] = []
   const costs: Record<string, string> = {}
   for (const path of paths) {
     try {
       const script = await loadScript(path, directory)
       diagnostics.push(...script.warnings)
-      hints.push(...script.hints)
-      tell([...script.warnings, ...script.hints], script)
+      tell(script.warnings, script)
       const warned = script.warnings.length > 0 && `with ${counted(script.warnings.length, "warning")}`
       if (!json) print(joined([`${plain(path)}: ok`, warned], ", "))
       if (names.length === 0) continue
@@ -45,7 +43,7 @@ export async function check(names: string[], { json }: Flags): Promise<void> {
       process.exitCode = EXIT.usage
     }
   }
-  if (json) printJson({ ok: process.exitCode !== EXIT.usage, paths, diagnostics, hints, costs })
+  if (json) printJson({ ok: process.exitCode !== EXIT.usage, paths, diagnostics, costs })
 }
 
 export async function plan(name: string, flags: Flags & { mermaid?: boolean }): Promise<void> {

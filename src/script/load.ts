@@ -56,7 +56,7 @@ function assemble(source: Source, read: ReadModule): Script {
   const only = (severity: Diagnostic["severity"]) =>
     found.filter((diagnostic) => diagnostic.severity === severity).slice(0, MAX_DIAGNOSTICS)
   if (only("error").length > 0) throw new ScriptError(only("error"), reader.files)
-  return { meta, entry, modules, plan: buildPlan(reader, entry), warnings: only("warning"), hints: only("hint") }
+  return { meta, entry, modules, plan: buildPlan(reader, entry), warnings: only("warning") }
 }
 
 function inSourceOrder({ position: a }: Diagnostic, { position: b }: Diagnostic): number {

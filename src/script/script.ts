@@ -35,7 +35,6 @@ export interface Script {
   modules: SourceFile[]
   plan: Plan
   warnings: Diagnostic[]
-  hints: Diagnostic[]
   /** For a script or a contract that has no file: its text, as it was given. */
   oneOff?: string
 }

@@ -16,10 +16,10 @@ const named = (extension: string) => readdirSync(folder).filter((name) => name.e
 /** All that a user is told, by the checker and then by a run. */
 async function told(source: string): Promise<string> {
   try {
-    const { warnings, hints, entry } = await parseScript(source)
+    const { warnings, entry } = await parseScript(source)
     const { problems } = await simulate(source)
     const shown = [
-      ...[...warnings, ...hints].map((each) => formatDiagnostic(each, [entry])),
+      ...warnings.map((each) => formatDiagnostic(each, [entry])),
       ...problems.map(({ message }) => message),
     ]
     return `${shown.join("\n\n")}\n`

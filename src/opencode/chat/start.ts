@@ -63,9 +63,7 @@ async function scriptNamed(name: string, chat: Chat): Promise<Script> {
 
 function checked(script: Script, host: Host, directory: string): string {
   checkSteps(script, host)
-  const remarks = [...script.warnings, ...script.hints].map((each) =>
-    formatDiagnostic(each, [script.entry, ...script.modules]),
-  )
+  const remarks = script.warnings.map((each) => formatDiagnostic(each, [script.entry, ...script.modules]))
   const what = script.oneOff === undefined ? `${script.meta.name} (${script.entry.path})` : "The script"
   const head = `${what} has no errors. Nothing was run. Its plan:`
   return [

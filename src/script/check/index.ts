@@ -10,7 +10,6 @@ import { checkLoops } from "./loops.ts"
 import { checkNames } from "./names.ts"
 import { checkOptions } from "./options.ts"
 import { Reach } from "./reach.ts"
-import { checkSharedText } from "./shared-text.ts"
 import { checkUnused } from "./unused.ts"
 
 /** Only what is sure to go wrong on an ordinary run is an error. Anything less certain is a warning. */
@@ -23,7 +22,6 @@ export function checkScript(reader: Reader, failed: FailedImport[]): Diagnostic[
     ...[checkImportedNames, checkUnused, checkNames, checkAwaits, checkAnswers, checkOptions, checkLoops].flatMap(
       (check) => [...check(reader, reach)],
     ),
-    ...checkSharedText(reader),
   ]
 }
 

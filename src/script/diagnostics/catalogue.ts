@@ -75,12 +75,6 @@ export const CATALOGUE = {
     "This loop is endless: nothing leaves it, so only a limit on time, memory or steps would end it.",
     "Add a `break` or a condition, or use loop(condition, body, { maxIterations }).",
   ],
-  "shared-text": (name?: string) => [
-    `Each of these steps pays in full for ${name ?? "this long text"}, because their prompts differ before it.`,
-    name
-      ? `Take it out of the prompt and give it as an option, as in agent(prompt, { context: … }). They then pay for it once.`
-      : "Move it to the start of the prompt or, if it is data, give it as the option `context`. They then pay for it once.",
-  ],
   "bad-args": (name: string, problems: string[], usage: string) => [
     `The args of "${name}" are wrong: ${problems.join("; ")}.`,
     `Give args as JSON, such as ${usage}`,
@@ -119,9 +113,4 @@ export function diagnose<C extends Code>(
 
 export function warning(diagnostic: Diagnostic): Diagnostic {
   return { ...diagnostic, severity: "warning" }
-}
-
-/** Advice on a script that is correct. Only a check shows it. */
-export function hint(diagnostic: Diagnostic): Diagnostic {
-  return { ...diagnostic, severity: "hint" }
 }

@@ -9,7 +9,7 @@ export interface Position {
 }
 
 export interface Diagnostic {
-  severity: "error" | "warning" | "hint"
+  severity: "error" | "warning"
   code: string
   message: string
   fix: string
