@@ -24,9 +24,6 @@ export const meta = {
 }
 
 const EXAMPLE = '/workflow fix-tests {"test_command": "npm test"}'
-const RUNNER = /^((npm|pnpm|yarn|bun) (run \S+|test)|(go|cargo|deno|dotnet|mvn|gradle|mix|swift) test|make (test|check)|node --test|(uv run |poetry run |python3? -m )?(pytest|unittest)|(npx )?(jest|vitest run|mocha)|\.\/\S+)(?= |$)/
-/** After a runner, flags and paths are its arguments. A bare word may begin a sentence, as in "pytest is failing". */
-const isPlainCommand = (typed) => RUNNER.test(typed) && typed.replace(RUNNER, '').split(' ').every((word) => /^$|^-[ -~]*$|^[!-~]*[/.:=][!-~]+$|^\w+\/$/.test(word))
 /** The shell would run some words without complaint, and they would pass for green tests. */
 const couldBeCommand = (typed) => /^[!-~]+(\s|$)/.test(typed) && !/^(test|true|echo|help|time|wait|set|let|type|read|export|which)(\s+[^-\s][^&|;]*)?$/.test(typed)
 
@@ -52,7 +49,7 @@ async function findCommand(words, mayBeCommand) {
 Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe context is what the user typed. If it names certain tests, give the command that runs those.' : ''}`,
     { label: worker.from, context: words, ...READER, schema: FOUND },
   )
-  if (mayBeCommand && found?.isCommand && couldBeCommand(words)) return { commands: [words] }
+  if (mayBeCommand && (found?.isCommand || found?.command.trim() === words) && couldBeCommand(words)) return { commands: [words] }
   const [first, all] = [found?.command.trim(), found?.all.trim()]
   if (!first || first === words) throw new Error(`No test command was found. Give one: ${EXAMPLE}`)
   const some = orStop(await settle(first, { job: missionFor(words), worker }), EXAMPLE)
@@ -63,7 +60,7 @@ Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe con
 
 /** All that fails under the user's own command is the job, so that command is taken as it is. */
 async function understand() {
-  if (typeof args === 'string') return isPlainCommand(args.trim()) ? { commands: [args.trim()] } : findCommand(args.trim(), true)
+  if (typeof args === 'string') return findCommand(args.trim(), true)
   return args.test_command ? { commands: [args.test_command], words: args.mission } : findCommand(args.mission?.trim(), false)
 }
 

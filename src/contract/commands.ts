@@ -1,5 +1,6 @@
 import { posix } from "node:path"
-import { forEachChild, parse, type SyntaxNode } from "unbash"
+import { parse } from "unbash"
+import { nodesIn } from "../util/shell.ts"
 
 /** The file that follows one of these is run by it. */
 const INTERPRETERS = "sh bash zsh python python3 pytest node tsx bun ruby perl php".split(" ")
@@ -9,14 +10,11 @@ export const scriptOf = (check: string) => `set -eo pipefail; exec 2>&1; ${check
 
 /** The words of each simple command in a script. */
 function commandsIn(script: string): string[][] {
-  const found: string[][] = []
-  function visit(node: SyntaxNode): void {
-    if (node.type === "Command" && node.name)
-      found.push([node.name, ...node.args].map((word) => (word.type === "Word" ? word.value : word.text)))
-    forEachChild(node, visit)
-  }
-  visit(parse(script))
-  return found
+  return nodesIn(script).flatMap((node) =>
+    node.type === "Command" && node.name
+      ? [[node.name, ...node.args].map((word) => (word.type === "Word" ? word.value : word.text))]
+      : [],
+  )
 }
 
 export const wordsIn = (check: string) => commandsIn(check).flat()

@@ -22,6 +22,10 @@ describe("a tagged template", () => {
       ['printf %s "$(printf %s "', '")"'],
       ['printf %s "$unset', '"'],
       ["printf %s $unset", ""],
+      ["case a in a) printf %s ", ";; esac"],
+      ["[[ a ]] && : $((1)) <<END\nit's\nEND\nprintf %s ", ""],
+      ["cat <(printf %s ", ")"],
+      [": 中😀; printf %s ", ""],
       ["# it's a note\nv=", '; printf %s "$v"'],
     ]
     const value = fc.array(fc.constantFrom(..."'\"`$()\\;&|<>*~#! \na中{}=-", "$(echo x)"), { maxLength: 8 })
@@ -38,6 +42,23 @@ describe("a tagged template", () => {
     "refuses a value after %j, where no quoting is safe",
     (piece) => expect(() => quoteCommand([piece, ""], [["x"]])).toThrow("cannot safely quote"),
   )
+
+  it.each([
+    ["cat <<END\n", "\nEND"],
+    ["cat <<'END'\n", "\nEND"],
+    ["echo `echo ", "`"],
+    ['echo "$(( $(echo ', ') ))"'],
+    ["echo $[", "]"],
+    ["a[", "]=1"],
+    ["echo $'", "'"],
+    ["echo $".concat("{a:-"), "}"],
+    ["for ((i=", ";;)); do :; done"],
+    ["echo $(true # ", "\n)"],
+    ["[[ 1 -eq ", " ]]"],
+    ['echo "', ""],
+  ])("refuses a value between %j and %j", (...pieces) => {
+    expect(() => quoteCommand(pieces, [["x"]])).toThrow("cannot safely quote")
+  })
 
   it("spreads a list into words, and leaves backslashes to the shell", async () => {
     const source = ["return (await sh`grep 'a\\|b' $", "{['x y', 'z']}`).stdout"].join("")

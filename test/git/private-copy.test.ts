@@ -121,7 +121,13 @@ test("a command that names the user's own folder is refused in a copy, and only 
   const repo = useRepo({ "a.txt": "" })
   const { root } = await copyOf(repo)
   vi.stubEnv("HOME", repo.base)
-  for (const command of [`cd "${repo.root}" && make`, "make -C ~/my\\ project", `node --import='${repo.root}/a.js'`]) {
+  for (const command of [
+    `cd "${repo.root}" && make`,
+    "make -C ~/my\\ project",
+    `node --import='${repo.root}/a.js'`,
+    `echo "$(cat ~/'my project'/a.txt)"`,
+    `sh <<END\ncd "${repo.root}"\nEND`,
+  ]) {
     expect(await whyChecksMiss(root, [command])).toContain(`names ${repo.root}`)
     expect(await whyChecksMiss(repo.root, [command])).toBeUndefined()
   }

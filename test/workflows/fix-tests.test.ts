@@ -8,21 +8,17 @@ async function run(args: unknown, found?: object) {
   return { ...(await simulated("fix-tests", { args, agent: () => found && { all: "", ...found }, contract })), specs }
 }
 
-test.each(["npm test", "pytest tests/a.py -x", "go test ./...", { test_command: "bats t" }])(
-  "%j is the command, with no lookup",
-  async (args) => {
-    const { specs, steps, result } = await run(args)
-    expect(specs).toMatchObject([
-      { test_command: [Object(args).test_command ?? args], only_if_failing: true, max_rounds: 8 },
-    ])
-    expect([steps.length, result]).toMatchObject([1, { passed: true }])
-  },
-)
+test("a test_command is the command, with no lookup", async () => {
+  const { specs, steps, result } = await run({ test_command: "bats t" })
+  expect(specs).toMatchObject([{ test_command: ["bats t"], only_if_failing: true, max_rounds: 8 }])
+  expect([steps.length, result]).toMatchObject([1, { passed: true }])
+})
 
-test("another command is run as typed, once a worker has seen that it is one", async () => {
-  expect((await run("bats t", { isCommand: true, command: "bats" })).specs).toMatchObject([
-    { test_command: ["bats t"] },
-  ])
+test.each([
+  { isCommand: true, command: "bats" },
+  { isCommand: false, command: "bats t" },
+])("text is run as typed, once a worker has said %j of it", async (found) => {
+  expect((await run("bats t", found)).specs).toMatchObject([{ test_command: ["bats t"] }])
 })
 
 test.each([

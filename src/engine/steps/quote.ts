@@ -1,57 +1,73 @@
+import { forEachChild, parse, type SyntaxNode } from "unbash"
 import { UserError } from "../../util/errors.ts"
 
-const quote = (word: string) => (/^[\w./@:+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)
+const quoted = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`
+const quote = (word: string) => (/^[\w./@:+-]+$/.test(word) ? word : quoted(word))
 
-/** Places where no quoting keeps a value from being read as code, and whose end only a full parser could find. */
-const UNSAFE = /^(?:`|<<(?!<)|\$\(\(|\(\(|\$\[|\$'|\$\{(?!\w+\})|\[\[|case\s)/
+/** Stands for a value while the template is parsed. To the shell it is plain text, and no part of a name. */
+const STAND_IN = "%"
+/** The nodes that hold a command's text. */
+const TEXT = ["Word", "Literal", "SingleQuoted"]
+/** Inside these, no quoting keeps a value from being read as code. */
+const UNSAFE: Partial<Record<SyntaxNode["type"], string>> = {
+  AnsiCQuoted: "$'…'",
+  ArithmeticCommand: "((…))",
+  ArithmeticExpansion: "$((…))",
+  ArithmeticFor: "for ((…))",
+  HereDoc: "a here-document",
+  HereDocBody: "a here-document",
+  ParameterExpansion: "the braces of a variable",
+  TestCommand: "[[ … ]]",
+}
 
 /** Joins a tagged template so that each value stays literal text, inside the template's own quotes too. */
 export function quoteCommand(pieces: string[], values: string[][]): string {
-  /** The quotes and brackets that are open. */
-  const open: string[] = []
-  let command = ""
-  for (const [index, piece] of pieces.entries()) {
-    command += piece
-    const words = values[index]
-    if (!words) break
-    const unsafe = scan(piece, open)
-    if (unsafe) {
-      throw new UserError(
-        `sh\`…\` cannot safely quote a value after ${unsafe}. Assign it first, as in sh\`name=\${value}; … "$name"\`.`,
-      )
-    }
-    const inside = open.at(-1)
-    if (inside === '"' || inside === "'")
-      command += inside + quote(words.join(" ")).replace(/^(?!')(.*)$/, "'$1'") + inside
-    else if (/\$\w+$/.test(piece)) command += `''${words.map(quote).join(" ")}`
-    else command += words.map(quote).join(" ")
-  }
-  return command
+  if (values.length === 0) return pieces.join("")
+  let template = ""
+  const offsets = pieces.map((piece, index) => {
+    const offset = template.length + piece.length
+    template += values[index]?.length ? piece + STAND_IN : piece
+    return offset
+  })
+  const script = parse(template)
+  return pieces
+    .map((piece, index) => {
+      const words = values[index]
+      if (!words?.length) return piece
+      const around = nodesAt(script, offsets[index] as number)
+      const unsafe = whereUnsafe(around, template.slice(0, offsets[index]))
+      if (unsafe) {
+        throw new UserError(
+          `sh\`…\` cannot safely quote a value ${unsafe}. Assign it first, as in sh\`name=\${value}; … "$name"\`.`,
+        )
+      }
+      if (around.at(-1)?.type === "SingleQuoted") return `${piece}'${quoted(words.join(" "))}'`
+      if (around.at(-2)?.type === "DoubleQuoted") return `${piece}"${quoted(words.join(" "))}"`
+      return piece + (/\$\w+$/.test(piece) ? "''" : "") + words.map(quote).join(" ")
+    })
+    .join("")
 }
 
-/** Follows a piece that a value comes after, and names the first thing in it that makes the value unsafe. */
-function scan(piece: string, open: string[]): string | undefined {
-  for (let at = 0; at < piece.length; at++) {
-    const character = piece.charAt(at)
-    const inside = open.at(-1)
-    if (inside === "'") {
-      if (character === "'") open.pop()
-      continue
-    }
-    const ahead = piece.slice(at, at + 80)
-    if (ahead === "\\" || ahead === "$") return `"${ahead}"`
-    const unsafe = inside === '"' && !/^(`|\$[([{])/.test(ahead) ? undefined : UNSAFE.exec(ahead)?.[0]
-    if (unsafe && !(unsafe.startsWith("case") && /\S/.test(piece.charAt(at - 1)))) return `"${unsafe.trim()}"`
-    if (character === "\\") at++
-    else if (ahead.startsWith("$(")) open.push(piece.charAt(++at))
-    else if (inside === '"') character === '"' && open.pop()
-    else if (ahead.startsWith("<<<")) at += 2
-    else if ("\"'(".includes(character)) open.push(character)
-    else if (character === ")") open.pop()
-    else if (character === "#" && !/[^\s;&|()]/.test(piece.charAt(at - 1))) {
-      at = piece.indexOf("\n", at)
-      if (at < 0) return "a comment"
-    }
+/** The nodes that a character is in, outermost first. */
+function nodesAt(node: SyntaxNode, offset: number): SyntaxNode[] {
+  const inner: SyntaxNode[] = []
+  forEachChild(node, (child) => {
+    if (inner.length === 0) inner.push(...nodesAt(child, offset))
+  })
+  return inner.length > 0 || (node.pos <= offset && offset < node.end) ? [node, ...inner] : []
+}
+
+function whereUnsafe(around: SyntaxNode[], before: string): string | undefined {
+  for (const [depth, node] of around.entries()) {
+    if (UNSAFE[node.type]) return `in ${UNSAFE[node.type]}`
+    if (node.type === "CommandExpansion" && node.text.startsWith("`")) return "in backticks"
+    if (node.type === "LocaleString") return 'in $"…"'
+    if (node.type === "Assignment" && node.index && node.index === around[depth + 1]) return "in an index"
   }
-  return undefined
+  const innermost = around.at(-1)?.type ?? ""
+  if (!TEXT.includes(innermost)) return "in a comment, or outside any word"
+  // With an odd number of backslashes, or a dollar sign that has none, the value's opening quote would not be one.
+  if (innermost !== "SingleQuoted" && /(?<!\\)(\\\\)*[\\$]$/.test(before)) return `after "${before.at(-1)}"`
+  const [error] = around.flatMap((node) => (node.type === "Script" && node.errors) || [])
+  return error && `in a command with a syntax error (${error.message})`
 }

@@ -3,6 +3,7 @@ import { homedir } from "node:os"
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import { packageRoot } from "../../package-root.ts"
 import { ancestorsOf } from "../../script/find/files.ts"
+import { nodesIn } from "../../util/shell.ts"
 import { entriesOf } from "../files.ts"
 import { folderName } from "../snapshots/store.ts"
 import { type Move, movedPath, movedSetting, movedText, realPathOf } from "./moves.ts"
@@ -92,13 +93,14 @@ export function environmentIn(directory: string, env: Env = process.env): Record
   return changed
 }
 
-const WORD = /"[^"]*"|'[^']*'|(?:\\.|[^\s"';&|<>()=])+/g
-
-/** The words of a shell command, with no quotes, and with the home folder spelled out. */
+/** The words of a shell command, parted at `=` too, with no quotes, and with the home folder spelled out. */
 function wordsOf(command: string): string[] {
-  return (command.match(WORD) ?? []).map((word) =>
-    word.replace(/^["']|["']$|\\(?=.)/g, "").replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => homedir()),
-  )
+  return nodesIn(command).flatMap((node) => {
+    // It may be a script for a shell, or for anything else.
+    if (node.type === "HereDocBody") return [...wordsOf(node.text), ...node.text.split("\n")]
+    const words = node.type === "Word" ? node.value.split("=") : []
+    return words.map((word) => word.replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => homedir()))
+  })
 }
 
 /** The words of a command that name the original of something in the copy. */

@@ -1,5 +1,5 @@
-import { forEachChild, parse, type SyntaxNode } from "unbash"
 import type { ToolCall } from "../../engine/host.ts"
+import { nodesIn } from "../../util/shell.ts"
 import { redirectedFile } from "../permissions/redirects.ts"
 import { writes } from "../permissions/tool-names.ts"
 
@@ -31,19 +31,13 @@ function accessOf({ tool, input }: Pick<ToolCall, "tool" | "input">): Access {
 /** The plain names in a command's redirects and after `cat`, up to its first `cd`. */
 function shellAccess(command: string): Access {
   const access: Access = []
-  let hasMoved = false
-  function visit(node: SyntaxNode) {
-    if (node.type === "Command") {
-      hasMoved ||= /^(cd|pushd)$/.test(node.name?.value ?? "")
-      if (node.name?.value === "cat") for (const arg of node.args) if (arg.type === "Word") add(arg.value, "read")
-    }
+  for (const node of nodesIn(command)) {
+    const name = node.type === "Command" ? node.name?.value : undefined
+    if (name === "cd" || name === "pushd") break
+    if (node.type === "Command" && name === "cat")
+      for (const arg of node.args) if (arg.type === "Word") access.push({ path: arg.value, how: "read" })
     const redirected = redirectedFile(node)
-    if (redirected) add(redirected.file.value, redirected.how)
-    forEachChild(node, visit)
+    if (redirected) access.push({ path: redirected.file.value, how: redirected.how })
   }
-  function add(path: string, how: Access[number]["how"]) {
-    if (!hasMoved && !/^(\/dev\/|\/tmp\/[^/]*$|~|-)|[$`*]/.test(path)) access.push({ path, how })
-  }
-  if (/>|\bcat\b/.test(command)) visit(parse(command))
-  return access
+  return access.filter(({ path }) => !/^(\/dev\/|\/tmp\/[^/]*$|~|-)|[$`*]/.test(path))
 }
