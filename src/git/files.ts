@@ -28,12 +28,9 @@ export const CACHES = [
 ]
 
 const DEPENDENCIES = /(^|\/)(node_modules|site-packages|\.?venv|vendor|bower_components|\.yarn)(\/|$)/
-const BUILD_OUTPUT =
-  /(^|\/)(target|dist(-\w+)?|_?build|out|obj|coverage|htmlcov|[^/]+\.egg-info|\.(next|nuxt|svelte-kit|gradle|turbo|tox|nox|cache))(\/|$)|\.(o|class|pyc|tsbuildinfo)$/
 
-/** These go by the name alone, so they are only asked of paths that git ignores. */
+/** It goes by the name alone, so it is only asked of paths that git ignores. */
 export const isDependency = (path: string) => DEPENDENCIES.test(path)
-export const isBuildOutput = (path: string) => !isDependency(path) && BUILD_OUTPUT.test(path)
 
 /** Nothing if there is no such file, or a folder on the way is closed to us. */
 export function statOf(path: string): Stats | undefined {

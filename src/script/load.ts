@@ -19,7 +19,7 @@ import type { Script } from "./script.ts"
 export async function loadScript(given: string, directory: string): Promise<Script> {
   const named = resolve(directory, given)
   if (isTypeScript(named)) {
-    throw new ScriptError([diagnose("typescript", { file: named, line: 1, column: 1 }, "This file")], [])
+    throw new ScriptError([diagnose("typescript", { file: named, line: 1, column: 1 })], [])
   }
   if (!isJavaScript(named) && !isContractFile(named)) {
     throw new UserError(`${named} is not a workflow. A script ends in .js or .mjs, a contract in .yaml, .yml or .md.`)

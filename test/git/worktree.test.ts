@@ -84,6 +84,13 @@ test("what a worker installs is not merged, whatever the environment is called",
   expect([repo.read("new.txt"), repo.read("py311/installed")]).toEqual(["", undefined])
 })
 
+test("an ignored file keeps its worktree, whatever its folder is called", async () => {
+  const { directory, finish } = await open(useRepo({ ".gitignore": "out\n" }))
+  shell(directory, "mkdir out; echo 1,2 | tee out/results.csv new.txt")
+  expect((await finish({ merge: true })).note).toContain("Git ignores out/results.csv")
+  expect(shell(directory, "cat out/results.csv")).toBe("1,2")
+})
+
 test("an ignored file is never merged, and keeps its worktree", async () => {
   const repo = useRepo({ ".gitignore": "dev.db\n", "dev.db": "mine" })
   const { directory, finish } = await open(repo)

@@ -3,11 +3,10 @@ import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { CATALOGUE } from "../../src/script/diagnostics/catalogue.ts"
 import { formatDiagnostic } from "../../src/script/diagnostics/diagnostic.ts"
-import { parseScript } from "../../src/script/load.ts"
+import { loadScript, parseScript } from "../../src/script/load.ts"
 import { MAX_BYTES, MAX_DECLARATIONS, MAX_TOKENS } from "../../src/script/parse/limits.ts"
 import { simulate } from "../../src/testing.ts"
 import { messageOf } from "../../src/util/errors.ts"
-import { verdictOn } from "./helpers.ts"
 
 const folder = join(import.meta.dirname, "fixtures/diagnostics")
 const read = (name: string) => readFileSync(join(folder, name), "utf8")
@@ -37,6 +36,11 @@ describe("the catalogue", () => {
     await expect(await told(" ".repeat(MAX_BYTES + 1))).toMatchFileSnapshot(join(folder, "too-large.txt"))
   })
 
+  test("explains a TypeScript file", async () => {
+    const message = await loadScript("/project/typed.ts", "/project").catch(messageOf)
+    await expect(`${message}\n`).toMatchFileSnapshot(join(folder, "typescript.txt"))
+  })
+
   test.each([
     ["tokens", "log();".repeat(MAX_TOKENS / 4 + 1)],
     ["declarations", Array.from({ length: MAX_DECLARATIONS + 1 }, (_, n) => `let a${n}`).join("\n")],
@@ -63,33 +67,6 @@ describe("a code frame", () => {
   })
 })
 
-test.each([
-  "interface Finding { line: number }",
-  "type Finding = { line: number }",
-  "export type Finding = string",
-  "enum Level { Low }",
-  "import type { A } from './a.js'",
-  "function f(name: string) {}",
-  "function f(name?: string) {}",
-  "function f(a, { b }: Options) {}",
-  "async function f(): Promise<void> {}",
-  "function f<T>(x) {}",
-  "const f = (name: string) => name",
-  "const f = async (name): Promise<string> => name",
-  "const { a }: Options = args",
-  "export const meta: Meta = {}",
-  "const a = args as string[]",
-  "const a = {} satisfies B",
-  "const a = args!.path",
-  "const seen = new Set<string>()",
-  "const seen = new Map<string, number[]>()",
-  "class A { private b = 1 }",
-  "try {} catch (error: unknown) {}",
-])("knows TypeScript in: %s", async (source) => {
-  expect(await verdictOn(source)).toEqual(["error typescript"])
+test("the syntax error in a script with types says that workflows are plain JavaScript", async () => {
+  await expect(parseScript("function f(name: string) {}")).rejects.toThrow("TypeScript: workflows are plain JavaScript")
 })
-
-test.each(["agent('a', label: 'b')", "const a = { b: 1 c: 2 }", "if (a < b > ) {}"])(
-  "does not blame TypeScript for: %s",
-  async (source) => expect(await verdictOn(source)).toEqual(["error syntax"]),
-)

@@ -4,7 +4,7 @@ import { join } from "node:path"
 import type { Isolation } from "../../engine/machine.ts"
 import { messageOf } from "../../util/errors.ts"
 import { listed } from "../../util/lists.ts"
-import { isBuildOutput, readJson, writeJson } from "../files.ts"
+import { readJson, writeJson } from "../files.ts"
 import { openRepository, type Status } from "../repository.ts"
 import { mergeInto } from "../snapshots/merge.ts"
 import { changedBetween, type IgnoredFiles, Snapshots, startIn } from "../snapshots/snapshots.ts"
@@ -91,7 +91,7 @@ async function mergeWork(
   if (conflicts.length > 0) return refuse(`it conflicts with other changes to ${listed(conflicts)}`)
   const patch = join(store.runFolder, "patches", `${folderName(worktree + Date.now())}.patch`)
   const undo = await writeUndo(store, root, applied, patch)
-  const left = ignored.map(({ path }) => path).filter((path) => !isBuildOutput(path))
+  const left = ignored.map(({ path }) => path)
   const note = [
     `"${label}" was merged: ${listed(changes.map(({ path }) => path))}.`,
     left.length > 0 && `Git ignores ${listed(left)}, so its changes there stay in ${worktree}.`,

@@ -7,12 +7,12 @@ const meaning = (meant: string | undefined, otherwise: string) => (meant ? `Did 
 
 /** Everything that can be wrong with a script, by code. */
 export const CATALOGUE = {
-  syntax: (problem: string, fix = "Look here and just before for a missing or extra bracket, comma or quote.") => [
-    `Syntax error: ${problem}.`,
-    fix,
-  ],
-  typescript: (what: string) => [
-    `${what} is TypeScript, but workflows are plain JavaScript.`,
+  syntax: (
+    problem: string,
+    fix = "Look here and just before for a missing or extra bracket, comma or quote, or for TypeScript: workflows are plain JavaScript.",
+  ) => [`Syntax error: ${problem}.`, fix],
+  typescript: () => [
+    "This file is TypeScript, but workflows are plain JavaScript.",
     "Remove the types, or move them into JSDoc comments, and save the script as .js.",
   ],
   empty: () => ["The script has no code.", "Save the file again, or start with: return await agent('Say hello')"],
