@@ -7,6 +7,7 @@ const CHECK = "grep -q new a.txt"
 /** Does what the latest message asks for. `held` is awaited in the middle of the first round. */
 function worker(terms: object, held?: () => Promise<unknown>): Player {
   return async ({ prompt, latest, results }) => {
+    if (latest.includes("A check fails")) return JSON.stringify({ cause: "job" })
     if (!prompt.includes("This is round")) return JSON.stringify({ tests: [CHECK], ...terms })
     const wish = [...latest.matchAll(/add (\w+)\.txt/g)][0]?.[1]
     if (results.length === 0)
