@@ -75,7 +75,9 @@ describe.each(HOSTS.filter((version) => version === 2))("OpenCode %i, with every
       await until("the model to read it", () => model.of("main").some(({ raw }) => raw.includes("sample: stopped")))
       await quiet()
       expect(await reportsIn(chat)).toMatchObject([{ status: "stopped" }])
-      expect([stepsOf(project), model.open.map(({ role }) => role)]).toEqual([["first"], []])
+      // Interrupted just as a response begins, the host may keep its connection for 10 s.
+      await until("the worker's request to end", () => model.open.length === 0)
+      expect(stepsOf(project)).toEqual(["first"])
       if (way === "Esc") expect(model.of("main").at(-1)?.tools).toEqual([])
     })
 
