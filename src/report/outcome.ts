@@ -4,7 +4,7 @@ import { listed } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
 import { contractCaveats, endOf } from "./contract.ts"
 import { counted, elapsed, hasResult, joined, runWord, spending } from "./format.ts"
-import { findingLine, findingsOf } from "./result/findings.ts"
+import { findingsOf, numberedLine } from "./result/findings.ts"
 import { canResume, problemLines } from "./text.ts"
 
 const MOST = { problems: 3, contracts: 5, findings: 8, textLines: 4, chars: 400 }
@@ -28,11 +28,7 @@ export function outcomeText(state: RunState): string {
     ...atMost(problems, MOST.problems, "problem").map((line) => `Problem: ${line}`),
     ...(only ? workLines(only) : atMost(contracts.map(contractLine), MOST.contracts, "contract")),
     ...atMost(textsIn(result, "leftOut"), MOST.problems, "check").map((line) => `Left out: ${line}`),
-    ...atMost(
-      findings.map((finding, at) => `${at + 1}. ${findingLine(finding)}`),
-      MOST.findings,
-      "finding",
-    ),
+    ...atMost(findings.map(numberedLine), MOST.findings, "finding"),
     `Next: ${joined([...textsIn(result, "next"), ...nextWords(state, contracts)])}`,
   ]
   return lines.map((line) => oneLine(line, MOST.chars)).join("\n")

@@ -25,7 +25,7 @@ import {
   tally,
   valueText,
 } from "./format.ts"
-import { findingLine, findingsOf } from "./result/findings.ts"
+import { findingsOf, numberedLine } from "./result/findings.ts"
 import { readableResult } from "./result/markdown.ts"
 import { undoWords } from "./undo.ts"
 
@@ -69,7 +69,7 @@ function headText(state: RunState): string {
 }
 
 function findingsList(state: RunState): string {
-  const lines = findingsOf(state.result, state.start.directory)?.findings.map(findingLine)
+  const lines = findingsOf(state.result, state.start.directory)?.findings.map(numberedLine)
   return list("Findings", lines ?? [], state)
 }
 

@@ -10,6 +10,7 @@ import type { RunState } from "../../src/engine/state.ts"
 import { annotations, jobSummary } from "../../src/report/formats/github.ts"
 import { markdownReport } from "../../src/report/formats/markdown.ts"
 import { sarifLog } from "../../src/report/formats/sarif.ts"
+import { outcomeText } from "../../src/report/outcome.ts"
 import { runPage } from "../../src/report/page/page.ts"
 import { pipedReport, reportText } from "../../src/report/text.ts"
 import { ended, started, stateOf, stepEvents } from "./fixtures.ts"
@@ -178,4 +179,23 @@ test("what GitHub has no room for is left out, and that is said", () => {
   const summary = jobSummary(state, 5000)
   expect(5000 + Buffer.byteLength(summary)).toBeLessThanOrEqual(1024 * 1024)
   expect(summary.slice(0, 3000)).toMatch(/left out.*# demo: partial.*no quota.*\| 24 \| low \|/s)
+})
+
+test("a finding that is not confirmed is listed as such, raises no alert, and keeps one number in every view", async () => {
+  const state = review([
+    { file: "a.js", line: 1, severity: "low", title: "Real", confirmed: true },
+    { file: "a.js", severity: "high", title: "Nowhere", proof: "unchecked", confirmed: false },
+  ])
+  const line = "[high] a.js: Nowhere (unchecked, not confirmed)"
+  expect(annotations(state).split("\n")).toEqual([
+    "::notice title=demo%3A completed::2 findings: 1 high, 1 low; 1 not confirmed.",
+    expect.stringMatching(/^::notice file=a.js,line=1,.*Real/),
+    `Not annotated: ${line}`,
+  ])
+  const sarif = validSarif(state)
+  expect(sarif?.results.map(({ level }) => level)).toEqual(["note"])
+  expect(sarif?.invocations[0]?.toolExecutionNotifications).toEqual([{ level: "note", message: { text: line } }])
+  expect(markdownReport(state)).toContain("| 1 | high | a.js | Nowhere | unchecked, not confirmed |\n| 2 | low")
+  for (const view of [outcomeText(state), reportText(state), (await runPage(state)).replace(/<[^>]*>/g, "")])
+    expect(view).toMatch(/1\. \[?high.*Nowhere.*not confirmed.*2\. \[?low/s)
 })

@@ -133,7 +133,7 @@ test("a pipe gets the result once, as JSON or as the text that it is", () => {
 test("findings that do not fit in the chat are listed, and go whole into a file", () => {
   const saved: string[] = []
   const text = reportText(stateWith(REVIEW), { maxLines: 10, save: (all, name) => `${saved.push(all)}/${name}` })
-  expect(text).toMatch(/Findings:\n- \[high\] a\.js:3[\s\S]*\n1\/result\.md$/)
+  expect(text).toMatch(/Findings:\n- 1\. \[high\] a\.js:3[\s\S]*\n1\/result\.md$/)
   expect(saved).toEqual([shown(REVIEW)])
 })
 

@@ -18,17 +18,20 @@ const MESSAGE_CHARACTERS = 4096
 const SUMMARY_BYTES = 1024 * 1024
 const TITLE_CHARACTERS = 250
 
-/** The workflow commands: one annotation for the run, then one for each finding that GitHub has room for. */
+/** The workflow commands: one annotation for the run, then one for each confirmed finding that GitHub has room for. */
 export function annotations(state: RunState): string {
   const { findings, summary } = findingsOf(state.result, state.start.directory) ?? {}
   const ofRun: Command = state.status === "completed" ? "notice" : "error"
   const used = { error: 0, warning: 0, notice: 0, [ofRun]: 1 }
   const shown: string[] = []
   const leftOut: string[] = []
+  const unconfirmed: string[] = []
+  const logLine = (finding: Finding) => withoutCommands(plain(`Not annotated: ${findingLine(finding)}`))
   for (const finding of findings ?? []) {
     const kind = finding.level === "note" ? "notice" : finding.level
-    if (used[kind]++ < ANNOTATIONS_OF_A_KIND) shown.push(annotationOf(finding, kind))
-    else leftOut.push(withoutCommands(plain(`Not annotated: ${findingLine(finding)}`)))
+    if (finding.isUnconfirmed) unconfirmed.push(logLine(finding))
+    else if (used[kind]++ < ANNOTATIONS_OF_A_KIND) shown.push(annotationOf(finding, kind))
+    else leftOut.push(logLine(finding))
   }
   const lines = [
     shortfall(state),
@@ -39,7 +42,7 @@ export function annotations(state: RunState): string {
     ...problemLines(state.problems),
   ]
   const title = `${oneLine(state.start.name, 80)}: ${state.status}`
-  return [command(ofRun, { title }, joined(lines, "\n")), ...shown, ...leftOut].join("\n")
+  return [command(ofRun, { title }, joined(lines, "\n")), ...shown, ...leftOut, ...unconfirmed].join("\n")
 }
 
 function annotationOf(finding: Finding, kind: Command): string {

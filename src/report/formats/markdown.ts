@@ -2,7 +2,7 @@ import type { RunState } from "../../engine/state.ts"
 import { plain } from "../../util/text.ts"
 import { cacheLines } from "../cache.ts"
 import { hasResult, joined } from "../format.ts"
-import { type Finding, placeText } from "../result/findings.ts"
+import { type Finding, placeText, standingOf } from "../result/findings.ts"
 import { bodyOf, layoutOf } from "../result/layout.ts"
 import { blocksText, codeBlock, item, sectionsText, table } from "../result/markdown.ts"
 import { contractLines, factsText, fallbackLines, problemLines } from "../text.ts"
@@ -39,9 +39,9 @@ function list(title: string, entries: string[]): string | false {
 function resultParts(state: RunState): (string | false | undefined)[] {
   const { lead, findings, fields } = layoutOf(state.result, state)
   const list = findings?.list ?? []
-  const details = list.flatMap((finding, index) => {
+  const details = list.flatMap((finding) => {
     const body = blocksText(bodyOf(finding), CONTAINED)
-    return body ? [`### ${index + 1}. ${text(finding.title)}`, text(placeText(finding)), body] : []
+    return body ? [`### ${finding.number}. ${text(finding.title)}`, text(placeText(finding)), body] : []
   })
   return [
     (lead || !findings) && "## Result",
@@ -55,10 +55,10 @@ function resultParts(state: RunState): (string | false | undefined)[] {
 }
 
 function findingsTable(findings: Finding[]): string {
-  const hasProof = findings.some(({ proof }) => proof)
-  const rows = findings.map((finding, index) => {
-    const { severity = "", title, proof = "" } = finding
-    return [String(index + 1), severity, placeText(finding), title, proof].map(text)
+  const hasProof = findings.some(standingOf)
+  const rows = findings.map((finding) => {
+    const { number, severity = "", title } = finding
+    return [String(number), severity, placeText(finding), title, standingOf(finding)].map(text)
   })
   const all = [["#", "Severity", "Where", "Finding", "Proof"], ...rows]
   return table(hasProof ? all : all.map((cells) => cells.slice(0, -1)))

@@ -2,7 +2,7 @@ import type { RunState } from "../../engine/state.ts"
 import { oneLine, plain } from "../../util/text.ts"
 import { cacheLines } from "../cache.ts"
 import { hasResult, joined } from "../format.ts"
-import { type Finding, findingsOf, type Level } from "../result/findings.ts"
+import { type Finding, findingLine, findingsOf, type Level } from "../result/findings.ts"
 import { bodyOf } from "../result/layout.ts"
 import { AS_WRITTEN, blocksText } from "../result/markdown.ts"
 import { isAbsolutePath } from "../result/paths.ts"
@@ -17,7 +17,8 @@ const KINDS: Record<Level, string> = { error: "A serious finding", warning: "A f
 export function sarifLog(state: RunState, version: string) {
   const { name, runId, at, directory } = state.start
   const found = findingsOf(state.result, directory)
-  const findings = found?.findings ?? []
+  const findings = found?.findings.filter(({ isUnconfirmed }) => !isUnconfirmed) ?? []
+  const unconfirmed = found?.findings.filter(({ isUnconfirmed }) => isUnconfirmed) ?? []
   const workflow = oneLine(name, 80)
   const rules = new Map<string, ReturnType<typeof ruleOf>>()
   const taken = new Map<string, number>()
@@ -39,7 +40,7 @@ export function sarifLog(state: RunState, version: string) {
       hasResult(state) && !found && "The result has no list of findings. It is in this run's properties.",
       leftOut > 0 && `The ${leftOut} least severe findings are left out, as GitHub takes at most ${MAX_RESULTS}.`,
     ]),
-    ...notify("note", [found?.summary, ...cacheLines(state), ...state.notes]),
+    ...notify("note", [found?.summary, ...unconfirmed.map(findingLine), ...cacheLines(state), ...state.notes]),
   ]
   const invocation = {
     executionSuccessful,

@@ -1,7 +1,7 @@
 import type { RunState } from "../../engine/state.ts"
 import { plain } from "../../util/text.ts"
 import type { Tone } from "../format.ts"
-import { type Finding, type Level, placeText } from "../result/findings.ts"
+import { type Finding, type Level, placeText, standingOf } from "../result/findings.ts"
 import { type Block, bodyOf, layoutOf, type Named } from "../result/layout.ts"
 import { lineParser, proseParser } from "../result/parser.ts"
 import { block, type Content, frame, html, Markup, table } from "./markup.ts"
@@ -28,8 +28,9 @@ export function readable(value: unknown, state: RunState): Markup {
 }
 
 function findingItem(finding: Finding, isOpen: boolean): Markup {
-  const { severity = "unrated", level, title, proof } = finding
-  const head = html`<span class="badge ${TONES[level]}">${severity}</span> <b>${line(title)}</b>
+  const { number, severity = "unrated", level, title } = finding
+  const proof = standingOf(finding)
+  const head = html`${`${number}.`} <span class="badge ${TONES[level]}">${severity}</span> <b>${line(title)}</b>
 ${proof && html`<span class="badge ${proof === "proved" ? "busy" : "muted"}">${proof}</span>`}
 <code class="place muted">${placeText(finding)}</code>`
   const body = bodyOf(finding).map(draw)

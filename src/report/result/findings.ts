@@ -7,6 +7,8 @@ export type Level = "error" | "warning" | "note"
 export type Field = [name: string, value: unknown]
 
 export interface Finding {
+  /** From 1. Every view shows this one, and `fix` takes it. */
+  number: number
   /** From the top of the repository, with forward slashes; absolute if it is outside. */
   file?: string
   line?: number
@@ -17,6 +19,8 @@ export interface Finding {
   title: string
   detail?: string
   proof?: string
+  /** Its `confirmed` is false. CI formats list it, and raise no alert for it. */
+  isUnconfirmed?: boolean
   /** Whatever the fields above do not hold in full. */
   others: Field[]
 }
@@ -64,14 +68,15 @@ export function findingsOf(result: unknown, directory: string): Findings | undef
   const locate = pathsFrom(directory)
   // A script may hand over one list for each reviewer.
   const findings = [list[1]].flat(3).map((item) => findingOf(item, locate))
+  findings.sort((a, b) => rankOf(a.severity) - rankOf(b.severity))
   return {
-    findings: findings.sort((a, b) => rankOf(a.severity) - rankOf(b.severity)),
+    findings: findings.map((finding, at) => ({ number: at + 1, ...finding })),
     summary: textOf(fields.find(([name]) => name === "summary")?.[1]),
     rest: fields.filter((field) => field !== list),
   }
 }
 
-function findingOf(item: unknown, locate: (written: string) => string): Finding {
+function findingOf(item: unknown, locate: (written: string) => string): Omit<Finding, "number"> {
   const left = new Set<Field>(isRecord(item) ? Object.entries(item) : [["detail", item]])
   /** Takes a field out of `left` only if `read` makes something of it. */
   function take<T>(names: string[], read: (value: unknown) => T | undefined): T | undefined {
@@ -98,6 +103,7 @@ function findingOf(item: unknown, locate: (written: string) => string): Finding 
     title,
     detail: joined([given !== title && given, told !== title && told], "\n\n") || undefined,
     proof: take(NAMES.proof, wordOf),
+    isUnconfirmed: take(["confirmed"], (value) => value === false || undefined),
     others: [...left],
   }
 }
@@ -150,11 +156,17 @@ export function placeText({ file, line, endLine }: Finding): string {
   return file === undefined ? joined([lines && `line ${lines}`]) : joined([oneLine(file, 2000), lines], ":")
 }
 
+/** Such as "proved", or "argued, not confirmed". */
+export const standingOf = ({ proof, isUnconfirmed }: Finding) => joined([proof, isUnconfirmed && "not confirmed"], ", ")
+
 /** Such as "[high] src/a.js:12: The title (proved)". */
 export function findingLine(finding: Finding): string {
-  const { severity, title, proof } = finding
+  const { severity, title } = finding
+  const proof = standingOf(finding)
   return joined([severity && `[${severity}]`, joined([placeText(finding), title], ": "), proof && `(${proof})`], " ")
 }
+
+export const numberedLine = (finding: Finding) => `${finding.number}. ${findingLine(finding)}`
 
 /** Such as "3 findings: 2 high, 1 low". */
 export function findingsTally(findings: Finding[]): string {
@@ -163,5 +175,7 @@ export function findingsTally(findings: Finding[]): string {
     counts.set(severity.toLowerCase(), (counts.get(severity.toLowerCase()) ?? 0) + 1)
   }
   const each = oneLine([...counts].map(([severity, count]) => `${count} ${severity}`).join(", "), 200)
-  return joined([counted(findings.length, "finding"), findings.some(({ severity }) => severity) && each], ": ")
+  const all = joined([counted(findings.length, "finding"), findings.some(({ severity }) => severity) && each], ": ")
+  const unconfirmed = findings.filter(({ isUnconfirmed }) => isUnconfirmed).length
+  return joined([all, unconfirmed > 0 && `${unconfirmed} not confirmed`], "; ")
 }

@@ -19,8 +19,8 @@ export function readableResult(state: RunState): { text: string; fileName: strin
   if (typeof result === "string") return { text: result, fileName: "result.txt" }
   const { lead, findings, fields } = layoutOf(result, state)
   if (!findings && !isForReading(result)) return { text: valueText(result), fileName: "result.json" }
-  const items = findings?.list.map((finding, index) =>
-    item(`${index + 1}. `, joined([findingLine(finding), blocksText(bodyOf(finding), AS_WRITTEN)], "\n\n")),
+  const items = findings?.list.map((finding) =>
+    item(`${finding.number}. `, joined([findingLine(finding), blocksText(bodyOf(finding), AS_WRITTEN)], "\n\n")),
   )
   const parts = [
     lead && blocksText([lead], AS_WRITTEN),
