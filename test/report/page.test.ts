@@ -271,6 +271,20 @@ test.each([
   expect(all(page, /(?:Dearest|Slowest) steps.*?href="#(.*?)"/g)).toEqual(["step-101", "step-201"])
 })
 
+test("of a long critical path, the slowest steps are unfolded", async () => {
+  const steps = Array.from({ length: 50 }, (_, at) => {
+    const events = stepEvents({ label: `s${at}`, after: at > 0 ? `s${at - 1}` : undefined })
+    return at === 45 ? events.toSpliced(2, 0, { type: "log", text: "a second passes" }) : events
+  })
+  const page = await runPage(stateOf(started(), ...steps, ended("completed")))
+  expect(rowsOf(page.split("42 more steps")[0] ?? "").at(-1)).toBe("✓ 46. s45")
+})
+
+test("a phase of many quick commands starts closed", async () => {
+  const run = await finish("for (let n = 0; n < 9; n++) await sh('git ' + n)\nphase('Review')\nawait agent('look')")
+  expect(all(await runPage(run.state), /"phase"( open|)>/g)).toEqual(["", " open"])
+})
+
 const costOf = async (state: RunState) => all(await runPage(state), /<dt>Cost<\/dt>(.*?)<\/div>/g)[0]
 const spent = (id: string, cost: number): NewEvent => ({
   type: "step.used",
@@ -297,6 +311,7 @@ test("a resumed run costs what all its starts cost, also in steps that were lost
   // The dearest, the slowest, by phase, by model and by start.
   expect(costs.join(" ")).toBe("4.86 0.50 0.25 0.50 4.86 0.25 5.61 5.61 5.36 0.25")
   expect(rowsOf(page)).toEqual(["↺ 1. kept reused", "✓ 2. again", "■ 3. gone stopped"])
+  expect(all(page, /<dt>Steps<\/dt><dd>(.*?)</g)).toEqual(["3"])
 })
 
 test("a resume that is stopped before it reuses a step still has that step's prompt and answer", async () => {

@@ -23,7 +23,7 @@ import { contracts, wholeDiffs } from "./contract.ts"
 import { block, bullets, type Content, folded, html, Markup } from "./markup.ts"
 import { problems } from "./problems.ts"
 import { readable } from "./result.ts"
-import { type Entries, type Entry, endTimeOf, entriesOf, executionsOf, tallyOf } from "./steps.ts"
+import { type Entries, endTimeOf, entriesOf, executionsOf, tallyOf } from "./steps.ts"
 import { STYLE } from "./style.ts"
 import { timeline } from "./timeline.ts"
 import { costText, unpricedModels, usage } from "./usage.ts"
@@ -73,7 +73,7 @@ function header(state: RunState, entries: Entries, now: number): Markup {
     resumes && `the latest resume: ${spending(state.usage) || "nothing"}`,
   ]
   const holds = holdTexts(state, now)
-  const steps = [...state.steps.keys()].map((id) => entries.get(id) as Entry)
+  const steps = [...entries.values()]
   return html`<header>
 <h1>${start.name} <span class="badge ${holds.length > 0 ? "warning" : RUN_TONES[state.status]}">${runWord(state)}</span></h1>
 <p class="muted">${joined([start.description, `run ${start.runId}`])}</p>

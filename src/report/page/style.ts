@@ -93,7 +93,7 @@ a { color: var(--busy) }
 .result > h3 { margin: 18px 0 6px; font-size: 14px }
 .scroll {
   overflow-x: auto; background: linear-gradient(var(--card), var(--card)) right / 16px 100% no-repeat local,
-    linear-gradient(to left, var(--muted), transparent) right / 10px 100% no-repeat;
+    linear-gradient(to left, var(--line), transparent) right / 16px 100% no-repeat;
 }
 .scroll table { width: max-content; margin: 8px 0 }
 .scroll :is(th, td) { max-width: min(22em, 62vw); padding: 4px 16px 4px 0; vertical-align: top }

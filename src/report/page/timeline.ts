@@ -20,6 +20,8 @@ interface Span {
 /** In a run with more steps, a phase shows only those that went wrong or are on the critical path, and folds the rest. */
 const MAX_UNFOLDED = 40
 const SHOWN_OF_MANY = 8
+/** A phase of many commands that are all quicker than this starts closed. */
+const ROUTINE_MS = 1000
 const PROMPT_TITLES = {
   agent: "Prompt",
   judge: "Prompt",
@@ -49,12 +51,13 @@ export function timeline(state: RunState, entries: Entries, now: number): Markup
     const notable = new Set([
       ...failed,
       ...members.filter(isAmiss),
-      ...members.filter(({ step }) => critical.has(step)),
+      ...members.filter(({ step }) => critical.has(step)).sort((a, b) => b.ms - a.ms),
     ])
     const shown = isLong && members.length > SHOWN_OF_MANY ? [...notable].slice(0, SHOWN_OF_MANY) : members
     const rest = members.filter((entry) => !shown.includes(entry))
     const more = rest.length > 0 && folded(`${counted(rest.length, "more step")}`, rest.map(row), false, "more")
-    const isOpen = !isLong || groups.length <= SHOWN_OF_MANY || members.some(isAmiss)
+    const isPlumbing = groups.length > 1 && members.length > SHOWN_OF_MANY && members.every(isRoutine)
+    const isOpen = !isPlumbing && (!isLong || groups.length <= SHOWN_OF_MANY || members.some(isAmiss))
     const head = html`<b>${title}</b> <span class="muted">${tallyOf(members)}</span>`
     return folded(head, [shown.toSorted(inOrderOf(members)).map(row), more], isOpen, "phase")
   })
@@ -65,6 +68,9 @@ ${state.executions > 1 && "The bars are of the latest resume, and the figures of
 <div class="row muted"><span></span><span class="ticks">${ticks}</span><span>Time</span><span>Tokens</span><span>Cost</span></div>
 ${phases}`
 }
+
+const isRoutine = ({ step, look, ms }: Entry) =>
+  (step.kind === "sh" || step.kind === "files") && look.tone !== "bad" && ms < ROUTINE_MS
 
 const inOrderOf = (all: Entry[]) => (a: Entry, b: Entry) => all.indexOf(a) - all.indexOf(b)
 
