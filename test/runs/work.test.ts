@@ -45,9 +45,9 @@ describe("diff", () => {
     await run({}, ["mv keys.txt a.txt; seq 5000 > long.txt"])
     const host = async () => ({ mayShow: (file: string) => !file.endsWith("keys.txt") })
     const text = (await manageWork({ diff: "last" }, { directory: repo.root, host })) ?? ""
-    expect(text).toMatch(/^Left out, as your read rules withhold it: keys.txt, a.txt\.\n```diff\n/)
+    expect(text).toMatch(/^Left out, as your read rules withhold it: keys.txt, a.txt\.\ndiff --git /)
     expect([text.includes("SECRET"), text.length < 5000]).toEqual([false, true])
-    expect(text).toMatch(/```\n46\d\d more lines.*opencode-workflow diff 2/)
+    expect(text).toMatch(/\n\+\d+\n46\d\d more lines.*opencode-workflow diff 2/)
   })
 })
 

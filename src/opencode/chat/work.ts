@@ -34,9 +34,7 @@ export async function manageWork(request: Request, { directory, host }: WorkPlac
 function bounded(patch: string, runId: string): string[] {
   const lines = patch.split("\n").slice(0, -1)
   const shown = patch.slice(0, MOST.chars).split("\n").slice(0, -1).slice(0, MOST.lines)
-  const longest = Math.max(2, ...shown.flatMap((line) => line.match(/`+/g)?.map(({ length }) => length) ?? []))
-  const fence = "`".repeat(longest + 1)
   const rest = lines.length - shown.length
   const more = `${rest} more lines. For all of it, in a terminal: opencode-workflow diff ${runId}`
-  return [`${fence}diff`, ...shown, fence, ...(rest > 0 ? [more] : [])]
+  return [...shown, ...(rest > 0 ? [more] : [])]
 }
