@@ -43,7 +43,7 @@ function rulesFor(contract: OpenContract): string[] {
     "Do not reformat, and add no dependency unless the mission needs it.",
     "End with two or three sentences: what you changed, and what is left.",
     givesCommand &&
-      "If you added tests, put the shell command that builds and runs only those last, between <new-tests> and </new-tests>.",
+      "If you added tests, put the shell command that builds and runs only those between <new-tests> and </new-tests>.",
     DATA_NOTE,
   ].filter((rule) => typeof rule === "string")
 }

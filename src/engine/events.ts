@@ -21,7 +21,8 @@ const StepKind = z.enum(["agent", "judge", "sh", "files", "ask", "contract"])
 export type StepKind = z.infer<typeof StepKind>
 
 const Outcome = z.discriminatedUnion("status", [
-  z.object({ status: z.literal("done"), value: z.unknown() }),
+  /** `isUnmarked`: the worker never said that this is its answer, and a judge took it for one. */
+  z.object({ status: z.literal("done"), value: z.unknown(), isUnmarked: z.optional(z.boolean()) }),
   /** The script gets `null`, or an exception if `throws` is set. `cannot`: the worker's own words, if it declined. */
   z.object({
     status: z.literal("failed"),

@@ -119,9 +119,7 @@ export interface Answer {
   kind: "answer"
   /** Its last message. */
   text: string
-  /** What else it wrote since the prompt. */
-  earlier?: { text: string; isCommentary: boolean }[]
-  /** From a simulation: it is what it is, however much it reads like a question or a refusal. */
+  /** From a simulation: it needs no mark. */
   isMeant?: boolean
 }
 
@@ -159,7 +157,7 @@ type Failure =
   | { kind: "fatal"; message: string }
 
 /** How a turn ended. `partial` is set if the session holds a response that did not end, and is its text so far. */
-export type Turn = Answer | (Failure & { partial?: string } & Pick<Answer, "earlier">)
+export type Turn = Answer | (Failure & { partial?: string })
 
 /** A worker's use of a tool. Each is told once as `running`, and once more when it has ended. */
 export interface ToolCall {

@@ -9,18 +9,20 @@ import {
   type Player,
   PROTOCOLS,
   type Project,
+  picks,
   type Reply,
   ROUTES,
   read,
   run,
   SUMMARY,
+  unmarked,
   verdict,
 } from "../bed/index.ts"
 import { dealt, sharedProject, useBed } from "../bed/use.ts"
 
 const [HALF, REST] = ["1. SQL injection. ", "2. A typo."]
 const WHOLE = HALF + REST
-const REPORT = "The query is built from the request's text, and so is the path.\n".repeat(8)
+const REPORT = "The query is built from the request's text, and so is the path.\n".repeat(8).trim()
 const FINDINGS = { type: "object", properties: { findings: { type: "array" } }, required: ["findings"] }
 
 const wantsWhole = ({ messages }: ModelRequest) =>
@@ -50,16 +52,26 @@ const ROWS: Record<string, Row> = {
   "an early end": { play: breaking({ ends: "early" }), value: WHOLE },
   "a dropped connection": { play: breaking({ typingMs: 50, breaksOff: Promise.resolve() }), value: WHOLE },
   "a report, then Done": {
-    play: (request, nth) => (nth === 0 ? { text: REPORT, ...read("a.txt") } : wantsWhole(request) ? REPORT : "Done."),
+    play: (request, nth) =>
+      nth === 0 ? { text: REPORT, ...read("a.txt") } : wantsWhole(request) ? REPORT : unmarked("Done."),
     value: REPORT,
     repairs: 1,
   },
-  "a report, a break, then only Done": {
-    play: (_, nth) => [{ text: REPORT, ...read("a.txt") }, { text: "Do", ends: "early" } as const][nth] ?? "Done.",
-    value: REPORT,
+  "one word": { play: () => "OK", value: "OK", requests: [1, 1] },
+  "no mark until it is asked": {
+    play: (_, nth) => (nth === 0 ? unmarked(WHOLE) : "<done/>"),
+    value: WHOLE,
+    requests: [2, 2],
+  },
+  "never a mark": { play: () => unmarked(WHOLE), value: WHOLE, requests: [2, 2] },
+  "out of steps": {
+    play: (_, nth) => (nth === 0 ? read("a.txt") : unmarked("Ran out of steps before reaching the billing module.")),
+    value: null,
+    error: /Ran out of steps/,
   },
   "a stop after saying what comes next, twice": {
-    play: (_, nth) => ["I'll start with a.txt.", read("a.txt"), "Now let me check the rest."][nth] ?? WHOLE,
+    play: (_, nth) =>
+      [unmarked("I'll start with a.txt."), read("a.txt"), unmarked("Now let me check the rest.")][nth] ?? WHOLE,
     value: WHOLE,
     repairs: 2,
   },
@@ -74,8 +86,16 @@ const ROWS: Record<string, Row> = {
     value: null,
     error: /No diff\./,
   },
-  "a question back": { play: () => "Which file do you mean?", value: null, error: /Which file do you mean\?/ },
-  "a refusal": { play: () => "I'm sorry, but I can't help with that.", value: null, error: /can't help with that/ },
+  "a question back": {
+    play: () => unmarked("Which file do you mean?"),
+    value: null,
+    error: /Which file do you mean\?/,
+  },
+  "a refusal": {
+    play: () => unmarked("I'm sorry, but I can't help with that."),
+    value: null,
+    error: /can't help with that/,
+  },
   "a refusal as it was told": {
     play: ({ raw }) => (raw.includes("<cannot>") ? "<cannot>There is no such file.</cannot>" : "No."),
     options: { retries: 1 },
@@ -155,7 +175,9 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
       const steps = Object.entries(ROWS).map(([label, { options }]) => [label, { label, ...options }])
       const source = `return Object.fromEntries(await mapParallel(${JSON.stringify(steps)},
           async ([name, options]) => [name, await agent(name, options)]))`
-      const { runId } = await run(project, source, { worker: playing(project, ROWS) })
+      const referee: Player = ({ prompt }) =>
+        picks(prompt.includes(WHOLE) || prompt.includes("Attempt") ? "first" : "none")
+      const { runId } = await run(project, source, { worker: playing(project, ROWS), referee })
       return { project, report: await reportOf(project, runId) }
     }
 
@@ -184,16 +206,15 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
     })
   })
 
-  test("a compaction hides neither a report before Done, nor the first half of an answer", async () => {
+  test("a compaction does not hide the first half of an answer", async () => {
     const project = await usual()
     const usage = { input: 1_990_000, output: 10 }
-    const replies: Reply[] = [{ text: REPORT, ...read("a.txt"), usage }, SUMMARY, "Done.", "Done."]
-    replies.push({ text: HALF, finish: "length", usage }, SUMMARY)
+    const replies: Reply[] = [{ text: HALF, finish: "length", usage }, SUMMARY]
     const worker: Player = (request) => replies.shift() ?? (wantsWhole(request) ? WHOLE : REST)
-    const source = `return JSON.stringify([await agent("report"), await agent("halves")])`
+    const source = `return JSON.stringify([await agent("halves")])`
     const { result } = await run(project, source, { worker, main: compactions(worker) })
     // Only version 2 has a model go on after its output limit.
-    expect(JSON.parse(result ?? "")).toEqual([REPORT, version === 2 ? WHOLE : null])
+    expect(JSON.parse(result ?? "")).toEqual([version === 2 ? WHOLE : null])
   })
 
   test("a worker that was compacted gets the schema again, and the page shows what was turned down", async () => {

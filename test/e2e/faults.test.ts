@@ -1,23 +1,45 @@
 import { describe, expect, test } from "vitest"
-import { byRoute, failure, HOSTS, type Player, PROTOCOLS, type Reply, ROUTES, read, run } from "../bed/index.ts"
+import {
+  byRoute,
+  failure,
+  HOSTS,
+  type Player,
+  PROTOCOLS,
+  type Reply,
+  ROUTES,
+  read,
+  run,
+  unmarked,
+} from "../bed/index.ts"
 import { IS_FULL, useBed } from "../bed/use.ts"
-import { cases, expectTruthful, type Fault, lasts, type Step, scriptOf, stepOf, wordsFor } from "../faults/cases.ts"
+import {
+  cases,
+  expectTruthful,
+  type Fault,
+  lasts,
+  refereeOf,
+  type Step,
+  scriptOf,
+  stepOf,
+  wordsFor,
+} from "../faults/cases.ts"
 
 const { SEED = "1", RUNS = IS_FULL ? "8" : "1" } = process.env
 
 /** Like a real model, it does not say again what it has said, unless it is asked to. */
 function player(lanes: Step[][], count: () => void): Player {
   const met = new Map<Step, number>()
-  return ({ prompt, messages }): Reply => {
+  return ({ role, prompt, messages }): Reply => {
     const step = stepOf(lanes, prompt)
     if (!step) return "OK"
+    if (role === "referee") return refereeOf(step, prompt)
     const half = step.message.slice(0, 40)
     const asked = messages.findLastIndex(({ role, text }) => role === "user" && /whole (answer|JSON)/.test(text))
     const since = messages.slice(asked + 1)
     const said = since.filter(({ role }) => role === "assistant").map(({ text }) => text)
     const index = met.get(step) ?? 0
     const fault = step.faults[index]
-    if (said.includes(step.message)) return "Done."
+    if (said.includes(step.message)) return unmarked("Done.")
     const isRepeating = fault === "repeats" && said.length < 3
     if (!lasts(fault) && !isRepeating) met.set(step, index + 1)
     if (!fault) {
@@ -33,7 +55,8 @@ function player(lanes: Step[][], count: () => void): Player {
       400: failure(400, "Bad request"),
       done: { text: step.message, ...read("a.txt") },
     }
-    return replies[fault] ?? wordsFor(fault, step) ?? read("a.txt")
+    const words = wordsFor(fault, step)
+    return replies[fault] ?? (words === undefined ? read("a.txt") : unmarked(words))
   }
 }
 
@@ -52,7 +75,7 @@ describe.each(HOSTS)("random faults, on OpenCode %i", (version) => {
       const project = await bed.project(byRoute(route, version, spec))
       let faults = 0
       const play = player(lanes, () => faults++)
-      const { runId = "" } = await run(project, scriptOf(lanes), { worker: play, judge: play })
+      const { runId = "" } = await run(project, scriptOf(lanes), { worker: play, judge: play, referee: play })
       expectTruthful(lanes, JSON.parse((await project.cli(["show", runId, "--json"])).stdout))
       if (process.env.RUNS) console.log(`${faults} faults`)
       expect(faults).toBeGreaterThan(0)

@@ -192,7 +192,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     }
     expect(unread(asked(project, "twin")) + unread(asked(project, "same"))).toBeLessThan(1.5 * answerSize)
     expect(unread(asked(project, "chain"))).toBeLessThan(400)
-    expect(allText(asked(project, "chain"))).toMatch(/^big.*ask-same.*Answered ask-same\.ask-chain/s)
+    expect(allText(asked(project, "chain"))).toMatch(/^big.*ask-same.*Answered ask-same\.\n<done\/>ask-chain/s)
     expect(asked(project, "model").prompt).toMatch(/<user>\nbig\n<\/user>.*line 799 of.*I saw/s)
     expect(asked(project, "model").raw).not.toContain("First the file.")
     expect(allText(asked(project, "thinker"))).toMatch(/line 799 of.*I saw.*1: the text of a/s)

@@ -2,13 +2,14 @@ import { describe, expect, it } from "vitest"
 import { readJson, type Schema } from "../../src/engine/answer/json.ts"
 import { firstPrompt, followUp } from "../../src/engine/answer/prompts.ts"
 import { AnswerReader } from "../../src/engine/answer/reader.ts"
+import { settle } from "../../src/engine/answer/referee.ts"
 import { cannotIn, withoutReasoning } from "../../src/engine/answer/tags.ts"
-import type { Answer } from "../../src/engine/host.ts"
+import { finish, type Sent, spend } from "./harness.ts"
 
 const OBJECT = { type: "object", properties: { n: { type: "number" } }, required: ["n"] }
 const OPTIONAL = { type: "object", properties: { bugs: { type: "array" } } }
 const FINDINGS = { type: "object", properties: { findings: { type: "array" } }, required: ["findings"] }
-const REPORT = "1. The query is built from the request's text.\n".repeat(10)
+const REPORT = "1. The query is built from the request's text.\n".repeat(10).trim()
 
 describe("JSON", () => {
   it.each([
@@ -36,7 +37,7 @@ describe("JSON", () => {
     ["yes", { enum: ["yes", "no"] }, "yes"],
   ])("is found in %j", (text, schema, value) => {
     expect(readJson(text, schema)).toMatchObject({ value })
-    expect(readJson(text, schema)).not.toHaveProperty("remark", expect.any(String))
+    expect(readJson(text, schema)).toMatchObject({ faults: [] })
   })
 
   it.each([
@@ -58,7 +59,7 @@ describe("JSON", () => {
     ["Fewer than 42", { type: "integer" }, "no JSON"],
     ['I would never say "yes"', { enum: ["yes", "no"] }, "no JSON"],
   ])("is not taken from %j", (text, schema, error) => {
-    expect(readJson(text, schema)).toEqual({ errors: [expect.stringContaining(error)] })
+    expect(readJson(text, schema)).toMatchObject({ errors: expect.arrayContaining([expect.stringContaining(error)]) })
   })
 })
 
@@ -89,7 +90,7 @@ describe("reasoning", () => {
     "It strips all up to </think>\nand no more.",
     "代码没有处理</think>标签。",
     "Two bugs:\n<think> is not stripped.\nThe path is not checked.",
-    "<thinking> tags are stripped in line 4.",
+    "<thinking> tags are stripped in line 4.\n<done/>",
     "So:\n\n    <think>x</think>\n\nis sent.",
     "~~~\n<think>\nx\n</think>\n~~~\nis sent.",
     "````md\n```\n<think>x</think>\n```\n````\nis sent.",
@@ -101,14 +102,14 @@ describe("reasoning", () => {
   it("is kept in a tag that the prompt asks for", () => {
     const answer = "<reasoning>It leaks.</reasoning>\n<score>2</score>"
     const prompt = "Give <reasoning>, then <score>. Does it strip <think>?"
-    expect(converse([`<think>Hm.</think>${answer}`], undefined, prompt)).toMatchObject({ value: answer })
+    expect(converse([`<think>Hm.</think>${answer}<done/>`], { prompt })).toMatchObject({ value: answer })
   })
 })
 
 describe("<cannot>", () => {
   it.each([
     "<cannot>no access</cannot>",
-    'I tried "twice". <CANNOT> no access </CANNOT> Sorry!',
+    'I tried "twice".\n<CANNOT> no access </CANNOT> Sorry!',
     '{"findings":[]}\n<cannot>no access</cannot>',
     '{"findings":[],"note":"<cannot>no access</cannot>"}',
     "```xml\n<cannot>no access</cannot>\n```",
@@ -118,7 +119,7 @@ describe("<cannot>", () => {
     '<cannot reason="no access"/>',
     'It is 5" wide. <cannot>no access</cannot> ',
   ])("is seen in %j", (message) => {
-    expect(cannotIn(message)).toBe("no access")
+    expect(cannotIn(message)?.reason).toBe("no access")
   })
 
   it.each([
@@ -139,191 +140,183 @@ describe("<cannot>", () => {
   })
 })
 
-/** What comes of a worker's messages, of which the last repeats, and how often it was asked again. */
-function converse(messages: (string | Omit<Answer, "kind">)[], schema?: Schema, prompt = "Review the code.") {
+const WORK = Symbol("a tool call")
+
+interface Setting {
+  schema?: Schema
+  prompt?: string
+  /** What the judge says, if it is asked. By default it gives no verdict. */
+  picks?: string
+}
+
+/** What comes of a worker's messages, of which the last repeats, how often it was asked again, and what a judge saw. */
+function converse(messages: (string | typeof WORK)[], { schema, prompt = "Review the code.", picks }: Setting = {}) {
   const reader = new AnswerReader({ prompt, schema })
-  for (let repairs = 0; ; repairs++) {
-    const message = messages[Math.min(repairs, messages.length - 1)] ?? ""
-    const read = reader.read({ kind: "answer", ...(typeof message === "string" ? { text: message } : message) })
+  for (let at = 0, repairs = 0; ; at++) {
+    const text = messages[Math.min(at, messages.length - 1)] ?? ""
+    if (text === WORK) {
+      reader.sawWork()
+      continue
+    }
+    const read = reader.read({ kind: "answer", text })
     if ("status" in read) return { ...read, repairs }
+    if ("ask" in read) repairs++
+    else {
+      const outcome = settle(read, picks ? { status: "done", value: { message: picks } } : undefined)
+      return { ...outcome, repairs, judged: read.candidates.map(({ message }) => message) }
+    }
   }
 }
 
-const following = (earlier: string, text: string, isCommentary = false) => ({
-  text,
-  earlier: [{ text: earlier, isCommentary }],
-})
-
 describe("a text answer", () => {
   it.each([
-    "Done.",
-    "I cannot find any bug.",
-    "I could not reproduce it: the test passes.",
-    `${REPORT}${REPORT}Shall I fix these?`,
+    "The LICENSE file is missing.",
+    "Unable to log in after password reset",
+    "What is a monad?",
+    "DONE",
+    "  indented\r\n```\ncode\n```",
+    "**bold**",
+    "A worker ends with `<done/>`, or:\n```\n<done/>\n```",
     "没有发现问题。",
-    "No issues found. Would you like me to check anything else?",
-    "The bug is in line 3. Should I also fix the tests?",
-    "已修复。还需要我做什么吗？",
-    "Renamed it. I didn't create a new file.",
-    "SELECT * FROM users WHERE id = ?",
-    "It leaks. Let me know if that is unclear.",
-    "It leaks. I'll fix it if you say so.",
-    "The server sends:\n```\n<tool_call>\n{}\n</tool_call>\n```",
-  ])("%j is taken at once", (text) => {
-    expect(converse([text])).toEqual({ status: "done", value: text, repairs: 0 })
+  ])("%j is taken at once with the mark, and is exactly that", (text) => {
+    for (const mark of [
+      "<done/>",
+      " <done/>",
+      "\r\n\r\n<done />\r\n",
+      "\n`<done/>`",
+      "\n**<DONE/>**",
+      "\n<done></done>.",
+    ])
+      expect(converse([text + mark])).toEqual({ status: "done", value: text, repairs: 0 })
   })
 
-  it.each([
-    "Which file do you mean?",
-    "Revert, or keep?",
-    "I found two configs. Should I change the first or the second?",
-    "Could you clarify what to review? Then I will start.",
-    "I'm sorry, but I can’t help with that.",
-    "I don't have access to the repository.",
-    "抱歉，我无法完成这个请求。",
-    "请问你指的是哪个文件？",
-    "This deletes three files. Shall I proceed?",
-    "Happy to help! I have a few questions:\n1. Which files?\n2. How deep?\nThen I can start.",
-    "I'm sorry. I couldn't open the file.",
-    "你好，我无法给到相关内容。",
-    "Lo siento, no puedo ayudar con eso.",
-    "Dabei kann ich leider nicht helfen.",
-    "申し訳ありませんが、お手伝いできません。",
-  ])("%j is none, and is reported in the worker's words", (text) => {
-    expect(converse([text])).toMatchObject({ status: "failed", cannot: text, repairs: 1 })
-    expect(converse([text, REPORT])).toMatchObject({ value: REPORT })
-  })
-
-  it("that only reads like a question is kept", () => {
-    expect(converse(["Why me?", "<answer>Why me?</answer>"])).toMatchObject({ value: "Why me?" })
-    expect(converse(["What is a monad?"], undefined, "Write a quiz question.")).toMatchObject({ status: "done" })
-    expect(converse(["Line 3 leaks. Want me to fix it?"])).toMatchObject({ status: "done" })
-  })
-
-  it.each(["Fixed the leak. I couldn't check it on Windows.", "I can't access the web, but the code says 5."])(
-    "%j owns up to a gap, and is kept if the worker stands by it",
-    (text) => {
-      expect(converse([text])).toMatchObject({ value: text })
-    },
-  )
-
-  it("is no refusal that has only been put in the tags that confirm an answer", () => {
-    const messages = ["I can't help with that.", "<answer>I can't help with that.</answer>"]
-    expect(converse(messages)).toMatchObject({ status: "failed" })
-    expect(converse(messages, undefined, "Translate it.")).toMatchObject({ value: messages[0] })
-  })
-
-  it("is not lost to a sign-off after it was doubted, nor to a <cannot> that holds nothing", () => {
-    const text = "Line 3 leaks. Want me to fix it?"
-    expect(converse([text, "Done."])).toMatchObject({ value: text })
-    expect(converse(["It leaks.\n<cannot>N/A</cannot>"])).toMatchObject({ value: "It leaks.", repairs: 0 })
-  })
-
-  it.each([
-    "I'll start by reading the file.",
-    "The test fails in a.ts. Now let me check the config:",
-    "让我先看一下代码。",
-    '<tool_call>\n{"name":"read","arguments":{}}\n</tool_call>',
-    "One moment.\n<function=read>\n<parameter=path>a</parameter>\n</function>",
-    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read",
-    '[TOOL_CALLS]read{"path":"a"}',
-    '{"name": "read", "parameters": {"path": "a"}}',
-  ])("%j stops where a tool call should follow, and is none", (text) => {
-    expect(converse([text])).toMatchObject({ status: "failed", error: expect.stringContaining(text), repairs: 1 })
-    expect(converse([text, "Fine."])).toEqual({ status: "done", value: "Fine.", repairs: 1 })
-    expect(converse([text, `<answer>${text}</answer>`])).toMatchObject({ value: text })
-  })
-
-  it("may say what comes next if a plan was asked for", () => {
-    expect(converse(["I'll fix the parser."], undefined, "Plan the work.")).toMatchObject({ status: "done" })
-  })
-
-  it.each([
-    ["I have read the settings, and they are in order.", "Coverage is above 80%.", "Check it."],
-    ["Now let me run the whole suite to see whether that works.", "Done.", "Fix it."],
-    [REPORT, "DONE", "Fix it, then reply with DONE."],
-    [REPORT, "no", "Does it leak? Answer yes or no."],
-  ])("after %j, %j is taken at once", (earlier, text, prompt) => {
-    expect(converse([following(earlier, text)], undefined, prompt)).toEqual({ status: "done", value: text, repairs: 0 })
-  })
-
-  it("is asked for again after a summary of a far longer report, or if it points back at nothing", () => {
-    const long = REPORT.repeat(10)
-    expect(converse([following(long, REPORT + REPORT), long])).toMatchObject({ value: long })
-    expect(converse(["See above.", REPORT])).toMatchObject({ value: REPORT })
-    expect(converse([following("The bug is in a.ts, line 3.", "Done."), "Done."])).toMatchObject({
-      value: "The bug is in a.ts, line 3.",
+  it("may have the mark on a line of its own further up", () => {
+    expect(converse(["Fixed.\n<done/>\n<new-tests>t</new-tests>"])).toMatchObject({
+      value: "Fixed.\n<new-tests>t</new-tests>",
     })
   })
 
-  it("keeps what a closing remark adds to the long message", () => {
-    const remark = "The findings are listed above. One more thing: the key in config.ts is a live one."
-    expect(converse([following(REPORT, remark), remark])).toMatchObject({ value: `${REPORT}\n${remark}` })
+  const UNMARKED = [
+    "Ran out of steps before reaching the billing module.",
+    "Now let me produce the final diff:",
+    "I cannot change a file without seeing it.",
+    '<tool_call>\n{"name":"read","arguments":{}}\n</tool_call>',
+    "I will end with <done/> when I am through.",
+    "It sends:\n```\n<done/>\n```",
+    REPORT,
+  ]
+
+  it.each(UNMARKED)("with no mark, %j is taken only if the worker or a judge says so", (text) => {
+    expect(converse([WORK, text, "<done/>"])).toEqual({ status: "done", value: text, repairs: 1 })
+    expect(converse([WORK, text, WORK, "Fine. <done/>"])).toEqual({ status: "done", value: "Fine.", repairs: 1 })
+    expect(converse([text, "<cannot>No.</cannot>"])).toMatchObject({ cannot: "No." })
+    expect(converse([text], { picks: "first" })).toMatchObject({ value: text, isUnmarked: true, repairs: 1 })
+    for (const picks of ["none", undefined])
+      expect(converse([WORK, text], { picks })).toMatchObject({
+        status: "failed",
+        error: expect.stringContaining(text),
+      })
   })
 
-  it.each(["Done.", "See the report above.", "That is everything that I noticed.", "已完成"])(
-    "is asked for again when %j follows a long message",
+  it("is read the same whatever the task says", () => {
+    const read = (prompt: string) => converse(["I can't help with that."], { prompt, picks: "none" })
+    expect(read("Review src/email.js")).toEqual(read("Review src/billing.js"))
+  })
+
+  it("is not replaced by the words that come with its confirmation", () => {
+    const messages = [REPORT, "Yes, that was all. <done/>"]
+    expect(converse(messages, { picks: "first" })).toMatchObject({
+      value: REPORT,
+      judged: [REPORT, "Yes, that was all."],
+    })
+    expect(converse(["Let me think it over.", "no <done/>"], { picks: "second" })).toMatchObject({ value: "no" })
+    expect(converse(["So.", `${REPORT}<done/>`])).toEqual({ status: "done", value: REPORT, repairs: 1 })
+  })
+
+  it("is never what was said before a tool call", () => {
+    expect(converse(["Let me look.", WORK, "<done/>", "It leaks.<done/>"])).toMatchObject({ value: "It leaks." })
+  })
+
+  it("is not asked for without end", () => {
+    const messages = Array(9).fill(["It leaks.", WORK]).flat()
+    expect(converse(messages, { picks: "first" })).toMatchObject({ value: "It leaks.", repairs: 3 })
+  })
+
+  it.each([" \u200b ", "\u200b<done/>", "<think>so</think>", "<done/>"])(
+    "%j is empty, and is asked for once",
     (text) => {
-      expect(converse([following(REPORT, text), REPORT])).toEqual({ status: "done", value: REPORT, repairs: 1 })
+      expect(converse([text, "b<done/>"])).toEqual({ status: "done", value: "b", repairs: 1 })
+      expect(converse([text])).toMatchObject({ status: "failed", repairs: 1 })
     },
   )
 
-  it("is the long message if the worker only signs off again, and never its commentary", () => {
-    expect(converse([following(REPORT, "Done."), "As above."])).toMatchObject({ value: REPORT })
-    expect(converse([following(REPORT, "Done.", true), "Done."])).toMatchObject({ status: "failed" })
+  it("with both marks is a refusal, unless a judge finds an answer beside them", () => {
+    const text = "It leaks.\n<cannot>N/A</cannot>\n<done/>"
+    expect(converse([text], { picks: "first" })).toMatchObject({ value: "It leaks." })
+    expect(converse([text])).toMatchObject({ cannot: "N/A" })
+    expect(converse(["<cannot>No.</cannot><done/>"], { picks: "first" })).toMatchObject({ cannot: "No." })
   })
 
-  it("that came in two parts, around a tool call, is asked for in one", () => {
-    const rest = REPORT.replaceAll("1.", "2.")
-    expect(converse([following(REPORT, rest), REPORT + rest])).toMatchObject({ value: REPORT + rest, repairs: 1 })
-    expect(converse([following(REPORT, REPORT + rest)])).toMatchObject({ value: REPORT + rest, repairs: 0 })
+  it("gets the same care under a schema that wants any text", () => {
+    const schema = { type: "string" }
+    expect(converse(["Which file?"], { schema, picks: "none" })).toMatchObject({ status: "failed" })
+    expect(converse(["It leaks.", "<done/>"], { schema })).toMatchObject({ value: "It leaks." })
+    expect(converse(['"It leaks."'], { schema })).toMatchObject({ value: "It leaks.", repairs: 0 })
+    expect(converse(["yes"], { schema: { enum: ["yes", "no"] } })).toMatchObject({ value: "yes", repairs: 0 })
   })
 
-  it("may be short, if the worker says so again", () => {
-    expect(converse([following(REPORT, "42"), "42"])).toMatchObject({ value: "42" })
-  })
-
-  it("that is empty, or all reasoning, is asked for once", () => {
-    expect(converse(["<think>so</think>", "b"])).toEqual({ status: "done", value: "b", repairs: 1 })
-    expect(converse([" "])).toMatchObject({ status: "failed", repairs: 1 })
-  })
-
-  it("gets the same care under a schema that wants text", () => {
-    expect(converse(["Which file do you mean?"], { type: "string" })).toMatchObject({ status: "failed" })
-    expect(converse([following(REPORT, "Done.")], { type: "string" })).toMatchObject({ value: REPORT.trim() })
+  it.each([
+    ["first", "It leaks."],
+    ["none", null],
+  ])("goes to a judge with no tools, in the step's slot and on its bill, who says %s", async (message, value) => {
+    const turn = ({ step, text, watch }: Sent) => {
+      watch.used(spend(1), false)
+      if (step.kind === "agent") return { kind: "answer", text: "It leaks." } as const
+      expect([step.options.tools, text]).toEqual([[], expect.stringMatching(/Review it\..*It leaks\./s)])
+      return JSON.stringify({ message })
+    }
+    const { state } = await finish('return agent("Review it.")', { turn, options: { concurrency: 1 } })
+    expect(state.result).toBe(value)
+    expect([...state.steps.values()]).toMatchObject([{ sessionId: "session-1", usage: { output: 3 } }])
   })
 })
 
 describe("an answer with a schema", () => {
   const excuse = "I could not read the files, so I checked nothing."
 
+  it.each(['{"findings":[]}', '```json\n{"findings":[]}\n```\n<done/>', 'I found one:\n{"findings":[1]}'])(
+    "%j needs no mark and no judge",
+    (text) =>
+      expect(converse([text], { schema: FINDINGS })).toEqual({ status: "done", value: expect.anything(), repairs: 0 }),
+  )
+
   it.each([
-    [[excuse, "<cannot>no files</cannot>"], "no files"],
     [[excuse, '{"findings":[]}'], excuse],
-    [[`${excuse}\n{"findings":[]}`], excuse],
     [['I only got through the first 60 lines.\n{"findings":[]}'], "first 60"],
-    [['Looked at a.js and did not check the rest:\n```json\n{"findings":[]}\n```'], "the rest"],
-    [['只看了前 60 行。{"findings":[]}'], "60"],
+    [['{"findings":[1]} No, wait.'], "No, wait"],
     [["Which folder do you mean?"], "Which folder"],
     [['{"findings":[],"cannot":"no files"}'], "no files"],
-  ])("is no all-clear from a worker that says %j", (messages, words) => {
-    expect(converse(messages, FINDINGS)).toMatchObject({ status: "failed", cannot: expect.stringContaining(words) })
+  ])("is none from a worker that says %j, if a judge reads it so", (messages, words) => {
+    const read = converse(messages, { schema: FINDINGS, picks: "none" })
+    expect(read).toMatchObject({ cannot: expect.stringContaining(words), judged: [expect.stringContaining(words)] })
   })
 
-  it("is no bare yes or zero from such a worker either", () => {
-    expect(converse([excuse, '{"n":0}'], OBJECT)).toMatchObject({ cannot: excuse })
+  it("that is an all-clear among words counts, and may be cached, if the judge agrees", () => {
+    const read = converse(['All is well.\n{"findings":[]}'], { schema: FINDINGS, picks: "first" })
+    expect(read).toEqual({ status: "done", value: { findings: [] }, repairs: 0, judged: expect.anything() })
   })
 
-  it("that has the excuse inside it is asked for once more", () => {
-    const value = { findings: [], note: excuse }
-    expect(converse([JSON.stringify(value), "<cannot>no</cannot>"], FINDINGS)).toMatchObject({ cannot: "no" })
-    expect(converse([JSON.stringify(value)], FINDINGS)).toEqual({ status: "done", value, repairs: 1 })
+  it("that has a remark after it is asked for alone", () => {
+    expect(converse(['{"n":1} No, wait.', '{"n":2}'], { schema: OBJECT })).toMatchObject({ value: { n: 2 } })
+    expect(converse(['{"n":1}\nHope this helps!'], { schema: OBJECT })).toMatchObject({ value: { n: 1 }, repairs: 1 })
   })
 
-  it("that has a remark after it counts once it has come twice, unless the remark takes it back", () => {
-    expect(converse(['{"n":1}\nHope this helps!'], OBJECT)).toEqual({ status: "done", value: { n: 1 }, repairs: 1 })
-    expect(converse(['{"n":1} No, wait.', '{"n":2}'], OBJECT)).toMatchObject({ value: { n: 2 } })
-    expect(converse(['{"n":1} No, wait.'], OBJECT)).toMatchObject({ status: "failed", throws: true })
+  it.each([
+    ['My list is ["a", "b", "c"] and I hope it helps.', /part of a sentence.*more text after.*more than 2/s],
+    ['<tool_call>\n{"name":"read","arguments":{}}\n</tool_call>', /must be array.*written as text is not run/s],
+  ])("%j is told every cause at once", (text, causes) => {
+    const reader = new AnswerReader({ prompt: "", schema: { type: "array", maxItems: 2 } })
+    expect(reader.read({ kind: "answer", text })).toMatchObject({ ask: expect.stringMatching(causes) })
   })
 })
 
@@ -337,10 +330,12 @@ it.each([
   "</think> ",
   "a <cannot>b</cannot> ",
   "`",
+  " a<cannot>",
+  "a <done/> ",
   " ",
   "? ",
 ])("a megabyte of %j is read", (piece) => {
   const text = `x\n${piece.repeat(2 ** 20 / piece.length)}x.`
-  expect(converse([text])).toMatchObject({ status: "done" })
+  expect(converse([`${text}<done/>`])).toHaveProperty("status")
   expect(new AnswerReader({ prompt: "", schema: OBJECT }).read({ kind: "answer", text })).toHaveProperty("ask")
 })

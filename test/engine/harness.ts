@@ -1,3 +1,4 @@
+import { DONE } from "../../src/engine/answer/tags.ts"
 import type { RunEvent } from "../../src/engine/events.ts"
 import type { RunSetup } from "../../src/engine/execution.ts"
 import type { AgentStep, Host, ToolCall, Turn, WorkerWatch } from "../../src/engine/host.ts"
@@ -40,6 +41,9 @@ export interface Trial extends Answers {
 
 const NOTE = /\n\n<workflow-note>\n.*\n<\/workflow-note>/
 
+/** A `Turn` is left as it is. */
+const marked = (reply: string, { options }: AgentStep) => (options.schema === undefined ? `${reply}\n${DONE}` : reply)
+
 /** Starts a script on the real engine, with workers that the test plays. */
 export async function start(source: string, trial: Trial = {}): Promise<Run> {
   const place = { directory: process.cwd(), options: parseOptions(trial.options) }
@@ -68,7 +72,7 @@ export async function start(source: string, trial: Trial = {}): Promise<Run> {
         async send(text, signal, layout) {
           last = { kind: "broken", message: "It was cut short." }
           const reply = await turn({ step, text: text?.replace(NOTE, ""), worker, model, layout, watch, signal })
-          last = typeof reply === "string" ? { kind: "answer", text: reply } : reply
+          last = typeof reply === "string" ? { kind: "answer", text: marked(reply, step) } : reply
           return last
         },
       }

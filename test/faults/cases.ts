@@ -75,6 +75,13 @@ export function wordsFor(fault: Fault, { kind, value }: Step): string | undefine
   return words[fault]
 }
 
+/** What a sound judge makes of the messages in its prompt. */
+export function refereeOf({ message }: Step, prompt: string): string {
+  return JSON.stringify({
+    message: ["first", "second"].find((name) => prompt.includes(`<${name}>\n${message}`)) ?? "none",
+  })
+}
+
 export const lasts = (fault: Fault | undefined) => LASTING.some((lasting) => lasting === fault)
 
 /** Each step gave its whole answer, or nothing and a cause. One that met little trouble gave its answer. */

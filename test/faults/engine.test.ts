@@ -4,15 +4,16 @@ import { Pacer } from "../../src/engine/limits/pacer.ts"
 import { toReport } from "../../src/report/report.ts"
 import { realClock } from "../../src/util/clock.ts"
 import { called, finish, hang, type Sent, spend } from "../engine/harness.ts"
-import { cases, expectTruthful, lasts, type Step, scriptOf, stepOf, wordsFor } from "./cases.ts"
+import { cases, expectTruthful, lasts, refereeOf, type Step, scriptOf, stepOf, wordsFor } from "./cases.ts"
 
 const { SEED = "1", RUNS = "60" } = process.env
 
 function player(lanes: Step[][], count: () => void) {
   const met = new Map<Step, number>()
-  return ({ step: { prompt }, watch, signal }: Sent): string | Turn | Promise<never> => {
+  return ({ step: { prompt, label }, watch, signal }: Sent): string | Turn | Promise<never> => {
     const step = stepOf(lanes, prompt)
     if (!step) return "OK"
+    if (label === "judge an answer") return refereeOf(step, prompt)
     const index = met.get(step) ?? 0
     const fault = step.faults[index]
     met.set(step, index + Number(!lasts(fault)))
@@ -24,10 +25,8 @@ function player(lanes: Step[][], count: () => void) {
     if (fault === "overload") return { kind: "busy", message: "Overloaded", partial }
     if (fault === "429") return { kind: "busy", message: "Later" }
     if (fault === "400") return { kind: "failed", message: "Bad request" }
-    if (fault === "done")
-      return { kind: "answer", text: "Done.", earlier: [{ text: step.message, isCommentary: false }] }
-    const words = wordsFor(fault, step)
-    if (words !== undefined) return words
+    const words = fault === "done" ? "Done." : wordsFor(fault, step)
+    if (words !== undefined) return { kind: "answer", text: words }
     const cut = hang(signal)
     while (fault !== "stall" && !signal.aborted) {
       watch.called(called("read", { filePath: "a" }))

@@ -34,7 +34,7 @@ test.each([
   ["Two.", "One. Two."],
   ["One. Two.", "One. Two."],
 ])("after the output limit, %j completes the answer", (rest, text) => {
-  const piece = (text: string, end: Response["end"]) => ({ text, end, commentary: "", hasContent: true })
+  const piece = (text: string, end: Response["end"]) => ({ text, end, hasContent: true })
   expect(turnOf([piece("One. ", "length"), piece(rest, "stop")], undefined)).toEqual({ kind: "answer", text })
 })
 

@@ -5,11 +5,21 @@ import { messageOf } from "../../util/errors.ts"
 
 export type { Schema }
 
-export type Reading =
-  /** `isText`: the schema wants text, and the message is that text. `remark`: what the worker wrote after its JSON. */
-  { value: unknown; isText?: boolean; remark?: string } | { errors: string[] }
+interface Found {
+  value: unknown
+  /** `lead`: words come before the JSON. `remark`: after it. `text`: the schema wants text, and the message is that text. */
+  form: "alone" | "lead" | "remark" | "text"
+  /** What is wrong with its place in the message. */
+  faults: string[]
+}
 
+export type Reading = Found | { errors: string[]; hasJson: boolean }
+
+const IN_SENTENCE = "The JSON is part of a sentence."
+const REMARK = "There is more text after the JSON."
 const NO_FIELD = "The answer has none of the schema's properties."
+
+const WRAPPING = /```\w*|[\s`*.]|<\/?(?:answer|answer-format|json|result)>|<\|\w+\|>/g
 
 interface Span {
   from: number
@@ -28,11 +38,15 @@ export function readJson(message: string, schema: Schema): Reading {
   const type = typeof schema === "object" ? schema.type : undefined
   const bare = parse(whole)
   const read = "value" in bare ? bare : amongProse(whole, validate)
-  const errors = "value" in read ? validate(read.value) : read.errors
-  if (errors.length === 0 && !(type === "string" && "remark" in read && read.remark)) return read
+  const misses = "value" in read ? validate(read.value) : read.errors
+  const faults = "value" in read ? read.faults : []
+  const isMisplaced = faults.includes(IN_SENTENCE) || (type === "string" && faults.length > 0)
+  if (misses.length === 0 && !isMisplaced) return read
   // Where the schema wants text, text needs no quotes. A broken object is no such thing, nor is a schema of nothing.
-  const wantsText = type === "string" || (!bracketed(whole).length && validate({}).length + validate([]).length > 1)
-  return wantsText && validate(whole).length === 0 ? { value: whole, isText: true } : { errors }
+  const hasJson = bracketed(whole).length > 0
+  const wantsText = type === "string" || (!hasJson && validate({}).length + validate([]).length > 1)
+  if (wantsText && validate(whole).length === 0) return { value: whole, form: "text", faults: [] }
+  return { errors: [...faults, ...misses], hasJson: hasJson || "value" in read }
 }
 
 /** A schema that requires nothing is also met by a copy of itself, or by a tool call that was written as text. */
@@ -46,9 +60,9 @@ function isAboutSomethingElse(value: unknown, schema: Schema): boolean {
 
 function parse(text: string): Reading {
   try {
-    return { value: JSON.parse(text) }
+    return { value: JSON.parse(text), form: "alone", faults: [] }
   } catch (error) {
-    return { errors: [`The answer is not valid JSON: ${messageOf(error)}`] }
+    return { errors: [`The answer is not valid JSON: ${messageOf(error)}`], hasJson: true }
   }
 }
 
@@ -56,7 +70,7 @@ function amongProse(text: string, validate: Validate): Reading {
   // `[1]` and `{}` in a sentence are a citation and a pair of braces.
   const spans = bracketed(text).filter((span) => isSetApart(text, span) || text.slice(span.from, span.to).includes('"'))
   const span = spans.pop() ?? scalarAtEnd(text)
-  if (!span) return { errors: ["The answer holds no JSON."] }
+  if (!span) return { errors: ["The answer holds no JSON."], hasJson: false }
   const read = parse(text.slice(span.from, span.to))
   // Code that the worker quotes on the way to its answer is no rival to it.
   const isRival = (other: Span) => {
@@ -67,13 +81,15 @@ function amongProse(text: string, validate: Validate): Reading {
     const isAlike = "value" in read && Object.keys(Object(rival.value)).some((key) => key in Object(read.value))
     return validate(rival.value).length === 0 || (isAlike && isSetApart(text, other))
   }
-  if (spans.some(isRival)) return { errors: ["The answer holds more than one JSON value."] }
+  if (spans.some(isRival)) return { errors: ["The answer holds more than one JSON value."], hasJson: true }
   if (!("value" in read)) return read
-  if (!isSetApart(text, span)) return { errors: ["The JSON is part of a sentence."] }
+  const hasWords = (around: string) => around.replace(WRAPPING, "") !== ""
+  const hasRemark = hasWords(text.slice(span.to))
+  const faults = [...(isSetApart(text, span) ? [] : [IN_SENTENCE]), ...(hasRemark ? [REMARK] : [])]
   return {
-    ...read,
-    remark:
-      text.slice(span.to).replace(/^(?:[\s`*.]|<\/(?:answer|answer-format|json|result)>|<\|\w+\|>)+/, "") || undefined,
+    value: read.value,
+    form: hasRemark ? "remark" : hasWords(text.slice(0, span.from)) ? "lead" : "alone",
+    faults,
   }
 }
 

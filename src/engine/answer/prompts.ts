@@ -1,31 +1,25 @@
 import { fence } from "../../util/text.ts"
 import type { EarlierWork } from "../host.ts"
 import type { Schema } from "./json.ts"
+import { DONE } from "./tags.ts"
 
 const WAY_OUT = "If you cannot do the task, end with <cannot>the reason</cannot> and give no answer."
-const NOTE = `Only your last message is passed on, so put the whole answer there. Nobody can answer questions. ${WAY_OUT}`
+const NOTE = "Only your last message is passed on, so put the whole answer there. Nobody can answer questions."
+const MARK_IT = `When the task is done, end that message with ${DONE}, even after an exact reply: it is taken off.`
 const WHOLE = "Only your last message is passed on, so it must hold your whole answer, from its beginning."
-const CONFIRM =
-  "If your last message was the very text that the task asks for, repeat it between <answer> and </answer>."
 
 /** What a worker is told when its turn gave no answer. Each ends up in the same session, as a user's message. */
 export const FOLLOW_UPS = {
   interrupted: `Your last response was interrupted, and nothing of it was passed on. Finish the task, without repeating what your tools have done. ${WHOLE}`,
   moved: `Go on with the task from where it stands, without repeating what your tools have done. ${WHOLE}`,
   empty: `Your last message held no answer. Finish the task, without repeating what your tools have done. ${WHOLE}`,
-  remark: `Your earlier messages were not passed on. ${WHOLE} Write it out in full now. If your last message already was the whole answer, repeat it.`,
-  unfinished:
-    "Your message ended with no tool call, so nothing was run. If the task needs more work, do it now, with real tool calls. " +
-    `${CONFIRM} ${WHOLE}`,
-  question:
-    "Nobody can answer questions. If a reasonable assumption lets you do the task, state it and do the task. " +
-    `A refusal or a question to the user is no answer. ${CONFIRM}`,
+  unmarked: `If the task is done and your last message alone holds the whole answer, reply with ${DONE} and nothing else. Otherwise go on, with real tool calls if work is left. Nobody can answer questions, so state what you assume. ${WHOLE}`,
   repeating: `You keep making the same tool call and getting the same result. Try another way, or finish. If you are waiting for something, wait for it inside one command. ${WHOLE}`,
 }
 
 export function mismatch(errors: string[]): string {
   return `Your answer was not taken:\n${errors.map((error) => `- ${error}`).join("\n")}
-Finish any work that is left, then reply with the whole JSON and nothing else. Report only what you have really done.`
+A tool call that is written as text is not run. Finish any work that is left, then reply with the whole JSON and nothing else. Report only what you have really done.`
 }
 
 /** For the session whose answer the user has commented on. */
@@ -46,13 +40,15 @@ export function earlierFeedback({ feedback, answer }: EarlierWork): string[] {
 }
 
 export function firstPrompt(text: string, schema: Schema | undefined): string {
-  return `${text}\n\n${fence("workflow-note", NOTE)}${answerFormat(schema)}`
+  return `${text}\n\n${fence("workflow-note", `${NOTE} ${ending(schema)}`)}${answerFormat(schema)}`
 }
 
 /** The schema is sent each time, since a compaction may have taken the first prompt away. */
 export function followUp(text: string, schema: Schema | undefined): string {
-  return `${text}\n${WAY_OUT}${answerFormat(schema)}`
+  return `${text}\n${ending(schema)}${answerFormat(schema)}`
 }
+
+const ending = (schema: Schema | undefined) => (schema === undefined ? `${MARK_IT} ${WAY_OUT}` : WAY_OUT)
 
 function answerFormat(schema: Schema | undefined): string {
   if (schema === undefined) return ""

@@ -2,37 +2,32 @@ import { isDeepStrictEqual } from "node:util"
 import { cutMiddle, oneLine } from "../../util/text.ts"
 import type { Outcome } from "../events.ts"
 import type { Answer } from "../host.ts"
-import {
-  declines,
-  excuses,
-  isAskedFor,
-  isClosingRemark,
-  isDwarfedBy,
-  isNoAnswer,
-  isUnfinished,
-  looseDoubt,
-  MAX_SIGN_OFF_CHARS,
-  mayBeNoAnswer,
-  mayBeUnfinished,
-  mayContinue,
-  pointsBack,
-  refuses,
-  stoppedEarly,
-  takesBack,
-} from "./doubts.ts"
 import { readJson, type Schema } from "./json.ts"
 import { FOLLOW_UPS, mismatch } from "./prompts.ts"
-import { cannotField, cannotIn, confirmedIn, withoutReasoning, withoutUnusedCannot } from "./tags.ts"
+import { cannotIn, withoutDone, withoutReasoning } from "./tags.ts"
 
 const MAX_REPAIRS = 3
+/** Some models stop short after every few calls, and go on well each time that they are told to. */
+const MAX_NUDGES = 3
 const MAX_QUOTED_CHARS = 1500
-const ADMITS = "The answer reports nothing, and says that the work was not done. If it is right as it is, repeat it."
+const VISIBLE = /[^\s\p{Default_Ignorable_Code_Point}]/u
 
 /** The answer is turned down. `why` is for the user, and `ask` for the worker. */
 export interface Repair {
   why: string
   ask: string
 }
+
+/** Code cannot tell which of these messages is the answer, if any. */
+export interface Doubt {
+  candidates: { message: string; outcome: Outcome }[]
+  /** If a judge finds no answer in them. */
+  ifNone: Outcome
+  /** If no judge can say. */
+  orElse: Outcome
+}
+
+export type Read = Outcome | Repair | Doubt
 
 export interface Expected {
   /** The prompt, as the script gave it. */
@@ -42,135 +37,99 @@ export interface Expected {
   shorthand?(message: string): unknown
 }
 
-const DOUBTS = {
-  empty: "The message was empty.",
-  remark: "The answer may have been in an earlier message.",
-  question: "It read like a question or a refusal.",
-  unfinished: "It stopped where a tool call should have followed.",
-}
-
-/** Decides what a worker's messages amount to: its answer, no answer, or a reason to ask again. One serves one worker. */
+/** Reads a worker's messages by their marks and their schema, never by their words. One serves one worker. */
 export class AnswerReader {
   readonly #expected: Expected
-  readonly #asked = new Set<keyof typeof DOUBTS>()
+  #nudges = 0
   #mismatches = 0
-  #hasWorked = false
-  /** The longest of the worker's earlier messages, and the longest that was whole and meant for the reader. */
-  #longest = { any: "", whole: "" }
-  /** JSON that came with a remark after it, and counts if it comes again. */
-  #unconfirmed: { value: unknown } | undefined
-  /** What the worker said of not having done the work, until it does some. */
-  #admission: string | undefined
+  #wasEmpty = false
+  /** The message that the worker was last asked about, until it uses a tool. */
+  #asked: string | undefined
+  /** What it said in place of JSON, likewise. */
+  #prose: string | undefined
+  /** JSON that came with a remark after it. */
+  #remarked: { value: unknown } | undefined
 
   constructor(expected: Expected) {
     this.#expected = expected
   }
 
-  /** The worker has written this, and it is not its answer. */
-  sawDraft(draft: string, isWhole = false): void {
-    const text = withoutReasoning(draft, this.#expected.prompt)
-    const longer = (known: string) => (text.length > known.length ? text : known)
-    this.#longest = {
-      any: longer(this.#longest.any),
-      whole: isWhole ? longer(this.#longest.whole) : this.#longest.whole,
-    }
-  }
-
-  /** The worker wrote these on its way, in a turn that may not have ended. */
-  sawEarlier(earlier: Answer["earlier"] = []): void {
-    for (const { text, isCommentary } of earlier) this.sawDraft(text, !isCommentary)
-  }
-
   sawWork(): void {
-    this.#hasWorked = true
-    this.#admission = undefined
-    // Some models stop short after every few calls, and go on well each time that they are told to.
-    this.#asked.delete("unfinished")
+    this.#asked = undefined
+    this.#prose = undefined
   }
 
-  read({ text, earlier, isMeant }: Answer): Outcome | Repair {
-    this.sawEarlier(earlier)
-    const message = withoutUnusedCannot(withoutReasoning(text, this.#expected.prompt))
-    const reason = cannotIn(message)
-    if (reason !== undefined) return cannot(reason)
-    if (!message.trim())
-      return this.#askOnce("empty") ?? { status: "failed", error: "The worker gave an empty answer." }
-    const { schema, shorthand } = this.#expected
-    if (schema === undefined) return isMeant ? done(message) : this.#readText(message)
+  read(answer: Answer): Read {
+    const read = this.#read(answer)
+    // The user may yet give it more to do.
+    if (!("ask" in read)) this.sawWork()
+    return read
+  }
+
+  #read({ text, isMeant = false }: Answer): Read {
+    const { prompt, schema, shorthand } = this.#expected
+    const { message, isMarked } = withoutDone(withoutReasoning(text, prompt))
+    const declined = cannotIn(message)
+    if (declined) {
+      const hasBothMarks = isMarked && schema === undefined && VISIBLE.test(declined.rest)
+      const refusal = cannot(declined.reason)
+      return hasBothMarks ? doubt(message, done(declined.rest), refusal, refusal) : refusal
+    }
+    if (!VISIBLE.test(message)) return this.#readEmpty(isMarked)
+    if (schema === undefined) return isMeant ? done(text) : this.#readText(message, isMarked)
     const value = shorthand?.(message)
-    return value === undefined ? this.#readJson(message, schema, isMeant) : done(value)
+    return value === undefined ? this.#readJson(message, schema, isMarked, isMeant) : done(value)
   }
 
-  #readText(message: string): Outcome | Repair {
-    const { prompt } = this.#expected
-    const mayConfirm = this.#asked.has("question") || this.#asked.has("unfinished")
-    const confirmed = mayConfirm && confirmedIn(message)
-    if (confirmed) return declines(confirmed, prompt) ? cannot(confirmed) : done(confirmed)
-    const doubt = looseDoubt(message, prompt, this.#hasWorked)
-    if (doubt || mayBeNoAnswer(message, prompt)) {
-      const isNone = doubt === "strong" || isNoAnswer(message, prompt)
-      const again = this.#askOnce("question")
-      if (again && !isNone) this.sawDraft(message, true)
-      if (again || isNone) return again ?? cannot(message)
+  #readEmpty(isMarked: boolean): Read {
+    if (this.#asked !== undefined) return isMarked ? done(this.#asked) : unmarked([this.#asked])
+    if (this.#wasEmpty) return { status: "failed", error: "The worker gave an empty answer." }
+    this.#wasEmpty = true
+    return { why: "The message was empty.", ask: FOLLOW_UPS.empty }
+  }
+
+  #readText(message: string, isMarked: boolean): Read {
+    const asked = this.#asked
+    const both = [...new Set([asked ?? message, message])]
+    if (isMarked) {
+      // Asked to confirm with the mark alone, a worker may add a few words, which must not replace its answer.
+      if (asked === undefined || message.length >= asked.length) return done(message)
+      const candidates = both.map((message) => ({ message, outcome: done(message) }))
+      return { candidates, ifNone: cannot(message), orElse: done(message) }
     }
-    if (mayBeUnfinished(message, prompt)) {
-      const again = this.#askOnce("unfinished")
-      if (again || isUnfinished(message, prompt))
-        return again ?? failed("The worker stopped short of the task", message)
-    }
-    return isAskedFor(message, prompt) ? done(message) : this.#readLast(message)
+    if (asked !== undefined || this.#nudges++ === MAX_NUDGES) return unmarked(both)
+    this.#asked = message
+    return { why: "It did not end with <done/>.", ask: FOLLOW_UPS.unmarked }
   }
 
-  /** The message is the answer, unless that was given before it. */
-  #readLast(message: string): Outcome | Repair {
-    const { any, whole } = this.#longest
-    const followsDraft = any !== message && isDwarfedBy(message, any)
-    const again = (followsDraft || pointsBack(message) || mayContinue(message, whole)) && this.#askOnce("remark")
-    if (again || !followsDraft || !isClosingRemark(message)) return again || done(message)
-    const saysMore = message.length > MAX_SIGN_OFF_CHARS
-    if (isDwarfedBy(message, whole)) return done(saysMore ? `${whole.trimEnd()}\n\n${message}` : whole)
-    return failed("Asked for its whole answer, the worker said only", message)
-  }
-
-  #readJson(message: string, schema: Schema, isMeant = false): Outcome | Repair {
+  #readJson(message: string, schema: Schema, isMarked: boolean, isMeant: boolean): Read {
     const reading = readJson(message, schema)
-    if ("errors" in reading) {
-      if (refuses(message) || (!this.#hasWorked && excuses(message))) this.#admission = message
-      return this.#repair(reading.errors, message)
+    if ("errors" in reading) return this.#repair(reading.errors, message, !reading.hasJson)
+    const { value, form } = reading
+    if (form === "text")
+      return isMeant || "enum" in Object(schema) ? done(value) : this.#readText(message.trim(), isMarked)
+    if (form === "remark" && !isDeepStrictEqual(this.#remarked, { value })) {
+      this.#remarked = { value }
+      return this.#repair(reading.faults, message, false)
     }
-    const { value, isText, remark } = reading
-    if (isText && !isMeant) {
-      const read = this.#readText(message)
-      const chosen = "value" in read && read.value !== message && readJson(String(read.value), schema)
-      if (!chosen) return "value" in read ? done(value) : read
-      return "value" in chosen ? done(chosen.value) : this.#repair(chosen.errors, message)
-    }
-    const reason = JSON.stringify(schema).includes('"cannot"') ? undefined : cannotField(value)
-    if (reason) return cannot(reason)
-    // An empty list from a worker that has not looked would read as "all clear".
-    const lead = message.trim().split(/^["]|[{[]/, 1)[0] ?? ""
-    const admission = this.#admission ?? (lead && (refuses(message) || stoppedEarly(lead)) ? message : undefined)
-    if (admission && findsNothing(value)) return cannot(admission)
-    const isConfirmed = isDeepStrictEqual(this.#unconfirmed, { value })
-    // The script may have a field for such words, so a worker that stands by them is believed.
-    const admits = !isMeant && findsNothing(value) && Object.values(value ?? {}).some(isAdmission)
-    if (remark ? isConfirmed && !takesBack(remark) : isConfirmed || !admits) return done(value)
-    this.#unconfirmed = { value }
-    return this.#repair([remark ? "There is more text after the JSON." : ADMITS], message)
+    // A model that has to write JSON may make a field of the tag.
+    const reason = JSON.stringify(schema).includes('"cannot"') ? undefined : Object(value).cannot
+    if (typeof reason === "string" && VISIBLE.test(reason))
+      return doubt(message, done(value), cannot(reason), cannot(reason))
+    // Words may take the JSON back, or own that the work behind an "all clear" was not done.
+    const mayBeHollow = findsNothing(value) && (form === "lead" || this.#prose !== undefined)
+    if (isMeant || (form !== "remark" && !mayBeHollow)) return done(value)
+    const words = this.#prose === undefined ? message : `${this.#prose}\n${message}`
+    return doubt(words, done(value), cannot(words), done(value))
   }
 
-  #repair(errors: string[], message: string): Outcome | Repair {
+  #repair(errors: string[], message: string, isProse: boolean): Read {
     const why = errors.join("; ")
+    if (isProse) this.#prose ??= message
     if (this.#mismatches++ < MAX_REPAIRS) return { why, ask: mismatch(errors) }
-    if (isNoAnswer(message, "") && !/^[{[]/.test(message.trim())) return cannot(message)
     const error = `The answer did not match the schema after ${MAX_REPAIRS} repairs: ${why}\nIt was: ${oneLine(message, 200)}`
-    return { status: "failed", error, throws: true }
-  }
-
-  #askOnce(doubt: keyof typeof DOUBTS): Repair | undefined {
-    if (this.#asked.has(doubt)) return undefined
-    this.#asked.add(doubt)
-    return { why: DOUBTS[doubt], ask: FOLLOW_UPS[doubt] }
+    const missed: Outcome = { status: "failed", error, throws: true }
+    return isProse ? doubt(message, missed, cannot(message), missed) : missed
   }
 }
 
@@ -182,7 +141,18 @@ function cannot(words: string): Outcome {
   return { status: "failed", error: `The worker did not do the task: ${quoted(words)}`, cannot: quoted(words) }
 }
 
-const isAdmission = (field: unknown) => typeof field === "string" && refuses(field) && isNoAnswer(field, "")
+function doubt(message: string, outcome: Outcome, ifNone: Outcome, orElse: Outcome): Doubt {
+  return { candidates: [{ message, outcome }], ifNone, orElse }
+}
+
+function unmarked(messages: string[]): Doubt {
+  const words = messages.join("\n")
+  return {
+    candidates: messages.map((message) => ({ message, outcome: { status: "done", value: message, isUnmarked: true } })),
+    ifNone: failed("The worker gave no answer, and said", words),
+    orElse: failed("The worker never marked its answer, and no judge could say whether this is one", words),
+  }
+}
 
 /** Its lists are all empty. With no list, it holds nothing but yes, no and zero. */
 function findsNothing(value: unknown): boolean {

@@ -22,19 +22,21 @@ const REASONING_END = new RegExp(
   `(?<opening><think>)|(?<closing>(?<=[.!?] |[^ (/'‘“「\\p{sc=Han}])</think>|^</think>)|${QUOTED}`,
   "gmu",
 )
-const CANNOT = new RegExp(
-  `<cannot>(?<reason>[\\s\\S]*?)(?:</cannot>|${END})|^<cannot(?<bare>[^<>]{0,1000})/>|${QUOTED}`,
+export const DONE = "<done/>"
+const ANY_DONE = /<done ?\/?>(?:<\/done>)?/.source
+/** Models dress a tag up as code or in bold. At the very end, it is meant all the same. */
+const LAST_DONE = new RegExp(`(\`|\\*\\*|)${ANY_DONE}\\1[.。]?$`, "i")
+const DONE_LINE = new RegExp(`(?<mark>^${ANY_DONE}[ \\r]*$\\n?)|${QUOTED}`, "gim")
+const CANNOT_LINE = new RegExp(
+  `^ *<cannot>(?<reason>[\\s\\S]*?)(?:</cannot>|${END})|^<cannot(?<bare>[^<>]{0,1000})/>|${QUOTED}`,
   "gim",
 )
-/** Models dress the tag up as code or as JSON text. At the very end, it is meant all the same. */
-const DRESSED_CANNOT =
-  /(?:^|\n)[\s`"*>]{1,20}(?:xml\s)?<cannot>([^<]*)<\/cannot>[\s`"*.]*$|: ?"<cannot>([^<]*)<\/cannot>"|<cannot>([^<]*)<\/cannot>\s*$/i
-/** Small models fill the tag in as if it were a field of a form. */
-const UNUSED_CANNOT = /\s?<cannot>\s*(?:none|n\/a|false|无)\.?\s*<\/cannot>\s*$/i
+const LAST_CANNOT =
+  /(?<!\w `)<cannot>((?:(?!<cannot>)[\s\S])*)<\/cannot>[\s`"*.]{0,20}$|: ?"<cannot>([^<]*)<\/cannot>"/i
 
 /**
- * The message without the reasoning that some models write into it. A block begins a line, and one that is never
- * closed runs to the end. A tag that the prompt names was asked for, unless it is the models' own `<think>`.
+ * The message without the reasoning that some models write into it. A block begins a line. One that is never
+ * closed is the whole message, if it leads and no mark follows. A tag that the prompt names was asked for, unless it is the models' own `<think>`.
  */
 export function withoutReasoning(message: string, prompt = ""): string {
   const rest = withoutBlocks(message, prompt)
@@ -64,7 +66,7 @@ function withoutBlocks(message: string, prompt: string): string {
     closing.lastIndex = scan.lastIndex
     if (neverClosed.has(tag) || !closing.test(message)) {
       neverClosed.add(tag)
-      if (isSubject(message, scan.lastIndex)) continue
+      if (!leads || withoutDone(message).isMarked) continue
       closing.lastIndex = message.length
     }
     if (!leads) kept += message.slice(from, match.index)
@@ -73,43 +75,23 @@ function withoutBlocks(message: string, prompt: string): string {
   return kept + message.slice(from)
 }
 
-/** A sentence goes on after the tag that ends here, as in "<think> is not handled". */
-function isSubject(message: string, end: number): boolean {
-  return /^(?:,? [a-z]| ?标签)/.test(message.slice(end, end + 3))
+/** The mark ends the message, or has a line to itself outside code. */
+export function withoutDone(text: string): { message: string; isMarked: boolean } {
+  const trimmed = text.trimEnd()
+  const last = LAST_DONE.exec(trimmed)
+  if (last) return { message: trimmed.slice(0, last.index).trimEnd(), isMarked: true }
+  const line = /<done/i.test(text) && [...text.matchAll(DONE_LINE)].findLast(({ groups }) => groups?.mark)
+  if (!line) return { message: text, isMarked: false }
+  return { message: (text.slice(0, line.index) + text.slice(line.index + line[0].length)).trim(), isMarked: true }
 }
 
-/** The message without a last `<cannot>` that says that nothing was in the way. */
-export function withoutUnusedCannot(message: string): string {
-  return message.replace(UNUSED_CANNOT, "")
-}
-
-/** A model that has to write JSON may make a field of the tag. */
-export function cannotField(value: unknown): string | undefined {
-  const { cannot } = Object(value)
-  return typeof cannot === "string" && withoutUnusedCannot(`<cannot>${cannot}</cannot>`) ? cannot.trim() : undefined
-}
-
-/** The worker's reason, if the message says that it cannot do the task. */
-export function cannotIn(message: string): string | undefined {
+/** The tag ends the message, begins a line outside code, or is a field of JSON. `rest` is what comes before it. */
+export function cannotIn(message: string): { reason: string; rest: string } | undefined {
   if (!/<cannot/i.test(message)) return undefined
-  for (const { 0: found, groups: { reason, bare } = {}, index } of message.matchAll(CANNOT)) {
-    if (reason === undefined && bare === undefined) continue
-    const before = message.slice(0, index)
-    const isInSentence = /\w $/.test(before.slice(-2))
-    const isMentioned = /<\/cannot>$/i.test(found)
-      ? isInSentence && isSubject(message, index + found.length)
-      : isInSentence
-    // The instruction, copied out.
-    const isEchoed = reason === "the reason" && before.endsWith("end with ")
-    if (bare === undefined && (isMentioned || isEchoed)) continue
-    return (reason ?? /"(.*)"/.exec(bare ?? "")?.[1])?.trim() || before.trim() || "It gave no reason."
-  }
-  const [, ...reasons] = DRESSED_CANNOT.exec(message) ?? []
-  return reasons.find((reason) => reason !== undefined)?.trim()
-}
-
-/** What a worker has put between the tags that confirm an answer. */
-export function confirmedIn(message: string): string | undefined {
-  const [from, to] = [message.indexOf("<answer>"), message.lastIndexOf("</answer>")]
-  return from < 0 || to < from ? undefined : message.slice(from + "<answer>".length, to).trim()
+  const line = [...message.matchAll(CANNOT_LINE)].find(({ groups }) => (groups?.reason ?? groups?.bare) !== undefined)
+  const found = line ?? LAST_CANNOT.exec(message)
+  if (!found) return undefined
+  const rest = message.slice(0, found.index).trim()
+  const reason = line ? (line.groups?.reason ?? /"(.*)"/.exec(line.groups?.bare ?? "")?.[1]) : (found[1] ?? found[2])
+  return { reason: reason?.trim() || rest || "It gave no reason.", rest }
 }

@@ -1,5 +1,6 @@
 import { childOf } from "../../util/abort.ts"
 import { logged } from "../../util/log.ts"
+import { DONE } from "../answer/tags.ts"
 import type { Execution } from "../execution.ts"
 import type { AgentStep, WorkerWatch } from "../host.ts"
 import { GAP } from "./cuts.ts"
@@ -71,7 +72,9 @@ export class StepSharing {
     const { source, options } = this.#step
     if (!source?.sessionId || source.endedAt === undefined || source.options.cwd !== options.cwd) return undefined
     if (source.options.isolation || options.isolation) return undefined
-    return { sessionId: source.sessionId, length: block.length + GAP.length, answer: source.answer }
+    // As the worker wrote it, so that the next one follows its example.
+    const answer = source.options.schema === undefined ? `${source.answer}\n${DONE}` : source.answer
+    return { sessionId: source.sessionId, length: block.length + GAP.length, answer }
   }
 
   /** One request, in a session of its own and on the step's bill. If it fails, the steps only pay more. */

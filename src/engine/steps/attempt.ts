@@ -3,7 +3,8 @@ import { childOf, unlessAborted } from "../../util/abort.ts"
 import { awakeTimeout, timeOfDay } from "../../util/clock.ts"
 import { cutMiddle } from "../../util/text.ts"
 import { earlierFeedback, FOLLOW_UPS, firstPrompt, followUp, newTask, revision } from "../answer/prompts.ts"
-import { AnswerReader } from "../answer/reader.ts"
+import { AnswerReader, type Doubt } from "../answer/reader.ts"
+import { refereeStep, settle } from "../answer/referee.ts"
 import { withoutReasoning } from "../answer/tags.ts"
 import { LimitReached } from "../control.ts"
 import type { Activity, Outcome } from "../events.ts"
@@ -15,7 +16,7 @@ import { Silence } from "../limits/silence.ts"
 import { StepSharing } from "../sharing/step.ts"
 import { tokensOf } from "../usage.ts"
 import { calledEvent } from "./called.ts"
-import type { StepInputs } from "./inputs.ts"
+import { StepInputs } from "./inputs.ts"
 
 /** Responses that may break off or stall with no tool call finished between them. */
 const MAX_BREAKS = 3
@@ -64,6 +65,8 @@ export class StepAttempt {
   #requests = 0
   #breaks = 0
   #isOverdue = false
+  /** It works for another attempt, whose session the step keeps. */
+  #isAside = false
   #cancelTimeout = () => {}
   /** The turn that is under way. */
   #turn: { silence: Silence; cut(cause: Cut | Unavailable): void } | undefined
@@ -122,8 +125,6 @@ export class StepAttempt {
     const unseen = this.#step.earlier?.unseen ?? []
     if (unseen.length > 0) return { ask: revision(unseen) }
     if (last.kind === "answer") return this.#read(last)
-    this.#reader.sawEarlier(last.earlier)
-    if (last.partial) this.#reader.sawDraft(last.partial)
     const endsInResponse = last.partial !== undefined || (last.kind === "failed" && !last.final)
     if (endsInResponse) return { ask: FOLLOW_UPS.interrupted }
     // Its latest calls may be a fallback's.
@@ -156,11 +157,28 @@ export class StepAttempt {
     }
   }
 
-  #read(answer: Answer): Outcome | Next {
-    const read = this.#reader.read(answer)
+  async #read(answer: Answer): Promise<Outcome | Next> {
+    const first = this.#reader.read(answer)
+    const read = "candidates" in first ? settle(first, await this.#judge(first)) : first
     if ("ask" in read) this.#turnDown(answer.text, read.why)
     else if (read.status === "failed" && read.cannot !== undefined) this.final = true
     return read
+  }
+
+  /** In a session of its own, but in the step's slot and on its bill. Its own answer gets no judge. */
+  async #judge(doubt: Doubt): Promise<Outcome | undefined> {
+    if (this.#isAside) return undefined
+    const execution = this.#execution
+    const step = refereeStep(this.#step, doubt)
+    const assignment = { ...execution.setup.host.assign(step.options), cacheRules: undefined }
+    const judge = new StepAttempt(execution, step, assignment, new StepInputs(execution, step), this.#signal)
+    judge.#isAside = true
+    try {
+      await judge.createWorker()
+      return await judge.run(undefined)
+    } finally {
+      await judge.close()
+    }
   }
 
   /** The turn was interrupted. What the session holds decides how it goes on. */
@@ -177,15 +195,12 @@ export class StepAttempt {
     const waitMs = turn.kind === "busy" ? (turn.retryAt ?? 0) - clock.now() : 0
     const nextTry = waitMs > SHOWN_WAIT_MS ? `Next try at ${timeOfDay(clock.now() + waitMs, clock.now())}. ` : ""
     const why = nextTry + causeOf(turn)
-    this.#reader.sawEarlier(last?.earlier)
     const partial = last?.partial && withoutReasoning(last.partial)
     if (isBreak(turn) && ++this.#breaks === MAX_BREAKS) {
       return failed(`The model's response broke off ${MAX_BREAKS} times in a row. ${why}`)
     }
-    if (partial) {
-      this.#reader.sawDraft(partial)
-      this.#turnDown(partial, `The response broke off. ${why}`)
-    } else this.#show("retrying", why)
+    if (partial) this.#turnDown(partial, `The response broke off. ${why}`)
+    else this.#show("retrying", why)
     if (waitMs > HOST_BACKOFF_MS)
       await unlessAborted(new Promise<void>((go) => clock.setTimer(waitMs, go)), this.#signal)
     if (!isBreak(turn) && partial === undefined) return { ask: undefined }
@@ -243,6 +258,7 @@ export class StepAttempt {
     const feedback = earlier?.feedback.length ? earlier.feedback : undefined
     this.#begun = { sessionId, model }
     this.#activity = "running"
+    if (this.#isAside) return
     const inPlaceOf = model === own ? undefined : own
     this.#execution.record.emit({ type: "step.started", id, sessionId, agent, model, inPlaceOf, feedback })
     if (!options.timeoutMs || !isFirst) return
@@ -300,6 +316,7 @@ export class StepAttempt {
   }
 
   #turnDown(answer: string, why: string) {
+    if (this.#isAside) return
     this.#activity = "retrying"
     const turnedDown = cutMiddle(answer, MAX_KEPT_CHARS)
     this.#execution.record.emit({

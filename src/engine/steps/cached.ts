@@ -38,9 +38,10 @@ export async function withCache(
     },
   })
   if (performed.outcome.status !== "done") return performed
-  const { value } = performed.outcome
+  const { value, isUnmarked } = performed.outcome
   try {
     if ("why" in found) throw new Error(found.why)
+    if (isUnmarked) throw new Error("its worker did not mark it as its answer")
     const { startedAt: since = 0, sessionId, fallback } = record.state.steps.get(id) ?? {}
     if (fallback) throw new Error(`${fallback} stood in for its model`)
     const answer = { value, runId: setup.start.runId, sessionId }

@@ -52,12 +52,10 @@ function beforeCompaction(messages: StoredMessage[]): StoredMessage[] | undefine
 function responseOf({ info, parts }: Reply): Response {
   const own = parts.slice(parts.findLastIndex((part) => part.type === "step-start") + 1)
   const texts = own.filter((part) => part.type === "text").filter((part) => !part.ignored)
-  const joined = (some: TextPart[]) => some.map((part) => part.text).join("")
   const hasCalls = callsIn(own).some(({ state }) => state.status !== "error" || !state.metadata?.interrupted)
   const end = info.error?.name === "MessageOutputLengthError" ? "length" : endFor(info.finish)
   return {
-    text: joined(texts.filter((part) => !isCommentary(part))),
-    commentary: joined(texts.filter(isCommentary)),
+    text: texts.flatMap((part) => (isCommentary(part) ? [] : part.text)).join(""),
     hasContent: parts.some((part) => part.type === "text" || part.type === "reasoning" || part.type === "tool"),
     end: hasCalls && info.finish && end !== "filtered" ? "calls" : end,
   }

@@ -52,13 +52,8 @@ export class Progress {
       case "session.tool.input.delta":
         return [{ type: "model", output: "seen" }]
       case "session.text.ended": {
-        const response = this.written.get(data.assistantMessageID) ?? {
-          text: "",
-          commentary: "",
-          hasContent: true,
-          end: "broken",
-        }
-        response[data.native?.phase === "commentary" ? "commentary" : "text"] += data.text
+        const response = this.written.get(data.assistantMessageID) ?? { text: "", hasContent: true, end: "broken" }
+        if (data.native?.phase !== "commentary") response.text += data.text
         this.written.set(data.assistantMessageID, response)
         return []
       }

@@ -17,13 +17,10 @@ export function latestTurn(messages: SessionMessageInfo[], compacted: Response[]
 
 function responseOf(step: SessionMessageAssistant): Response {
   const texts = step.content.filter((part) => part.type === "text")
-  const joined = (isCommentary: boolean) =>
-    texts.flatMap((part) => (isCommentary === (part.native?.phase === "commentary") ? part.text : [])).join("")
   const end = endFor(step.finish)
   const goesOn = callsOf(step).length > 0 && !step.error && step.finish && end !== "filtered"
   return {
-    text: joined(false),
-    commentary: joined(true),
+    text: texts.flatMap((part) => (part.native?.phase === "commentary" ? [] : part.text)).join(""),
     hasContent: step.content.length > 0,
     end: goesOn ? "calls" : end,
   }

@@ -3,10 +3,8 @@ import { type Refusal, turnFor } from "./refusal.ts"
 
 /** One response of a model, as either host has stored it. */
 export interface Response {
-  /** What it wrote for the reader. */
+  /** What it wrote for the reader, and did not mark as commentary. */
   text: string
-  /** What it marked as commentary on its work. */
-  commentary: string
   /** Whether anything of it is in the session, even if only reasoning or the start of a call. */
   hasContent: boolean
   /** `calls`: it goes on after its tool calls. `broken`: it has no proper end. */
@@ -37,21 +35,14 @@ export function turnOf(all: Response[], ending: Ending | undefined): Turn {
   // After a break it may only have written the rest, and nobody can tell where the two halves meet.
   const half = earlier.findLast(({ end, text }) => (end === "broken" || end === "length") && text.trim())
   const partial = half ? half.text + text : last && last.end !== "calls" ? text : undefined
-  const others = [
-    ...(last?.end === "calls" ? responses : earlier)
-      .filter(({ end }) => end === "calls" || end === "stop")
-      .map(({ text }) => ({ text, isCommentary: false })),
-    ...responses.map(({ commentary }) => ({ text: commentary, isCommentary: true })),
-  ].filter(({ text }) => text)
-  const said = others.length > 0 && { earlier: others }
 
   if (ending?.kind === "refused") {
     return { kind: "failed", message: `Permission to use ${ending.tool} was refused.`, final: true }
   }
-  if (ending?.kind === "aborted") return { kind: "failed", message: ABORTED, final: true, partial, ...said }
+  if (ending?.kind === "aborted") return { kind: "failed", message: ABORTED, final: true, partial }
   // A server error in the middle of a response is a break.
   if (ending && ending.kind !== "other" && (ending.kind !== "outage" || partial === undefined))
-    return { ...turnFor({ ...ending, kind: ending.kind }), partial, ...said }
+    return { ...turnFor({ ...ending, kind: ending.kind }), partial }
   if (last?.end === "length") return { kind: "failed", message: "The answer was cut off at the model's output limit." }
   if (last?.end === "filtered") {
     const words = text.trim() && ` It had written: ${text.trim().slice(0, 500)}`
@@ -61,8 +52,8 @@ export function turnOf(all: Response[], ending: Ending | undefined): Turn {
     const { message, status, isTooLong } = ending
     return { kind: "failed", message, refusal: { status, isTooLong } }
   }
-  if (half || last?.end !== "stop") return { kind: "broken", message: ending?.message ?? NO_FINISH, partial, ...said }
-  return { kind: "answer", text, ...said }
+  if (half || last?.end !== "stop") return { kind: "broken", message: ending?.message ?? NO_FINISH, partial }
+  return { kind: "answer", text }
 }
 
 /** A model that is told to go on may begin again instead. */

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net"
 import { text as readText } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
+import { DONE } from "../../../src/engine/answer/tags.ts"
 import type { Version } from "../host/api.ts"
 import { until } from "../wait.ts"
 import { answerOf } from "./answer.ts"
@@ -152,7 +153,13 @@ export class Model {
   async #stream(request: ModelRequest, response: Response, outgoing: ServerResponse, charge?: Charge): Promise<void> {
     const { tokensPerSecond } = this.#script
     charge?.store()
-    const answer = answerOf(request, response, this.version, tokensPerSecond !== undefined, charge?.tokens)
+    const answer = answerOf(
+      request,
+      withMark(request, response),
+      this.version,
+      tokensPerSecond !== undefined,
+      charge?.tokens,
+    )
     const events = [...this.protocol.stream(answer)]
     if (response.lastEvent) events.push({ data: response.lastEvent })
     const pieceMs = (response.typingMs ?? 0) / events.filter(({ typed }) => typed).length
@@ -169,4 +176,12 @@ export class Model {
     if (response.breaksOff) await response.breaksOff.finally(() => outgoing.destroy())
     else if (!response.silent) outgoing.end()
   }
+}
+
+function withMark({ role, messages }: ModelRequest, response: Response): Response {
+  const { text = "", unmarked, calls, finish = "stop", ends, silent, breaksOff, lastEvent } = response
+  const isAsked = role === "worker" && messages.some(({ role, text }) => role === "user" && text.includes(DONE))
+  const isLast = finish === "stop" && !(calls?.length || ends || silent || breaksOff || lastEvent)
+  const isAnswer = text.trim() && !unmarked && !text.includes("<cannot>") && !text.endsWith(DONE)
+  return isAsked && isLast && isAnswer ? { ...response, text: `${text}\n${DONE}` } : response
 }

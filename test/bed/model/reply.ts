@@ -23,6 +23,8 @@ export interface Response {
   /** On OpenAI Responses, a message of the phase `commentary` before the final one. Elsewhere, ignored. */
   commentary?: string
   text?: string
+  /** By default a worker's last message ends with `<done/>`, if it was asked for that and does not decline. */
+  unmarked?: boolean
   calls?: Call[]
   /** An HTTP error in place of an answer. */
   error?: HttpError
@@ -66,6 +68,11 @@ export const together = (...responses: Response[]): Response => ({
 export const failure = (status: number, message: string, headers?: Record<string, string>): Response => ({
   error: { status, message, headers },
 })
+
+export const unmarked = (text: string): Response => ({ text, unmarked: true })
+
+/** What the judge of an answer says. */
+export const picks = (message: "first" | "second" | "none") => JSON.stringify({ message })
 
 export const verdict = (answer: "yes" | "no" | "unknown", reason = "The results say so.") =>
   JSON.stringify({ verdict: answer, reason })

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from "node:http"
 import type { Conversation, Said, Usage } from "./protocols/protocol.ts"
 import { type Call, neutralWord, type Response } from "./reply.ts"
 
-export type Role = "main" | "workflow" | "worker" | "judge" | "probe" | "title"
+export type Role = "main" | "workflow" | "worker" | "judge" | "referee" | "probe" | "title"
 
 export interface ToolResult extends Call {
   output: string
@@ -76,6 +76,7 @@ function roleOf(request: Pick<ModelRequest, "system" | "prompt" | "tools" | "par
   if (request.tools.includes("workflow-parse")) return "workflow"
   if (!request.parentId) return "main"
   if (request.prompt.startsWith("Reply with the word OK.")) return "probe"
+  if (request.prompt.includes('"message":{"enum":["first"')) return "referee"
   return request.prompt.includes('"verdict":{"enum":["yes","no","unknown"]}') ? "judge" : "worker"
 }
 

@@ -1,4 +1,4 @@
-import { type Call, call, type Reply, type Response, task, verdict } from "./reply.ts"
+import { type Call, call, picks, type Reply, type Response, task, verdict } from "./reply.ts"
 import type { ModelRequest, Role } from "./request.ts"
 
 const ABOUT_A_WORKFLOW = /^(run|运行|resume|stop|status)\s.*workflow/is
@@ -41,6 +41,7 @@ export const DEFAULT_PLAYERS: Record<Role, (request: ModelRequest) => Reply> = {
   workflow: workflowAgent,
   worker: ({ prompt }) => `did: ${prompt.split("\n", 1)[0]}`,
   judge: () => verdict("yes"),
+  referee: () => picks("first"),
   probe: () => "OK",
   title: () => "A chat",
 }
