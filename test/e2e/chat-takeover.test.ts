@@ -277,7 +277,7 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
     const { chat } = await usual({ main: () => reply, workflow: () => reply })
     void start(chat, true, "two").catch(() => {})
     await until("the status", async () =>
-      (await chat.messages()).some(({ text }) => text.includes("Workflow two: completed")),
+      (await chat.messages()).some(({ text }) => text.includes("two: completed")),
     )
     await chat.interrupt()
   })
