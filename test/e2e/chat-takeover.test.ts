@@ -276,9 +276,7 @@ describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (versio
   ])("if the chat's own model $what, /workflow still runs and the chat shows its status", async ({ reply }) => {
     const { chat } = await usual({ main: () => reply, workflow: () => reply })
     void start(chat, true, "two").catch(() => {})
-    await until("the status", async () =>
-      (await chat.messages()).some(({ text }) => text.includes("two: completed")),
-    )
+    await until("the status", async () => (await chat.messages()).some(({ text }) => text.includes("two: completed")))
     await chat.interrupt()
   })
 

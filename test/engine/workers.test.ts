@@ -23,7 +23,7 @@ describe("a schema miss", () => {
   it("throws after three repairs", async () => {
     let turns = 0
     const run = await finish(`try { await agent('count', ${NUMBERED}) } catch { return 'caught' }`, {
-      turn: () => `no ${++turns}`,
+      turn: ({ step }) => (step.kind === "agent" ? `no ${++turns}` : "Hm."),
     })
     expect([turns, run.state.result, run.state.status]).toEqual([4, "caught", "partial"])
   })
