@@ -21,7 +21,7 @@ export interface Problem {
 export interface StepReport {
   label: string
   phase: string | null
-  kind: "agent" | "judge" | "sh" | "files" | "ask" | "contract"
+  kind: "agent" | "judge" | "sh" | "files" | "chat" | "ask" | "contract"
   status: "queued" | "running" | "waiting" | "retrying" | "done" | "failed" | "skipped" | "stopped"
   reused: boolean
   /** The earlier run whose answer it reused. */
@@ -79,6 +79,8 @@ export interface AgentOptions {
   files?: string[]
   /** As `files`, but one that is missing or cannot be attached is left out. */
   optionalFiles?: string[]
+  /** Of those that `chat()` gave. */
+  pictures?: string[]
   /** The label of a finished step, whose conversation this one starts from. */
   from?: string
   /** Reuses the answer of an earlier run if the step and all that it read are unchanged. The default is `meta.cache`. */
@@ -103,6 +105,20 @@ export interface Edit {
   file: string
   find?: string
   text: string
+}
+
+/** What `chat()` gives: all that the user's words may refer to. It is data. */
+export interface Chat {
+  /** The latest that the user and the chat's model have written, oldest first. */
+  messages: { from: "user" | "assistant"; text: string }[]
+  /** Attached to the command: paths, for `files`. */
+  files: string[]
+  /** Attached to the command: texts that are in no file. */
+  pasted: { name: string; text: string }[]
+  /** Attached to the command: pictures and PDFs, for `pictures`. */
+  pictures: string[]
+  /** Of the chat's last review, or else the project's, numbered as they were shown. */
+  findings: { number: number; file?: string; line?: number; severity?: string; title: string; detail?: string }[]
 }
 
 /** What `fileInfo()` tells of a path. */
@@ -147,6 +163,10 @@ export interface Contract {
   acceptance?: string | string[]
   constraints?: string | string[]
   read_first?: string[]
+  /** What the mission may refer to. Workers and the reviewer get it as data. */
+  context?: string
+  /** Of those that `chat()` gave. */
+  pictures?: string[]
   models?: string | string[] | { cheap?: string; strong?: string }
   /** For each command. */
   timeout_seconds?: number
@@ -191,6 +211,8 @@ export interface SimulateOptions {
   sh?(command: string, edits?: Edit[]): ShellAnswer | Promise<ShellAnswer>
   /** Answers `fileInfo()` for one path. No file is ever read; without this, each is a text of 100 lines. */
   fileInfo?(path: string): Partial<FileInfo> | Promise<Partial<FileInfo>>
+  /** What `chat()` gives. Without this, the chat is empty. */
+  chat?: Partial<Omit<Chat, "pictures">>
   /** Answers `ask()`. Without it, nobody is there. */
   ask?(question: string, choices: string[] | undefined): string | undefined | Promise<string | undefined>
   /** Gives what `contract()` returns. No contract is ever run; without this, each passes. */

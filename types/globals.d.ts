@@ -99,6 +99,9 @@ declare function fileInfo(
   options?: { agentType?: string; label?: string },
 ): Promise<Workflow.FileInfo[]>
 
+/** What the user's words may refer to: the end of the chat, what they attached, and the last review's findings. */
+declare function chat(): Promise<import("../src/types.ts").Chat>
+
 /** Asks a person. With nobody there it gives the default; with no default the run stops, and can be resumed. */
 declare function ask(
   question: string,

@@ -53,6 +53,7 @@ function terms({ spec, history }: OpenContract): string {
   const wishes = history.wishes().map((wish) => `The user added this, which outranks what it contradicts: ${wish}`)
   return joined(
     section("Mission", spec.mission),
+    data("What the mission may refer to", "context", spec.context),
     section("Checks, which must all pass", bullets(spec.test_command)),
     section("Acceptance", bullets([...spec.acceptance, ...wishes])),
     section("Hint from the user", hint),

@@ -30,6 +30,7 @@ export async function ask(
     label: labelOf(contract, role),
     directory: directoryOf(contract.workspace.tree),
     maxTokens: tokensLeft(contract),
+    pictures: contract.spec.pictures,
     ...options,
   })
   // A model that does not exist, say, would fail every round alike.
@@ -112,7 +113,7 @@ const COMPARISON = {
 
 /** For outputs that differ where code cannot tell whether it matters. With no answer, they count as the same. */
 export async function isSameFailure(contract: OpenContract, outputs: string[]): Promise<boolean> {
-  const options = { tools: [], schema: COMPARISON, model: contract.spec.models.cheap }
+  const options = { tools: [], pictures: [], schema: COMPARISON, model: contract.spec.models.cheap }
   const { outcome, spent } = await ask(contract, "compare failures", comparePrompt(outputs), options)
   const isSame = outcome.status !== "done" || Object(outcome.value).failure !== "different"
   await contract.history.record({ type: "compared", isSame, ...spent })

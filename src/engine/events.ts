@@ -17,7 +17,7 @@ export type Amount = z.infer<typeof Amount>
 
 const Position = z.object({ file: z.string(), line: z.number(), column: z.number() })
 
-const StepKind = z.enum(["agent", "judge", "sh", "files", "ask", "contract"])
+const StepKind = z.enum(["agent", "judge", "sh", "files", "chat", "ask", "contract"])
 export type StepKind = z.infer<typeof StepKind>
 
 const Outcome = z.discriminatedUnion("status", [

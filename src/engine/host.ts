@@ -1,4 +1,4 @@
-import type { AgentOptions, FileInfo } from "../types.ts"
+import type { AgentOptions, Chat, FileInfo } from "../types.ts"
 import type { Outcome, Usage } from "./events.ts"
 import type { CacheRules, Layout } from "./sharing/layout.ts"
 import type { Inherited, Source } from "./sharing/source.ts"
@@ -25,6 +25,16 @@ export interface EarlierWork {
   isNewTask?: boolean
 }
 
+/** A picture, or a PDF. `data` is in base64. */
+export interface Picture {
+  name: string
+  mime: string
+  data: string
+}
+
+/** The host's part of `chat()`. `notes` name what was attached, and is left out. */
+export type FromChat = Pick<Chat, "messages" | "files" | "pasted"> & { pictures: Picture[]; notes: string[] }
+
 /** A step that a worker does: for `agent()`, for a condition or for a contract. */
 export interface AgentStep {
   /** The step's id. */
@@ -37,6 +47,8 @@ export interface AgentStep {
   text: string
   /** Blocks of text, already marked as data, that go before the prompt. The most widely shared come first. */
   attached?: string[]
+  /** Those that its options name. They go with its task. */
+  pictures?: Picture[]
   /** The step that `from` names. */
   source?: Source
   options: StepOptions
@@ -255,6 +267,8 @@ export interface Host {
   mayShow(file: string, folder: string, agentType?: string): boolean
   /** The paths start from the run's folder. */
   fileInfo(paths: string[], agentType?: string): Promise<FileInfo[]>
+  /** Left out where no chat has started the run. */
+  chat?(): Promise<Partial<FromChat>>
   /** What a step with these options may be given of the conversation that it starts from. */
   inherit?(source: Source, options: StepOptions): Promise<Inherited>
   /** `source` stands for the conversation that the step goes on from. Throws why it has no entry. A simulation has no cache. */

@@ -1,7 +1,7 @@
-import type { Edit, ShellResult } from "../types.ts"
+import type { Chat, Edit, ShellResult } from "../types.ts"
 import type { ContractEvent } from "./contract-events.ts"
 import type { FileEdit, Outcome, Problem, Usage } from "./events.ts"
-import type { AgentStep, StepOptions } from "./host.ts"
+import type { AgentStep, Picture, StepOptions } from "./host.ts"
 
 export type { ShellResult }
 
@@ -91,6 +91,10 @@ export interface Files {
 
 /** Everything that touches the user's files or processes. */
 export interface Machine {
+  /** Those of the last review whose file passes the test. */
+  lastFindings?(mayShow: (file: string) => boolean): Promise<Chat["findings"]>
+  /** Kept with the run. `keep` gives the name by which a script hands one on, and `get` throws for any other. */
+  pictures?: { keep(picture: Picture): string; get(name: string): Picture }
   /** On a time-out or an abort it ends the whole process tree; an abort then rejects. */
   shell(command: string, options: ShellOptions, signal: AbortSignal): Promise<ShellResult>
   files: Files

@@ -1,5 +1,5 @@
 import type { Usage } from "../engine/events.ts"
-import type { ToolCall, Turn } from "../engine/host.ts"
+import type { Picture, ToolCall, Turn } from "../engine/host.ts"
 import type { Shape } from "./sharing/shape.ts"
 import type { Refusal } from "./wire/refusal.ts"
 
@@ -42,6 +42,7 @@ export interface ModelInfo {
   hasCacheDiscount?: boolean
   /** The lifetime that the user has set for its cache entries. */
   cacheTtl?: string
+  takesPictures?: boolean
   /** OpenCode counts what it spends as free. */
   isUnpriced?: boolean
   /** The user has signed in to its provider with an account, and not given a key. */
@@ -103,6 +104,7 @@ export interface Prompt {
   /** Added to the system prompt. */
   system?: string
   shape?: Shape
+  pictures?: Picture[]
 }
 
 /** One thing in a session. A `summary` stands for all that came before it. Calls that failed are left out. */

@@ -63,6 +63,8 @@ export function createHost(setup: HostSetup): Host {
       const { agent, model, notes, options: defaults } = role
       const lacksSearch = /\bWeb ?Search\b/.test(prompt) && !catalog.hasWebSearch(model.providerID)
       const search = `A prompt names WebSearch, which OpenCode does not offer with ${model.providerID}. Workers can still fetch pages.`
+      const isBlind = !catalog.models.find((each) => modelName(each) === modelName(model))?.takesPictures
+      const unseen = `OpenCode sends no pictures to ${modelName(model)}, so its workers saw none. Choose a model that takes them.`
       return {
         agent,
         model: modelName(model),
@@ -72,7 +74,7 @@ export function createHost(setup: HostSetup): Host {
         cacheRules: cacheRulesOf(setup, role),
         hasShell: evaluate(role.rulesForInputs, "bash", "*") !== "deny",
         onlyReads: options.tools?.every((tool) => writes(tool) === "no"),
-        notes: lacksSearch ? [...notes, search] : notes,
+        notes: [...notes, ...(lacksSearch ? [search] : []), ...(options.pictures?.length && isBlind ? [unseen] : [])],
       }
     },
 
@@ -103,7 +105,9 @@ export function createHost(setup: HostSetup): Host {
         if ((await approvals.decide(request, signal)) === "reject")
           throw new Error("Permission to start it was refused.")
       }
-      const route = (await setup.dispatch?.(step, role, signal)) ?? directRoute(driver)
+      // A ticket carries only text.
+      const dispatched = step.pictures?.length ? undefined : await setup.dispatch?.(step, role, signal)
+      const route = dispatched ?? directRoute(driver)
       const rulesIn = (folder: string) => {
         const rules = rulesAt(setup, role, folder, step.options)
         const own = catalog.agents.find(({ name }) => name === role.agent)?.rules ?? []

@@ -118,7 +118,8 @@ export class SessionWorker implements Worker {
     else if (this.#unsentTask && (await unlessAborted(this.#holdsPrompt(), signal))) this.#unsentTask = undefined
     const text = this.#unsentTask ?? given
     const shape = this.#unsentTask && ofRole && layout ? shapeOf(this.#unsentTask, ofRole, layout) : undefined
-    const prompt = { text, agent: role.agent, model: this.#chosen, system: role.system, shape }
+    const pictures = this.#unsentTask && !layout?.isWarming ? this.#setup.step.pictures : undefined
+    const prompt = { text, agent: role.agent, model: this.#chosen, system: role.system, shape, pictures }
     this.#request = 1
     this.#failures = 0
     this.#model = "queued"

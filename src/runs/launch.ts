@@ -20,6 +20,8 @@ import { realClock } from "../util/clock.ts"
 import { UserError } from "../util/errors.ts"
 import { RUN_VARIABLE } from "../util/marks.ts"
 import { earlierRuns } from "./earlier.ts"
+import { lastFindings } from "./last-review.ts"
+import { picturesIn } from "./pictures.ts"
 import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
 import { Processes } from "./processes.ts"
 import { type RunRequest, serveRequests } from "./requests.ts"
@@ -107,7 +109,7 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
         return stats?.isFile() ? stats.size : 0
       },
     },
-    machine: realMachine(prepared.start.directory, folder, runId, files),
+    machine: realMachine(prepared.start, folder, runId, files),
     cleanUp: () => files.end().then(() => processes.end(run.state)),
     journal,
     clock: realClock,
@@ -132,8 +134,11 @@ export function serve(run: Run, request: RunRequest): void {
   if (request.type === "go") run.goOn()
 }
 
-function realMachine(directory: string, runFolder: string, runId: string, files: RunFiles): Machine {
+function realMachine(start: Prepared["start"], runFolder: string, runId: string, files: RunFiles): Machine {
+  const { directory } = start
   return {
+    lastFindings: (mayShow) => lastFindings(start, mayShow),
+    pictures: picturesIn(runFolder),
     shell(command, { inCopyWith: edits, isCheck, ...options }, signal) {
       const run = (cwd: string, script = command) =>
         runShell(

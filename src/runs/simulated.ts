@@ -6,7 +6,7 @@ import type { Call, FileInfo, SimulateOptions } from "../types.ts"
 import { unlessAborted } from "../util/abort.ts"
 import { messageOf } from "../util/errors.ts"
 
-export type Answers = Pick<SimulateOptions, "agent" | "judge" | "sh" | "fileInfo" | "ask" | "contract">
+export type Answers = Pick<SimulateOptions, "agent" | "judge" | "sh" | "fileInfo" | "chat" | "ask" | "contract">
 
 const CHARS_PER_TOKEN = 4
 const SOME_TEXT = { canAttach: true, bytes: 4000, lines: 100, encoding: "utf-8" } as const
@@ -18,6 +18,7 @@ export function simulatedHost(answers: Answers): Host {
     inputs: async (_options, directory) => ({ directory, attached: [], read: [], digest: "", notes: [] }),
     mayShow: () => true,
     fileInfo: (paths) => Promise.all(paths.map(async (path) => madeUp(path, await answers.fileInfo?.(path)))),
+    chat: async () => answers.chat ?? {},
     permit: async () => {},
     ask: async ({ text, choices }, signal) => unlessAborted(Promise.resolve(answers.ask?.(text, choices)), signal),
     async createWorker(step, watch) {
@@ -70,6 +71,7 @@ async function verdict(step: AgentStep, sent: string, answers: Answers): Promise
 /** A machine on which nothing is run and no file changes. */
 export function simulatedMachine(answers: Answers, directory: string): Machine {
   return {
+    lastFindings: async () => answers.chat?.findings ?? [],
     async shell(command, { inCopyWith }, signal) {
       const given = (await unlessAborted(Promise.resolve(answers.sh?.(command, inCopyWith)), signal)) ?? ""
       const { exitCode = 0, stdout = "", stderr = "" } = typeof given === "string" ? { stdout: given } : given

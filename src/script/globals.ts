@@ -1,7 +1,9 @@
 const words = (text: string) => text.trim().split(/\s+/)
 
 /** The globals that give a promise. */
-export const STEP_GLOBALS = words("agent parallel mapParallel pipeline when loop workflow sh fileInfo ask contract")
+export const STEP_GLOBALS = words(
+  "agent parallel mapParallel pipeline when loop workflow sh fileInfo chat ask contract",
+)
 
 /** Every name that the sandbox defines. */
 export const GLOBALS = new Set([

@@ -31,6 +31,7 @@ const AgentFields = z.partial(
     context: z.union([z.string(), z.array(z.unknown()), z.record(z.string(), z.unknown())]),
     files: z.array(z.string()),
     optionalFiles: z.array(z.string()),
+    pictures: z.array(z.string()),
     from: z.string(),
     cache: z.boolean(),
     cwd: z.string(),

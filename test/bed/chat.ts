@@ -1,5 +1,5 @@
 import { OUTCOME_SHOWN } from "../../src/opencode/chat/messages.ts"
-import type { Api, Message, PermissionRequest, Question, SessionEntry, Version } from "./host/api.ts"
+import type { Api, Attached, Message, PermissionRequest, Question, SessionEntry, Version } from "./host/api.ts"
 import { until } from "./wait.ts"
 
 /** A session, used as a person at the TUI would. */
@@ -17,8 +17,8 @@ export class Chat {
   }
 
   /** `/name text`. Resolves like `send`. */
-  command(name: string, text = ""): Promise<string> {
-    return this.#lastTextAfter(this.api.command(this.id, this.agent, name, text))
+  command(name: string, text = "", files: Attached[] = []): Promise<string> {
+    return this.#lastTextAfter(this.api.command(this.id, this.agent, name, text, files))
   }
 
   #lastTextAfter(turn: Promise<unknown>): Promise<string> {

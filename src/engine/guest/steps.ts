@@ -77,6 +77,8 @@ export function stepGlobals(core: Core, lineage: Lineage) {
       return paths.length === 0 ? Promise.resolve([]) : core.call({ kind: "files", paths, options: options ?? {} })
     },
 
+    chat: () => core.call({ kind: "chat" }),
+
     ask(asked: unknown, options?: unknown) {
       const question = text(asked, "ask() needs its question", "ask('Deploy now?')")
       return core.call({ kind: "ask", question, options: options ?? {} })

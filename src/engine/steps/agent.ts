@@ -51,6 +51,7 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
       ...used,
       ...(options.withCalls ?? []),
       ...(options.optionalFiles ?? []),
+      ...(options.pictures ?? []),
     ],
     agent,
     perform(id, signal, earlier) {
@@ -72,7 +73,8 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
   const { host, machine } = setup
   const assignment = host.assign(job.options, job.prompt)
   const options = { ...assignment.defaults, ...job.options }
-  const step = { ...job, options }
+  const pictures = options.pictures?.flatMap((name) => machine.pictures?.get(name) ?? [])
+  const step = { ...job, options, pictures }
   for (const note of assignment.notes) record.note(note)
   const inputs = new StepInputs(execution, step)
   warnIfUnpriced(execution, assignment)

@@ -271,6 +271,7 @@ export class Conversation {
         ...this.#sessions,
         model,
         approve,
+        attachments: request.attachments,
         ask: (question, signal) => this.#ask(question, signal),
         dispatch: (step, role, signal) => this.dispatcher.createWorker(step, role, signal),
       })

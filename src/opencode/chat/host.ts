@@ -8,6 +8,7 @@ import { createHost, type HostSetup } from "../host.ts"
 import { evaluate } from "../permissions/rules.ts"
 import type { User } from "../permissions/user.ts"
 import type { ChatAdapter } from "./adapter.ts"
+import { type Attachment, latestMessages, readAttachments } from "./context.ts"
 import { notApproved, notShown } from "./messages.ts"
 
 export interface Sessions {
@@ -24,6 +25,7 @@ export interface Sessions {
 interface ChatHostSetup extends Sessions, Pick<User, "ask">, Pick<HostSetup, "dispatch"> {
   /** With none, workers are made children of the chat, where the host shows their requests itself. */
   approve: User["approve"] | undefined
+  attachments?: Attachment[]
 }
 
 /** The host of a run that a chat starts: under that chat's rules and, unless another is named, on its model. */
@@ -48,7 +50,7 @@ export async function chatHost(adapter: ChatAdapter, setup: ChatHostSetup): Prom
   // `opencode run` too marks its session as unattended by denying it questions.
   const agentRules = catalog.agents.find(({ name }) => name === agent)?.rules ?? []
   const isWatching = showsRequests && evaluate([...agentRules, ...rules], "question", "*") !== "deny"
-  return createHost({
+  const host = createHost({
     driver,
     catalog,
     directory,
@@ -62,6 +64,13 @@ export async function chatHost(adapter: ChatAdapter, setup: ChatHostSetup): Prom
     },
     dispatch,
   })
+  return {
+    ...host,
+    chat: async () => ({
+      messages: latestMessages((await driver.conversation(chatId))?.said ?? []),
+      ...(await readAttachments(setup.attachments ?? [], directory, (file) => host.mayShow(file, directory))),
+    }),
+  }
 }
 
 /** A worker's request is on the screen already, and its answer aborts the signal. The plugin's own cannot be shown. */

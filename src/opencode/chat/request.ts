@@ -4,6 +4,7 @@ import type { Starting } from "../../runs/starting.ts"
 import type { OneOff } from "../../script/one-off.ts"
 import { UserError } from "../../util/errors.ts"
 import { oneLine } from "../../util/text.ts"
+import type { Attachment } from "./context.ts"
 
 const text = { type: "string" } as const
 const flag = { type: "boolean" } as const
@@ -65,6 +66,7 @@ export type Request = { [Name in keyof Fields]?: ValueOf<Fields[Name]> } & {
   subject?: string
   /** For `also`. */
   wish?: string
+  attachments?: Attachment[]
   budget?: number
   /** In minutes. */
   wait?: number

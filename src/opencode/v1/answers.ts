@@ -2,7 +2,9 @@ import type { Hooks } from "@opencode-ai/plugin"
 import type { OpencodeClient } from "@opencode-ai/sdk/v2/client"
 import type { AssistantMessage } from "@opencode-ai/sdk/v2/types"
 import { plain } from "../../util/text.ts"
+import { WORKFLOW_AGENT } from "../agents/names.ts"
 import { COMMAND_ASIDE } from "../chat/messages.ts"
+import type { StoredMessage } from "./turn.ts"
 
 type Incoming = Parameters<NonNullable<Hooks["chat.message"]>>[1]
 
@@ -16,6 +18,12 @@ export function answerParts(typed: string, answer: string): Incoming["parts"] {
     { type: "text", text: answer, metadata: { [MARK]: typed } },
     { type: "text", text: COMMAND_ASIDE, synthetic: true },
   ] as Incoming["parts"]
+}
+
+/** The parts of a command that the workflow agent is to carry out. */
+export function subtaskParts(command: string, typed: string, prompt: string): Incoming["parts"] {
+  const subtask = { type: "subtask", agent: WORKFLOW_AGENT, command, description: typed.slice(0, 80), prompt }
+  return [subtask] as unknown as Incoming["parts"]
 }
 
 /**
@@ -52,6 +60,12 @@ export async function answerAtOnce(client: OpencodeClient, directory: string, in
   const time = { start: created, end: created }
   parts.splice(0, parts.length, { type: "text", id: answer.id, sessionID, messageID: reply.id, text, time })
   return true
+}
+
+/** Whether a stored message is a command's output, in either form. */
+export function isPluginsAnswer({ info, parts }: StoredMessage): boolean {
+  if (info.role === "assistant") return info.id === `${info.parentID}w`
+  return parts.some((part) => part.type === "text" && part.metadata?.[MARK])
 }
 
 /** The TUI reads a reply as Markdown. */

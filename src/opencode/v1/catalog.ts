@@ -31,6 +31,7 @@ export async function readCatalog(client: OpencodeClient, directory: string): Pr
       apiId: model.api.id,
       npm: model.api.npm,
       hasCacheDiscount: model.cost.cache.read > 0,
+      takesPictures: model.capabilities.input.image,
       isUnpriced: !model.cost.input && !model.cost.output,
       isSignedIn: provider.options.apiKey === SIGNED_IN,
     })),

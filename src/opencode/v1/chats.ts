@@ -13,8 +13,8 @@ import { isPlugins, reportMessage, spentReply } from "../chat/messages.ts"
 import { configuredOptions } from "../configured.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
-import { answerAtOnce, answerParts } from "./answers.ts"
-import { type Configured, EDITING_TOOLS } from "./config.ts"
+import { answerAtOnce, answerParts, subtaskParts } from "./answers.ts"
+import { COMMAND_TEXT, type Configured, EDITING_TOOLS } from "./config.ts"
 import { pluginDriver, type V1Driver } from "./driver.ts"
 import { relayThrough } from "./relay.ts"
 import { Reports } from "./reports.ts"
@@ -60,17 +60,20 @@ export class Chats {
   }
 
   async command(script: string | undefined, ...[input, { parts }]: Args<"command.execute.before">): Promise<void> {
-    const subtask = parts.find((part) => part.type === "subtask")
-    if (!subtask) return
     const place = { directory: this.#directory, chatId: input.sessionID, outputLimits: this.#configured.outputLimits }
     const host = () => rulesHost(this.#adapter(), input.sessionID)
     const request = await readCommand(input.arguments, script, { ...place, host })
-    if (typeof request !== "string") {
-      subtask.prompt = this.#conversations.hold(request)
-      subtask.description = `/${input.command} ${input.arguments}`.trim().slice(0, 80)
-      return
-    }
-    parts.splice(parts.indexOf(subtask), 1, ...answerParts(`/${input.command} ${input.arguments}`.trim(), request))
+    const typed = `/${input.command} ${input.arguments}`.trim()
+    const attachments = parts.flatMap((part) => (part.type === "file" ? { url: part.url, name: part.filename } : []))
+    // The host would read an attached file whatever the rules say.
+    const foreign = parts.filter(
+      (part) => part.type !== "file" && !(part.type === "text" && part.text === COMMAND_TEXT),
+    )
+    const own =
+      typeof request === "string"
+        ? answerParts(typed, request)
+        : subtaskParts(input.command, typed, this.#conversations.hold({ ...request, attachments }))
+    parts.splice(0, parts.length, ...own, ...foreign)
   }
 
   /** Another plugin may have put parts of its own anywhere in a message. */

@@ -11,6 +11,8 @@ import { type SlashCommand, slashCommands } from "../chat/commands.ts"
 export const RELAY_PREFIX = "workflow step"
 /** The rule for relayed edits would have the host offer these to the workflow agent. */
 export const EDITING_TOOLS = ["edit", "write", "apply_patch"]
+/** What the host makes of each of the plugin's commands. */
+export const COMMAND_TEXT = "run"
 const toolRules = (action: "allow" | "deny") =>
   Object.fromEntries(Object.keys(WORKFLOW_TOOLS).map((name) => [name, action]))
 
@@ -71,7 +73,8 @@ export async function configure(config: Config, directory: string): Promise<Conf
     : (await slashCommands(directory, taken)).filter(({ name }) => !taken.includes(name))
   for (const { name, description } of commands) {
     // The host expands `!` and `@` in a command's arguments, unless a placeholder that matches none drops them.
-    const command = { description, template: "run $9999", agent: WORKFLOW_AGENT, subtask: true }
+    // It would drop the attachments of a subtask's command, so the plugin's hook makes the subtask.
+    const command = { description, template: `${COMMAND_TEXT} $9999`, subtask: false }
     config.command = { ...config.command, [name]: command }
   }
   config.skills = { ...config.skills, paths: [...(config.skills?.paths ?? []), join(packageRoot, "skill")] }

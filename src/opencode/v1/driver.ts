@@ -199,12 +199,28 @@ export class V1Driver implements Driver {
     return { sessionID, directory: this.#directories.get(sessionID) }
   }
 
-  async #send(sessionId: string, { text, agent, model: { variant, ...model }, system, shape }: Prompt): Promise<Turn> {
+  async #send(sessionId: string, prompt: Prompt): Promise<Turn> {
+    const {
+      text,
+      agent,
+      model: { variant, ...model },
+      system,
+      shape,
+      pictures = [],
+    } = prompt
     const progress = this.#watchers.progress(sessionId)
     if (progress?.hasOverflowed) await this.#dropCompaction(sessionId)
     if (progress) Object.assign(progress, { error: undefined, hasOverflowed: false })
     // The host leaves a message with no parts out of what the model sees.
-    const parts = text === undefined ? [] : [{ type: "text" as const, text, metadata: metadataOf(shape) }]
+    const parts = [
+      ...(text === undefined ? [] : [{ type: "text" as const, text, metadata: metadataOf(shape) }]),
+      ...pictures.map(({ name, mime, data }) => ({
+        type: "file" as const,
+        filename: name,
+        mime,
+        url: `data:${mime};base64,${data}`,
+      })),
+    ]
     const { data, error, response } = await this.client.session
       .prompt({ ...this.#at(sessionId), agent, model, variant, system, parts })
       .catch((error: unknown) => ({ data: undefined, error, response: undefined }))

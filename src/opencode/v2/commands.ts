@@ -15,9 +15,8 @@ import { INTERRUPTED, OUTCOME_SHOWN, type ReportMessage, reportMessage } from ".
 import type { Request } from "../chat/request.ts"
 import { CLOSING_MS } from "../chat/watchdog.ts"
 import { keepLastMessage } from "./register.ts"
+import { MARK } from "./translate.ts"
 
-/** In a message's metadata: the id of the command that it stands for. */
-export const MARK = "workflowCommand"
 /** In the metadata of what the plugin has answered itself. */
 export const OUTPUT = "workflowOutput"
 const SHOWN = "This is the output of a command, which the user has seen. It needs no answer."
@@ -79,7 +78,8 @@ export class Commands {
     const typed = `/${name} ${prompt.text}`.trim()
     if (typeof request === "string") return this.#show(sessionID, typed, request)
     const mark = crypto.randomUUID()
-    this.#queued.set(mark, { request, title: oneLine(typed, 80) })
+    const attachments = prompt.files?.map(({ uri, name }) => ({ url: uri, name }))
+    this.#queued.set(mark, { request: { ...request, attachments }, title: oneLine(typed, 80) })
     // Output that waits in an idle chat would get a turn of its own before a queued message.
     const delivery = this.#unread.delete(sessionID) && (await this.#isIdle(sessionID)) ? "steer" : "queue"
     await this.#ctx.session.prompt({ sessionID, text: typed, metadata: { [MARK]: mark }, delivery })

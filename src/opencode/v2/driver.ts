@@ -71,6 +71,7 @@ export class V2Driver implements Driver {
           npm: model.package,
           hasCacheDiscount: model.cost.some(({ cache }) => cache.read > 0),
           cacheTtl: model.settings?.cache?.ttl,
+          takesPictures: model.capabilities.input.includes("image"),
           isUnpriced: !model.cost.some(({ input, output }) => input || output),
           isSignedIn: signedIn.includes(providerID),
         })),
@@ -212,8 +213,9 @@ export class V2Driver implements Driver {
   async #send(sessionID: string, prompt: Prompt): Promise<void> {
     await this.prepare(sessionID, prompt)
     if (prompt.text) this.#watchers.progress(sessionID)?.written.clear()
+    const files = prompt.pictures?.map(({ name, mime, data }) => ({ name, uri: `data:${mime};base64,${data}` }))
     // The host leaves an empty message out of what the model sees.
-    await this.#api.session.prompt({ sessionID, text: prompt.text ?? "", metadata: metadataOf(prompt.shape) })
+    await this.#api.session.prompt({ sessionID, text: prompt.text ?? "", files, metadata: metadataOf(prompt.shape) })
   }
 
   #listen(): Promise<void> {

@@ -42,3 +42,6 @@ export function fromHostModel({ providerID, id, variant }: HostModel): ModelRef 
 export function toHostModel({ providerID, modelID, variant }: ModelRef): HostModel {
   return { providerID, id: modelID, ...(variant && { variant }) }
 }
+
+/** In a message's metadata: the id of the command that it stands for. */
+export const MARK = "workflowCommand"

@@ -27,6 +27,7 @@ const PROMPT_TITLES = {
   judge: "Prompt",
   sh: "Command",
   files: "Paths",
+  chat: "Prompt",
   ask: "Question",
   contract: "Mission",
 }

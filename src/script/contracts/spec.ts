@@ -35,6 +35,8 @@ const Spec = z.object({
   acceptance: list,
   constraints: list,
   read_first: list,
+  context: z.optional(text),
+  pictures: z.optional(oneOrMore),
   allowed_tools: z._default(oneOrMore, ["read", "edit", "grep", "run"]),
   allow_paths: z.optional(oneOrMore),
   block_paths: list,

@@ -34,11 +34,18 @@ export interface Question {
   dismiss(): Promise<unknown>
 }
 
+/** As the TUI sends it: what is pasted has a `data:` URL, and a file that is named with `@` has a `file:` URL. */
+export interface Attached {
+  name: string
+  mime: string
+  url: string
+}
+
 /** One version's HTTP API, for one project. `send` and `command` resolve when the session is idle again. */
 export interface Api {
   createSession(agent: string): Promise<string>
   send(sessionId: string, agent: string, text: string): Promise<unknown>
-  command(sessionId: string, agent: string, name: string, text: string): Promise<unknown>
+  command(sessionId: string, agent: string, name: string, text: string, files: Attached[]): Promise<unknown>
   interrupt(sessionId: string): Promise<unknown>
   /** Oldest first. */
   children(sessionId: string): Promise<SessionEntry[]>

@@ -7,7 +7,10 @@ export function apiOfVersion1(http: Http): Api {
   return {
     createSession: async () => (await http<Sdk.Session>("POST", "/session", {})).id,
     send: (id, agent, text) => http("POST", `/session/${id}/message`, { agent, parts: [{ type: "text", text }] }),
-    command: (id, agent, command, text) => http("POST", `/session/${id}/command`, { agent, command, arguments: text }),
+    command: (id, agent, command, text, files) => {
+      const parts = files.map(({ name, mime, url }) => ({ type: "file", filename: name, mime, url }))
+      return http("POST", `/session/${id}/command`, { agent, command, arguments: text, parts })
+    },
     interrupt: (id) => http("POST", `/session/${id}/abort`),
     async children(id) {
       const sessions = await http<Sdk.Session[]>("GET", `/session/${id}/children`)

@@ -16,7 +16,8 @@ export function apiOfVersion2(http: Http, directory: string): Api {
         .id
     },
     send: (id, _agent, text) => turn(id, "prompt", { text }),
-    command: (id, _agent, name, text) => turn(id, "command", { name, text }),
+    command: (id, _agent, name, text, files) =>
+      turn(id, "command", { name, text, files: files.map(({ name, url }) => ({ name, uri: url })) }),
     interrupt: (id) => post(id, "interrupt"),
     async children(id) {
       const sessions = await get<Client.SessionInfo[]>(`session?parentID=${id}&limit=10000`)
