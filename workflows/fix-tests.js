@@ -1,5 +1,6 @@
-import { notYours, orStop, settle } from './lib/checks.js'
-import { command as commandField, flag, READER, record, SECRETS, unlessEmpty } from './lib/common.js'
+import { keepPassing, notYours, orStop, settle } from './lib/checks.js'
+import { command as commandField, flag, READER, record, SECRETS, texts, unlessEmpty } from './lib/common.js'
+import { findChecks, listFiles } from './lib/project.js'
 
 export const meta = {
   name: 'fix-tests',
@@ -28,34 +29,39 @@ const EXAMPLE = '/workflow fix-tests {"test_command": "npm test"}'
 const couldBeCommand = (typed) => /^[!-~]+(\s|$)/.test(typed) && !/^(test|true|echo|help|time|wait|set|let|type|read|export|which)(\s+[^-\s][^&|;]*)?$/.test(typed)
 
 const FOUND = record({
-  isCommand: flag("The user's text is, as it stands, a shell command that runs tests. False for words, or if there is no text"),
+  isCommand: flag("The user's text is, as it stands, a shell command that runs tests. False for words"),
   command: commandField('Empty if the project has no tests'),
-  all: commandField("Runs all the project's tests. Empty if `command` does"),
 })
 
 const missionFor = (words) => `Make the failing tests pass by fixing their cause in the code.${words ? `\nThe user says: ${words}` : ''}`
-const worker = { ...READER, from: 'find the test command' }
 
 /** A worker chose the tests, and a fix for those can break the others. So the whole suite is a check too, if it can be. */
-async function wholeSuite(all, command) {
+async function wholeSuite(all, command, worker) {
   const job = `Make the tests pass that \`${command}\` runs, and no others.`
   const settled = await settle(all, { job, worker }).catch(() => ({ why: `\`${all}\` could not be run` }))
   return settled.why ? { leftOut: [`All other tests: only \`${command}\` is checked, since ${settled.why}`] } : settled
 }
 
-async function findCommand(words, mayBeCommand) {
-  const found = await agent(
-    `Find the shell command that runs this project's tests once, from this folder, with no watch mode and no install.
-Look at its manifest, Makefile, CI configuration and README.${words ? '\nThe context is what the user typed. If it names certain tests, give the command that runs those.' : ''}`,
-    { label: worker.from, context: words, ...READER, schema: FOUND },
+const CHOOSE = 'choose the tests'
+const choose = (words, all) =>
+  agent(
+    `The context is what the user typed. Give the shell command that runs the tests that it names once, from this folder, with no watch mode and no install.
+If it names none, give the one that runs all.${all && ` That is: ${all}`}`,
+    { label: CHOOSE, context: words, ...READER, schema: FOUND },
   )
-  if (mayBeCommand && (found?.isCommand || found?.command.trim() === words) && couldBeCommand(words)) return { commands: [words] }
-  const [first, all] = [found?.command.trim(), found?.all.trim()]
+
+async function findCommand(words, mayBeCommand) {
+  const project = await findChecks(await listFiles(), { looksFurther: !words })
+  const all = project.tests.join(' && ')
+  const chosen = words ? await choose(words, all) : { command: all }
+  if (mayBeCommand && (chosen?.isCommand || chosen?.command.trim() === words) && couldBeCommand(words)) return { commands: [words] }
+  const first = chosen?.command.trim()
   if (!first || first === words) throw new Error(`No test command was found. Give one: ${EXAMPLE}`)
-  const some = orStop(await settle(first, { job: missionFor(words), worker }), EXAMPLE)
-  const rest = !some.isGreen && all && all !== first ? await wholeSuite(all, some.command) : { leftOut: [] }
-  const leftOut = [...some.leftOut, ...rest.leftOut]
-  return { commands: [...new Set([some.command, rest.command ?? some.command])], words, leftOut, isGuess: !!words || leftOut.length > 0 }
+  const some = orStop(await settle(first, { job: missionFor(words), worker: words ? { ...READER, from: CHOOSE } : project.worker }), EXAMPLE)
+  const rest = !some.isGreen && all && all !== first ? await wholeSuite(all, some.command, project.worker) : { leftOut: [] }
+  const others = await keepPassing(some.isGreen ? [] : project.others)
+  const leftOut = [some, rest, others].flatMap((each) => each.leftOut)
+  return { commands: texts([some.command, rest.command, ...others.passing]), words, leftOut, isGuess: !!words || leftOut.length > 0 }
 }
 
 /** All that fails under the user's own command is the job, so that command is taken as it is. */

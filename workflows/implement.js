@@ -1,5 +1,6 @@
-import { notYours, orStop, outputOf, settle } from './lib/checks.js'
-import { command, flag, inShort, list, NO_OR, orNull, READER, record, SECRETS, sentences, SETUP, text, unlessEmpty } from './lib/common.js'
+import { keepPassing, notYours, orStop, outputOf, settle } from './lib/checks.js'
+import { command, flag, inShort, list, NO_OR, orNull, READER, record, SECRETS, sentences, text, texts, unlessEmpty } from './lib/common.js'
+import { findChecks, HOW_CHECKS_RUN, listFiles } from './lib/project.js'
 
 export const meta = {
   name: 'implement',
@@ -44,7 +45,7 @@ const PLAN = record({
     }),
     { minItems: 1, maxItems: 12 },
   ),
-}, { setup: SETUP })
+}, { setup: text("The command that installs the project's packages, if it has or will have one") })
 const VERDICT = record({ missing: list(text('Something that was asked for and is absent or wrong, with its file')), complete: flag('All that was asked for is there') })
 
 const request = args.task.trim()
@@ -83,13 +84,13 @@ async function draft(prompt, repairs = MAX_REPAIRS) {
   const plan = await agent(prompt, { label: `plan ${++drafts}`, ...source, ...READER, schema: PLAN })
   if (!plan) throw new Error('Nothing was changed, since no plan could be made.')
   const { tasks, fault } = inOrder(plan.tasks)
-  if (tasks) return { ...plan, tasks, test_command: (args.test_command?.trim() || plan.test_command).trim(), setup: plan.setup?.trim() }
+  if (tasks) return { ...plan, tasks, test_command: (args.test_command?.trim() || (feedback.length === 0 && known) || plan.test_command).trim(), setup: project.setup ?? plan.setup?.trim() }
   if (repairs === 0) throw new Error(`Nothing was changed, since the plan cannot be carried out: ${fault}.`)
   return draft(`That plan cannot be carried out: ${fault}. Give the whole plan again, mended.`, repairs - 1)
 }
 
 const heading = ({ id, title, after }, index) => `${index + 1}. ${id}: ${title}${after.length > 0 ? ` (after ${after.join(', ')})` : ''}`
-const overview = ({ approach, tasks, test_command, setup }) => `${approach}\n\n${tasks.map(heading).join('\n')}\n\nLast check: ${test_command}${setup ? `\nIf packages change: ${setup}` : ''}`
+const overview = ({ approach, tasks, test_command, setup }) => `${approach}\n\n${tasks.map(heading).join('\n')}\n\nLast check: ${[test_command, ...project.others].join('; ')}${setup ? `\nIf packages change: ${setup}` : ''}`
 const details = (task, index) =>
   [heading(task, index), task.mission, `Files: ${task.files.join(', ')}`, ...task.acceptance.map((line) => `- ${line}`), `Check: ${task.test_command}`].join('\n')
 
@@ -108,12 +109,15 @@ async function askAbout(plan) {
 }
 
 phase('Plan')
+// Where that shows no tests, the planner looks, or plans the first.
+const project = await findChecks(await listFiles(), { given: texts(args.test_command), looksFurther: false })
+const known = project.tests.join(' && ')
+const feedback = []
 let plan = await draft(`Plan this work, for others to carry out: ${goal}
 
 Read as much of the code as you need. Make as few tasks as will do: split only what is large or independent. A task brings its own tests, and leaves the project working.
-A command runs from this folder, once, with the project's own package manager or virtual environment. A check never watches or installs.${args.test_command ? ` All tests run by: ${args.test_command}` : ''}
+${HOW_CHECKS_RUN}${known && ` All tests run by: ${known}`}
 Write in the language of the request, and plan nothing that it does not ask for.`)
-const feedback = []
 while (!args.unattended) {
   const answer = await askAbout(plan)
   if (answer === APPROVE) break
@@ -138,7 +142,8 @@ const checks = new Map([[plan.test_command, suite]])
 for (const { test_command } of plan.tasks) {
   if (!checks.has(test_command)) checks.set(test_command, suite.command === plan.test_command ? { command: test_command, leftOut: [] } : await tried(test_command))
 }
-const leftOut = [...checks.values()].flatMap((each) => each.leftOut)
+const others = await keepPassing(project.others)
+const leftOut = [...checks.values(), others].flatMap((each) => each.leftOut)
 
 const folderOf = (path) => `${path.replace(/^\.\/|\/?[^/]*\*.*$|\/$/g, '').toLowerCase()}/`.replace(/^\.?\/$/, '')
 const overlap = (a, b) => a.files.some((x) => b.files.some((y) => folderOf(x).startsWith(folderOf(y)) || folderOf(y).startsWith(folderOf(x))))
@@ -152,7 +157,7 @@ async function build(task, earlier) {
     contract({
       label: task.id,
       mission: `${task.mission}\n\nThis is one task of a larger job, whose other tasks are not yours: ${asked}`,
-      test_command: checks.get(task.test_command).command,
+      test_command: texts([checks.get(task.test_command).command, ...others.passing]),
       edit_tests: task.editsTests,
       setup_command: plan.setup,
       acceptance: task.acceptance,
@@ -176,7 +181,11 @@ if (undone.length > 0) {
 }
 
 phase('Check')
-const check = await orNull(sh(suite.command, { check: true, label: 'run all the tests' }))
+let [last, check] = []
+for (last of texts([...others.passing, suite.command])) {
+  check = await orNull(sh(last, { check: true, label: `last check: ${last}` }))
+  if (!check?.ok) break
+}
 const built = tasks.map(({ id, diffStat, evidenceDetail }, index) => ({ id, acceptance: plan.tasks[index].acceptance, diffStat, evidence: evidenceDetail }))
 const verdict = await orNull(
   agent(
@@ -189,13 +198,13 @@ Where the evidence says that no test failed without a task's work, check its acc
 )
 const missing = verdict?.missing ?? []
 const isComplete = !!verdict?.complete && missing.length === 0
-if (check?.ok === false) problem(`The last check fails: ${suite.command}`)
+if (check?.ok === false) problem(`The last check fails: ${last}`)
 if (verdict && !isComplete) problem(sentences('A reviewer finds the whole incomplete.', ...missing))
 const untested = tasks.filter(({ evidence }) => evidence !== 'failed-before').map(({ id }) => id)
 const summary = sentences(
   progress,
   untested.length > 0 && `No test was seen to fail without the work of ${untested.join(', ')}.`,
-  `\`${suite.command}\` ${check ? (check.ok ? 'passes' : 'fails') : 'could not be run'}.`,
+  `\`${last}\` ${check ? (check.ok ? 'passes' : 'fails') : 'could not be run'}.`,
   verdict ? `A reviewer finds the whole ${isComplete ? 'complete' : 'incomplete'}.` : 'The whole was not reviewed, since that step failed.',
 )
 const testOutput = check?.ok === false ? outputOf(check) : ''

@@ -1,5 +1,6 @@
-import { notYours, orStop, settle } from './lib/checks.js'
-import { command as commandField, counted, flag, inShort, list, READER, record, reportGaps, SECRETS, sentences, SETUP, text, unlessEmpty } from './lib/common.js'
+import { settleAll } from './lib/checks.js'
+import { counted, flag, inShort, list, READER, record, reportGaps, SECRETS, sentences, text, texts, unlessEmpty } from './lib/common.js'
+import { findChecks, listFiles } from './lib/project.js'
 
 export const meta = {
   name: 'migrate',
@@ -33,7 +34,6 @@ const MAY_NEED_OTHERS = ['stuck', 'blocked', 'out-of-rounds', 'conflict', 'faile
 
 const name = { type: 'string', minLength: 1 }
 const SURVEY = record({
-  test_command: commandField("Runs the project's tests once. Empty if it has none"),
   oldForms: list(
     { type: 'string', pattern: '\\S' },
     {
@@ -50,7 +50,7 @@ const SURVEY = record({
       shared: list(name, { description: "The project's own functions, types or modules that this site defines or uses, and whose name or signature changes" }),
     }),
   ),
-}, { setup: SETUP })
+})
 
 const { task, test_command, max_rounds = 4 } = typeof args === 'string' ? { task: args } : args
 
@@ -97,18 +97,18 @@ change on its own and leave the tests passing: often one file with its test. A d
 if (!survey) throw new Error('The search for sites failed, so nothing was changed.')
 const sites = keptTogether(survey.sites.map((site) => ({ ...site, files: site.files.map((file) => file.replace(/^\.\//, '')) })))
 if (sites.length > MAX_SITES) throw new Error(`There are ${sites.length} sites, and one run takes ${MAX_SITES}. Narrow the task to a folder.`)
-const first = test_command?.trim() || survey.test_command.trim()
-if (!first && sites.length > 0) throw new Error(`No test command was found. Give one: ${EXAMPLE}`)
-const trial = { job: task, isGiven: !!test_command?.trim(), worker: { ...READER, from: 'find the sites' } }
-const { command, leftOut = [] } = sites.length > 0 ? orStop(await settle(first, trial), EXAMPLE) : {}
+const given = texts(test_command)
+const project = sites.length > 0 && (await findChecks(await listFiles(), { given }))
+const { tests, others, notYours, leftOut = [] } = project ? await settleAll(project, { job: task, typed: given, example: EXAMPLE }) : {}
+if (tests?.length === 0) throw new Error(`No test command was found. Give one: ${EXAMPLE}`)
 
 const migrate = ({ files, change }, label = files[0]) =>
   contract({
     label,
     mission: `${task}\n\nYour part is ${files.join(', ')}: ${change}\nOther files are not yours to migrate.`,
-    test_command: command,
-    setup_command: survey.setup?.trim(),
-    constraints: notYours(leftOut),
+    test_command: [...tests, ...others],
+    setup_command: project.setup,
+    constraints: notYours,
     acceptance: [`The migration is complete in ${files.join(', ')}, and behaviour is otherwise unchanged.`],
     allow_paths: files,
     block_paths: SECRETS,

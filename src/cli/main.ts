@@ -68,11 +68,13 @@ runCommand("run", "run a workflow")
   .option("--rounds <count>", "for goal: the most rounds")
   .option("--test <command>", "for goal: the check")
   .option("--commit", "for goal: commit the work once it passes")
+  .option("--confirm", "for goal: approve or change the terms before any work")
   .action(async (name, words: string[], flags, command: Command) => {
     if (words.length > 0 && flags.args) command.error("error: give the args either after the script or with --args")
     if (words.length > 0) flags.args = { value: words.join(" ") }
-    if (flags.attempts ?? flags.first ?? flags.rounds ?? flags.test ?? flags.commit) {
-      if (name !== "goal") command.error("error: --attempts, --first, --rounds, --test and --commit are only for goal")
+    if (flags.attempts ?? flags.first ?? flags.rounds ?? flags.test ?? flags.commit ?? flags.confirm) {
+      if (name !== "goal")
+        command.error("error: --attempts, --first, --rounds, --test, --commit and --confirm are only for goal")
       flags.args = { value: (await import("../script/args.ts")).withGoalFlags(flags.args?.value, flags) }
     }
     await (await (flags.dryRun ? dryRunning() : running())).run(name, flags)

@@ -23,6 +23,7 @@ export function outcomeText(state: RunState): string {
   const problems = problemLines(state.problems).filter((line) => !summary.some((said) => line.includes(said)))
   const lines = [
     joined([`${name}: ${verdict}`, elapsed(state, state.updatedAt), spending(state.usage)]),
+    ...textsIn(result, "understood").map((line) => `Understood as: ${line}`),
     ...summary,
     ...(typeof result === "string" ? atMost(result.split("\n").filter(Boolean), MOST.textLines, "line") : []),
     ...atMost(problems, MOST.problems, "problem").map((line) => `Problem: ${line}`),

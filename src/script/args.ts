@@ -97,10 +97,13 @@ export function describeArgs(schema: SchemaObject): string[] {
 }
 
 /** The flags of `/goal`, as they were typed. */
-export type GoalFlags = Partial<Record<"attempts" | "first" | "rounds" | "test", string>> & { commit?: boolean }
+export type GoalFlags = Partial<Record<"attempts" | "first" | "rounds" | "test", string>> & {
+  commit?: boolean
+  confirm?: boolean
+}
 
 /** A goal's args, in words or as JSON, with its flags among them. The script's schema judges their values. */
-export function withGoalFlags(given: unknown, { attempts, first, rounds, test, commit }: GoalFlags): unknown {
+export function withGoalFlags(given: unknown, { attempts, first, rounds, test, commit, confirm }: GoalFlags): unknown {
   const numberIn = (text: string | undefined) =>
     text !== undefined && /^-?[\d.]+$/.test(text) ? Number(text) : undefined
   const all = {
@@ -109,6 +112,7 @@ export function withGoalFlags(given: unknown, { attempts, first, rounds, test, c
     max_rounds: numberIn(rounds) ?? rounds,
     test_command: test,
     commit,
+    confirm,
   }
   const fields = Object.entries(all).filter(([, value]) => value !== undefined)
   const args = typeof given === "string" ? structureIn(given) : given

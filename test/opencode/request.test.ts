@@ -101,6 +101,7 @@ describe("a command", () => {
     ["also, last rows count too", { also: "last", wish: "last rows count too" }],
     ["round up --max-iterations=2", { script: "/p/goal.js", args: { goal: "round up", max_rounds: 2 } }],
     ["round up --commit", { script: "/p/goal.js", args: { goal: "round up", commit: true } }],
+    ["--confirm round up", { script: "/p/goal.js", args: { goal: "round up", confirm: true } }],
     ['"undo button crashes"', { script: "/p/goal.js", args: "undo button crashes" }],
     ['"support --depth=2" --commit', { script: "/p/goal.js", args: { goal: "support --depth=2", commit: true } }],
     ["add a flag --verbose", { script: "/p/goal.js", args: "add a flag --verbose" }],

@@ -7,41 +7,54 @@ const TASK = { id: "a", title: "a", mission: "a", files: ["a.js"], after: [], ac
 
 /** For each workflow: its args, and the answer in which its first worker chooses the command. */
 const WORKFLOWS = {
-  goal: [{ goal: "Mend the cart" }, (command: string) => ({ tests: [command] })],
-  "fix-tests": [{ mission: "Mend the cart" }, (command: string) => ({ isCommand: false, command, all: "" })],
+  goal: [{ goal: "Mend the cart" }, () => ({})],
+  "fix-tests": [{ mission: "Mend the cart" }, (command: string) => ({ isCommand: false, command })],
   implement: [
     { task: "Mend the cart", unattended: true },
     (test_command: string) => ({ approach: "", test_command, tasks: [{ ...TASK, test_command }] }),
   ],
   migrate: [
     { task: "Mend the cart" },
-    (test_command: string) => {
+    () => {
       const sites = [{ files: ["a.js"], change: "", shared: [] }]
-      return { test_command, oldForms: ["old"], isRename: false, sites }
+      return { oldForms: ["old"], isRename: false, sites }
     },
   ],
 } as const
 type Name = keyof typeof WORKFLOWS
 
-async function run(name: Name, failing: string[], readings: (object | null)[], { found = "suite", given = "" } = {}) {
+async function run(
+  name: Name,
+  failing: string[],
+  readings: (object | null)[],
+  { found = "suite", given = "", others = [] as string[] } = {},
+) {
   const [args, choose] = WORKFLOWS[name]
   const suite = fakeSuite({ cart: !failing.includes("cart"), mail: !failing.includes("mail") })
   const specs: ContractSpec[] = []
   const asked: (AgentOptions & { prompt: string })[] = []
+  const finders: unknown[] = []
   const report = await simulated(name, {
     args: { ...args, ...(given && { test_command: given }) },
     sh: suite.sh,
     agent(prompt, options) {
       if (options.label === "review the whole") return { missing: [], complete: true }
+      if (options.label === "find the checks") return finders.push([prompt, options]) && { tests: [found], others }
       if (!options.label?.startsWith("why it fails")) return choose(found)
       return readings[Math.min(asked.push({ prompt, ...options }), readings.length) - 1]
     },
     contract: (spec) => specs.push(parseContract(spec)) && suite.contract(spec, { cart: true }),
   })
   const checks = specs.flatMap((spec) => spec.test_command)
-  return { ...report, specs, checks, asked, ran: suite.ran, error: report.problems.at(-1)?.message }
+  return { ...report, specs, checks, asked, finders, ran: suite.ran, error: report.problems.at(-1)?.message }
 }
 
+const CHOOSERS = {
+  goal: "find the checks",
+  "fix-tests": "choose the tests",
+  implement: "plan 1",
+  migrate: "find the checks",
+}
 const JOB = { cause: "job" }
 const SKIP_MAIL = { cause: "unrelated", command: "suite --skip mail", leftOut: ["mail"] }
 const NAMES_MAIL = { leftOut: [expect.stringMatching(/^mail: `suite --skip mail` is run in place of `suite`/)] }
@@ -71,12 +84,26 @@ describe.each(Object.keys(WORKFLOWS) as Name[])("%s", (name) => {
     }
   })
 
+  test("a format check that passes is a check too, and a type check that is not installed is called missing", async () => {
+    const { checks, result } = await run(name, ["cart"], [JOB], { others: ["suite --only format", "mypy"] })
+    expect([checks, Object(result).leftOut]).toEqual([
+      ["suite", "suite --only format"],
+      ["`mypy` needs a program that is missing: mypy: command not found"],
+    ])
+  })
+
+  test("the checks are found by the same cached step as for any other job", async () => {
+    const { finders } = await run(name, [], [])
+    expect(finders).toEqual((await run("goal", [], [])).finders)
+    expect(finders).toMatchObject([[expect.not.stringContaining("cart"), { cache: true, tools: [] }]])
+  })
+
   test("an invented command goes back to the worker that gave it", async () => {
     const mended = [{ cause: "command", command: "suite" }]
-    const { checks, asked, steps } = await run(name, [], mended, { found: "make check" })
+    const { checks, asked } = await run(name, [], mended, { found: "make check" })
     expect(checks).toEqual(["suite"])
     expect(asked).toMatchObject([
-      { from: steps.find(({ kind }) => kind === "agent")?.label, context: "make: command not found" },
+      { from: CHOOSERS[name], context: "make: command not found", cache: name !== "implement" },
     ])
   })
 

@@ -1,11 +1,12 @@
 import { expect, test } from "vitest"
 import { parseContract } from "../../src/script/contracts/spec.ts"
-import { fakeSuite, simulated } from "./harness.ts"
+import { fakeSuite, simulated, withChecks } from "./harness.ts"
 
-async function run(args: unknown, found?: object) {
+async function run(args: unknown, found?: object, tests: string[] = []) {
   const specs: ReturnType<typeof parseContract>[] = []
   const contract = (spec: unknown) => void specs.push(parseContract(spec))
-  return { ...(await simulated("fix-tests", { args, agent: () => found && { all: "", ...found }, contract })), specs }
+  const agent = withChecks({ tests }, () => found)
+  return { ...(await simulated("fix-tests", { args, agent, contract })), specs }
 }
 
 test("a test_command is the command, with no lookup", async () => {
@@ -44,9 +45,7 @@ test.each([undefined, { isCommand: false, command: "" }, { isCommand: true, comm
 )
 
 test("with no args, the command is looked up", async () => {
-  expect((await run(undefined, { isCommand: true, command: "make check" })).specs).toMatchObject([
-    { test_command: ["make check"] },
-  ])
+  expect((await run(undefined, undefined, ["make check"])).specs).toMatchObject([{ test_command: ["make check"] }])
 })
 
 test.each([
@@ -54,16 +53,19 @@ test.each([
   ["go test -run=NoSuchTest", "completed"],
   [undefined, "completed"],
 ])("where the command for %j exits with 0, the result says only what the contract saw", async (args, status) => {
-  const agent = () => ({ isCommand: false, command: "go test -run=NoSuchTest", all: "go test ./..." })
+  const agent = withChecks({ tests: [args ? "go test ./..." : "go test -run=NoSuchTest"] }, () => ({
+    isCommand: false,
+    command: "go test -run=NoSuchTest",
+  }))
   const seen = { status: "unchanged", summary: "It exits with 0: ok [no tests to run]", rounds: [] }
-  const sh = (command: string) => (command.includes("NoSuchTest") ? "" : Promise.reject(new Error("Not needed.")))
+  const sh = (command: string) => (/^git |NoSuchTest/.test(command) ? "" : Promise.reject(new Error("Not needed.")))
   const report = await simulated("fix-tests", { args, agent, sh, contract: () => seen })
   expect([report.status, report.result]).toEqual([status, seen])
 })
 
 test("a worker's command that cannot fail is not taken", async () => {
   const found = { isCommand: false, command: "pytest || true" }
-  expect(await run(undefined, found)).toMatchObject({ status: "failed", specs: [] })
+  expect(await run("the cart tests", found)).toMatchObject({ status: "failed", specs: [] })
 })
 
 type Tests = Parameters<typeof fakeSuite>[0]
@@ -75,7 +77,8 @@ async function mendCart(before: Tests, work: Tests, all = "suite") {
     args: "the cart tests",
     sh: suite.sh,
     agent(_, { label, context }) {
-      if (label === "find the test command") return { isCommand: false, command: "suite --only cart", all }
+      if (label === "find the checks") return { tests: [all] }
+      if (label === "choose the tests") return { isCommand: false, command: "suite --only cart" }
       if (String(context).includes("not found")) return { cause: "command" }
       if (!String(context).includes("old")) return { cause: "job" }
       return { cause: "unrelated", command: "suite --skip old", leftOut: ["old"] }

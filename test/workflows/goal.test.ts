@@ -1,10 +1,10 @@
 import picomatch from "picomatch"
-import { expect, test } from "vitest"
+import { describe, expect, test } from "vitest"
 import { type ContractSpec, parseContract } from "../../src/script/contracts/spec.ts"
 import type { AgentOptions, SimulateOptions } from "../../src/types.ts"
 import { UserError } from "../../src/util/errors.ts"
 import { useRepo } from "../git/use.ts"
-import { shellIn, simulated } from "./harness.ts"
+import { shellIn, simulated, withChecks } from "./harness.ts"
 
 const GOAL = "make the export handle empty carts"
 const TERMS = { tests: ["npm test"], others: [], acceptance: ["It gives []"], changesBehaviour: true, readFirst: [] }
@@ -15,14 +15,16 @@ const FAILURES: Record<string, object> = {
   "make check": { exitCode: 2 },
 }
 
-/** `drafts`: what each worker before the contract answers. */
+/** `drafts`: what each worker before the contract answers. The first is also the answer of the one that writes the terms. */
 async function goal(drafts: (object | null)[], options: SimulateOptions = {}) {
   const contracts: ContractSpec[] = []
   const commands: string[] = []
   const workers: AgentOptions[] = []
+  const writers: AgentOptions[] = []
   const report = await simulated("goal", {
     args: GOAL,
     agent: (_, given) => {
+      if (given.label === "write the terms") return writers.push(given) && drafts[0] && { ...TERMS, ...drafts[0] }
       const draft = drafts[Math.min(workers.push(given), drafts.length) - 1]
       return draft && { ...TERMS, ...draft }
     },
@@ -30,7 +32,7 @@ async function goal(drafts: (object | null)[], options: SimulateOptions = {}) {
     contract: (spec) => void contracts.push(parseContract(spec)),
     ...options,
   })
-  return { ...report, contracts, commands, workers }
+  return { ...report, contracts, commands, workers, writers }
 }
 
 test("the sentence is the mission, and new behaviour needs a test", async () => {
@@ -111,12 +113,7 @@ test("test helpers join the default test paths, unless they would cover the work
 })
 
 test("if an invented command turns out to be all that there was, the user is asked", async () => {
-  const drafts = [
-    { tests: ["make check"] },
-    { cause: "command", command: "" },
-    { tests: [] },
-    { tests: ["node --test"] },
-  ]
+  const drafts = [{ tests: ["make check"] }, { cause: "command", command: "" }, { tests: ["node --test"] }]
   const { contracts, commands } = await goal(drafts, { ask: () => "Add the first tests" })
   expect([contracts[0]?.test_command, commands]).toEqual([["node --test"], ["make check"]])
 })
@@ -146,10 +143,108 @@ test("a goal that is only a command is the check, once the user has said so", as
   expect((await goal(drafts, { args: "pytest", ask: () => "pytest" })).contracts[0]?.test_command).toEqual(["pytest"])
 })
 
+test("with a manifest, a new file in a folder does not change the question about the checks", async () => {
+  const asked = async (listing: string) => (await goal([{}], { sh: () => listing })).workers[0]
+  expect(await asked("package.json\0src/a.js\0src/b.js\0")).toEqual(await asked("package.json\0src/a.js\0"))
+})
+
+test("a command that the goal names is a check beside the project's", async () => {
+  const specs: ContractSpec[] = []
+  const { result } = await goal([], {
+    agent: withChecks({ tests: ["npm test"] }, (_, { label }) =>
+      label === "write the terms" ? { tests: ["npx tsc", "npx tsc || true", "mypy"] } : { cause: "command" },
+    ),
+    contract: (spec) => void specs.push(parseContract(spec)),
+  })
+  expect([specs[0]?.test_command, Object(result).leftOut]).toEqual([
+    ["npm test", "npx tsc"],
+    [expect.stringMatching(/mypy.*missing/)],
+  ])
+})
+
+test("a long file is named, and not attached", async () => {
+  const fileInfo = (path: string) => ({ bytes: path === "long.js" ? 50_000 : 500 })
+  const { contracts } = await goal([{ readFirst: ["long.js", "a.js"] }], { fileInfo })
+  expect(contracts).toMatchObject([{ read_first: ["a.js"], context: expect.stringContaining("long.js") }])
+})
+
+describe("what the user means", () => {
+  const finding = (number: number, file: string) => ({
+    number,
+    file,
+    line: 3,
+    title: `T${number}`,
+    detail: `D${number}`,
+  })
+  const chat = {
+    messages: [{ from: "assistant" as const, text: "total() drops the last row" }],
+    files: ["notes.md"],
+    findings: [finding(1, "a.js"), finding(2, "b.js"), finding(3, "c.js")],
+  }
+
+  test("the terms say what was understood, and the work gets the chat and only the findings that are meant", async () => {
+    const draft = { means: "Keep the last row.", findings: [1, "3"] }
+    const { contracts, writers, result } = await goal([draft], { args: "fix that", chat })
+    expect(writers[0]?.context).toMatch(/drops the last row.*2\. b\.js:3: T2\n\n3.*notes\.md/s)
+    expect(contracts[0]).toMatchObject({
+      mission: "Keep the last row.\n\nIn the user's words: fix that",
+      context: expect.stringMatching(/drops the last row.*1\. a\.js:3: T1\nD1\n\n3\. c\.js:3: T3\nD3$/s),
+      read_first: ["notes.md", "a.js", "c.js"],
+    })
+    expect(result).toMatchObject({ understood: "Keep the last row." })
+  })
+
+  test("a worker that gives no hint loses nothing of it", async () => {
+    const { contracts } = await goal([{}], { args: "fix those", chat })
+    expect(contracts[0]).toMatchObject({
+      mission: "fix those",
+      context: expect.stringMatching(/last row.*T1.*T2.*T3/s),
+    })
+  })
+
+  test("a finding about a file that is withheld by now reaches no worker", async () => {
+    const fileInfo = (path: string) => (path === "b.js" ? { type: "withheld" as const } : {})
+    const { contracts, writers } = await goal([{ findings: [1, 2] }], { chat, fileInfo })
+    expect(JSON.stringify([contracts, writers]).match(/[TD]2|T1/g)).toEqual(["T1", "T1"])
+  })
+
+  test("with nothing to refer to, the sentence is not reworded", async () => {
+    expect((await goal([{ means: "Something else" }])).contracts[0]?.mission).toBe(GOAL)
+  })
+})
+
+describe("confirm", () => {
+  const args = { goal: GOAL, confirm: true }
+
+  test("the work is done under the terms that were approved, and a new check is tried first", async () => {
+    const [answers, questions]: [string[], string[]] = [
+      ["Change them", "use pytest", "and null", "Approve the terms"],
+      [],
+    ]
+    const drafts = [
+      { others: ["npx tsc"] },
+      { checks: ["pytest", "npx tsc"] },
+      { checks: ["pytest"], acceptance: ["null too"] },
+    ]
+    const { contracts, commands } = await goal(drafts, { args, ask: (text) => answers[questions.push(text) - 1] })
+    expect(questions[0]).toContain("Checks: npm test; npx tsc\n- It gives []")
+    expect(questions[3]).toContain("Checks: pytest\n- null too")
+    expect(commands).toEqual(["npm test", "npx tsc", "pytest"])
+    expect(contracts).toMatchObject([{ test_command: ["pytest"], acceptance: ["null too", expect.anything()] }])
+  })
+
+  test.each([
+    ["Do nothing", "partial"],
+    [undefined, "stopped"],
+  ])("after the answer %j no work starts", async (answer, status) => {
+    expect(await goal([{}], { args, ask: () => answer })).toMatchObject({ status, contracts: [] })
+  })
+})
+
 test("a lost step starts no work", async () => {
   expect(await goal([null])).toMatchObject({ status: "failed", contracts: [] })
 })
 
 test("a check that cannot fail is not taken", async () => {
-  expect(await goal([{ tests: ["npm test || true"] }])).toMatchObject({ status: "failed", contracts: [] })
+  expect(await goal([{ tests: ["npm test || true"] }])).toMatchObject({ status: "stopped", contracts: [] })
 })

@@ -21,6 +21,14 @@ const pathOf = (name: string) => resolve(`workflows/${name}.js`)
 export const simulated = (name: string, given: SimulateOptions) =>
   simulate(readFileSync(pathOf(name), "utf8"), { path: pathOf(name), ...given })
 
+type Workers = NonNullable<SimulateOptions["agent"]>
+
+/** For `simulated`: the project has these checks, and `rest` plays every other worker. */
+export const withChecks =
+  (checks: { tests: string[]; others?: string[]; setup?: string }, rest: Workers): Workers =>
+  (prompt, options, ...more) =>
+    ["find the checks", "look further"].includes(options.label ?? "") ? checks : rest(prompt, options, ...more)
+
 /** For `simulated`: commands really run in this folder. */
 export const shellIn = (cwd: string) => (command: string) =>
   runShell(command, { cwd, env: NO_CONFIG }, new AbortController().signal)

@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises"
 import { expect, test } from "vitest"
 import { type ContractSpec, parseContract } from "../../src/script/contracts/spec.ts"
 import { useRepo } from "../git/use.ts"
-import { fakeSuite, filesIn, shellIn, simulated } from "./harness.ts"
+import { fakeSuite, filesIn, shellIn, simulated, withChecks } from "./harness.ts"
 
 const task = (id: string, after: string[] = [], file = `${id}.js`) => ({
   id,
@@ -27,6 +27,7 @@ async function run(
   const report = await simulated("implement", {
     args,
     agent(prompt, { label, files }) {
+      if (label === "find the checks") return { tests: [] }
       if (label === "review the whole") return isReviewed ? { missing, complete: true } : null
       const tasks = plans[Math.min(prompts.push(`${files}: ${prompt}`), plans.length) - 1]
       return tasks && { approach: "Simply.", test_command: "make all", tasks }
@@ -93,7 +94,8 @@ test("each task gets the set-up command, leave to edit tests if it writes them, 
     args: UNATTENDED,
     sh: suite.sh,
     agent(_, { label }) {
-      if (label === "plan 1") return { approach: "", test_command: "suite", setup: "npm install", tasks }
+      if (label === "find the checks") return { tests: ["suite"], setup: "npm install" }
+      if (label === "plan 1") return { approach: "", test_command: "suite", tasks }
       if (label === "review the whole") return { missing: [], complete: true }
       return { cause: "unrelated", command: "suite --skip old", leftOut: ["old"] }
     },
@@ -104,6 +106,21 @@ test("each task gets the set-up command, leave to edit tests if it writes them, 
     { test_command: ["suite --skip old"], edit_tests: false, setup_command: "npm install" },
   ])
   expect(result).toMatchObject({ passed: true, tasks: [{ stayedBehind: ["dev.db"] }, {}] })
+})
+
+test("the project's format check holds for the whole too", async () => {
+  let isBuilt = false
+  const { result } = await simulated("implement", {
+    args: UNATTENDED,
+    agent: withChecks({ tests: ["make all"], others: ["prettier --check ."] }, (_, { label }) =>
+      label === "plan 1" ? { approach: "", test_command: "make", tasks: [task("a")] } : { missing: [], complete: true },
+    ),
+    sh: (command) => ({ exitCode: Number(command.startsWith("test ") || (isBuilt && command.startsWith("prettier"))) }),
+    contract() {
+      isBuilt = true
+    },
+  })
+  expect(result).toMatchObject({ passed: false, summary: expect.stringContaining("`prettier --check .` fails") })
 })
 
 test("what needs a failed task is skipped and named, and what only overlaps it is not", async () => {

@@ -5,8 +5,9 @@ import { useRepo } from "../git/use.ts"
 import { shellIn, simulated } from "./harness.ts"
 
 const site = (file: string, ...shared: string[]) => ({ files: [file], change: "rename", shared })
-const survey = (sites: object[], test_command = "bash check.sh") => ({
-  test_command,
+/** It answers the step that finds the checks too. */
+const survey = (sites: object[], tests = ["bash check.sh"]) => ({
+  tests,
   oldForms: ["get_user"],
   isRename: true,
   sites,
@@ -82,9 +83,9 @@ test("a lost contract and a failed search are named", async () => {
   })
 })
 
-test.each([null, survey([site("a.js")], "")])("nothing starts after the survey %j", async (answer) => {
+test.each([null, survey([site("a.js")], [])])("no work starts after the survey %j", async (answer) => {
   const { status, steps } = await simulated("migrate", { args: { task: "x" }, agent: () => answer })
-  expect([status, steps.length]).toEqual(["failed", 1])
+  expect([status, steps.filter(({ kind }) => kind === "contract")]).toEqual(["failed", []])
 })
 
 test.each([

@@ -263,7 +263,7 @@ describe("whose code a proof runs", () => {
         real: true,
         testable: true,
         reason: "",
-        all: "suite",
+        tests: ["suite"],
         one: "suite {file}",
         file: "",
         test: "",
@@ -358,7 +358,7 @@ describe("the proof", { timeout: 180_000 }, () => {
       if (label.startsWith("review")) return { findings: attempts.map((_, index) => finding(index + 1)) }
       if (label.startsWith("merge")) return { groups: [] }
       if (label.startsWith("challenge")) return { real: true, testable: true, reason: "traced" }
-      if (label.startsWith("find")) return { all, one }
+      if (label.startsWith("find")) return { tests: [], all, one }
       if (label.startsWith("why it fails")) return mended ?? { cause: "command" }
       if (label.startsWith("write")) return attempts[line - 1]
       if (label.startsWith("mend")) return { file: "", test: "", fix: [] }

@@ -36,12 +36,14 @@ async function readFailure(command, result, { job, mayBeJob, remark, worker, fie
     { command: commandField('The new command'), leftOut: list(text('The name of a test that the new command leaves out')), ...fields },
   )
   const label = `why it fails ${++readings}`
+  // Why a command cannot run has nothing to do with the job, so later runs can reuse the answer.
+  const isProjects = !mayBeJob && !!cannotRun(result)
   const prompt = `A check fails before any work is done: ${howItFails(command, result)}. The context has its output.
-${job ? `The job: ${job}` : 'No failing test is part of the job.'}
+${job && !isProjects ? `The job: ${job}` : 'No failing test is part of the job.'}
 
 Give the cause:
 ${causes.map((cause) => `- "${cause}": ${CAUSES[cause]}.`).join('\n')}${remark}`
-  const answer = await orNull(agent(prompt, { label, context: outputOf(result, 8000) || '(none)', ...worker, schema }))
+  const answer = await orNull(agent(prompt, { label, context: outputOf(result, 8000) || '(none)', cache: isProjects, ...worker, schema }))
   return answer && { ...answer, label, command: answer.command?.trim() }
 }
 
@@ -101,3 +103,21 @@ export async function keepPassing(commands) {
 
 /** For a contract's `constraints`. Its mission must stay the same on a resume. */
 export const notYours = (leftOut) => leftOut.map((line) => `Left out of the checks, and not yours to mend: ${line}`)
+
+/**
+ * Tries all that `findChecks` gave, and drops a test command that the project turns out not to have. `typed` are the user's own.
+ * `hinted` are further ones that the job may name, and none of those ends the run.
+ * Gives the `tests` and `others` that can judge the work, `leftOut` for the user, and `notYours` for a contract.
+ */
+export async function settleAll({ tests, others, hinted = [], worker }, { job, typed = [], example }) {
+  const [settled, unusable] = [[], []]
+  const all = [...new Set([...tests, ...hinted])]
+  for (const each of all) {
+    const tried = await settle(each, { job, isGiven: typed.includes(each), worker })
+    if (tried.why && !tests.includes(each)) unusable.push(`${tried.why} before any work`)
+    else if (!tried.isAbsent) settled.push(orStop(tried, example))
+  }
+  const kept = await keepPassing(settled.length > 0 ? others.filter((each) => !all.includes(each)) : [])
+  const ofTests = settled.flatMap(({ leftOut }) => leftOut)
+  return { tests: [...new Set(settled.map(({ command }) => command))], others: kept.passing, leftOut: [...ofTests, ...unusable, ...kept.leftOut], notYours: notYours(ofTests) }
+}

@@ -13,7 +13,9 @@ export const record = (required, optional) => ({ type: 'object', properties: { .
 /** Checks run under bash's `-e` and `pipefail`, so only `||` can hide a failure. */
 export const NO_OR = /^([^|]|\|[^|])*$/
 export const command = (description) => ({ ...text(`${description}. No ||`), pattern: NO_OR.source })
-export const SETUP = text("The command that installs the project's packages, if it has one")
+
+/** What can be used of an answer that should be a list of texts. */
+export const texts = (value, most) => [...new Set([value].flat().flatMap((each) => (typeof each === 'string' && each.trim()) || []))].slice(0, most)
 
 export const SEVERITIES = ['high', 'medium', 'low']
 export const bySeverity = (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity)

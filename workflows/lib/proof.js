@@ -1,6 +1,7 @@
 // Proves a finding with a test. Workers only read and write text: code runs each command, in a copy of the project.
 import { cannotRun, outputOf, settle } from './checks.js'
 import { flag, list, orNull, READER, record, text } from './common.js'
+import { findChecks, listFiles } from './project.js'
 
 const TRIES = 2
 const BREAKS_TESTS = "the fix breaks the project's own tests"
@@ -11,7 +12,7 @@ const DID_NOT_RUN = 'the test did not load or did not finish'
 /** A command in a copy runs without `-e` and `pipefail`, so after a `|`, `;` or line break it would exit as its last part does. */
 const command = (description) => ({ ...text(`${description}. Its exit code decides, so it has no | and no ;`), pattern: /^([^|;\n'"]|'[^']*'|"[^"]*")*$/.source })
 const ONE = command('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension')
-const RUNNER = record({ all: command("Runs the project's tests once. Empty if it has none"), one: ONE })
+const ALL = command("Runs the project's tests once. Empty if it has none")
 const ATTEMPT = record({
   file: text('The path of a new test file, where the runner finds it. Empty if no test can show the fault'),
   test: text('The whole text of that file'),
@@ -40,14 +41,17 @@ export const canCopy = () => inCopy('git rev-parse --git-dir', 'try a copy of th
 
 /** Gives how tests are run here, or `why` they cannot be; `ran` collects the commands. The command is never chosen by whoever writes a test. */
 export async function findRunner(files) {
+  const { tests } = await findChecks(await listFiles(), { looksFurther: false })
+  const known = tests.every((each) => new RegExp(ALL.pattern).test(each)) ? tests.join(' && ') : ''
   const label = 'find the test runner'
   const prompt = `Find how this project runs the tests of ${[...new Set(files)].join(', ')}. Look at its manifest, Makefile, CI configuration and one test.
-A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.`
-  const runner = await orNull(agent(prompt, { label, ...READER, schema: RUNNER }))
+A command runs from this folder, by relative paths, with the project's own package manager or virtual environment. It never watches or installs.${known && ` All tests run by: ${known}`}`
+  const runner = await orNull(agent(prompt, { label, ...READER, schema: record({ ...(!known && { all: ALL }), one: ONE }) }))
   if (!runner) return { why: 'the search for a test runner failed' }
-  if (!runner.all.trim() || !runner.one.trim()) return { why: 'the project has no tests' }
+  const all = known || runner.all.trim()
+  if (!all || !runner.one.trim()) return { why: 'the project has no tests' }
   const ran = new Set()
-  const suite = await settle(runner.all.trim(), {
+  const suite = await settle(all, {
     // Never as a check, which may run in the user's own tree.
     run: (each) => inCopy(each, `run the tests as they are: ${each}`).then((result) => result && ran.add(each) && result),
     worker: { ...READER, from: label },

@@ -37,8 +37,8 @@ const LIMIT_IN_WORDS =
 const GOAL_FLAGS = [
   /^--(attempts|first|rounds|test)[=\s]\s*("[^"]*"|'[^']*'|“[^”]*”|\S+)/,
   /\s--(attempts|rounds)[=\s]\s*(\d+|\S+,\S+)$/,
-  /(?:^|\s)--(commit)$/,
-  /^--(commit)(?=\s)/,
+  /(?:^|\s)--(commit|confirm)$/,
+  /^--(commit|confirm)(?=\s)/,
   // What other tools call it.
   /(?:^|\s)--(max-iterations|max-rounds)[=\s]\s*(\d+)$/,
   /^--(max-iterations|max-rounds)[=\s]\s*(\d+)/,

@@ -53,7 +53,7 @@ export function requireGoal(words: string): void {
   const flag = /^["“{]/.test(words) ? undefined : STRAY_FLAG.exec(words)?.slice(1).find(Boolean)
   if (flag) {
     throw new UserError(
-      `Nothing was started, as /goal has no flag ${flag} that takes this. Its own are --rounds N, --attempts N, --first MODEL, --test "COMMAND" and --commit. If it belongs to the goal, put that in quotes: ${quoted}`,
+      `Nothing was started, as /goal has no flag ${flag} that takes this. Its own are --rounds N, --attempts N, --first MODEL, --test "COMMAND", --commit and --confirm. If it belongs to the goal, put that in quotes: ${quoted}`,
     )
   }
 }
