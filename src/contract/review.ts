@@ -29,7 +29,15 @@ const MAX_COMMAND_CHARS = 8000
 
 /** The two fields have no type, so that no verdict is refused for an empty one. */
 const RUNNING_SCHEMA = { ...VERDICT_SCHEMA, properties: { ...VERDICT_SCHEMA.properties, fault: {}, command: {} } }
-const RUNNING = { tools: ["read", "grep", "bash"], schema: RUNNING_SCHEMA, onlyReadsGit: true, staysInFolder: true }
+const REVIEWER =
+  "You review a change to a project, with the tools on offer. Make independent calls together, in one response."
+const RUNNING = {
+  tools: ["read", "grep", "bash"],
+  schema: RUNNING_SCHEMA,
+  onlyReadsGit: true,
+  staysInFolder: true,
+  basePrompt: REVIEWER,
+}
 const READING = { tools: READ_ONLY_TOOLS, schema: VERDICT_SCHEMA }
 
 /** What OpenCode loads, and may run, when it opens a folder. */

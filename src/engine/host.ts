@@ -8,6 +8,8 @@ export type StepOptions = AgentOptions & {
   onlyReadsGit?: boolean
   /** It is denied every folder but its own, and so nobody is asked about one. */
   staysInFolder?: boolean
+  /** Takes the place of OpenCode 1's base prompt, which is about changing code in a chat. */
+  basePrompt?: string
   /** What its editing tools may and may not change: OpenCode's wildcards, from the root of the repository. */
   editable?: { only?: string[]; never: string[] }
 }

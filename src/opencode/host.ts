@@ -116,7 +116,7 @@ export function createHost(setup: HostSetup): Host {
       }
       const effort = step.options.effort ?? role.model.variant
       const fallback = (name: string) => withEffort(fallbacks.get(name) ?? role.model, effort, catalog.models)
-      const shape = shapeFor(setup, role)
+      const shape = shapeFor(setup, role, step.options.basePrompt)
       return new SessionWorker({
         shape,
         fallback,

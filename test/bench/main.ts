@@ -5,6 +5,7 @@ import { benchServer } from "./bill/server.ts"
 import { benchCopy } from "./copy.ts"
 import { benchForecast } from "./forecast.ts"
 import { benchGoal } from "./goal.ts"
+import { benchGoalTokens } from "./goal-tokens.ts"
 import { benchHost } from "./host.ts"
 import { benchLocal } from "./local.ts"
 import { benchBytes, benchPace, benchRuns } from "./runs.ts"
@@ -18,6 +19,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   local: benchLocal,
   copy: benchCopy,
   goal: onEachHost(benchGoal),
+  tokens: onEachHost(benchGoalTokens),
   forecast: benchForecast,
   bill: onEachHost(benchBill),
   server: onEachHost(benchServer),

@@ -16,6 +16,7 @@ import type { User } from "../permissions/user.ts"
 import { CHAT_DELETED } from "../wire/turn.ts"
 import type { ChatAdapter, ListedCall } from "./adapter.ts"
 import { type Block, placeBlocks } from "./blocks.ts"
+import { GOAL } from "./commands.ts"
 import { Dispatcher } from "./dispatcher.ts"
 import { chatHost, type Sessions } from "./host.ts"
 import { answerTo, isSaved } from "./manage.ts"
@@ -67,6 +68,7 @@ export class Conversation {
   #isBackground = false
   /** The plugin itself has interrupted the agent. */
   #wasGivenUp = false
+  #hasFailed = false
   #stopReason: string | undefined
   /** What the main agent is told if no run is waited for. */
   #message: string | undefined
@@ -111,6 +113,21 @@ export class Conversation {
   get needsPosting(): boolean {
     const isAnnounced = this.#adapter.announcesEnd && this.chatId !== this.sessionId && !this.#wasGivenUp
     return this.isDetached && !isAnnounced
+  }
+
+  /**
+   * Whether the chat's model needs only the report: the plugin shows all that matters of a goal that the user typed.
+   * If the workflow agent has failed, the provider may refuse any request with no tools.
+   */
+  get isReportEnough(): boolean {
+    return (
+      this.#command !== undefined && this.#run?.state.start.name === GOAL && !this.#isBackground && !this.#hasFailed
+    )
+  }
+
+  /** The first call for a slash command is listed, and is no `task()`. */
+  get hostTools(): Dispatcher["hostTools"] {
+    return { ...this.dispatcher.hostTools, ...(this.#command && !this.#run && { task: false }) }
   }
 
   /** `workflow-parse`. Once a run is open, a second call opens no other. */
@@ -232,6 +249,7 @@ export class Conversation {
   }
 
   async #explainAndOpen(cause: string): Promise<void> {
+    this.#hasFailed = true
     if (this.#command) await this.#openOnce(undefined, this.#adapter.approveIn?.(this.sessionId))
     if (this.#stopReason) return
     if (this.#run) this.#run.note(wentOn(cause))

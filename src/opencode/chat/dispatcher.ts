@@ -72,7 +72,7 @@ export class Dispatcher {
 
   /** Which of the host's own tools the agent has a use for now. It would pay for the others' descriptions. */
   get hostTools(): { task: boolean; question: boolean } {
-    return { task: this.#adapter.canNest, question: this.#questions.length > 0 }
+    return { task: this.#adapter.canNest && !this.#hold, question: this.#questions.length > 0 }
   }
 
   get isQuestionShown(): boolean {

@@ -11,6 +11,10 @@ export const COMMAND_ASIDE =
   "The text above is the output of /workflow, which the user has seen. Acknowledge it in a few words. " +
   "But if a workflow's report came before it that you have not passed on, pass that on instead."
 
+/** All that the chat's model is told beside the report of a goal that the user typed. */
+export const SUM_UP =
+  "The user has seen how this run ended. In a sentence or two, in the language of its goal, say what was done or what stands in the way."
+
 export const OUTCOME_SHOWN = "The workflow plugin has shown the user how the run ended."
 
 const USERS_TO_ANSWER = "This is from the plugin, and only the user can answer it."

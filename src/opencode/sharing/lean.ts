@@ -17,6 +17,8 @@ const TODO_SECTION = /^# Task Management\n.*?(?=^# )/ms
 /** About the TUI's keys and OpenCode's own docs, for a person who chats. */
 const FOR_CHATS =
   /^(?:If the user asks for help or wants to give feedback|When the user directly asks about opencode).*?\n\n/gims
+/** The host lists them by the agent's rules, even for a session that is denied the tool. */
+const SKILLS = /\nSkills provide specialized instructions[^<]*<available_skills>\n.*?\n<\/available_skills>/s
 const EXAMPLE = /^<example>\n.*?\n<\/example>\n/gms
 const SENTENCE_END = /(?<=[^.\d][.!?]) (?=[A-Z])/
 
@@ -24,10 +26,12 @@ function mentionOf(tools: string[]): RegExp {
   return new RegExp(`(?<!\\w)(?:${tools.flatMap((tool) => MENTIONS[tool] ?? []).join("|") || "(?!)"})(?!\\w)`)
 }
 
-/** Version 1's system prompt, without what its base prompt says only of the tools that a worker `lacks`. */
-export function withoutLackedTools(system: string, lacks: string[]): string {
+/** Version 1's system prompt, without what its base prompt says only of the tools that a worker `lacks`, or with another `basePrompt`. */
+export function withoutLackedTools(system: string, lacks: string[], basePrompt?: string): string {
   const end = system.indexOf(ENVIRONMENT)
   if (end < 0 || lacks.length === 0) return system
+  const rest = system.slice(end).replace(SKILLS, (list) => (lacks.includes("skill") ? "" : list))
+  if (basePrompt) return basePrompt + rest
   const lacked = mentionOf(lacks)
   const usable = mentionOf(Object.keys(MENTIONS).filter((tool) => !lacks.includes(tool)))
   const lines = system
@@ -43,7 +47,7 @@ export function withoutLackedTools(system: string, lacks: string[]): string {
       if (first < 0 || usable.test(sentences.slice(first).join(" "))) return line
       return first === 0 ? [] : sentences.slice(0, first).join(" ")
     })
-  return lines.join("\n") + system.slice(end)
+  return lines.join("\n") + rest
 }
 
 const CODE_MODE = /^# Code Mode\n\nThe tools listed below.*?\n## Code Mode tools [^\n]*\n\n(.*?)(?:\n\n|$(?!\n))/ms

@@ -58,7 +58,7 @@ export function cacheRulesOf({ driver, catalog, options }: SharingSetup, role: R
 }
 
 /** What the plugin's hooks need to know of a role. Nothing if they are to leave its requests alone. */
-export function shapeFor({ catalog, options }: SharingSetup, role: Role): RoleShape | undefined {
+export function shapeFor({ catalog, options }: SharingSetup, role: Role, basePrompt?: string): RoleShape | undefined {
   if (options.sharing !== "full" || !catalog.shapesRequests) return undefined
   const model = modelOf(catalog, role)
   const name = nameOf(model)
@@ -68,6 +68,8 @@ export function shapeFor({ catalog, options }: SharingSetup, role: Role): RoleSh
     isMarked: storesOf(name, model?.npm) === "marks",
     ttl: model?.cacheTtl,
     lacks: hasOwnPrompt ? [] : lackedBy(catalog, role),
+    // A plan's provider may know its own client by that prompt.
+    basePrompt: hasOwnPrompt || isOnPlan(model) ? undefined : basePrompt,
     // Without them, the fixed part would be too short for these models' caches, and cost more.
     keepsOwnTools: minTokensOf(name) > LEAN_TOKENS,
     isOnPlan: isOnPlan(model),

@@ -13,6 +13,8 @@ export interface RoleShape {
   ttl?: string
   /** The tools that OpenCode's base prompt is not to speak of. */
   lacks: string[]
+  /** Takes the place of that prompt. */
+  basePrompt?: string
   /** Version 2's tools for its own sessions and worktrees stay on offer. */
   keepsOwnTools: boolean
   /** Its provider goes by the host's session, so the cache key stays the host's too. */

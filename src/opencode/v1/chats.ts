@@ -9,7 +9,7 @@ import type { ChatAdapter } from "../chat/adapter.ts"
 import { Conversations } from "../chat/conversations.ts"
 import { rulesHost } from "../chat/host.ts"
 import { readCommand } from "../chat/manage.ts"
-import { isPlugins, reportMessage, spentReply } from "../chat/messages.ts"
+import { isPlugins, reportMessage, SUM_UP, spentReply } from "../chat/messages.ts"
 import { configuredOptions } from "../configured.ts"
 import { metadataOf } from "../sharing/shape.ts"
 import { MALFORMED } from "../wire/tool-call.ts"
@@ -98,6 +98,8 @@ export class Chats {
   }
 
   async beforeRequest(...[{ sessionID, agent, message }]: Args<"chat.params">): Promise<void> {
+    if (this.#reports.isBrief(sessionID))
+      message.tools = Object.fromEntries((await this.#driver.toolNames()).map((name) => [name, false]))
     const conversation = agent === WORKFLOW_AGENT ? this.#conversations.get(sessionID) : undefined
     if (!conversation) return
     if (!conversation.allowsTurn()) throw new Error("The plugin has stopped the workflow agent.")
@@ -105,14 +107,16 @@ export class Chats {
       .filter((name) => !isDispatchers(name))
       .map((name) => [name, false])
     // The host reads this after the hook.
-    message.tools = { ...message.tools, ...Object.fromEntries(withheld), ...conversation.dispatcher.hostTools }
+    message.tools = { ...message.tools, ...Object.fromEntries(withheld), ...conversation.hostTools }
   }
 
   /** The project's instructions and environment are for workers: the workflow agent would pay for them on every turn. */
   trimSystem(...[{ sessionID = "" }, { system }]: Args<"experimental.chat.system.transform">): void {
-    if (!this.has(sessionID)) return
-    for (const [index, text] of system.entries())
-      system[index] = text.split("\nYou are powered by the model", 1)[0] ?? ""
+    for (const [index, text] of system.entries()) {
+      const [own = "", environment] = text.split("\nYou are powered by the model", 2)
+      if (this.has(sessionID)) system[index] = own
+      else if (environment && this.#reports.isBrief(sessionID)) system[index] = SUM_UP
+    }
   }
 
   async beforeTool(...[{ tool, sessionID, callID }, { args }]: Args<"tool.execute.before">): Promise<void> {
@@ -153,6 +157,7 @@ export class Chats {
         call.state = { ...state, output: spentReply(state.output) }
     }
     await this.#reports.beforeRequest(messages)
+    this.#reports.cutDown(messages)
   }
 
   event(event: Event): void {

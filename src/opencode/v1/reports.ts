@@ -1,10 +1,16 @@
+import type { Hooks } from "@opencode-ai/plugin"
 import type { OpencodeClient } from "@opencode-ai/sdk/v2/client"
 import type { Part, ToolPart, ToolStateCompleted } from "@opencode-ai/sdk/v2/types"
 import { keepLatest } from "../../util/lists.ts"
 import { logged } from "../../util/log.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
 import { type Conversations, MAX_WAITING } from "../chat/conversations.ts"
-import { shownOf } from "../chat/messages.ts"
+import { reportMessage, shownOf } from "../chat/messages.ts"
+
+type Message = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"][number]
+
+/** What the plugin has put on the screen, and no model reads. */
+const isOutcome = ({ parts }: Message) => parts.every((part) => part.type === "text" && part.ignored)
 
 const NOT_ENDED = "The workflow had not ended when this was written. /workflow status shows how it stands."
 
@@ -17,6 +23,11 @@ export class Reports {
   readonly #conversations: Conversations
   /** By part, until it is read back: a request that follows an interruption may have been read before it was stored. */
   readonly #completed = new Map<string, ToolStateCompleted>()
+
+  /** The reports that are all that their chat's next request needs, by that chat. */
+  readonly #enough = new Map<string, string>()
+  /** The chats whose current request is cut down to such a report. */
+  readonly #brief = new Set<string>()
 
   constructor(client: OpencodeClient, conversations: Conversations) {
     this.#client = client
@@ -33,6 +44,28 @@ export class Reports {
     if (background) await this.#conversations.detach(sessionId)
     else if (conversation)
       result.output = (conversation.isOver && (await this.#conversations.report(sessionId))) || NOT_ENDED
+    if (conversation?.isOver && conversation.isReportEnough)
+      keepLatest(this.#enough.set(chatId, result.output), MAX_WAITING)
+  }
+
+  isBrief(chatId: string): boolean {
+    return this.#brief.has(chatId)
+  }
+
+  /** The host follows a command with a request of full size. Unless the chat owes another answer, the report will do. */
+  cutDown(messages: Message[]): void {
+    const [before, , call, hidden] = [-4, -3, -2, -1].map((at) => messages.at(at))
+    const chatId = hidden?.info.sessionID ?? ""
+    const report = this.#enough.get(chatId)
+    this.#enough.delete(chatId)
+    this.#brief.delete(chatId)
+    const isAnswered =
+      !before || (before.info.role === "assistant" && before.info.finish !== "tool-calls") || isOutcome(before)
+    const isCommands = call?.parts.some((part) => part.type === "tool" && part.state.input.command)
+    const part = hidden?.parts.find((each) => each.type === "text")
+    if (!report || !hidden || !part?.synthetic || !isCommands || !isAnswered) return
+    messages.splice(0, messages.length, { ...hidden, parts: [{ ...part, text: reportMessage(report).text }] })
+    keepLatest(this.#brief.add(chatId), MAX_WAITING)
   }
 
   /** Waits for the runs of the chat's calls, and changes `messages` to match. */

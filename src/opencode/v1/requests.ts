@@ -28,8 +28,8 @@ export const requestHooks = {
   },
 
   async "experimental.chat.system.transform"({ sessionID = "" }, { system }) {
-    const { lacks = [] } = sessions.get(sessionID)?.shape ?? {}
-    for (const [index, text] of system.entries()) system[index] = withoutLackedTools(text, lacks)
+    const { lacks = [], basePrompt } = sessions.get(sessionID)?.shape ?? {}
+    for (const [index, text] of system.entries()) system[index] = withoutLackedTools(text, lacks, basePrompt)
   },
 
   async "chat.params"({ sessionID, model }, params) {

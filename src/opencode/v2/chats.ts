@@ -119,7 +119,7 @@ export class Chats {
     if (isEndedAgent) keepLastMessage(request, REPORT_INTRO)
     if (!conversation) return this.commands.beforeRequest(request)
     if (!conversation.allowsTurn()) throw new Error("The plugin has stopped the workflow agent.")
-    const needed: Record<string, unknown> = { ...WORKFLOW_TOOLS, ...conversation.dispatcher.hostTools }
+    const needed: Record<string, unknown> = { ...WORKFLOW_TOOLS, ...conversation.hostTools }
     keepTools(request, (name) => Boolean(needed[fromHostWord(name)]) && name === toHostWord(name))
     keepOwnPrompt(request, WORKFLOW_AGENT_PROMPT)
     shortenSpentReplies(request)

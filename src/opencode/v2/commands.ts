@@ -3,15 +3,16 @@ import type { Context } from "@opencode/plugin/promise/plugin"
 import type { SessionContext, SessionRetry } from "@opencode/plugin/promise/session"
 import { deferred, unlessAborted } from "../../util/abort.ts"
 import { messageOf } from "../../util/errors.ts"
+import { keepLatest } from "../../util/lists.ts"
 import { logged } from "../../util/log.ts"
 import { fence, oneLine, plain } from "../../util/text.ts"
 import { WORKFLOW_AGENT } from "../agents/names.ts"
 import { type ChatAdapter, USUAL_OUTPUT_LIMITS } from "../chat/adapter.ts"
 import type { SlashCommand } from "../chat/commands.ts"
-import type { Conversations } from "../chat/conversations.ts"
+import { type Conversations, MAX_WAITING } from "../chat/conversations.ts"
 import { rulesHost } from "../chat/host.ts"
 import { readCommand } from "../chat/manage.ts"
-import { INTERRUPTED, OUTCOME_SHOWN, type ReportMessage, reportMessage } from "../chat/messages.ts"
+import { INTERRUPTED, OUTCOME_SHOWN, type ReportMessage, reportMessage, SUM_UP } from "../chat/messages.ts"
 import type { Request } from "../chat/request.ts"
 import { CLOSING_MS } from "../chat/watchdog.ts"
 import { keepLastMessage } from "./register.ts"
@@ -63,6 +64,9 @@ export class Commands {
   /** The chats with a command's output in their inbox. */
   readonly #unread = new Set<string>()
 
+  /** The latest report that the model needs nothing else to answer, by its chat. */
+  readonly #enough = new Map<string, string>()
+
   constructor(ctx: Context, conversations: Conversations, adapter: () => ChatAdapter) {
     this.#adapter = adapter
     this.#ctx = ctx
@@ -111,6 +115,7 @@ export class Commands {
     this.#unread.delete(chatId)
     this.#acknowledged(chatId)
     if (mark) keepLastMessage(request, STARTED)
+    else if (this.#endsWithEnough(request)) keepLastMessage(request, SUM_UP)
     const started = this.#started.get(chatId)
     if (this.#makeDue(chatId, mark, model)) {
       this.#acknowledging.set(chatId, undefined)
@@ -120,6 +125,13 @@ export class Commands {
       // This request was put together before the report came, so it can only delay the one that has it.
       if (!started.interruption.signal.aborted) this.#limitAcknowledgement(chatId)
     }
+  }
+
+  /** Whether such a report is all that the chat has yet to answer. */
+  #endsWithEnough({ sessionID, messages }: SessionContext): boolean {
+    const report = this.#enough.get(sessionID)
+    const isReport = messages.at(-1)?.content.some((part) => part.type === "text" && part.text === report)
+    return Boolean(isReport) && messages.at(-2)?.role === "assistant"
   }
 
   /** An acknowledgement that has failed is repeated at once, to wait in `beforeRequest`, or not at all. */
@@ -194,12 +206,12 @@ export class Commands {
     const prompted = this.#promptAgent(chatId, command)
     prompted
       .then((agentId) => this.#reportOf(agentId, signal))
-      .catch((error) => `Nothing was run.\n${messageOf(error)}`)
-      .then((report) =>
-        report
-          ? post(this.#ctx, chatId, reportMessage(report, this.#conversations.takeOutcomes(chatId)), !signal.aborted)
-          : undefined,
-      )
+      .catch((error) => ({ report: `Nothing was run.\n${messageOf(error)}`, isEnough: false }))
+      .then(({ report, isEnough }) => {
+        const message = report && reportMessage(report, this.#conversations.takeOutcomes(chatId))
+        if (message && isEnough) keepLatest(this.#enough.set(chatId, message.text), MAX_WAITING)
+        return message ? post(this.#ctx, chatId, message, !signal.aborted) : undefined
+      })
       .catch(logged("A report could not be put into its chat"))
       .finally(() => {
         this.#started.delete(chatId)
@@ -219,7 +231,7 @@ export class Commands {
     return id
   }
 
-  async #reportOf(agentId: string, signal: AbortSignal): Promise<string | undefined> {
+  async #reportOf(agentId: string, signal: AbortSignal): Promise<{ report?: string; isEnough?: boolean }> {
     const { session } = this.#ctx
     try {
       await unlessAborted(session.wait({ sessionID: agentId }), signal)
@@ -227,7 +239,8 @@ export class Commands {
       this.#conversations.unreported(agentId)?.stop(INTERRUPTED)
       await session.interrupt({ sessionID: agentId })
     }
-    return this.#conversations.takeReport(agentId)
+    const conversation = this.#conversations.unreported(agentId)
+    return { report: await this.#conversations.takeReport(agentId), isEnough: conversation?.isReportEnough }
   }
 
   /** The report is in the inbox, and must not wait long behind a request that stalls. */

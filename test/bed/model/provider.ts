@@ -18,6 +18,7 @@ export function providerConfig({ url, protocol, provider }: Model) {
     model("default", "2025-01-01", provider && { id: provider.model, cost: pricesOf(provider) }),
     model("other", "2025-01-01"),
     model("thinker", "2025-01-01", { variants: { low: protocol.variant("low"), high: protocol.variant("high") } }),
+    model("seer", "2025-01-01", { modalities: { input: ["text", "image"], output: ["text"] } }),
     model("haiku-1", "2024-01-01"),
     model("haiku-2", "2025-01-01"),
     model("opus-1", "2025-01-01"),
