@@ -85,12 +85,12 @@ describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
     const project = await shared()
     project.model.play({ worker: () => JSON.stringify({ ...TERMS, tests: [] }) })
     const chat = await project.chat()
-    const reply = chat.command("goal", "make it faster")
+    const reply = chat.command("goal", "make it faster --fresh")
     const question = await chat.question()
     expect(question.text).toContain("No tests were found")
     await question.answer("Do nothing")
     expect(await reply).toContain("Nothing was changed, since there is no check to run")
-    expect(stepsOf(project)).toHaveLength(1)
+    expect(project.model.of("worker")).toHaveLength(3)
   })
 
   test("a one-off script with a mistake spends nothing; mended, it runs, resumes and can be saved", async () => {
