@@ -90,7 +90,8 @@ function fetchJinja(folder: string): string {
 function partOf({ role, prompt }: ModelRequest): string {
   if (role === "worker" && prompt.includes("This is round")) return "worker"
   if (role === "worker") return prompt.includes("Goal: ") ? "terms" : "checks"
-  return { main: "chat", title: "chat", workflow: "workflow agent", judge: "reviewer", probe: "probe" }[role]
+  if (role === "main" || role === "title") return "chat"
+  return role === "judge" ? "reviewer" : role
 }
 
 const tokensOf = (requests: ModelRequest[]) =>
