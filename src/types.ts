@@ -87,6 +87,8 @@ export interface AgentOptions {
   cache?: boolean
   /** The folder that the worker starts in. */
   cwd?: string
+  /** A commit's full id. The worker reads that commit's files in place of yours, so its `tools` may only read. */
+  commit?: string
   /** Tools, such as `webfetch`. The step then gives `{ answer, calls }`, with what these really did. It needs a `schema`. */
   withCalls?: string[]
 }
@@ -119,6 +121,17 @@ export interface Chat {
   pictures: string[]
   /** Of the chat's last review, or else the project's, numbered as they were shown. */
   findings: { number: number; file?: string; line?: number; severity?: string; title: string; detail?: string }[]
+}
+
+/** What `pastReview()` gives. */
+export interface PastReview {
+  runId: string
+  /** Where it was run, if that is not this folder. */
+  folder?: string
+  /** The field of that name in its result. */
+  reviewed?: unknown
+  /** Numbered as they were shown, each with all its fields. Of one whose file may not be read, only the number. */
+  findings: ({ number: number; isWithheld?: boolean; fixedBy?: string } & Record<string, unknown>)[]
 }
 
 /** What `fileInfo()` tells of a path. */
@@ -175,6 +188,8 @@ export interface Contract {
   label?: string
   phase?: string
   lessons?: boolean
+  /** The work itself. No model is asked: these are merged if the checks pass with them, and otherwise dropped. */
+  edits?: Edit[]
   /** Starts no worker if the commands pass already. */
   only_if_failing?: boolean
   /** Lets a command that fails at the start pass by edits to the existing tests, if the reviewer agrees. */

@@ -79,7 +79,14 @@ declare function sh(
 /** Runs it in a copy of the project that has `edits`, and is then removed. Gives `null` if the caller may not edit. */
 declare function sh(
   command: string,
-  options: { isolation: "copy"; edits?: Workflow.Edit[]; cwd?: string; timeoutMs?: number; label?: string },
+  options: {
+    isolation: "copy"
+    edits?: Workflow.Edit[]
+    commit?: string
+    cwd?: string
+    timeoutMs?: number
+    label?: string
+  },
 ): Promise<Workflow.ShellResult | null>
 /** Runs it as a contract's baseline would, which then need not run it again. Gives `null` if the caller may not edit. */
 declare function sh(
@@ -101,6 +108,9 @@ declare function fileInfo(
 
 /** What the user's words may refer to: the end of the chat, what they attached, and the last review's findings. */
 declare function chat(): Promise<import("../src/types.ts").Chat>
+
+/** The findings of the run with that id, or else of the last review. Gives `null` if there is none. */
+declare function pastReview(runId?: string): Promise<import("../src/types.ts").PastReview | null>
 
 /** Asks a person. With nobody there it gives the default; with no default the run stops, and can be resumed. */
 declare function ask(

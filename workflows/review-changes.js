@@ -1,9 +1,11 @@
-import { othersCode } from './lib/authors.js'
+import { whyNotRun } from './lib/authors.js'
 import { findChanges } from './lib/changes.js'
 import { bySeverity, counted, FINDING, flag, list, orNull, READER, record, reportGaps, sentences, text, unlessEmpty } from './lib/common.js'
+import { fixFindings, fixWords, readFix, switchTo } from './lib/fix.js'
+import { git } from './lib/git.js'
 import { checkPlaces, unplacedNote } from './lib/places.js'
 import { canCopy, findRunner, prove } from './lib/proof.js'
-import { readWords } from './lib/span.js'
+import { commitOf, readWords } from './lib/span.js'
 
 export const meta = {
   name: 'review-changes',
@@ -16,14 +18,18 @@ export const meta = {
     { title: 'Prove', detail: 'A test that fails, and passes with a fix, in a copy of the project' },
   ],
   args: {
-    type: ['object', 'string'],
-    description: 'A ref, a range, a path or a focus. With nothing, the branch against its base, with uncommitted work',
+    type: ['object', 'string', 'integer'],
+    description: "A pull request's number, a ref, a range, a path or a focus. With nothing, the branch against its base, with uncommitted work. Afterwards: fix 1,3",
     properties: {
       base: { type: 'string', description: 'The commit or branch to compare with, or a range' },
+      pr: { type: 'integer', minimum: 1, description: 'The number of a pull request' },
+      remote: { type: 'string', description: 'Where it is. By default upstream, or else origin' },
       path: { type: 'string', description: 'Only changes to this file or folder' },
       focus: { type: 'string', description: 'What to look at most closely' },
       concerns: { type: 'array', items: { type: 'string' }, minItems: 1 },
       prove: { type: 'boolean', description: "With false, none of the project's code is run. With true, other people's commits are run without a question: only if the user says so" },
+      fix: { anyOf: [{ enum: ['proved', 'all'] }, { type: 'array', items: { type: 'integer' }, minItems: 1 }], description: 'Reviews nothing, and fixes findings of the last review: a list of their numbers, "proved" or "all"' },
+      review: { type: 'string', description: 'With fix, the run id of another review' },
     },
     additionalProperties: false,
     default: {},
@@ -39,7 +45,6 @@ const CONCERNS = [
 const MAX_FINDINGS = 10
 const MAX_CHALLENGES = 30
 const MAX_PROOFS = 6
-const [DO_NOT_RUN, RUN] = ['Do not run it', 'Run it']
 
 const FINDINGS = record({ findings: list(record({ file: text('As the list of files has it'), ...FINDING }), { maxItems: MAX_FINDINGS }) })
 const DUPLICATES = record({ groups: list(list({ type: 'integer' })) })
@@ -49,9 +54,18 @@ const CHALLENGE = record({
   testable: flag('It is wrong behaviour that a test could show, and not a matter of design or of missing tests'),
 })
 
-const given = typeof args === 'string' ? await readWords(args.trim()) : { ...args, ref: args.base }
+async function readArgs() {
+  if (typeof args === 'object') return { ...args, ref: args.base }
+  const words = String(args).trim()
+  const isBranch = words === 'fix' && (await commitOf(words))
+  return (!isBranch && readFix(words)) || readWords(words)
+}
+
+const given = await readArgs()
+if (given.review && !given.fix) throw new Error('"review" names the run whose findings are to be fixed. Add "fix", or leave it out.')
+if (given.fix) return fixFindings(given)
 const { focus, concerns = CONCERNS } = given
-const { title, messages, parts, skipped, isCheckedOut, base, linesOf } = await findChanges(given)
+const { title, messages, parts, skipped, commit, tip, tipName, base, linesOf } = await findChanges(given)
 if (parts.length + skipped.length === 0) {
   return { summary: `Nothing has changed ${title}. Give another base, or HEAD~1 for the last commit.`, findings: [], refuted: [] }
 }
@@ -61,9 +75,9 @@ const notShown = skipped.length > 0 ? `Changed too, and not shown:\n${skipped.sl
 const about = ({ names, diff, files }) => ({
   context: `Commit messages:\n${messages || '(none)'}\n\nFiles under review:\n${names.join('\n')}\n\n${notShown}${diff}`,
   files,
+  commit,
   ...READER,
 })
-const onDisk = isCheckedOut ? '' : '\nThe files on disk are from another commit. Where they differ, go by the diff.'
 
 phase('Review')
 const jobs = parts.flatMap((part, index) =>
@@ -72,7 +86,7 @@ const jobs = parts.flatMap((part, index) =>
 const reviews = await mapParallel(jobs, async ({ part, concern, name }) => {
   const review = await agent(
     `Review these changes: the diff, whose numbers are the lines of the new files, and any attached files, which are new or have no diff. Keep to one concern, ${concern}.${focus ? `\nThe user asks you to focus on: ${focus}` : ''}
-Read the code around them as needed.${onDisk}
+Read the code around them as needed.
 Report only faults that these changes bring in and that you can point to, by their line in the new file. No findings is a good answer.
 "high" is a wrong result, lost data or a security hole in ordinary use; "medium" is the same in a rare case; all else is "low".`,
     { label: `review: ${name}`, ...about(part), schema: FINDINGS },
@@ -113,13 +127,18 @@ const mergedInto = (keeper) =>
   reported.flatMap(({ finding: { file, line, title } }, number) => (number !== keeper && keepers[number] === keeper ? `${file}:${line}: ${title}` : []))
 const distinct = reported
   .flatMap((each, number) => (keepers[number] === number ? { ...each, merged: unlessEmpty({ alsoReportedAs: mergedInto(number) }) } : []))
-  .map((each, index) => ({ ...each, name: `#${index + 1} ${each.finding.file}:${each.finding.line}`.slice(0, 150) }))
+  // A step's name has no number, as the findings get theirs only once some have been refuted.
+  .map((each) => ({ ...each, place: `${each.finding.file}:${each.finding.line}`.slice(-140) }))
+  .map((each, index, all) => {
+    const before = all.slice(0, index).filter(({ place }) => place === each.place).length
+    return { ...each, name: before > 0 ? `${each.place} (${before + 1})` : each.place }
+  })
 
 phase('Challenge')
 const challenges = await mapParallel(distinct.slice(0, MAX_CHALLENGES), ({ finding, part, name }) =>
   agent(
     `A reviewer of these changes claims this fault: ${finding}
-Try to refute it. Read the code, its callers and its tests. It is real only if you can trace how it happens, and the docs, callers, tests, commit messages or plain sense call for something else.${onDisk}`,
+Try to refute it. Read the code, its callers and its tests. It is real only if you can trace how it happens, and the docs, callers, tests, commit messages or plain sense call for something else.`,
     { label: `challenge: ${name}`, ...about(part), schema: CHALLENGE },
   ),
 )
@@ -129,19 +148,14 @@ const standing = judged.filter(({ challenge }) => challenge?.real !== false)
 phase('Prove')
 const serious = standing.filter(({ finding, challenge }) => challenge?.testable && finding.severity !== 'low')
 async function whyNotProve() {
-  if (!isCheckedOut) return 'these commits are not checked out'
   if (given.prove === false) return 'proofs were turned off'
   if (!(await canCopy())) return 'editing is not allowed, or the project could not be copied'
-  const others = !given.prove && (await othersCode(base.commit))
-  if (!others) return undefined
-  const question = `To prove ${counted(serious.length, 'finding')}, the tests of this branch would be run. It has ${others}. That code could do all that you can, and read your .env. Run it?`
-  const answer = await ask(question, { label: "run other people's code", choices: [DO_NOT_RUN, RUN], default: DO_NOT_RUN })
-  return answer === RUN ? undefined : `it would run ${others}. To allow that, give {"prove": true}`
+  return whyNotRun(`To prove ${counted(serious.length, 'finding')}`, { prove: given.prove, from: base.commit, commit })
 }
 const whyNot = serious.length === 0 ? 'no finding needs one' : await whyNotProve()
-const runner = whyNot ? { why: whyNot } : await findRunner(serious.map(({ finding }) => finding.file))
+const runner = whyNot ? { why: whyNot } : await findRunner(serious.map(({ finding }) => finding.file), commit)
 const proofs = await mapParallel(runner.why ? [] : serious, async ({ finding, name }, index) =>
-  index < MAX_PROOFS ? prove(finding, { runner, name, from: `challenge: ${name}`, messages, base }) : { why: `one run tries ${MAX_PROOFS} proofs` },
+  index < MAX_PROOFS ? prove(finding, { runner, name, from: `challenge: ${name}`, messages, base, commit }) : { why: `one run tries ${MAX_PROOFS} proofs` },
 )
 
 const findings = standing.map((each) => {
@@ -169,4 +183,9 @@ const summary = sentences(
   withheld.length > 0 && `Your read rules withheld ${withheld.slice(0, 3).join(', ')}${withheld.length > 3 ? ` and ${withheld.length - 3} more` : ''}.`,
   notReviewed.length > 0 && `The review is not complete: see "Not reviewed".`,
 )
-return { summary, findings: [...findings, ...unplaced], refuted, ...unlessEmpty({ notReviewed }) }
+// In this order every view numbers them.
+const all = [...findings, ...unplaced].sort(bySeverity)
+const branch = tipName && /^refs\/heads\/(.*)/.exec(await git('rev-parse', '--symbolic-full-name', tipName))?.[1]
+const reviewed = { commit: tip || undefined, branch, tests: runner.all }
+const checkOut = commit && all.length > 0 && (await switchTo(reviewed))
+return { summary, findings: all, refuted, ...unlessEmpty({ notReviewed, next: [checkOut, ...fixWords(all)].filter(Boolean) }), reviewed }

@@ -131,7 +131,7 @@ function messageOf(history: History, given: string | undefined): string {
   const [later] = committed < 0 ? [] : history.wishes(history.events.slice(committed))
   const subject = given ?? oneLine((later ?? mission).split("\n", 1)[0] ?? "", MAX_SUBJECT_CHARS)
   const asked = [
-    mission !== subject && mission,
+    `${mission}\n`.startsWith(`${subject}\n`) ? mission.slice(subject.length).trim() : mission,
     ...wishes.filter((wish) => wish !== subject).map((wish) => `Also: ${wish}`),
   ]
   return `${[subject, ...asked, evidenceOf(history)].filter(Boolean).join("\n\n")}\n`

@@ -80,7 +80,7 @@ export async function mergeAndCheck(contract: OpenContract, passed: Ending): Pro
 
 /** So that the next contract needs no baseline. Only a baseline shows which files the checks make, if they make any. */
 async function remember({ history, workspace: { fresh, home } }: OpenContract, checks: Check[], files: string) {
-  if (!fresh || history.all("checked").some(({ generated }) => generated)) return
+  if (!fresh || history.baseline.length === 0 || history.all("checked").some(({ generated }) => generated)) return
   const results = checks.map((check) => ({ check, made: [] }))
   await new Remembered(fresh, home).keep(results, files, { hasRunAtHome: true })
 }

@@ -9,6 +9,7 @@ import { UserError } from "../util/errors.ts"
 import { choose, crossRun } from "./among.ts"
 import { commitWork } from "./commit.ts"
 import { checkAgain, mergeAndCheck, undoAtHome, undoInCopy, unmerge } from "./deliver.ts"
+import { isWorkGiven, mergeEdits } from "./edits.ts"
 import { History } from "./history.ts"
 import { appendLessons } from "./lessons.ts"
 import { type Ending, workUntilDone } from "./loop.ts"
@@ -122,7 +123,7 @@ function execute(spec: ContractSpec, context: ContractContext, place: Place) {
     if (spec.lessons && !hadPassed && history.round > 0) await appendLessons(contract, end)
     const apply = worktree && applyCommand(context, history, place)
     const wasNotNeeded = end.status === "unchanged" && history.round === 0
-    if (end.status !== "passed" && !wasNotNeeded && !awaitsChoice(contract)) {
+    if (end.status !== "passed" && !wasNotNeeded && !awaitsChoice(contract) && !isWorkGiven(contract)) {
       const anyway =
         end.status === "conflict"
           ? ""
@@ -157,6 +158,7 @@ function recordStart({ spec, history, workspace, isReopened, whyInPlace }: OpenC
 
 async function carryOut(contract: OpenContract): Promise<Ending> {
   await unmerge(contract)
+  if (isWorkGiven(contract)) return mergeEdits(contract)
   const reviewed = await stillAsReviewed(contract)
   if (reviewed) return mergeAndCheck(contract, reviewed)
   const ending = await workUntilDone(contract).catch((error): Ending => {

@@ -1,6 +1,6 @@
 import type { ContractEventOf } from "../engine/contract-events.ts"
+import { READ_ONLY_TOOLS } from "../engine/host.ts"
 import type { ContractContext } from "../engine/machine.ts"
-import { READ_ONLY_TOOLS } from "../engine/steps/judge.ts"
 import { tokensOf } from "../engine/usage.ts"
 import { toolsOf } from "../script/contracts/spec.ts"
 import { UserError } from "../util/errors.ts"

@@ -3,6 +3,8 @@ import type { Outcome, Usage } from "./events.ts"
 import type { CacheRules, Layout } from "./sharing/layout.ts"
 import type { Inherited, Source } from "./sharing/source.ts"
 
+export const READ_ONLY_TOOLS = ["read", "grep", "glob", "list"]
+
 export type StepOptions = AgentOptions & {
   /** Its shell may run no git command that moves HEAD, a branch, the index or the stash, or resets files. */
   onlyReadsGit?: boolean
@@ -10,6 +12,8 @@ export type StepOptions = AgentOptions & {
   staysInFolder?: boolean
   /** Takes the place of OpenCode 1's base prompt, which is about changing code in a chat. */
   basePrompt?: string
+  /** Where the files of its `commit` are. */
+  commitFolder?: string
   /** What its editing tools may and may not change: OpenCode's wildcards, from the root of the repository. */
   editable?: { only?: string[]; never: string[] }
 }
@@ -244,6 +248,8 @@ export interface Command {
   cwd: string
   /** For a contract, which writes with no command: a file, or `true` for whichever files the rules allow. */
   edits?: string | true
+  /** What is done to that file, if no worker has been asked about it. Then an `ask` rule counts too. */
+  patch?: string
   /** What the rules would ask about is refused. */
   neverAsks?: boolean
   /** It will be run many times, and one yes is to hold for them all. */

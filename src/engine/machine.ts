@@ -1,4 +1,4 @@
-import type { Chat, Edit, ShellResult } from "../types.ts"
+import type { Chat, Edit, PastReview, ShellResult } from "../types.ts"
 import type { ContractEvent } from "./contract-events.ts"
 import type { FileEdit, Outcome, Problem, Usage } from "./events.ts"
 import type { AgentStep, Picture, StepOptions } from "./host.ts"
@@ -12,6 +12,8 @@ export interface ShellOptions {
   env?: Record<string, string>
   /** Runs it in a private copy of the project, with these edits. */
   inCopyWith?: Edit[]
+  /** That copy has the files of this commit. */
+  commit?: string
   /** Runs it as a contract's baseline would. */
   isCheck?: boolean
 }
@@ -59,7 +61,7 @@ export interface ContractContext {
   /** Throws a `UserError` if the user's permission rules refuse the check in their own folder. Else runs `script`, its command in our wrapping. */
   shell(check: { command: string; cwd: string }, options: ShellOptions, script: string): Promise<ShellResult>
   /** Throws a `UserError` unless the user's rules let it work in the folder, and edit this file or, with none, any at all. */
-  permitEdit(folder: string, file?: string): Promise<void>
+  permitEdit(folder: string, file?: string, patch?: string): Promise<void>
   /** Throws a `UserError` unless the user has asked for the commit themselves, or their rules allow `git commit`. */
   permitCommit(folder: string): Promise<void>
   /** Whether the user's rules let a model be shown the text of this file, for a contract that works in `folder`. */
@@ -93,11 +95,15 @@ export interface Files {
 export interface Machine {
   /** Those of the last review whose file passes the test. */
   lastFindings?(mayShow: (file: string) => boolean): Promise<Chat["findings"]>
+  /** With no id, the latest. */
+  pastReview?(run: string | undefined, mayShow: (file: string) => boolean): Promise<PastReview | undefined>
   /** Kept with the run. `keep` gives the name by which a script hands one on, and `get` throws for any other. */
   pictures?: { keep(picture: Picture): string; get(name: string): Picture }
   /** On a time-out or an abort it ends the whole process tree; an abort then rejects. */
   shell(command: string, options: ShellOptions, signal: AbortSignal): Promise<ShellResult>
   files: Files
+  /** A folder with a commit's files, as far as a kind of worker may be shown them. It lasts as long as the execution. */
+  filesAt?(commit: string, agentType: string, mayShow: (file: string) => boolean): Promise<string>
   /** Throws a `UserError` if it cannot. The same id gives the same worktree back after a resume. */
   isolate(id: string, label: string, signal: AbortSignal): Promise<Isolation>
   /** A `UserError` becomes an exception in the script. `value` is what `contract()` returns. */

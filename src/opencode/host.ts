@@ -99,6 +99,8 @@ export function createHost(setup: HostSetup): Host {
 
     async createWorker(step, watch, signal) {
       const role = roles.of(step.options)
+      if (step.options.commit && !catalog.shapesRequests)
+        throw new Error("A worker can read another commit only on a server that has this plugin. Leave --attach out.")
       if (role.askToStart) {
         watch.state("waiting", `start ${role.askToStart}`)
         const request = { step: step.label, permission: "task", patterns: [role.askToStart], always: [role.askToStart] }
@@ -137,7 +139,8 @@ export function createHost(setup: HostSetup): Host {
     },
 
     async permit(command, waiting, signal) {
-      const what = command.edits ? `work in ${command.cwd}` : `run "${oneLine(command.command, 200)}"`
+      const work = command.patch ? `edit ${command.edits}` : `work in ${command.cwd}`
+      const what = command.edits ? work : `run "${oneLine(command.command, 200)}"`
       for (const request of requestsFor(command, roles.callerRules, directory, roles.isPlanning)) {
         if (approvals.isSettled(request)) continue
         if (command.neverAsks) throw new UserError(`The rules ask for permission to ${what}.`)

@@ -8,6 +8,7 @@ import { oneLine } from "../util/text.ts"
 import { modelName } from "./agents/models.ts"
 import type { Role } from "./agents/roles.ts"
 import type { Driver, ModelRef, PermissionRequest, Prompt, Rule, SessionEvent, SessionSpec } from "./driver.ts"
+import { leadSession, releaseSession } from "./files/at-commit.ts"
 import { isHarmless } from "./permissions/permit.ts"
 import { narrow } from "./permissions/rules.ts"
 import type { Approvals } from "./permissions/user.ts"
@@ -94,6 +95,7 @@ export class SessionWorker implements Worker {
     const { driver, route, signal } = this.#setup
     await this.#requireChat()
     this.#sessionId = await unlessAborted(route.open(this.#specFor(directory)), signal)
+    this.#lead(directory)
     this.#unwatch = driver.watch(this.#sessionId, (event) => this.#see(event))
     return this.#sessionId
   }
@@ -102,6 +104,7 @@ export class SessionWorker implements Worker {
     const { driver, signal } = this.#setup
     if (!(await unlessAborted(driver.reopenSession(sessionId, this.#specFor(directory)), signal))) return undefined
     this.#sessionId = sessionId
+    this.#lead(directory)
     this.#isReopened = true
     this.#hasResponded = true
     // Reading a turn may tell its calls and its usage, which an earlier execution has recorded.
@@ -158,6 +161,12 @@ export class SessionWorker implements Worker {
   async close(outcome?: Outcome): Promise<void> {
     this.#unwatch()
     this.#setup.route.close(outcome)
+    if (this.#sessionId && this.#setup.step.options.commitFolder) releaseSession(this.#sessionId)
+  }
+
+  #lead(directory: string): void {
+    const { commitFolder } = this.#setup.step.options
+    if (commitFolder) leadSession(this.#sessionId, directory, commitFolder)
   }
 
   #isCompacting(): boolean {

@@ -21,6 +21,9 @@ type Identity = z.infer<typeof Identity>
 const Project = z.object({ root: z.string(), formerRoots: z.array(z.string()), identity: Identity })
 type Project = z.infer<typeof Project>
 
+export const dataFolder = () =>
+  join(process.env.XDG_DATA_HOME || join(homedir(), ".local", "share"), "opencode-workflow")
+
 /** Where a project's runs are kept: in the user's data folder, so never in a commit. It stays when the project moves. */
 export function projectFolder(directory: string): string {
   const root = realpathSync(projectRoot(directory))
@@ -42,7 +45,7 @@ export function relocated(path: string, directory: string): string {
 }
 
 function findFolder(root: string, identity: Identity): string {
-  const data = join(process.env.XDG_DATA_HOME || join(homedir(), ".local", "share"), "opencode-workflow")
+  const data = dataFolder()
   const name = `${basename(root).slice(0, 40)}-${createHash("sha256").update(root).digest("hex").slice(0, 12)}`
   const usual = join(data, name)
   const there = projectIn(usual)

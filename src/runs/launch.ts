@@ -7,6 +7,7 @@ import { combineLimits } from "../engine/limits/spending.ts"
 import type { Machine } from "../engine/machine.ts"
 import { Sessions } from "../engine/replay/sessions.ts"
 import { Run } from "../engine/run.ts"
+import { CommitFiles } from "../git/commit-files.ts"
 import { statOf } from "../git/files.ts"
 import { RunFiles } from "../git/snapshots/run-files.ts"
 import { environmentIn } from "../git/worktree/environment.ts"
@@ -18,9 +19,10 @@ import { isInside } from "../script/find/files.ts"
 import type { Script } from "../script/script.ts"
 import { realClock } from "../util/clock.ts"
 import { UserError } from "../util/errors.ts"
+import { logged } from "../util/log.ts"
 import { RUN_VARIABLE } from "../util/marks.ts"
 import { earlierRuns } from "./earlier.ts"
-import { lastFindings } from "./last-review.ts"
+import { lastFindings, pastReview } from "./last-review.ts"
 import { picturesIn } from "./pictures.ts"
 import { type Place, type Prepared, prepareResume, prepareRun, type Resume } from "./prepare.ts"
 import { Processes } from "./processes.ts"
@@ -94,6 +96,7 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
   const stopServing = serveRequests(folder, (request) => serve(run, request))
   const processes = new Processes(runId, !setting.hasUnmarkedShells)
   const files = new RunFiles(prepared.start.directory, folder)
+  const commits = new CommitFiles(prepared.start.directory, folder)
   const run: Run = new Run({
     ...prepared,
     start: { ...prepared.start, runId },
@@ -109,8 +112,12 @@ function launch(prepared: Prepared, { runId, folder, journal, events }: OwnedRun
         return stats?.isFile() ? stats.size : 0
       },
     },
-    machine: realMachine(prepared.start, folder, runId, files),
-    cleanUp: () => files.end().then(() => processes.end(run.state)),
+    machine: realMachine(prepared.start, folder, runId, files, commits),
+    async cleanUp() {
+      await commits.remove().catch(logged("The files of a commit could not be removed"))
+      await files.end()
+      return processes.end(run.state)
+    },
     journal,
     clock: realClock,
     pacerFor(provider) {
@@ -134,12 +141,19 @@ export function serve(run: Run, request: RunRequest): void {
   if (request.type === "go") run.goOn()
 }
 
-function realMachine(start: Prepared["start"], runFolder: string, runId: string, files: RunFiles): Machine {
+function realMachine(
+  start: Prepared["start"],
+  runFolder: string,
+  runId: string,
+  files: RunFiles,
+  commits: CommitFiles,
+): Machine {
   const { directory } = start
   return {
     lastFindings: (mayShow) => lastFindings(start, mayShow),
+    pastReview: (run, mayShow) => pastReview(start, run, mayShow),
     pictures: picturesIn(runFolder),
-    shell(command, { inCopyWith: edits, isCheck, ...options }, signal) {
+    shell(command, { inCopyWith: edits, isCheck, commit, ...options }, signal) {
       const run = (cwd: string, script = command) =>
         runShell(
           script,
@@ -147,9 +161,10 @@ function realMachine(start: Prepared["start"], runFolder: string, runId: string,
           signal,
         )
       if (isCheck) return tryCheck(command, { cwd: options.cwd, runFolder }, run, signal)
-      return edits ? runInCopy({ cwd: options.cwd, runFolder, edits }, run, signal) : run(options.cwd)
+      return edits ? runInCopy({ cwd: options.cwd, runFolder, edits, commit }, run, signal) : run(options.cwd)
     },
     files,
+    filesAt: (...wanted) => commits.of(...wanted),
     isolate: (id, label, signal) => isolate({ directory, runFolder, id, label, signal }),
     contract: (spec, context) => performContract(spec, context, { directory, runFolder }),
   }

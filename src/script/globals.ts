@@ -2,7 +2,7 @@ const words = (text: string) => text.trim().split(/\s+/)
 
 /** The globals that give a promise. */
 export const STEP_GLOBALS = words(
-  "agent parallel mapParallel pipeline when loop workflow sh fileInfo chat ask contract",
+  "agent parallel mapParallel pipeline when loop workflow sh fileInfo chat pastReview ask contract",
 )
 
 /** Every name that the sandbox defines. */

@@ -8,6 +8,8 @@ export const DEFAULT_MAX_TURNS = 200
 const text = z.transform((value: unknown) => String(Object(value).title ?? value))
 const milliseconds = z.number().check(z.positive(), z.maximum(2 ** 31 - 1))
 
+const commitId = z.string().check(z.regex(/^[\da-f]{40}([\da-f]{24})?$/, "Expected a commit's full id"))
+
 const AgentFields = z.partial(
   z.looseObject({
     label: text,
@@ -35,11 +37,16 @@ const AgentFields = z.partial(
     from: z.string(),
     cache: z.boolean(),
     cwd: z.string(),
+    commit: commitId,
     withCalls: z.array(z.string()),
   } satisfies Record<keyof AgentOptions, unknown>),
 )
 export const AGENT_OPTIONS = Object.keys(AgentFields.shape)
-const Edit = z.strictObject({ file: z.string(), find: z.optional(z.string().check(z.minLength(1))), text: z.string() })
+export const Edit = z.strictObject({
+  file: z.string(),
+  find: z.optional(z.string().check(z.minLength(1))),
+  text: z.string(),
+})
 const ShellOptions = z.partial(
   z.object({
     label: text,
@@ -47,6 +54,7 @@ const ShellOptions = z.partial(
     timeoutMs: milliseconds,
     isolation: z.literal("copy"),
     edits: z.array(Edit),
+    commit: commitId,
     check: z.boolean(),
     ifAllowed: z.boolean(),
   }),

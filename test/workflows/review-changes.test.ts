@@ -58,7 +58,8 @@ describe("what is reviewed", () => {
     expect((await review(root, "新 文件.js")).files).toEqual(["新 文件.js"])
     expect((await review(root, { base: "HEAD" })).files).toEqual(["b.js", "新 文件.js"])
     const other = await review(root, "work..main races")
-    expect([other.files, other.seen[0].prompt]).toEqual([["c.js"], expect.stringMatching(/races.*another commit/s)])
+    expect([other.files, other.seen[0].prompt]).toEqual([["c.js"], expect.stringContaining("races")])
+    expect(other.seen[0].commit).toBe(sh("git rev-parse main"))
     const words = "--output=x $(touch y) 注意并发"
     expect((await review(root, words)).seen[0].prompt).toContain(words)
     expect((await review(root, { base: "--output=x" })).error).toContain('no commit or branch "--output=x"')
@@ -298,8 +299,8 @@ test("duplicates are merged, what is refuted is dropped, and lost steps are owne
     "review: security": { findings: [finding(2)] },
     "review: design": "No JSON, ever",
     "merge duplicates": { groups: [[2, 0, 77]] },
-    "challenge: #1 add.sh:2": { real: true, testable: false, reason: "traced" },
-    "challenge: #2 add.sh:9": { real: false, testable: false, reason: "guarded" },
+    "challenge: add.sh:2": { real: true, testable: false, reason: "traced" },
+    "challenge: add.sh:9": { real: false, testable: false, reason: "guarded" },
   }
   expect(await simulated("review-changes", { sh, agent: (_, { label = "" }) => answers[label] })).toMatchObject({
     status: "partial",

@@ -2,6 +2,7 @@
 import { diffsOf } from './diff.js'
 import { binaryFile, isLockFile, lookAt, ownRepository, sortFiles, whyLeftOut, withheldFile } from './files.js'
 import { changesIn, DIFF, git, hasFiles, literal, movedSecrets, untracked } from './git.js'
+import { pullRequest } from './pull.js'
 import { commitOf, DEEPEN, endsOf, spanOf } from './span.js'
 
 const EMPTY_TREES = {
@@ -16,7 +17,8 @@ const NO_BASE = `no base branch was found. Name one, as in {"base": "origin/main
 const lockFile = (file) => ({ line: `${file}: a lock file` })
 const overCap = (file) => ({ line: `${file}: past the most that one run reviews. Give its folder as the path`, isGap: true })
 
-async function listChanges({ ref, path }) {
+async function listChanges(given) {
+  const { ref, path, pr } = given
   const where = await sh`git rev-parse --show-object-format --is-shallow-repository --show-cdup`
   if (!where.ok) throw new Error('This folder is not in a git repository, so there are no changes to review.')
   const [format, isShallow, up = ''] = where.stdout.split('\n')
@@ -31,16 +33,16 @@ async function listChanges({ ref, path }) {
     return { ...span, ends, changed, added, isEmpty: changed.length + added.length === 0 }
   }
 
-  let found = await filesIn(await spanOf(ref, head, EMPTY_TREES[format]))
-  const named = found.isEmpty && ref && !endsOf(ref) && (await commitOf(ref))
+  let found = await filesIn(await (pr ? pullRequest(given) : spanOf(ref, head, EMPTY_TREES[format])))
+  const named = found.isEmpty && ref && !pr && !endsOf(ref) && (await commitOf(ref))
   // A branch that is only ahead of this one is what to review, and not what to compare with.
   if (named && named !== head && found.from === head) found = await filesIn(await spanOf(`HEAD..${ref}`, head))
-  if (found.isEmpty && !ref && isShallow === 'false' && (await git('rev-list', '--count', 'HEAD', '--')) === '1') {
+  if (found.isEmpty && !ref && !pr && isShallow === 'false' && (await git('rev-list', '--count', 'HEAD', '--')) === '1') {
     found = await filesIn({ from: EMPTY_TREES[format], title: 'in the first commit' })
   }
   if (found.isEmpty && found.hasNoBase) throw new Error(`Nothing was reviewed: ${NO_BASE}`)
   const range = found.from === EMPTY_TREES[format] ? 'HEAD' : `${found.from}..${found.to ?? 'HEAD'}`
-  return { ...found, up, range: head && range, isCheckedOut: !found.to || found.to === head }
+  return { ...found, up, head, range: (found.to ?? head) && range, isCheckedOut: !found.to || (found.to === head && !pr) }
 }
 
 /** Gives `pieces`, each a file with its `diff` or to be attached whole, and those that are `skipped`. */
@@ -115,7 +117,10 @@ export async function findChanges(given) {
     messages: log.slice(0, 8000),
     parts,
     skipped: [...(found.hasNoBase ? [{ line: `Committed work: ${NO_BASE}`, isGap: true }] : []), ...skipped, ...left.map(overCap)],
-    isCheckedOut,
+    // Workers and proofs get the files of this commit.
+    commit: isCheckedOut ? undefined : found.to,
+    tip: found.to ?? found.head,
+    tipName: found.to ? found.toName : 'HEAD',
     base: { commit: from, top: up || '.' },
     linesOf: (file) => counts.get(file) ?? counts.set(file, linesAfter(found, file)).get(file),
   }

@@ -2,7 +2,7 @@
 import { git, hasFiles } from './git.js'
 
 const USUAL_BASES = ['main', 'master', 'trunk', 'develop']
-const REMOTES = ['upstream', 'origin']
+export const REMOTES = ['upstream', 'origin']
 export const DEEPEN = 'In a shallow clone, run `git fetch --unshallow` or check out with `fetch-depth: 0`.'
 
 export const commitOf = async (ref) => (ref.startsWith('-') ? '' : git('rev-parse', '--verify', '--quiet', `${ref}^{commit}`))
@@ -14,9 +14,12 @@ async function isRevision(word) {
   return true
 }
 
-/** Reads what was typed as a ref or range, a path, a focus, or one of the first two and then a focus. */
+/** Reads what was typed as a pull request, a ref or range, a path, a focus, or one of the first three and then a focus. */
 export async function readWords(words) {
   const [first, ...rest] = words.split(/\s+/)
+  const marked = /^(?:[#!]|[pm]r\s*[#!]?)(\d+)(?:\s+(.*))?$/is.exec(words)
+  if (marked) return { pr: Number(marked[1]), focus: marked[2] }
+  if (/^https?:\/\/\S+$/.test(words)) throw new Error("A review takes no address. Give the pull request's number, in a clone of its repository.")
   const looksNamed = /^[\w.@/~^{}-]*(\/|~\d*$|\^|\.\.\w)[\w.@/~^{}-]*$|^(?=.*\d)[\da-f]{7,40}$/.test(first)
   const readings = [[words, '']]
   if (rest.length > 0 && /[./~^]/.test(first)) readings.push([first, rest.join(' ')])
@@ -24,6 +27,7 @@ export async function readWords(words) {
     if (await isRevision(name)) return { ref: name, focus }
     if (await hasFiles(name.replace(/^@/, ''))) return { path: name.replace(/^@/, ''), focus }
   }
+  if (/^\d{1,6}$/.test(words)) return { pr: Number(words) }
   if (rest.length === 0 && (looksNamed || USUAL_BASES.includes(first))) {
     throw new Error(`"${first}" is no commit, branch or path here. If it is what to look for, give {"focus": "${first}"}.`)
   }
@@ -75,5 +79,5 @@ export async function spanOf(ref, head, emptyTree) {
   const start = ref ? await caughtUp(given, to ?? head) : given
   const from = await git('merge-base', start, to ?? head)
   if (!from) throw new Error(`git cannot find where ${end ?? 'HEAD'} left ${start}. ${DEEPEN}`)
-  return { from, to, title: end ? `in ${start === given ? name : `${start}..${end}`}` : `since ${start}` }
+  return { from, to, toName: end, title: end ? `in ${start === given ? name : `${start}..${end}`}` : `since ${start}` }
 }

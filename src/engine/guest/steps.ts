@@ -79,6 +79,8 @@ export function stepGlobals(core: Core, lineage: Lineage) {
 
     chat: () => core.call({ kind: "chat" }),
 
+    pastReview: (run?: unknown) => core.call({ kind: "chat", review: String(run ?? "") }),
+
     ask(asked: unknown, options?: unknown) {
       const question = text(asked, "ask() needs its question", "ask('Deploy now?')")
       return core.call({ kind: "ask", question, options: options ?? {} })

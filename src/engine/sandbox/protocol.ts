@@ -23,7 +23,7 @@ const Request = z.discriminatedUnion("kind", [
     options: z.unknown(),
   }),
   z.object({ kind: z.literal("files"), paths: z.array(z.string()), options: z.unknown() }),
-  z.object({ kind: z.literal("chat") }),
+  z.object({ kind: z.literal("chat"), review: z.optional(z.string()) }),
   z.object({ kind: z.literal("ask"), question: z.string(), options: z.unknown() }),
   z.object({ kind: z.literal("contract"), spec: z.unknown() }),
   z.object({ kind: z.literal("timer"), ms: z.number() }),

@@ -1,11 +1,14 @@
 import { CATALOGUE } from "../../script/diagnostics/catalogue.ts"
 import { compileSchema } from "../../script/schema/compile.ts"
 import { AGENT_OPTIONS, parseAgentOptions } from "../../script/step-options.ts"
+import type { AgentOptions } from "../../types.ts"
+import { UserError } from "../../util/errors.ts"
 import { fence } from "../../util/text.ts"
 import { LimitReached } from "../control.ts"
 import type { Outcome } from "../events.ts"
 import type { Execution } from "../execution.ts"
 import type { AgentStep } from "../host.ts"
+import { READ_ONLY_TOOLS } from "../host.ts"
 import { warnIfUnpriced } from "../limits/unpriced.ts"
 import type { Isolation } from "../machine.ts"
 import { StepAttempt } from "./attempt.ts"
@@ -25,6 +28,7 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
   const { schema, agentType, model, effort, isolation, merge, tools } = options
   if (schema !== undefined) compileSchema(schema)
   checkWithCalls(options)
+  checkAtCommit(options)
   const label = labelFor(options.label, prompt)
   const text = prompt + briefingText(briefings, prompt, context.resultOf)
   const attached = options.context === undefined ? [] : [contextBlock(options.context)]
@@ -49,6 +53,7 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
       merge,
       tools,
       ...used,
+      ...(options.commit ? [options.commit] : []),
       ...(options.withCalls ?? []),
       ...(options.optionalFiles ?? []),
       ...(options.pictures ?? []),
@@ -60,6 +65,14 @@ export const agentStep: MakeStep<"agent"> = ({ kind, prompt, briefings, options:
       return options.withCalls ? withCalls(step, run) : withCache(context, step, signal, run)
     },
   }
+}
+
+function checkAtCommit({ commit, tools, cwd, isolation, files = [], optionalFiles = [] }: AgentOptions): void {
+  const onlyReads = tools?.every((tool) => READ_ONLY_TOOLS.includes(tool))
+  if (!commit || (onlyReads && !cwd && !isolation && files.length + optionalFiles.length === 0)) return
+  throw new UserError(
+    `With commit, agent() needs tools from among ${READ_ONLY_TOOLS.join(", ")}, and takes no cwd, isolation or files.`,
+  )
 }
 
 function contextBlock(given: string | object): string {
@@ -84,6 +97,9 @@ export async function runAgentStep(execution: Execution, job: AgentStep, signal:
     const attempt = new StepAttempt(execution, step, assignment, inputs, signal)
     let outcome: Outcome | undefined
     try {
+      const { commit, agentType } = options
+      const mayShow = (file: string) => host.mayShow(file, setup.start.directory, agentType)
+      if (commit) options.commitFolder = await machine.filesAt?.(commit, agentType ?? "", mayShow)
       await attempt.createWorker()
       const work = async () => {
         if (!control.admitRequest()) throw new LimitReached()

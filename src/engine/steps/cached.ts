@@ -59,6 +59,7 @@ async function find({ setup, record, lookups }: Execution, step: AgentStep, sign
   const { options, earlier, label, source } = step
   try {
     if (options.isolation) return { why: "it ran in a worktree" }
+    if (options.commit) return { why: "it read another commit" }
     const sourceIs = source && (record.state.steps.get(source.id)?.cache?.is ?? "not-kept")
     if (sourceIs === "not-kept") return { why: `it goes on from "${options.from}", which was not kept` }
     // While its answer is reused, a step has the session that it first had. So the same session means the same conversation.

@@ -17,3 +17,16 @@ export const chatStep: MakeStep<"chat"> = ({ kind }, { setup: { host, machine, s
     return { outcome: { status: "done", value } }
   },
 })
+
+/** `pastReview()`. */
+export const pastReviewStep: MakeStep<"chat"> = ({ kind, review }, { setup: { host, machine, start }, record }) => ({
+  kind,
+  label: "read the review",
+  prompt: "",
+  identity: [review],
+  async perform(id) {
+    record.emit({ type: "step.started", id })
+    const found = await machine.pastReview?.(review || undefined, (file) => host.mayShow(file, start.directory))
+    return { outcome: { status: "done", value: found ?? null } }
+  },
+})

@@ -90,7 +90,8 @@ function contractContext(context: StepContext, id: string, label: string, signal
       record.emit({ type: "step.started", id })
       return setup.machine.shell(script, options, signal)
     },
-    permitEdit: (cwd, file) => permit(context, id, { label, command: "", cwd, edits: file ?? true }, signal),
+    permitEdit: (cwd, file, patch) =>
+      permit(context, id, { label, command: "", cwd, edits: file ?? true, patch }, signal),
     async permitCommit(cwd) {
       if (!setup.isCommitTyped) await permit(context, id, { label, command: "git commit --file -", cwd }, signal)
     },

@@ -1,7 +1,7 @@
 import type { StepKind } from "../events.ts"
 import { agentStep } from "./agent.ts"
 import { askStep } from "./ask.ts"
-import { chatStep } from "./chat.ts"
+import { chatStep, pastReviewStep } from "./chat.ts"
 import { contractStep } from "./contract.ts"
 import { fileInfoStep } from "./file-info.ts"
 import { judgeStep } from "./judge.ts"
@@ -19,7 +19,7 @@ export const makeStep: MakeStep<StepKind> = (request, context) => {
     case "files":
       return fileInfoStep(request, context)
     case "chat":
-      return chatStep(request, context)
+      return (request.review === undefined ? chatStep : pastReviewStep)(request, context)
     case "ask":
       return askStep(request, context)
     case "contract":

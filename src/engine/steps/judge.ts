@@ -2,6 +2,7 @@ import { UserError } from "../../util/errors.ts"
 import { fence, oneLine } from "../../util/text.ts"
 import type { Execution } from "../execution.ts"
 import type { AgentStep, StepOptions } from "../host.ts"
+import { READ_ONLY_TOOLS } from "../host.ts"
 import { runAgentStep } from "./agent.ts"
 import { evidence } from "./evidence.ts"
 import type { Performed } from "./running.ts"
@@ -12,8 +13,6 @@ export const VERDICT_SCHEMA = {
   properties: { verdict: { enum: ["yes", "no", "unknown"] }, reason: { type: "string" } },
   required: ["verdict", "reason"],
 }
-
-export const READ_ONLY_TOOLS = ["read", "grep", "glob", "list"]
 
 const SECOND_OPINION = "The results alone did not settle it. Look in the project's files before you answer."
 

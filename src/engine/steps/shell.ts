@@ -15,10 +15,12 @@ export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, con
     timeoutMs,
     isolation,
     edits: wanted,
+    commit,
     check: isCheck,
     ifAllowed,
   } = parseShellOptions(options)
   if (wanted && !isolation) throw new UserError("sh() makes edits only in a copy. Add isolation: 'copy'.")
+  if (commit && !isolation) throw new UserError("sh() runs at a commit only in a copy. Add isolation: 'copy'.")
   if (isCheck && isolation) throw new UserError("sh() with check: true chooses its own copy. Leave isolation out.")
   const inCopyWith = isolation && (wanted ?? [])
   const command = quoteCommand(pieces, values)
@@ -27,7 +29,7 @@ export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, con
     kind,
     label,
     prompt: command,
-    identity: [command, folder, timeoutMs, ...[inCopyWith, isCheck].filter(Boolean)],
+    identity: [command, folder, timeoutMs, ...[inCopyWith, isCheck, commit].filter(Boolean)],
     async perform(id, signal) {
       const cwd = resolve(setup.start.directory, folder)
       const files = [true as const, ...(wanted ?? []).map(({ file }) => resolve(cwd, file))]
@@ -41,7 +43,7 @@ export const shellStep: MakeStep<"sh"> = ({ kind, pieces, values, options }, con
         await edits.suspect(id, command)
         signal.throwIfAborted()
         record.emit({ type: "step.started", id })
-        return setup.machine.shell(command, { cwd, timeoutMs, inCopyWith, isCheck }, signal)
+        return setup.machine.shell(command, { cwd, timeoutMs, inCopyWith, isCheck, commit }, signal)
       }
       const value = await control.slots.through(signal, run, record.visitor(id))
       return { outcome: { status: "done", value }, changedFiles: await edits.hasChanged(id) }

@@ -137,14 +137,7 @@ export class Store {
     const rest = ids.filter((id) => !contents.has(id))
     if (rest.length === 0) return contents
     const output = await gitBytes(["cat-file", "--batch"], { ...this.#reading, input: `${rest.join("\n")}\n` })
-    for (let at = 0; at < output.length; ) {
-      const start = output.indexOf("\n", at) + 1
-      const [id = "", , size] = output.toString("latin1", at, start - 1).split(" ")
-      if (size === undefined) throw new Error(`A snapshot is missing from ${this.gitDir}.`)
-      contents.set(id, output.subarray(start, start + Number(size)))
-      at = start + Number(size) + 1
-    }
-    return contents
+    return new Map([...contents, ...objectsIn(output, this.gitDir)])
   }
 
   async changes({ before, after }: SavedChanges): Promise<Change[]> {
@@ -216,4 +209,17 @@ export async function setEntries(on: GitOptions, entries: Entry[]): Promise<void
 /** A folder name for a step, the same in every execution. */
 export function folderName(id: string): string {
   return createHash("sha256").update(id).digest("hex").slice(0, 10)
+}
+
+/** Reads the output of `git cat-file --batch`. */
+export function objectsIn(output: Buffer, repository: string): Map<string, Buffer> {
+  const contents = new Map<string, Buffer>()
+  for (let at = 0; at < output.length; ) {
+    const start = output.indexOf("\n", at) + 1
+    const [id = "", , size] = output.toString("latin1", at, start - 1).split(" ")
+    if (size === undefined) throw new Error(`A snapshot is missing from ${repository}.`)
+    contents.set(id, output.subarray(start, start + Number(size)))
+    at = start + Number(size) + 1
+  }
+  return contents
 }

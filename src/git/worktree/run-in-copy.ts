@@ -5,6 +5,7 @@ import { isInside } from "../../script/find/files.ts"
 import type { Edit, ShellResult } from "../../types.ts"
 import { messageOf } from "../../util/errors.ts"
 import { checkLockOf, takeCheckTurn } from "../check-turns.ts"
+import { git } from "../git.ts"
 import { openRepository } from "../repository.ts"
 import { PrivateCopy } from "./private-copy.ts"
 
@@ -12,7 +13,7 @@ const EDIT_FAILED = 125
 
 /** Runs a command in a private copy of the repository that has these edits, and then removes the copy. */
 export async function runInCopy(
-  { cwd, runFolder, edits }: { cwd: string; runFolder: string; edits: Edit[] },
+  { cwd, runFolder, edits, commit }: { cwd: string; runFolder: string; edits: Edit[]; commit?: string },
   run: (cwd: string) => Promise<ShellResult>,
   signal: AbortSignal,
 ): Promise<ShellResult> {
@@ -22,20 +23,33 @@ export async function runInCopy(
   const release = await takeCheckTurn(await checkLockOf(root), signal, () => {})
   try {
     await copy.sync(signal)
+    if (commit) await checkOut(copy.root, commit)
     const folder = resolve(copy.root, prefix)
     mkdirSync(folder, { recursive: true })
-    for (const edit of edits) {
-      try {
-        apply(edit, resolve(copy.root, relative(root, resolve(root, prefix, edit.file))), copy.root)
-      } catch (error) {
-        const stderr = `The command was not run, as ${edit.file} could not be edited: ${messageOf(error)}`
-        return { exitCode: EDIT_FAILED, stdout: "", stderr, ok: false }
-      }
-    }
+    const why = makeEdits(edits, { root, prefix }, copy.root)
+    if (why) return { exitCode: EDIT_FAILED, stdout: "", stderr: `The command was not run, as ${why}`, ok: false }
     return await run(folder)
   } finally {
     await copy.remove().finally(release)
   }
+}
+
+/** Ignored files stay, since installed packages are among them. */
+async function checkOut(cwd: string, commit: string): Promise<void> {
+  await git(["clean", "-fdq"], { cwd })
+  await git(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit, "--"], { cwd })
+}
+
+/** Makes edits, whose paths are written for `home`, in a copy of it. Says why, if one could not be made. */
+export function makeEdits(edits: Edit[], home: { root: string; prefix: string }, copy: string): string | undefined {
+  for (const edit of edits) {
+    try {
+      apply(edit, resolve(copy, relative(home.root, resolve(home.root, home.prefix, edit.file))), copy)
+    } catch (error) {
+      return `${edit.file} could not be edited: ${messageOf(error)}`
+    }
+  }
+  return undefined
 }
 
 function apply({ find, text }: Edit, path: string, root: string): void {
@@ -44,9 +58,10 @@ function apply({ find, text }: Edit, path: string, root: string): void {
   const target = join(realpathSync(existing), relative(existing, path))
   if (!isInside(root, target) || isInside(join(root, ".git"), target)) throw new Error("it is outside the project.")
   if (find === undefined) {
-    if (existsSync(target)) throw new Error("it exists already.")
-    mkdirSync(dirname(target), { recursive: true })
-    writeFileSync(target, text)
+    if (!existsSync(target)) {
+      mkdirSync(dirname(target), { recursive: true })
+      writeFileSync(target, text)
+    } else if (readFileSync(target, "utf8") !== text) throw new Error("it exists already.")
     return
   }
   if (!existsSync(target)) throw new Error("there is no such file.")

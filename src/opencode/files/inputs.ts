@@ -7,6 +7,7 @@ import type { Role } from "../agents/roles.ts"
 import type { Catalog, Driver, Rule } from "../driver.ts"
 import { narrow, ruleFor } from "../permissions/rules.ts"
 import { worktreeRules } from "../permissions/worktree-rules.ts"
+import { rulesForCommit } from "./at-commit.ts"
 import { attach } from "./attach.ts"
 import { rulesIn, startingFolder } from "./cwd.ts"
 import { projectOf, type Reader, ruleBase } from "./reader.ts"
@@ -63,7 +64,9 @@ export async function inputsOf(reader: Reader, { cwd, files = [], optionalFiles 
 }
 
 /** For the session of a step in that folder. */
-export function rulesAt(project: Project, role: Role, directory: string, { cwd, editable }: StepOptions): Rule[] {
+export function rulesAt(project: Project, role: Role, directory: string, options: StepOptions): Rule[] {
+  const { cwd, editable, commitFolder, tools = [] } = options
+  if (commitFolder) return [...role.rules, ...rulesForCommit(project.driver.version, directory, commitFolder, tools)]
   if (cwd) return rulesIn(directory, readerOf(project, role, within(directory, project.directory)))
   if (!editable) return role.rules
   const { version, rules } = readerOf(project, role, directory)

@@ -32,6 +32,10 @@ export function requestsFor(given: Command, rules: Rule[], directory: string, is
   const { commands, paths, written, understood } = edits ? NO_PARTS : commandParts(command, cwd)
   const root = projectRoot(directory)
   if (edits) refuseIfDenied(edits === true ? undefined : relative(root, edits), rules)
+  if (typeof edits === "string" && given.patch && evaluate(rules, "edit", relative(root, edits)) === "ask") {
+    const shown = [{ file: edits, patch: given.patch }]
+    return [{ permission: "edit", patterns: [relative(root, edits)], always: ["*"], edits: shown, step: label }]
+  }
   // The run's own worktrees are in the data folder.
   const inside = [root, projectFolder(directory)]
   const outside = [cwd, ...paths]

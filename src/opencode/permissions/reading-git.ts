@@ -15,7 +15,7 @@ const OPTIONS = new Map(
     "ls-files": "-z --cached --others --exclude-standard",
     "merge-base": "--is-ancestor",
     "rev-list": "--count",
-    "rev-parse": `--verify --quiet --short --abbrev-ref --symbolic --branches --remotes --git-dir --show-toplevel --show-cdup
+    "rev-parse": `--verify --quiet --short --abbrev-ref --symbolic --symbolic-full-name --branches --remotes --git-dir --show-toplevel --show-cdup
       --show-prefix --show-object-format --is-shallow-repository`,
     var: "",
   }).map(([name, options]) => [name, options.split(/\s+/)]),

@@ -97,7 +97,8 @@ export class Inheritance {
     const prompt = sent ?? [...step.attached, step.text].join("\n\n")
     const items: Item[] = [{ kind: "prompt", text: prompt, isAllowed: hasAllowedFiles }]
     if (first?.kind !== "prompt") items.push({ kind: "unknown", isAllowed: isAsFree })
-    const isAllowed = (call: ToolCall) => mayCall(call, { reader, place, isAsFree })
+    // The folder of a commit held only what the step's rules allow.
+    const isAllowed = (call: ToolCall) => (step.options.commit ? isAsFree : mayCall(call, { reader, place, isAsFree }))
     for (const said of first?.kind === "summary" ? [first, ...rest] : rest) {
       if (said.kind !== "call") items.push({ ...said, isAllowed: true })
       else if (said.call.status === "done") items.push({ ...said, isAllowed: isAllowed(said.call) })

@@ -53,7 +53,7 @@ export function createHooks(input: PluginInput, options: unknown): Hooks {
       await chats?.message(call, output)
     },
     async "tool.execute.before"(call, output) {
-      await requestHooks["tool.execute.before"](call)
+      await requestHooks["tool.execute.before"](call, output)
       if (call.tool === "task" && configured.raisedDepth && !chats?.has(call.sessionID))
         await refuseNesting(call.sessionID)
       if (namesWorkflowAgent(output.args)) await loadChats()

@@ -39,8 +39,10 @@ export const requestHooks = {
     for (const name of KEY_OPTIONS) if (key && params.options[name] === sessionID) params.options[name] = key
   },
 
-  async "tool.execute.before"({ sessionID }) {
+  async "tool.execute.before"({ sessionID }, { args }) {
     if (sessions.get(sessionID)?.shape.isWarming) throw new Error(NOT_FOR_WARMING)
+    const { leadCall } = await import("../files/at-commit.ts")
+    leadCall(sessionID, args)
   },
 } satisfies Hooks
 

@@ -33,8 +33,10 @@ export async function addRequestHooks(ctx: Context): Promise<void> {
     const shape = sessions.get(request.sessionID)?.shape
     if (shape) await trim(ctx, request, shape)
   })
-  await ctx.tool.hook("execute.before", ({ sessionID }) => {
+  await ctx.tool.hook("execute.before", async ({ sessionID, input }) => {
     if (sessions.get(sessionID)?.shape.isWarming) throw new Error(NOT_FOR_WARMING)
+    const { leadCall } = await import("../files/at-commit.ts")
+    leadCall(sessionID, input)
   })
 }
 

@@ -3,6 +3,7 @@ import { UserError } from "../../util/errors.ts"
 import "../../options.ts"
 import type { Contract } from "../../types.ts"
 import { closest } from "../../util/text.ts"
+import { Edit } from "../step-options.ts"
 
 export const CHECK_SECONDS = 600
 
@@ -45,6 +46,7 @@ const Spec = z.object({
   timeout_seconds: z._default(count, CHECK_SECONDS),
   models: z._default(models, {}),
   branch: z.optional(z.union([text, z.boolean()], "Expected a branch name, or true")),
+  edits: z.optional(z.array(Edit)),
   lessons: z._default(z.boolean(), false),
   commit: z._default(z.boolean(), false),
   only_if_failing: z._default(z.boolean(), false),
@@ -115,6 +117,8 @@ function faultsOf(spec: ContractSpec): string[] {
     faults.push("merge: false keeps the work in a copy, and isolation: none makes no copy. Leave one out.")
   if (spec.merge === "later" && (spec.isolation || spec.branch))
     faults.push('merge: "later" keeps the work in a copy until it is taken. Leave isolation and branch out.')
+  if (spec.edits && (spec.isolation || spec.branch || spec.merge !== undefined || spec.only_if_failing))
+    faults.push("edits are tried in a copy and then merged. Leave isolation, branch, merge and only_if_failing out.")
   if (spec.take && !spec.among) faults.push("take needs among, the ids of all the attempts.")
   for (const tool of spec.allowed_tools.filter((name) => !TOOLS.has(name.toLowerCase()))) {
     const meant = closest(tool, TOOLS.keys()) ?? [...TOOLS.keys()].find((name) => isShuffled(name, tool))
