@@ -1,4 +1,4 @@
-import type { StepState } from "../engine/state.ts"
+import type { RunState, StepState } from "../engine/state.ts"
 import { listed } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
 
@@ -6,6 +6,13 @@ import { oneLine } from "../util/text.ts"
 export function endOf({ contract }: StepState) {
   const end = contract.findLast(({ type }) => type === "ended" || type === "started")
   return end?.type === "ended" ? end : undefined
+}
+
+/** The contracts that have ended, without the attempts for which another was taken. */
+export function endedContracts(state: RunState): StepState[] {
+  const has = ({ contract }: StepState, type: string) => contract.some((event) => event.type === type)
+  const isPassedOver = (step: StepState) => has(step, "passed-over") && !has(step, "applied")
+  return [...state.steps.values()].filter((step) => endOf(step) && !isPassedOver(step))
 }
 
 /** What someone should know before they trust a contract's verdict. */

@@ -2,7 +2,7 @@ import type { RunState, StepState } from "../engine/state.ts"
 import { isRecord } from "../script/schema/dialect.ts"
 import { listed } from "../util/lists.ts"
 import { oneLine } from "../util/text.ts"
-import { contractCaveats, endOf } from "./contract.ts"
+import { contractCaveats, endedContracts, endOf } from "./contract.ts"
 import { counted, elapsed, hasResult, joined, runWord, spending } from "./format.ts"
 import { findingsOf, numberedLine } from "./result/findings.ts"
 import { canResume, problemLines } from "./text.ts"
@@ -13,7 +13,7 @@ const MOST = { problems: 3, contracts: 5, findings: 8, textLines: 4, chars: 400 
 export function outcomeText(state: RunState): string {
   const { name, directory } = state.start
   const result = hasResult(state) ? state.result : null
-  const contracts = [...state.steps.values()].filter(endOf)
+  const contracts = endedContracts(state)
   const [only] = contracts.length === 1 ? contracts : []
   // A run is also `partial` if its contract did not pass, which says less than the contract's own status.
   const isContractAlone = only && (state.status === "completed" || endOf(only)?.status !== "passed") && hasResult(state)

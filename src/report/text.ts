@@ -6,7 +6,7 @@ import { jsonWithoutCommands, withoutCommands } from "../util/actions-log.ts"
 import { append, listed } from "../util/lists.ts"
 import { cutMiddle, oneLine, plain } from "../util/text.ts"
 import { cacheLines } from "./cache.ts"
-import { contractCaveats, endOf } from "./contract.ts"
+import { contractCaveats, endedContracts, endOf } from "./contract.ts"
 import {
   cachedShare,
   counted,
@@ -178,7 +178,7 @@ export function fallbackLines({ steps }: RunState): string[] {
 /** How each contract ended, unless the script has passed that on in its result. */
 export function contractLines(state: RunState): string[] {
   const result = hasResult(state) ? valueText(state.result) : ""
-  return [...state.steps.values()].flatMap((step) => {
+  return endedContracts(state).flatMap((step) => {
     const end = endOf(step)
     if (!end || result.includes(JSON.stringify(end.undo ?? end.message))) return []
     const said = step.contract.findLast((event) => event.type === "round.finished")?.summary

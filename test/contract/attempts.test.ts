@@ -2,7 +2,9 @@ import { join } from "node:path"
 import { expect, test, vi } from "vitest"
 import type { ContractReport } from "../../src/contract/report.ts"
 import { parseOptions } from "../../src/options.ts"
+import { outcomeText } from "../../src/report/outcome.ts"
 import { toReport } from "../../src/report/report.ts"
+import { contractLines } from "../../src/report/text.ts"
 import { applyRun } from "../../src/runs/apply.ts"
 import { resumeRun, startRun } from "../../src/runs/launch.ts"
 import { simulatedHost } from "../../src/runs/simulated.ts"
@@ -59,8 +61,9 @@ function setUp(works: (Files | undefined)[], answers: Record<string, unknown[]> 
     ...more,
   }
   const end = async (run: Awaited<ReturnType<typeof startRun>>) => {
-    const report = toReport(await run.done)
-    return { ...report, result: report.result as Result }
+    const state = await run.done
+    const report = toReport(state)
+    return { ...report, result: report.result as Result, state }
   }
   return {
     repo,
@@ -101,6 +104,13 @@ test("the attempt that passes the others' tests wins with no model, a resume rep
   await apply("2")
   await undoRun(new RunStore(repo.root), repo.root)
   expect(repo.sh("git status --porcelain").trim()).toBe("?? notes.md")
+})
+
+test("people are shown the work that was taken, and no way to undo an attempt that was passed over", async () => {
+  const { state } = await setUp([work("one empty", "empty"), work("one", "one")]).start()
+  expect(contractLines(state)).toEqual([])
+  expect(outcomeText(state)).toMatch(/Attempt 1 of 2 was taken.*\nEvidence: .*\nIn your files: .*code.txt .*also WISH/s)
+  expect(outcomeText(state)).not.toMatch(/attempt 2|apply/)
 })
 
 test("one wrong test does not sink the rest: a model sees what they fail, and breaks the tie", async () => {
