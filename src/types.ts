@@ -55,17 +55,17 @@ export interface AgentOptions {
   /** Shown in the session tree and in progress. */
   label?: string
   phase?: string
-  /** With it, the step gives the validated value in place of text. */
+  /** With it, the step gives the validated value in place of text. Any root type will do, as will OpenAPI's `nullable`. */
   schema?: Schema
   /** An OpenCode agent, or a file in `.claude/agents/`. The default is `general`. */
   agentType?: string
   /** `provider/model`, `haiku`, `sonnet`, `opus`, `fable` or `inherit`. */
   model?: string
-  /** The model's highest variant that is not above it is used. */
+  /** The model's highest variant that is not above it is used. With none that low, the provider's default is. */
   effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | (string & {})
   /** Runs the step in a git worktree of its own. */
   isolation?: "worktree"
-  /** Merges the worktree's changes back. */
+  /** Merges the worktree's changes back, but no ignored file. On a conflict nothing is merged, and the worktree is kept. */
   merge?: boolean
   /** The only tools that the step may use. `[]` makes a step that only thinks. */
   tools?: string[]
@@ -75,21 +75,37 @@ export interface AgentOptions {
   retries?: number
   /** Put before the prompt, marked as data. Steps with the same context pay for it once. A value is given as JSON. */
   context?: string | object
-  /** Attached before the prompt, under the worker's rules for reading. */
+  /**
+   * Attached before the prompt, with line numbers, under the worker's rules for reading and whatever its `tools`.
+   * They are paths, not globs, of UTF-8 or UTF-16 text, and are read when the step starts.
+   */
   files?: string[]
   /** As `files`, but one that is missing or cannot be attached is left out. */
   optionalFiles?: string[]
   /** Of those that `chat()` gave. */
   pictures?: string[]
-  /** The label of a finished step, whose conversation this one starts from. */
+  /**
+   * The label of a finished step, whose conversation this one starts from. The call throws unless exactly one step
+   * with that label has an answer. If the source saw what this step's rules forbid, that and all it wrote afterwards
+   * are left out. The provider's cache serves it only if both have the same `model`, `agentType`, `tools` and `cwd`.
+   */
   from?: string
   /** Reuses the answer of an earlier run if the step and all that it read are unchanged. The default is `meta.cache`. */
   cache?: boolean
-  /** The folder that the worker starts in. */
+  /**
+   * The folder of the project that the worker starts in. OpenCode sets each one up afresh, with its own MCP servers.
+   * The step is lost if other settings would load there, as in a submodule or under another `.opencode` with plugins.
+   */
   cwd?: string
-  /** A commit's full id. The worker reads that commit's files in place of yours, so its `tools` may only read. */
+  /**
+   * A commit's full id. The worker reads that commit's files in place of yours, so its `tools` may only read. The step
+   * takes no `cwd`, `isolation` or `files`, and is not cached. Submodules and files over 16 MB are not there.
+   */
   commit?: string
-  /** Tools, such as `webfetch`. The step then gives `{ answer, calls }`, with what these really did. It needs a `schema`. */
+  /**
+   * Tools, such as `webfetch`. The step then gives `{ answer, calls }`, with what these really did. It needs a `schema`,
+   * and is never cached. An output is cut to 100,000 characters, and is empty once the step's come to 2 million.
+   */
   withCalls?: string[]
 }
 
@@ -152,7 +168,7 @@ export interface FileInfo {
 }
 
 export interface ShellResult {
-  /** 124 after a time-out. */
+  /** 124 after a time-out, and 125 if one of its `edits` could not be made. */
   exitCode: number
   stdout: string
   stderr: string

@@ -88,7 +88,10 @@ declare function sh(
     label?: string
   },
 ): Promise<Workflow.ShellResult | null>
-/** Runs it as a contract's baseline would, which then need not run it again. Gives `null` if the caller may not edit. */
+/**
+ * Runs it as a contract's baseline would, which then need not run it again. Gives `null` if the caller may not edit.
+ * `stdout` holds both streams: up to 8,000 characters of a failure, and only the last lines of a pass.
+ */
 declare function sh(
   command: string,
   options: { check: true; cwd?: string; timeoutMs?: number; label?: string },
@@ -136,7 +139,10 @@ declare function log(...values: unknown[]): void
 /** Reports work that was not done. The script goes on, and the run ends as `partial`. */
 declare function problem(message: string): void
 
-/** What the run was given, or `undefined`. */
+/**
+ * What the run was given, or `undefined`. Text that is a JSON object or array becomes that value, unless `meta.args`
+ * is `{ type: "string" }`. Plain words fill an object's only required field or, if none is required, its only text field.
+ */
 declare const args: Workflow.Data
 
 /** In output tokens. With no budget, `total` is `null` and `remaining()` is `Infinity`. */

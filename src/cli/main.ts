@@ -21,6 +21,7 @@ const program = new Command("opencode-workflow")
   .version(packageVersion())
   .showHelpAfterError("(add --help for usage)")
   .addHelpText("after", "\nExit codes: 0 completed, 1 failed, 2 bad script or usage, 3 partial, 4 stopped.")
+  .addHelpText("after", "For an unexpected error, DEBUG=1 prints the stack. NO_COLOR=1 turns colours off.")
   .exitOverride()
 
 const command = (name: string, description: string) =>

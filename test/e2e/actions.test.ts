@@ -7,7 +7,7 @@ import { CLI, HOSTS } from "../bed/index.ts"
 import type { Player } from "../bed/model/reply.ts"
 import { dealt, useBed } from "../bed/use.ts"
 
-const recipe = parse(/^```yml\n(.*?)^```$/ms.exec(readFileSync("docs/results.md", "utf8"))?.[1] ?? "")
+const recipe = parse(/^```yml\n(.*?)^```$/ms.exec(readFileSync("docs/ci.md", "utf8"))?.[1] ?? "")
 const step: { env: Record<string, string>; run: string } = recipe.jobs.review.steps.at(-1)
 
 const FINDING = { file: "cart.js", line: 1, severity: "high", title: "It subtracts", detail: "So.\n::error::forged" }

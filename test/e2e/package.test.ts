@@ -95,7 +95,7 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
     const config = JSON.parse(readFileSync(file, "utf8"))
     const key = version === 1 ? "plugin" : "plugins"
     expect(config[key]).toContain(spec)
-    const [entry] = examplesIn("docs/options.md", "json")
+    const [entry] = examplesIn("docs/reference.md", "json")
       .map((text) => text.replace("SOURCE", spec).replace('"concurrency": 8', '"models": { "mine": "scripted/other" }'))
       .flatMap((text) => JSON.parse(text)[key] ?? [])
     const replaced = { [key]: config[key].map((each: unknown) => (each === spec ? entry : each)) }
@@ -115,7 +115,7 @@ describe.each(HOSTS.filter((version) => version === 1))(
     const bed = useBed(version)
 
     test.each(IS_FULL ? ["11.21.3", "12.2.3"] : ["12.2.3"])("installs both commands under npm %s", async (npm) => {
-      const [install] = parse(examplesIn("docs/results.md", "yml")[0] ?? "").jobs.review.steps
+      const [install] = parse(examplesIn("docs/ci.md", "yml")[0] ?? "").jobs.review.steps
       const tools = join(bed.root, `npm-${npm}`)
       writeFiles(tools, { "package.json": JSON.stringify({ allowScripts: { node: true } }) })
       await output(tools, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", "node@24.24.0", `npm@${npm}`)

@@ -50,7 +50,7 @@ test.each([
   expect(await runEngine(`Promise.race([]); ${source}`, '{"a":1}')).toEqual(expected)
 })
 
-const examples = ["scripts.md", "claude-code.md"].flatMap((page) => {
+const examples = ["scripts.md", "reference.md"].flatMap((page) => {
   const blocks = readFileSync(join(packageRoot, "docs", page), "utf8").matchAll(/^```js\n(.*?)^```/gms)
   return [...blocks].map(([, source = ""], index) => ({ page, number: index + 1, source }))
 })
