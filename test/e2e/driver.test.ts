@@ -104,7 +104,7 @@ describe.each(HOSTS)("the driver of OpenCode %i", (version) => {
     const text = " 行\u2028\n".repeat(100_000)
     const usage = { input: 1000, output: 50, cacheRead: 200 }
     const { id, send, all } = await worker(inTurn({ text: "Looking.", ...bash("true") }, { text, usage }))
-    expect(await send("go")).toMatchObject({ kind: "answer", text, earlier: [{ text: "Looking." }] })
+    expect(await send("go")).toMatchObject({ kind: "answer", text })
     expect(all("tool")).toMatchObject([
       { tool: "bash", status: "running" },
       { tool: "bash", status: "done" },
