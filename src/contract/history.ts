@@ -1,4 +1,12 @@
-import type { Check, ContractEvent, ContractEventOf, Flag, PutBack, SavedChanges } from "../engine/contract-events.ts"
+import {
+  type Check,
+  type ContractEvent,
+  type ContractEventOf,
+  type Flag,
+  type PutBack,
+  type SavedChanges,
+  wishesIn,
+} from "../engine/contract-events.ts"
 
 type Type = ContractEvent["type"]
 
@@ -126,9 +134,7 @@ export class History {
 
   /** What the user has asked for beyond the mission: with `also`, or in sending work back. */
   wishes(events = this.events): string[] {
-    const wishOf = (event: ContractEvent) =>
-      event.type === "wished" ? event.text : event.type === "started" && event.isReopened && event.hint
-    return [...new Set(events.flatMap((event) => wishOf(event) || []))]
+    return wishesIn(events)
   }
 
   get baseline(): Check[] {

@@ -13,11 +13,13 @@ export type Left = Pick<ContractEventOf<"ended">, "files" | "diff" | "wholeDiff"
 export function reportOf(id: string, history: History, end: ContractEventOf<"ended">, apply: string | undefined) {
   const { tokens, cost } = spentIn(history.events)
   const review = history.last("reviewed")
+  const wishes = history.wishes()
   const failure = history.checks.find(({ result }) => result !== "passed")
   return {
     passed: end.status === "passed",
     status: end.status,
     summary: end.message,
+    wishes: wishes.length > 0 ? wishes : undefined,
     evidence: end.evidence ?? "none",
     evidenceDetail: end.why,
     testChanges: few(end.files.filter(({ test }) => test).map(statLine)),

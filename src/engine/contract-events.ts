@@ -221,4 +221,11 @@ export const ContractEvent = z.discriminatedUnion("type", [
 ])
 export type ContractEvent = z.infer<typeof ContractEvent>
 
+/** What the user has added with `also`, while it worked or afterwards. */
+export function wishesIn(events: readonly ContractEvent[]): string[] {
+  const wishOf = (event: ContractEvent) =>
+    event.type === "wished" ? event.text : event.type === "started" && event.isReopened && event.hint
+  return [...new Set(events.flatMap((event) => wishOf(event) || []))]
+}
+
 export type ContractEventOf<Type extends ContractEvent["type"]> = Extract<ContractEvent, { type: Type }>

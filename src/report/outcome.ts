@@ -1,3 +1,4 @@
+import { wishesIn } from "../engine/contract-events.ts"
 import type { RunState, StepState } from "../engine/state.ts"
 import { isRecord } from "../script/schema/dialect.ts"
 import { listed } from "../util/lists.ts"
@@ -7,7 +8,7 @@ import { counted, elapsed, hasResult, joined, runWord, spending } from "./format
 import { findingsOf, numberedLine } from "./result/findings.ts"
 import { canResume, problemLines } from "./text.ts"
 
-const MOST = { problems: 3, contracts: 5, findings: 8, textLines: 4, chars: 400 }
+const MOST = { problems: 3, contracts: 5, wishes: 5, findings: 8, textLines: 4, chars: 400 }
 
 /** What the user is shown when a run ends, whatever the chat's model then says: a few lines of plain text. */
 export function outcomeText(state: RunState): string {
@@ -24,6 +25,7 @@ export function outcomeText(state: RunState): string {
   const lines = [
     joined([`${name}: ${verdict}`, elapsed(state, state.updatedAt), spending(state.usage)]),
     ...textsIn(result, "understood").map((line) => `Understood as: ${line}`),
+    ...atMost(wishesIn(only?.contract ?? []), MOST.wishes, "addition").map((wish) => `You added: ${wish}`),
     ...summary,
     ...(typeof result === "string" ? atMost(result.split("\n").filter(Boolean), MOST.textLines, "line") : []),
     ...atMost(problems, MOST.problems, "problem").map((line) => `Problem: ${line}`),

@@ -29,6 +29,13 @@ test("a goal that passed shows its verdict, evidence and files, what was left ou
   ])
 })
 
+test("a wish that the work was held to is named", () => {
+  const [begun, end] = [contract("goal", {}).slice(0, -1), contract("goal", {}).slice(-1)]
+  const wish: NewEvent = { type: "contract", id: "goal", event: { type: "wished", text: "keep the header", number: 0 } }
+  const lines = linesOf(started([], "goal"), begun, wish, end, ended("completed", { summary: "It passed." }))
+  expect(lines.slice(1, 3)).toEqual(["You added: keep the header", "It passed."])
+})
+
 test("work that did not pass is said to be in its copy, and cannot be committed", () => {
   const work = contract("goal", { status: "stuck", worktree: "/copy" })
   expect(
