@@ -220,6 +220,8 @@ export interface Contract {
   merge?: boolean | "later"
   /** Commits the work once it has passed, as `/workflow commit` does, if the rules allow `git commit`. */
   commit?: boolean
+  /** The commit's subject, if the mission's first line is too long for one. */
+  subject?: string
   /** How many workers attempt it at once, or a model for each. The work that passes most of the others' tests is merged. */
   attempts?: number | string[]
   /** The ids of attempts. No worker starts: they are run against one another's tests or, with `take`, that one is merged. */

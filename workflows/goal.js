@@ -36,6 +36,7 @@ const HINTS = {
   readFirst: { description: 'List: the few files that the work will change or depends on' },
   tests: { description: 'List: shell commands that the goal itself says must pass. Mostly []' },
   testHelpers: { description: 'List: paths of test helpers and test settings that are outside test folders' },
+  subject: { description: 'A commit subject for the work, under 60 characters' },
   commit: { description: 'true only if the goal asks for a git commit of the finished work. Code makes it, so it is no acceptance line' },
   commitWords: { description: 'If so, the exact words of the goal that ask for it' },
 }
@@ -93,6 +94,7 @@ function termsOf(drafted, checks) {
     understood: 'means' in hintsFor(said) ? texts(drafted.means).find((each) => each !== goal) : undefined,
     meant,
     commit,
+    subject: texts(drafted.subject)[0],
     checks: [...checks.tests, ...checks.others],
     leftOut: checks.leftOut,
     acceptance: [...texts(drafted.acceptance, 6), ...(drafted.changesBehaviour === true ? ['A new test covers the new behaviour, and fails without it'] : [])],
@@ -171,6 +173,7 @@ const report = await contract({
   task_list: false,
   review: args.review,
   commit: terms.commit,
+  subject: terms.subject,
   attempts: args.attempts,
   models: args.first && [args.first, 'inherit'],
   max_rounds: args.max_rounds,

@@ -129,12 +129,17 @@ function messageOf(history: History, given: string | undefined): string {
   const mission = history.last("started")?.mission.trim() ?? ""
   const committed = history.events.findLastIndex(({ type }) => type === "committed")
   const [later] = committed < 0 ? [] : history.wishes(history.events.slice(committed))
-  const subject = given ?? oneLine((later ?? mission).split("\n", 1)[0] ?? "", MAX_SUBJECT_CHARS)
+  const subject = given ?? (later ? subjectOf(later) : subjectOf(mission, history.last("started")?.subject))
   const asked = [
     `${mission}\n`.startsWith(`${subject}\n`) ? mission.slice(subject.length).trim() : mission,
     ...wishes.filter((wish) => wish !== subject).map((wish) => `Also: ${wish}`),
   ]
   return `${[subject, ...asked, evidenceOf(history)].filter(Boolean).join("\n\n")}\n`
+}
+
+function subjectOf(text: string, shorter?: string): string {
+  const [line = ""] = text.split("\n", 1)
+  return oneLine([...line].length > MAX_SUBJECT_CHARS ? (shorter ?? line) : line, MAX_SUBJECT_CHARS)
 }
 
 function evidenceOf(history: History): string {

@@ -143,6 +143,7 @@ function recordStart({ spec, history, workspace, isReopened, whyInPlace }: OpenC
   return history.record({
     type: "started",
     mission: spec.mission,
+    subject: spec.subject,
     repo: directoryOf(workspace.home),
     worktree: workspace.worktree?.root,
     isNew: !!workspace.fresh,

@@ -86,6 +86,7 @@ export const ContractEvent = z.discriminatedUnion("type", [
   /** Opens each execution. */
   event("started", {
     mission: z.string(),
+    subject: z.optional(z.string()),
     repo: z.string(),
     /** The copy that it works in. With none, it works in place. */
     worktree: z.optional(z.string()),

@@ -35,6 +35,19 @@ test("commit holds the work alone, with the mission and the evidence, and the us
   expect([repo.sh("git log -1 --format=%s"), added("HEAD^ HEAD")]).toEqual(["fix: it", "work new"])
 })
 
+test.each([
+  ["Mend it", "Mend it"],
+  [`Mend ${"this and ".repeat(9)}that`, "Mend all"],
+])("`subject` stands in only for a first line that would be cut: %s", async (mission, subject) => {
+  const { repo, run, commit } = useWork({ "a.txt": LINES })
+  await run({ mission, subject: "Mend all", test_command: "grep -q work a.txt" }, [WORK])
+  await commit()
+  expect([repo.sh("git log -1 --format=%s"), repo.sh("git log -1 --format=%B")]).toEqual([
+    subject,
+    expect.stringContaining(mission),
+  ])
+})
+
 test("whatever refuses a commit leaves files, index and HEAD as they were", async () => {
   const { repo, commit, hook, undo, apply } = await busy()
   async function refused(cause: string, cleanUp: string, words: string) {

@@ -183,13 +183,14 @@ describe("what the user means", () => {
   }
 
   test("the terms say what was understood, and the work gets the chat and only the findings that are meant", async () => {
-    const draft = { means: "Keep the last row.", findings: [1, "3"] }
+    const draft = { means: "Keep the last row.", findings: [1, "3"], subject: "Keep it" }
     const { contracts, writers, result } = await goal([draft], { args: "fix that", chat })
     expect(writers[0]?.context).toMatch(/drops the last row.*2\. b\.js:3: T2\n\n3.*notes\.md/s)
     expect(contracts[0]).toMatchObject({
       mission: "Keep the last row.\n\nIn the user's words: fix that",
       context: expect.stringMatching(/drops the last row.*1\. a\.js:3: T1\nD1\n\n3\. c\.js:3: T3\nD3$/s),
       read_first: ["notes.md", "a.js", "c.js"],
+      subject: "Keep it",
     })
     expect(result).toMatchObject({ understood: "Keep the last row." })
   })

@@ -49,6 +49,7 @@ const Spec = z.object({
   edits: z.optional(z.array(Edit)),
   lessons: z._default(z.boolean(), false),
   commit: z._default(z.boolean(), false),
+  subject: z.optional(text),
   only_if_failing: z._default(z.boolean(), false),
   edit_tests: z._default(z.boolean(), false),
   task_list: z._default(z.boolean(), true),
