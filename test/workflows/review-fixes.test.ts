@@ -130,6 +130,19 @@ describe("fix", { timeout: 180_000 }, () => {
     expect(repo.read("算 calc.sh")).toBe(edited(calc("+", "*")))
   })
 
+  test("a review has one command to be allowed for the suite, and one for each proof", async () => {
+    const { repo, setting, type } = useReview()
+    repo.write({ "算 calc.sh": calc("-", "/") })
+    const commands: string[] = []
+    setting.host.permit = async ({ command }) => void commands.push(command)
+    expect((await type()).summary).toContain("2 proved")
+    expect(commands.filter((command) => command.includes("bash ")).sort()).toEqual([
+      "bash './test/add.sh'",
+      "bash './test/mul.sh'",
+      SUITE,
+    ])
+  })
+
   test("a fix that no longer fits goes to the goal with the unproved finding, once, and only on the reviewed branch", async () => {
     const { repo, type, seen, given, resume } = await reviewed()
     repo.sh("git switch -q main")

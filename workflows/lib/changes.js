@@ -42,7 +42,7 @@ async function listChanges(given) {
   }
   if (found.isEmpty && found.hasNoBase) throw new Error(`Nothing was reviewed: ${NO_BASE}`)
   const range = found.from === EMPTY_TREES[format] ? 'HEAD' : `${found.from}..${found.to ?? 'HEAD'}`
-  return { ...found, up, head, range: (found.to ?? head) && range, isCheckedOut: !found.to || (found.to === head && !pr) }
+  return { ...found, up, isFirst: found.from === EMPTY_TREES[format], head, range: (found.to ?? head) && range, isCheckedOut: !found.to || (found.to === head && !pr) }
 }
 
 /** Gives `pieces`, each a file with its `diff` or to be attached whole, and those that are `skipped`. */
@@ -105,7 +105,7 @@ async function linesAfter({ changed, to }, file) {
 /** Gives `parts`, each a `diff` and whole `files`, and names all that is in none of them. Paths start from this folder. */
 export async function findChanges(given) {
   const found = await listChanges(given)
-  const { from, up, title, range, isCheckedOut } = found
+  const { from, isFirst, title, range, isCheckedOut } = found
   const { pieces, skipped } = await piecesOf(found)
   const inOrder = intoParts(pieces)
   // Where not all fits, data and generated files are the large ones.
@@ -121,7 +121,7 @@ export async function findChanges(given) {
     commit: isCheckedOut ? undefined : found.to,
     tip: found.to ?? found.head,
     tipName: found.to ? found.toName : 'HEAD',
-    base: { commit: from, top: up || '.' },
+    base: { commit: from, isEmpty: isFirst },
     linesOf: (file) => counts.get(file) ?? counts.set(file, linesAfter(found, file)).get(file),
   }
 }

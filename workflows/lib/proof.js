@@ -15,7 +15,7 @@ const command = (description) => ({ ...text(`${description}. Its exit code decid
 const ONE = command('Runs one new test file. Write {file} for its path, {dir} for its folder, {name} for its name with no extension')
 const ALL = command("Runs the project's tests once. Empty if it has none")
 const ATTEMPT = record({
-  file: text('The path of a new test file, where the runner finds it. Empty if no test can show the fault'),
+  file: text('The path of a new test file, named for this fault, where the runner finds it. Empty if no test can show the fault'),
   test: text('The whole text of that file'),
   fix: list(record({ file: text('A source file'), find: { ...text('Text that is in it exactly once'), minLength: 1 }, text: text('What takes its place') }), { maxItems: 5 }),
 })
@@ -94,16 +94,10 @@ async function runControls({ file, test, fix }, { runner, name, base, commit }) 
   const suite = await inCopy(runner.all, `all tests with the fix: ${name}`, fix)
   if (!suite) return { why: "the project's tests could not be run with the fix" }
   if (!suite.ok) return { why: BREAKS_TESTS, output: outputOf(suite) }
-  const onBase = await inCopy(`${backTo(base, file)} && {\n${command}\n}`, `test before the changes: ${name}`, [newTest])
+  if (base.isEmpty) return { command, output, outputBeforeTheChanges: '(there was no code)' }
+  const onBase = await inCopyOf(base.commit)(command, `test before the changes: ${name}`, [newTest])
   if (!onBase) return { why: 'the test could not be run on the code before these changes' }
   return { command, output, outputBeforeTheChanges: onBase.ok ? undefined : outputOf(onBase) || '(none)' }
-}
-
-/** Takes the changes out of a copy, and keeps the new test. It writes no index, and names the tree, since a git hook points git at the user's. */
-function backTo({ commit, top }, file) {
-  const git = `git --work-tree=${top}`
-  const pattern = file.split('/').at(-1).replace(/[\\*?[!#]/g, '\\$&')
-  return `${git} clean -fdq -e ${quoted(pattern)} -- :/ && ${git} restore --quiet --worktree --source=${commit} -- :/`
 }
 
 /** `from` is a step that has read the code already. Gives the evidence, or `why` there is none. */
