@@ -136,7 +136,15 @@ export interface Chat {
   /** Attached to the command: pictures and PDFs, for `pictures`. */
   pictures: string[]
   /** Of the chat's last review, or else the project's, numbered as they were shown. */
-  findings: { number: number; file?: string; line?: number; severity?: string; title: string; detail?: string }[]
+  findings: {
+    number: number
+    file?: string
+    line?: number
+    severity?: string
+    title: string
+    detail?: string
+    fixedBy?: string
+  }[]
 }
 
 /** What `pastReview()` gives. */

@@ -52,11 +52,21 @@ export async function lastReview({ directory, chatId }: Place): Promise<Review |
 export async function lastFindings(place: Place, mayShow: (file: string) => boolean): Promise<Chat["findings"]> {
   const { directory } = place
   const top = projectRoot(directory)
-  const { findings = [] } = (await lastReview(place)) ?? {}
-  return findings.slice(0, MAX_FINDINGS).flatMap(({ number, file: given, line, severity, title, detail }) => {
+  const review = await lastReview(place)
+  if (!review) return []
+  const fixes = fixesOf(new RunStore(directory), review.state.start.runId)
+  return review.findings.slice(0, MAX_FINDINGS).flatMap(({ number, file: given, line, severity, title, detail }) => {
     if (given && !mayShow(resolve(top, given))) return []
     const file = given && pathFrom(directory, resolve(top, given))
-    return { number, file, line, severity, title, detail: detail && cutMiddle(detail, MAX_DETAIL_CHARS) }
+    return {
+      number,
+      file,
+      line,
+      severity,
+      title,
+      detail: detail && cutMiddle(detail, MAX_DETAIL_CHARS),
+      fixedBy: fixes.get(number),
+    }
   })
 }
 

@@ -195,6 +195,15 @@ describe("what the user means", () => {
     expect(result).toMatchObject({ understood: "Keep the last row." })
   })
 
+  test("a finding that has been fixed is marked", async () => {
+    const findings = [
+      { number: 1, title: "T1", fixedBy: "a run" },
+      { number: 2, title: "T2" },
+    ]
+    const { writers } = await goal([{}], { args: "fix the rest", chat: { ...chat, findings } })
+    expect(writers[0]?.context).toContain("1. (fixed since) T1\n\n2. T2")
+  })
+
   test("a worker that gives no hint loses nothing of it", async () => {
     const { contracts } = await goal([{}], { args: "fix those", chat })
     expect(contracts[0]).toMatchObject({

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path"
 import { describe, expect, test } from "vitest"
 import { outcomeText } from "../../src/report/outcome.ts"
 import { toReport } from "../../src/report/report.ts"
+import { lastFindings } from "../../src/runs/last-review.ts"
 import { resumeRun, startRun } from "../../src/runs/launch.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { UserError } from "../../src/util/errors.ts"
@@ -141,6 +142,18 @@ describe("fix", { timeout: 180_000 }, () => {
       "bash './test/mul.sh'",
       SUITE,
     ])
+  })
+
+  test("a goal is told which findings have been fixed, until that is undone", async () => {
+    const { repo, type, undo } = await reviewed()
+    const listed = async () => {
+      const findings = await lastFindings({ directory: repo.root }, () => true)
+      return findings.map(({ fixedBy }) => fixedBy)
+    }
+    const { runId } = await type("fix 2")
+    expect(await listed()).toEqual([undefined, runId, undefined])
+    await undo()
+    expect(await listed()).toEqual([undefined, undefined, undefined])
   })
 
   test("a fix that no longer fits goes to the goal with the unproved finding, once, and only on the reviewed branch", async () => {

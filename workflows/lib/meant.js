@@ -1,7 +1,7 @@
 // What a goal's words may refer to: the end of the chat, what the user attached, and the last review's findings.
 import { counted } from './common.js'
 
-const headOf = ({ number, severity, file, line, title }) => `${number}. ${severity ? `[${severity}] ` : ''}${file ? `${file}${line ? `:${line}` : ''}: ` : ''}${title}`
+const headOf = ({ number, severity, file, line, title, fixedBy }) => `${number}. ${fixedBy ? '(fixed since) ' : ''}${severity ? `[${severity}] ` : ''}${file ? `${file}${line ? `:${line}` : ''}: ` : ''}${title}`
 const part = (title, entries) => (entries.length > 0 ? [`# ${title}\n${entries.join('\n\n')}`] : [])
 
 /** `chat()`, less the findings that the read rules withhold now: on a resume, they may not be the rules that it had. */
