@@ -24,7 +24,7 @@ test("commit holds the work alone, with the mission and the evidence, and the us
   expect(["HEAD^ HEAD", "--cached", ""].map(added)).toEqual(["work new", "staged staged", "later unstaged unstaged"])
   expect([repo.read("a.txt"), repo.sh("git status --porcelain")]).toEqual([text, "MM a.txt\nMM b.txt\n?? notes.md"])
   expect(repo.sh("git log -1 --format='%an%n%B'")).toMatch(
-    /^Test\nMend it\n\nMend it\n# and more\n\nPasses: grep -q work a.txt\nEvidence: \S.*\nA model's review: It does.$/,
+    /^Test\nMend it\n\n# and more\n\nPasses: grep -q work a.txt\nEvidence: \S.*\nA model's review: It does.$/,
   )
 
   const state = repo.sh(STATE)
