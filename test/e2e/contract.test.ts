@@ -415,7 +415,13 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   onOneHost("fix-tests spends nothing on tests that already pass", async () => {
     const project = await bed.project({ files: { ...NODE, "src/add.js": FIXED } })
-    const { code, result } = await cli(project, "run", "fix-tests", "--args", JSON.stringify({ test_command: NODE_TEST }))
+    const { code, result } = await cli(
+      project,
+      "run",
+      "fix-tests",
+      "--args",
+      JSON.stringify({ test_command: NODE_TEST }),
+    )
     expect([code, project.model.of("worker")]).toEqual([0, []])
     expect(result.summary).toContain("exits with 0, and ends:")
   })
