@@ -13,7 +13,12 @@ test.each([
       prompt: async (_id: string, { text }: { text?: string }) => sent.push(text) && { kind: "broken", message: "" },
       conversation: async () => ({ directory: ".", said }),
     } as unknown as WorkerSetup["driver"]
-    const worker = new SessionWorker({ driver, route: directRoute(driver), role: {} } as WorkerSetup)
+    const worker = new SessionWorker({
+      driver,
+      route: directRoute(driver),
+      role: {},
+      step: { options: {} },
+    } as WorkerSetup)
     for (const text of ["the task", "go on"]) await worker.send(text, new AbortController().signal)
     expect(sent).toEqual(["the task", second])
   },

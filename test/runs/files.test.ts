@@ -45,9 +45,9 @@ async function carryOut(
   setup.machine.files = new RunFiles(directory, runFolder)
   setup.host.createWorker = async ({ prompt, label }, watch) => ({
     open: async () => `session of ${label}`,
-    reopen: async () => (reopened.push(label) > 0 ? { kind: "answer", text: "ok" } : undefined),
+    reopen: async () => (reopened.push(label) > 0 ? { kind: "answer", text: "ok<done/>" } : undefined),
     close: async () => {},
-    lastTurn: async () => ({ kind: "answer", text: "ok" }),
+    lastTurn: async () => ({ kind: "answer", text: "ok<done/>" }),
     async send(_text, signal) {
       const [, tool, filePath = "", old = "", text = ""] = /^(read|edit) ([^|]+)\|?([^|]*)\|?(.*)/s.exec(prompt) ?? []
       const call = tool ? called(tool, { filePath }) : called("bash", { command: prompt })
@@ -57,7 +57,7 @@ async function carryOut(
       if (!tool) shell(prompt)
       if (!after && prompt.endsWith("# late")) await firstEnd.promise
       watch.called(call)
-      if (after || !prompt.endsWith("# stop")) return { kind: "answer", text: "ok" }
+      if (after || !prompt.endsWith("# stop")) return { kind: "answer", text: "ok<done/>" }
       queueMicrotask(() => run.stop("Enough."))
       return hang(signal)
     },

@@ -34,12 +34,12 @@ function settingFor(directory: string, command: string, stops = false) {
       lastTurn: async () => ({ kind: "broken", message: "It was cut short." }),
       async send(_text, signal) {
         if (step.options.schema) return { kind: "answer", text: '{"verdict":"yes","reason":"It does."}' }
-        if (step.label.endsWith("task list")) return { kind: "answer", text: "1. Change the file" }
+        if (step.label.endsWith("task list")) return { kind: "answer", text: "1. Change the file<done/>" }
         const call = called("bash", { command })
         watch.called({ ...call, status: "running" })
         shell(folder, command)
         watch.called({ ...call, endedAt: Date.now() + 50 })
-        if (!stops) return { kind: "answer", text: "All of it is done." }
+        if (!stops) return { kind: "answer", text: "All of it is done.<done/>" }
         void new RunStore(directory).stop()
         return hang(signal)
       },
