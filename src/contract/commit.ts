@@ -37,7 +37,8 @@ export async function commitWork(contracts: [Recorded, ...Recorded[]], how: How)
       !(await currentBranch(home.root)) && "HEAD is on no branch.",
       ignored.length > 0 && `Left out, as git ignores it: ${listed(ignored)}.`,
       edited.length > 0 && `What you have since rewritten in ${listed(edited)} is not in the commit.`,
-      committer.hasDrafts && "Your own changes stay as they were, staged or not. No check was run without them.",
+      committer.hasDrafts &&
+        "Your own changes stay as they were, staged or not. The checks ran on the work together with them, and not on this commit alone.",
     ]
     return [...made, ...notes].filter(Boolean).join("\n")
   } catch (error) {

@@ -58,7 +58,7 @@ function workLines(step: StepState): string[] {
 
 function contractLine(step: StepState): string {
   const { status, evidence, files = [], worktree } = endOf(step) ?? {}
-  const place = files.length > 0 && `${counted(files.length, "file")}${worktree ? ", still in its copy" : ""}`
+  const place = files.length > 0 && `${listed(files.map(({ path }) => path))}${worktree ? ", still in its copy" : ""}`
   return joined([`${oneLine(step.label, 80)}: ${status}`, status === "passed" && `evidence: ${evidence}`, place])
 }
 

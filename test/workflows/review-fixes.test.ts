@@ -38,6 +38,7 @@ function useReview() {
       detail: "See.",
     }))
     if (label.startsWith("review")) return { findings: label === "review: correctness" ? findings.toReversed() : [] }
+    if (label.startsWith("why it fails")) return { cause: "unrelated", command: `${SUITE} quick`, leftOut: ["mail"] }
     if (label.startsWith("merge")) return { groups: [] }
     if (label.startsWith("challenge")) return { real: true, testable: true, reason: "traced" }
     if (label.startsWith("write a test")) {
@@ -111,7 +112,7 @@ describe("fix", { timeout: 180_000 }, () => {
     const fixed = await type("fix")
     expect([fixed.status, fixed.fixed, seen.labels]).toEqual(["completed", [1, 2], []])
     expect(fixed.outcome).toMatch(
-      /Not asked for: finding 3.*finding 1: passed · evidence: failed-before.*commit.*undo/s,
+      /Not asked for: finding 3.*finding 1: passed · evidence: failed-before · .*算 calc.sh.*commit.*undo/s,
     )
     expect(repo.read("算 calc.sh")).toBe(edited(calc("+", "*")))
     expect(String((await diff()).patch)).toMatch(/test\/add.sh.*test\/mul.sh/s)
@@ -144,6 +145,19 @@ describe("fix", { timeout: 180_000 }, () => {
     ])
   })
 
+  test("a test that has begun to fail for another reason is left out and named, and the fix is still made", async () => {
+    const { repo, type, seen } = await reviewed()
+    repo.write({ "test/old.sh": `${FILES["test/old.sh"]}[ "$1" = quick ]\n` })
+    const fixed = await type("fix")
+    expect([fixed.status, fixed.fixed, seen.labels]).toEqual([
+      "completed",
+      [1, 2],
+      [expect.stringMatching(/^why it fails/)],
+    ])
+    expect(fixed.outcome).toContain("Left out: mail: `bash test/old.sh quick` is run in place of")
+    expect(repo.read("算 calc.sh")).toBe(calc("+", "*"))
+  })
+
   test("a goal is told which findings have been fixed, until that is undone", async () => {
     const { repo, type, undo } = await reviewed()
     const listed = async () => {
@@ -166,7 +180,7 @@ describe("fix", { timeout: 180_000 }, () => {
     const fixed = await type("fix 1 and 3")
     expect([fixed.status, fixed.fixed]).toEqual(["completed", [1, 3]])
     expect(fixed.summary).toMatch(
-      /findings 1, 3 given to a goal, which ended as passed.*finding 1 no longer fits.*0 times/,
+      /findings 1, 3 given to a goal, which ended as passed.*finding 1 could not be used.*0 times/,
     )
     expect(seen.prompts[seen.labels.indexOf("goal: round 1")]).toMatch(/add is wrong.*names is wrong/)
     expect(repo.sh("git status -s; git worktree list | wc -l")).toMatch(/^ M .*calc.sh"\n *1$/)
@@ -245,6 +259,10 @@ describe("a pull request", { timeout: 180_000 }, () => {
     repo.sh(`git reset -q --hard; ${way}`)
     expect([(await type("fix 1")).fixed, seen.asked]).toEqual([[1], []])
     given.reply = undefined
+    repo.sh("git add -A; git commit -qm mine")
+    expect([(await type(`fix 2 ${proved.runId}`)).fixed, seen.asked]).toEqual([[2], []])
+    repo.sh("git commit -q --allow-empty -m theirs --author 'Bo <bo@example.com>'")
+    expect((await type(`fix 3 ${proved.runId}`)).error).toMatch(/Nothing was fixed.*commits by bo@example.com\./)
     expect((await type(`fix 1 ${unproved.runId}`)).error).toMatch(/Nothing was fixed.*ann@.*"prove": true/)
   })
 

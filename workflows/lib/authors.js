@@ -13,9 +13,9 @@ async function commitsIn(range) {
 }
 
 /** Says whose commits a test run would execute, or nothing if all are the user's. A review of one commit still runs the whole branch. */
-async function othersCode(reviewedFrom, end) {
+async function othersCode(reviewedFrom, end, ranUpTo) {
   if (!(await git('rev-parse', '--verify', '--quiet', end))) return undefined
-  const base = await findBase()
+  const base = ranUpTo || (await findBase())
   const lists = [await commitsIn(`${reviewedFrom}..${end}`), await commitsIn(base ? `${base}..${end}` : end)]
   if (lists.includes(undefined)) return 'commits whose authors git does not tell'
   const commits = lists.flat()
@@ -27,9 +27,9 @@ async function othersCode(reviewedFrom, end) {
   return commits.every(([id]) => madeHere.has(id)) ? undefined : 'commits in your name that were not made in this clone'
 }
 
-/** Nothing if the tests may be run: the code is the user's own, or they have said yes. */
-export async function whyNotRun(purpose, { prove, from, commit = 'HEAD' }) {
-  const others = !prove && (await othersCode(from, commit))
+/** Nothing if the tests may be run: the code is the user's own, or they have said yes. `ranUpTo` is a commit whose tests were allowed earlier. */
+export async function whyNotRun(purpose, { prove, from, commit = 'HEAD', ranUpTo }) {
+  const others = !prove && (await othersCode(from, commit, ranUpTo))
   if (!others) return undefined
   const question = `${purpose}, the tests of this branch would be run. It has ${others}. That code could do all that you can, and read your .env. Run it?`
   const answer = await ask(question, { label: "run other people's code", choices: [DO_NOT_RUN, RUN], default: DO_NOT_RUN })

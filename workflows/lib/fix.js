@@ -1,5 +1,6 @@
 // `fix`: merges the proved findings' tests and fixes, each as a contract with no model, and gives the other findings to a goal.
 import { whyNotRun } from './authors.js'
+import { settle } from './checks.js'
 import { counted, inShort, sentences, unlessEmpty } from './common.js'
 import { git } from './git.js'
 import { EDIT_FAILED, editsIn } from './proof.js'
@@ -70,6 +71,12 @@ async function whyNotNeeded(finding) {
   return (!now || now.exitCode === EDIT_FAILED) && finding.fixedBy && `run ${finding.fixedBy} has fixed it`
 }
 
+/** Other tests may have begun to fail since the review. */
+async function suiteOf({ reviewed }, findings) {
+  const settled = reviewed?.tests && (await settle(reviewed.tests, { job: goalFor(findings) }))
+  return { command: settled?.command ?? reviewed?.tests, leftOut: settled?.leftOut ?? [] }
+}
+
 const applyProof = (finding, tests) =>
   contract({
     label: `finding ${finding.number}`,
@@ -104,30 +111,33 @@ export async function fixFindings({ fix, review: runId, prove }) {
   if (!review) throw new Error('Nothing was fixed, as no recent run of this project is a review. Run /review-changes first, or add the run id of an older one.')
   const wanted = chosen(review, fix)
   await requireCheckedOut(review)
-  const wasRun = review.findings.some(isProved) && review.reviewed?.commit === (await git('rev-parse', 'HEAD'))
-  const whyNot = prove === false ? '"prove" is false' : !wasRun && (await whyNotRun(`To fix ${named(wanted)}`, { prove, from: 'HEAD' }))
+  const ranUpTo = review.findings.some(isProved) && review.reviewed?.commit
+  const whyNot = prove === false ? '"prove" is false' : await whyNotRun(`To fix ${named(wanted)}`, { prove, from: 'HEAD', ranUpTo })
   if (whyNot) throw new Error(`Nothing was fixed, as fixes are checked by running the tests, and ${whyNot}.`)
 
   const [applied, left, notes] = [[], [], []]
+  let suite
   for (const finding of wanted) {
     const notNeeded = await whyNotNeeded(finding)
-    const report = !notNeeded && isProved(finding) && (await applyProof(finding, review.reviewed?.tests).catch((error) => ({ error })))
+    const canApply = !notNeeded && isProved(finding)
+    if (canApply) suite ??= await suiteOf(review, wanted)
+    const report = canApply && (await applyProof(finding, suite.command).catch((error) => ({ error })))
     if (notNeeded) notes.push(`Finding ${finding.number} was left alone, as ${notNeeded}.`)
     else if (report?.error) problem(`Finding ${finding.number} was not fixed: ${report.error.message}`)
     else if (report?.passed) applied.push(finding)
     else left.push(finding)
-    if (report && !report.passed && !report.error) notes.push(`The fix of finding ${finding.number} no longer fits, so it went to the goal. ${report.summary}`)
+    if (report && !report.passed && !report.error) notes.push(`The fix of finding ${finding.number} could not be used as it is, so it went to the goal. ${report.summary}`)
   }
   const goal = left.length > 0 ? await giveToGoal(left) : undefined
   const open = review.findings.filter((finding) => !wanted.includes(finding) && !finding.fixedBy)
   const summary = sentences(
     `Of the review ${review.runId}:`,
-    applied.length > 0 && `${named(applied)} fixed with no model, and ${applied.length === 1 ? 'its test passes' : 'their tests pass'} in your files${goal ? ';' : '.'}`,
+    applied.length > 0 && `${named(applied)} fixed as the review proposed, and ${applied.length === 1 ? 'its test passes' : 'their tests pass'} in your files${goal ? ';' : '.'}`,
     goal && `${named(left)} given to a goal, which ended as ${goal.report.status}.`,
     applied.length === 0 && !goal && 'nothing was changed.',
     ...notes,
     open.length > 0 && `Not asked for: ${named(open)}.`,
   )
   const fixed = [...applied, ...(goal?.fixed ?? [])].map(({ number }) => number).sort((a, b) => a - b)
-  return { summary, review: review.runId, ...unlessEmpty({ fixed }), goal: goal?.report }
+  return { summary, review: review.runId, ...unlessEmpty({ fixed, leftOut: suite?.leftOut ?? [] }), goal: goal?.report }
 }
