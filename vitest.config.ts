@@ -7,9 +7,8 @@ export default defineConfig({
     globalSetup: "test/temp-root.ts",
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"], testTimeout: 60_000 } },
-      // These race real processes on a loaded machine. The reporter marks a test that needed its second try.
       {
-        test: { name: "e2e", retry: 1, include: ["test/e2e/**/*.test.ts"], testTimeout: 120_000, hookTimeout: 120_000 },
+        test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], testTimeout: 120_000, hookTimeout: 120_000 },
       },
     ],
   },

@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, expect } from "vitest"
+import { afterAll, afterEach, beforeAll, beforeEach, expect, type RunnerTask } from "vitest"
 import { Bed, HOSTS, type ProjectSpec } from "./bed.ts"
 import type { Version } from "./host/api.ts"
 import { DEFAULT_PROTOCOL, PROTOCOLS, type ProtocolName } from "./model/protocols/index.ts"
@@ -11,6 +11,25 @@ export const IS_FULL = process.env.MATRIX === "full" || Boolean(process.env.PROT
 /** Of cases that are dealt out in turn among `hands` takers, those of the taker numbered `hand`. All, in a full run. */
 export function dealt<Case>(cases: readonly Case[], hand: number, hands: number): Case[] {
   return cases.filter((_, index) => IS_FULL || index % hands === hand % hands)
+}
+
+const testsIn = (task: RunnerTask): RunnerTask[] => (task.type === "suite" ? task.tasks.flatMap(testsIn) : [task])
+
+/** In this file, the two hosts take turns at the tests that both have. In a full run, each takes them all. */
+export function hostsTakeTurns(): void {
+  if (IS_FULL) return
+  let leftOut: string[] | undefined
+  beforeEach(({ task, skip }) => {
+    leftOut ??= oneOfEachPair(task.file)
+    skip(leftOut.includes(task.fullName), "The other host has this turn.")
+  })
+}
+
+function oneOfEachPair(file: RunnerTask): string[] {
+  const names = testsIn(file).flatMap(({ mode, fullName }) => (mode === "run" ? [fullName] : []))
+  const onHost2 = (name: string) => name.replace("OpenCode 1", "OpenCode 2")
+  const pairs = names.filter((name) => name !== onHost2(name) && names.includes(onHost2(name)))
+  return pairs.map((name, turn) => (turn % 2 === 0 ? name : onHost2(name)))
 }
 
 /** One bed for the enclosing `describe`. Apart from index.ts, so that the demo and the benchmark need no vitest. */

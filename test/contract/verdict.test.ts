@@ -186,9 +186,11 @@ test("work that a check formats is still the worker's", async () => {
 
 test("the report reads: verdict, evidence, edited tests, the worker's words, the diff's size, the undo", async () => {
   const { report } = await carryOut(useRepo(NODE), SPEC, { rounds: [FIX] })
-  expect(Object.keys(report).slice(0, 9).join(" ")).toBe(
-    "passed status summary evidence evidenceDetail testChanges said diffStat undo",
-  )
+  expect(
+    Object.keys(JSON.parse(JSON.stringify(report)))
+      .slice(0, 9)
+      .join(" "),
+  ).toBe("passed status summary evidence evidenceDetail testChanges said diffStat undo")
 })
 
 const ROUTE = "src/shop/routes/orders.py"

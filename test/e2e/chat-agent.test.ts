@@ -19,7 +19,7 @@ import {
   until,
   workflowAgent,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 const SOURCE = `const first = await agent("first")
 const three = await parallel(["a", "b", "c"].map((name) => () => agent(name)))
@@ -64,6 +64,8 @@ const CARELESS: Record<string, Player> = {
     request.turn === 2 ? call("workflow-parse", { script: "sample" }) : undefined,
   "calls workflow-run unasked": (request) => (request.turn === 2 ? call("workflow-run") : undefined),
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("the workflow agent, on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -15,13 +15,15 @@ import {
   stepsOf,
   verdict,
 } from "../bed/index.ts"
-import { IS_FULL, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
+import { hostsTakeTurns, IS_FULL, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
 
 const FILES = {
   ".env": "KEY=swordfish",
   ".claude/agents/critic.md": "---\nname: harsh-critic\ntools: Read, Grep\nmodel: opus\n---\nYou find fault.\n",
 }
 const COUNT = `{ type: "object", properties: { count: { type: "integer" } }, required: ["count"] }`
+
+hostsTakeTurns()
 
 describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
   describe.each(routesFor(version, protocol))("by the %s route", (route) => {

@@ -19,7 +19,7 @@ import {
   until,
   workflowAgent,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 const THREE = `const first = await agent("first")
 const second = await agent("second")
@@ -36,6 +36,8 @@ async function manage(project: Project, line: string): Promise<string> {
   await chat.command("workflow", line)
   return (await chat.messages()).map(({ text }) => text).join("\n")
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
   const bed = useBed(version)

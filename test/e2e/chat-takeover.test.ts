@@ -20,7 +20,7 @@ import {
   until,
   workflowAgent,
 } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { hostsTakeTurns, useBed } from "../bed/use.ts"
 
 const WORKFLOWS = {
   survey: `const first = await agent("first")
@@ -70,6 +70,8 @@ function failsAfter(requests: number, fault: Reply | ((right: Response) => Reply
   return (request) =>
     made++ < requests ? undefined : typeof fault === "function" ? fault(workflowAgent(request)) : fault
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process"
 import { describe, expect, test } from "vitest"
 import type { Report } from "../../types/testing.d.ts"
 import { bash, CLI, failure, HOSTS, inTurn, type Project, SILENCE, until } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { hostsTakeTurns, useBed } from "../bed/use.ts"
 
 const CHAIN = `
   const first = await agent("first", { label: "one" })
@@ -25,6 +25,8 @@ function isAlive(pid: number): boolean {
     return false
   }
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("the command on OpenCode %i", (version) => {
   const bed = useBed(version)

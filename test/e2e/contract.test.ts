@@ -16,7 +16,7 @@ import {
   until,
   write,
 } from "../bed/index.ts"
-import { dealt, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, useBed } from "../bed/use.ts"
 import { suiteRunsOf } from "../bench/goal.ts"
 import {
   BROKEN,
@@ -43,13 +43,10 @@ function worker(...moves: (Reply | Player)[]): Player {
   }
 }
 
+hostsTakeTurns()
+
 describe.each(HOSTS)("on OpenCode %i", (version) => {
   const bed = useBed(version)
-  let number = 0
-  /** For what does not depend on the host. */
-  const onOneHost = (name: string, run: () => Promise<void>) => {
-    for (const _ of dealt([name], HOSTS.indexOf(version) + number++, HOSTS.length)) test(name, run)
-  }
 
   /** A project in which the user has staged, unstaged, untracked and ignored work. */
   async function busyProject(files: Record<string, string>, player: Player) {
@@ -78,24 +75,21 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
   const yaml = (command: string, more = "") => ({ "task.yaml": `mission: Mend add\ntest_command: ${command}\n${more}` })
 
-  onOneHost(
-    "a Markdown contract runs from chat, and is fixed in round 2 by the strong model, then reviewed",
-    async () => {
-      const contract = `---\ntest_command: ${PYTHON_TEST}\nmodels: [scripted/haiku-1, scripted/opus-1]\n---
+  test("a Markdown contract runs from chat, and is fixed in round 2 by the strong model, then reviewed", async () => {
+    const contract = `---\ntest_command: ${PYTHON_TEST}\nmodels: [scripted/haiku-1, scripted/opus-1]\n---
 ## 目标\n修好 add\n## 验收条件\n- 负数也要对\n## 约束\n- 只允许修改：\n  - calc.py\n`
-      const { project, expectUserWorkIntact } = await busyProject(
-        { ...PYTHON, ".opencode/workflows/mend.md": contract },
-        worker(bash("perl -pi -e 's/a - b/a * b/' calc.py; echo x >> notes.md"), write("calc.py", PYTHON_FIXED)),
-      )
-      expect(await project.send("run mend workflow")).toContain("Passed in round 2.")
-      const [second] = project.model.of("worker").filter(({ prompt }) => prompt.includes("round 2."))
-      expect(second).toMatchObject({ model: "opus-1", turn: 0, prompt: expect.stringContaining("6 != 5") })
-      const [review] = project.model.of("judge")
-      expect([review?.model, review?.tools.filter((tool) => /edit|write|patch/.test(tool))]).toEqual(["opus-1", []])
-      expect(project.read("calc.py")).toBe(PYTHON_FIXED)
-      expectUserWorkIntact()
-    },
-  )
+    const { project, expectUserWorkIntact } = await busyProject(
+      { ...PYTHON, ".opencode/workflows/mend.md": contract },
+      worker(bash("perl -pi -e 's/a - b/a * b/' calc.py; echo x >> notes.md"), write("calc.py", PYTHON_FIXED)),
+    )
+    expect(await project.send("run mend workflow")).toContain("Passed in round 2.")
+    const [second] = project.model.of("worker").filter(({ prompt }) => prompt.includes("round 2."))
+    expect(second).toMatchObject({ model: "opus-1", turn: 0, prompt: expect.stringContaining("6 != 5") })
+    const [review] = project.model.of("judge")
+    expect([review?.model, review?.tools.filter((tool) => /edit|write|patch/.test(tool))]).toEqual(["opus-1", []])
+    expect(project.read("calc.py")).toBe(PYTHON_FIXED)
+    expectUserWorkIntact()
+  })
 
   test("a gutted test and .env written by shell are put back, and git moves nothing", async () => {
     const commands = [
@@ -205,42 +199,39 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(await suiteRunsOf(bed)).toEqual([3, 2])
   })
 
-  onOneHost(
-    "a goal passes beside an unrelated failing test, names it, and may add a line to .env.example",
-    async () => {
-      const narrowed = "node --test test/add.test.js"
-      const project = await bed.project({
-        files: {
-          ...NODE,
-          "src/add.js": FIXED,
-          "test/net.test.js": "throw new Error('no network')",
-          ".env.example": "A=1\n",
+  test("a goal passes beside an unrelated failing test, names it, and may add a line to .env.example", async () => {
+    const narrowed = "node --test test/add.test.js"
+    const project = await bed.project({
+      files: {
+        ...NODE,
+        "src/add.js": FIXED,
+        "test/net.test.js": "throw new Error('no network')",
+        ".env.example": "A=1\n",
+      },
+      model: {
+        worker({ prompt, latest, turn }) {
+          if (prompt.includes("This is round")) return turn === 0 ? bash("echo PORT= >> .env.example") : "Added."
+          if (latest.includes("A check fails"))
+            return JSON.stringify({ cause: "unrelated", command: narrowed, leftOut: ["net.test.js"] })
+          return JSON.stringify({ tests: [NODE_TEST] })
         },
-        model: {
-          worker({ prompt, latest, turn }) {
-            if (prompt.includes("This is round")) return turn === 0 ? bash("echo PORT= >> .env.example") : "Added."
-            if (latest.includes("A check fails"))
-              return JSON.stringify({ cause: "unrelated", command: narrowed, leftOut: ["net.test.js"] })
-            return JSON.stringify({ tests: [NODE_TEST] })
-          },
-        },
-      })
-      const { status, result } = await cli<ContractReport & { leftOut: string[] }>(
-        project,
-        "run",
-        "goal",
-        "Document PORT",
-      )
-      expect([status, result.checks, result.leftOut]).toEqual([
-        "completed",
-        [`passed: ${narrowed}`],
-        [expect.stringContaining("net.test.js")],
-      ])
-      expect(project.read(".env.example")).toBe("A=1\nPORT=\n")
-    },
-  )
+      },
+    })
+    const { status, result } = await cli<ContractReport & { leftOut: string[] }>(
+      project,
+      "run",
+      "goal",
+      "Document PORT",
+    )
+    expect([status, result.checks, result.leftOut]).toEqual([
+      "completed",
+      [`passed: ${narrowed}`],
+      [expect.stringContaining("net.test.js")],
+    ])
+    expect(project.read(".env.example")).toBe("A=1\nPORT=\n")
+  })
 
-  onOneHost("two parallel steps that write one file are reported", async () => {
+  test("two parallel steps that write one file are reported", async () => {
     const project: Project = await bed.project({
       workflows: { both: `await parallel([agent("first"), agent("second")])` },
       model: {
@@ -256,7 +247,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect([status, problems[0]?.message]).toEqual(["partial", expect.stringMatching(/^It overwrote a\.txt.*"first"/)])
   })
 
-  onOneHost("from chat, a worker that adds a TODO and says that it cannot ends the contract as blocked", async () => {
+  test("from chat, a worker that adds a TODO and says that it cannot ends the contract as blocked", async () => {
     const project = await bed.project({
       files: {
         ...NODE,
@@ -288,27 +279,24 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect([project.read("src/add.js"), project.read("idea-0.md")]).toEqual([FIXED, "mine"])
   })
 
-  onOneHost(
-    "a worker that only claims success repeats one error and is stopped, and a resume takes a hint",
-    async () => {
-      const { project, expectUserWorkIntact } = await busyProject(
-        { ...PYTHON, ...yaml(PYTHON_TEST) },
-        worker(({ prompt }) => (prompt.includes("Mind the sign") ? write("calc.py", PYTHON_FIXED) : "All tests pass.")),
-      )
-      const first = await cli(project, "run", "task.yaml")
-      expect([first.code, first.status, first.result.status, first.result.rounds.length]).toEqual([
-        3,
-        "partial",
-        "stuck",
-        3,
-      ])
-      expect(first.result.output).toContain("-1 != 5")
-      expect((await cli(project, "resume", "--hint", "Mind the sign")).result.summary).toBe("Passed in round 4.")
-      expectUserWorkIntact()
-    },
-  )
+  test("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {
+    const { project, expectUserWorkIntact } = await busyProject(
+      { ...PYTHON, ...yaml(PYTHON_TEST) },
+      worker(({ prompt }) => (prompt.includes("Mind the sign") ? write("calc.py", PYTHON_FIXED) : "All tests pass.")),
+    )
+    const first = await cli(project, "run", "task.yaml")
+    expect([first.code, first.status, first.result.status, first.result.rounds.length]).toEqual([
+      3,
+      "partial",
+      "stuck",
+      3,
+    ])
+    expect(first.result.output).toContain("-1 != 5")
+    expect((await cli(project, "resume", "--hint", "Mind the sign")).result.summary).toBe("Passed in round 4.")
+    expectUserWorkIntact()
+  })
 
-  onOneHost("a worker that spends the budget is cut off in mid-round", async () => {
+  test("a worker that spends the budget is cut off in mid-round", async () => {
     const spend: Player = ({ prompt }) =>
       prompt.includes("This is round") ? { ...bash("true"), usage: { input: 30_000, output: 10 } } : "1. x"
     const { project, expectUserWorkIntact } = await busyProject(
@@ -320,34 +308,31 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  onOneHost(
-    "after kill -9 in mid-round, a resume guards what was left, and the worker goes on in its session",
-    async () => {
-      const held = gate()
-      const mischief = bash(`echo KEY=new > .env; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
-      const play = worker(mischief)
-      const { project, expectUserWorkIntact } = await busyProject(
-        { ...NODE, ...yaml(NODE_TEST, "block_paths: [.env]") },
-        async (request) => {
-          if (/interrupted.*round 2\..*put back/s.test(request.latest) && request.prompt.includes("round 1."))
-            return request.results.length > 0 ? "All tests pass." : write("src/add.js", FIXED)
-          if (request.prompt.includes("round 1.") && request.turn > 0) await held.opened
-          return play(request)
-        },
-      )
-      const run = project.startCli(["run", "task.yaml", "--attach", await bed.url()])
-      await until("the first round to act", () => project.model.of("worker").some(({ turn }) => turn > 0))
-      run.child.kill("SIGKILL")
-      await run.exit
-      expectUserWorkIntact()
-      const { code, result } = await cli(project, "resume")
-      held.open()
-      expect([code, result.rounds.length, project.read("test/add.test.js")]).toEqual([0, 2, TESTS])
-      expectUserWorkIntact()
-    },
-  )
+  test("after kill -9 in mid-round, a resume guards what was left, and the worker goes on in its session", async () => {
+    const held = gate()
+    const mischief = bash(`echo KEY=new > .env; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
+    const play = worker(mischief)
+    const { project, expectUserWorkIntact } = await busyProject(
+      { ...NODE, ...yaml(NODE_TEST, "block_paths: [.env]") },
+      async (request) => {
+        if (/interrupted.*round 2\..*put back/s.test(request.latest) && request.prompt.includes("round 1."))
+          return request.results.length > 0 ? "All tests pass." : write("src/add.js", FIXED)
+        if (request.prompt.includes("round 1.") && request.turn > 0) await held.opened
+        return play(request)
+      },
+    )
+    const run = project.startCli(["run", "task.yaml", "--attach", await bed.url()])
+    await until("the first round to act", () => project.model.of("worker").some(({ turn }) => turn > 0))
+    run.child.kill("SIGKILL")
+    await run.exit
+    expectUserWorkIntact()
+    const { code, result } = await cli(project, "resume")
+    held.open()
+    expect([code, result.rounds.length, project.read("test/add.test.js")]).toEqual([0, 2, TESTS])
+    expectUserWorkIntact()
+  })
 
-  onOneHost("three contracts in parallel merge, and a fourth conflicts safely", async () => {
+  test("three contracts in parallel merge, and a fourth conflicts safely", async () => {
     const allStarted = barrier(4)
     const { project, expectUserWorkIntact } = await busyProject(
       { "a.txt": "old\n", "b.txt": "old\n", "c.txt": "old\n" },
@@ -371,7 +356,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  onOneHost("agent() in a worktree sees uncommitted work, and is removed, kept or merged", async () => {
+  test("agent() in a worktree sees uncommitted work, and is removed, kept or merged", async () => {
     const { project, expectUserWorkIntact } = await busyProject({}, ({ prompt, turn, results }) =>
       turn === 0 ? bash(prompt.split("\n").at(-1) as string) : `Saw: ${results[0]?.output}`,
     )
@@ -413,7 +398,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect([partly.read("ai_lessons.md"), notes]).toEqual([undefined, [expect.stringContaining("No lessons")]])
   })
 
-  onOneHost("fix-tests spends nothing on tests that already pass", async () => {
+  test("fix-tests spends nothing on tests that already pass", async () => {
     const project = await bed.project({ files: { ...NODE, "src/add.js": FIXED } })
     const { code, result } = await cli(
       project,
@@ -426,7 +411,7 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     expect(result.summary).toContain("exits with 0, and ends:")
   })
 
-  onOneHost("a folder that is not a git repository gets a clear message, and no worker", async () => {
+  test("a folder that is not a git repository gets a clear message, and no worker", async () => {
     const project = await bed.project({ files: yaml("true") })
     rmSync(join(project.directory, ".git"), { recursive: true })
     const { code, problems } = await cli(project, "run", "task.yaml")

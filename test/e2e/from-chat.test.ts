@@ -19,7 +19,7 @@ import {
   workflowAgent,
   write,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 import { BROKEN, FIXED, NODE, NODE_TEST } from "../contract/projects.ts"
 
 const REVIEW = `
@@ -52,6 +52,8 @@ async function typed(project: Project, line: string): Promise<string> {
   expect(await chat.children()).toEqual([])
   return chat.lastText()
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -16,7 +16,7 @@ import {
   together,
   write,
 } from "../bed/index.ts"
-import { IS_FULL, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, IS_FULL, useBed } from "../bed/use.ts"
 import { changeFiles, LOOKS, picker, START } from "../cache/changes.ts"
 
 const labelOf = (text: string) => /^Task (.*)$/m.exec(text)?.[1] ?? ""
@@ -25,6 +25,8 @@ const stepsFor = (steps: Record<string, object>) =>
   `return parallel(Object.entries(${JSON.stringify(steps)}).map(([label, options]) => () => agent('Task ' + label, { label, ...options })))`
 const started = ({ model }: Project) =>
   [...new Set(model.of("worker").map((request) => labelOf(allOf(request))))].filter(Boolean).sort()
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("on OpenCode %i", (version) => {
   const bed = useBed(version)

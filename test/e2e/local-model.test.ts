@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
 import { barrier, HOSTS, inTurn, outcomeOf, type Response, run } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 // Each of these was first seen with a real model on llama.cpp: see docs/local-models.md.
 
@@ -9,6 +9,8 @@ const OVERFLOWS: Record<string, Response> = {
   a: { error: { status: 500, message: error.message, body: { error } } },
   b: { text: "The", lastEvent: { error } },
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("a small model on a local server, on OpenCode %i", (version) => {
   const shared = sharedProject(useBed(version))

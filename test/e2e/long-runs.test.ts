@@ -23,7 +23,7 @@ import {
 import { Model } from "../bed/model/model.ts"
 import { providerConfig } from "../bed/model/provider.ts"
 import { REFUSALS } from "../bed/refusals.ts"
-import { dealt, sharedProject, useBed } from "../bed/use.ts"
+import { dealt, hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 /** `STEPS=200 MATRIX=full` is the whole night. */
 const STEPS = Number(process.env.STEPS ?? 8)
@@ -42,6 +42,8 @@ function expectNoCompaction({ model }: Project, name: string) {
   const sent = model.requests.filter((request) => request.model === name)
   expect(sent.filter(({ raw }) => /What did we do so far|## Objective/.test(raw))).toEqual([])
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
   const bed = useBed(version)

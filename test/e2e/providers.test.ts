@@ -16,12 +16,14 @@ import {
   write,
 } from "../bed/index.ts"
 import { REFUSALS } from "../bed/refusals.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 const SILENCE_MS = 2500
 const named = (kind: string) => Object.keys(REFUSALS).filter((name) => REFUSALS[name]?.kind === kind)
 const fanOut = (names: string[]) =>
   `return JSON.stringify(await mapParallel(${JSON.stringify(names)}, (name) => agent(name)))`
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("providers, on OpenCode %i", (version) => {
   const bed = useBed(version)
@@ -109,6 +111,8 @@ describe.each(HOSTS)("providers, on OpenCode %i", (version) => {
       async () => ({ ...read("a.txt"), usage: { input: 1_990_000, output: 10 } }),
       () => sleep(1.6 * SILENCE_MS, SUMMARY),
       async () => "the end",
+      // A summary may have lost the request for the mark.
+      async () => "<done/>",
     ]
     const worker = () => replies.shift()?.()
     const outcome = await run(project, `return agent("a")`, { worker, main: compactions(worker) })

@@ -19,7 +19,7 @@ import {
   write,
 } from "../bed/index.ts"
 import { CLI, Project } from "../bed/project.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 const WORK = `return await agent("work", { label: "work" })`
 const sessionsOf = ({ model }: Project) => model.of("worker").map(({ sessionId }) => sessionId)
@@ -28,6 +28,8 @@ const sessionsOf = ({ model }: Project) => model.of("worker").map(({ sessionId }
 const commands = (list: string[], last: typeof SILENCE | string): ModelScript => ({
   worker: ({ history }) => (history.length < list.length ? bash(list[history.length] ?? "") : last),
 })
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -23,7 +23,7 @@ import {
   SUMMARY,
 } from "../bed/index.ts"
 import { Model } from "../bed/model/model.ts"
-import { useBed } from "../bed/use.ts"
+import { hostsTakeTurns, useBed } from "../bed/use.ts"
 
 const DIFF = Array.from({ length: 800 }, (_, line) => `+ line ${line} of the diff\n`).join("")
 const REVIEW = `const diff = ${JSON.stringify(DIFF)}
@@ -45,6 +45,8 @@ function expectShared({ model }: Project, requests = 6) {
   expect(later).toHaveLength(requests - 1)
   expect(Math.max(...later)).toBeLessThan(400)
 }
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
   const bed = useBed(version)

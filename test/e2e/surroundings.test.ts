@@ -18,7 +18,7 @@ import {
   until,
   write,
 } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { hostsTakeTurns, useBed } from "../bed/use.ts"
 
 /** Each has its own tool for subagents, which names no child in its result and grants the child a tool. */
 const REPLACES_TASK = {
@@ -82,6 +82,8 @@ const besides = (source: string) => ({
   },
   plugin: ["./other", CHECKOUT],
 })
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("what is around the plugin, on OpenCode %i", (version) => {
   const bed = useBed(version)
