@@ -114,6 +114,15 @@ describe("cache", () => {
     expect(parseCommand("audit src --fresh", undefined, known)).toMatchObject({ args: "src", fresh: true })
   })
 
+  it("keeps no answer that a judge took without the mark", async () => {
+    const folder = new Folder({})
+    folder.worker = ({ step }) =>
+      step.kind === "judge" ? '{"message":"first"}' : { kind: "answer", text: "It leaks." }
+    await folder.run(ONE)
+    const run = await folder.run(ONE)
+    expect([run.state.result, cacheOf(run)]).toEqual(["It leaks.", ["its worker did not mark it as its answer"]])
+  })
+
   it("keeps no step that was lost or that it cannot vouch for, and says why", async () => {
     const folder = new Folder({ "a.env": "", a: "" })
     const tools = ["bash", "edit", "webfetch", "task", "github_search", "skill"]

@@ -230,7 +230,12 @@ describe("a text answer", () => {
       judged: [REPORT, "Yes, that was all."],
     })
     expect(converse(["Let me think it over.", "no <done/>"], { picks: "second" })).toMatchObject({ value: "no" })
-    expect(converse(["So.", `${REPORT}<done/>`])).toEqual({ status: "done", value: REPORT, repairs: 1 })
+    expect(converse(["no", "Yes, I have finished. <done/>"], { picks: "first" })).toMatchObject({ value: "no" })
+    expect(converse([REPORT, `${REPORT}<done/>`])).toEqual({ status: "done", value: REPORT, repairs: 1 })
+  })
+
+  it("is given together with those words if no judge can tell them apart", () => {
+    expect(converse(["no", "That is all. <done/>"])).toMatchObject({ value: "no\n\nThat is all.", isUnmarked: true })
   })
 
   it("is never what was said before a tool call", () => {

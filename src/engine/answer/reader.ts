@@ -92,10 +92,14 @@ export class AnswerReader {
     const asked = this.#asked
     const both = [...new Set([asked ?? message, message])]
     if (isMarked) {
-      // Asked to confirm with the mark alone, a worker may add a few words, which must not replace its answer.
-      if (asked === undefined || message.length >= asked.length) return done(message)
+      if (both.length === 1) return done(message)
+      // Asked to confirm with the mark alone, a worker may give its answer now, or add words that must not replace it.
       const candidates = both.map((message) => ({ message, outcome: done(message) }))
-      return { candidates, ifNone: cannot(message), orElse: done(message) }
+      return {
+        candidates,
+        ifNone: cannot(message),
+        orElse: { status: "done", value: both.join("\n\n"), isUnmarked: true },
+      }
     }
     if (asked !== undefined || this.#nudges++ === MAX_NUDGES) return unmarked(both)
     this.#asked = message
