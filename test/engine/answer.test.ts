@@ -238,6 +238,11 @@ describe("a text answer", () => {
     expect(converse(["no", "That is all. <done/>"])).toMatchObject({ value: "no\n\nThat is all.", isUnmarked: true })
   })
 
+  it("is missing, and not declined, if the judge finds it in neither message", () => {
+    expect(converse(["I will.", "All done. <done/>"], { picks: "none" })).not.toHaveProperty("cannot")
+    expect(converse(["I will.", "All done. <done/>"], { picks: "none" })).toMatchObject({ status: "failed" })
+  })
+
   it("is never what was said before a tool call", () => {
     expect(converse(["Let me look.", WORK, "<done/>", "It leaks.<done/>"])).toMatchObject({ value: "It leaks." })
   })

@@ -97,7 +97,7 @@ export class AnswerReader {
       const candidates = both.map((message) => ({ message, outcome: done(message) }))
       return {
         candidates,
-        ifNone: cannot(message),
+        ifNone: noAnswer(both),
         orElse: { status: "done", value: both.join("\n\n"), isUnmarked: true },
       }
     }
@@ -140,6 +140,7 @@ export class AnswerReader {
 const done = (value: unknown): Outcome => ({ status: "done", value })
 const quoted = (words: string) => cutMiddle(words.trim(), MAX_QUOTED_CHARS)
 const failed = (why: string, words: string): Outcome => ({ status: "failed", error: `${why}: ${quoted(words)}` })
+const noAnswer = (messages: string[]) => failed("The worker gave no answer, and said", messages.join("\n"))
 
 function cannot(words: string): Outcome {
   return { status: "failed", error: `The worker did not do the task: ${quoted(words)}`, cannot: quoted(words) }
@@ -153,7 +154,7 @@ function unmarked(messages: string[]): Doubt {
   const words = messages.join("\n")
   return {
     candidates: messages.map((message) => ({ message, outcome: { status: "done", value: message, isUnmarked: true } })),
-    ifNone: failed("The worker gave no answer, and said", words),
+    ifNone: noAnswer(messages),
     orElse: failed("The worker never marked its answer, and no judge could say whether this is one", words),
   }
 }
