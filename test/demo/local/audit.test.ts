@@ -27,6 +27,16 @@ test("a report that matches the server's log passes, whatever the chat itself as
   expect(audit({})).toBe("")
 })
 
+test("a condition's first opinion counts in the total, though the report names only the second's session", () => {
+  const usage = { input: 30, output: 3 }
+  const report = { status: "completed", usage, steps: [{ label: "when", sessionId: "second", repairs: 0, usage }] }
+  const exchanges = [
+    { role: "judge", sessionId: "first", reply: replyOf(10, 1) },
+    { role: "judge", sessionId: "second", reply: replyOf(20, 2) },
+  ] as const
+  expect([...mismatches(report as Report, [...exchanges], tallyOfLog(logOf(10, 1) + logOf(20, 2)))]).toEqual([])
+})
+
 test.each([
   { change: { output: 11 }, says: /^The report.*\n"step"/ },
   { change: { log: LOG + logOf(1, 1) }, says: /^The replies.*"requests":2.*"requests":3/ },

@@ -27,8 +27,10 @@ export function* mismatches(report: Report, exchanges: Seen[], logged: Tally): G
       : [`${what}: ${JSON.stringify(said)}, but the server has ${JSON.stringify(seen)}`]
   const tokens = ({ input, output }: Pick<Tally, "input" | "output">) => ({ input, output })
   const ofSteps = exchanges.filter(isOfStep)
-  // The judge of an answer is on its step's bill, but has a session that the report does not name.
-  const hasReferee = ofSteps.some(({ role }) => role === "referee")
+  const reported = new Set(report.steps.map(({ sessionId }) => sessionId))
+  const unnamed = ofSteps.filter(({ sessionId }) => !reported.has(sessionId))
+  // The judge of an answer, and a condition's first opinion, are on their step's bill, but in sessions of their own.
+  const stray = unnamed.filter(({ role }) => role === "worker")
 
   if (report.status === "running") yield "The run has not ended"
   yield* differ("The replies", tallyOf(exchanges), logged)
@@ -39,9 +41,7 @@ export function* mismatches(report: Report, exchanges: Seen[], logged: Tally): G
     if (repairs > made.length) yield `"${label}" has ${repairs} repairs, but made ${made.length} request(s)`
     if (sessionId && status === "done" && own.requests === 0)
       yield `"${label}" is done, but the server never answered it`
-    if (!hasReferee) yield* differ(`"${label}"`, tokens(usage), tokens(own))
+    if (unnamed.length === stray.length) yield* differ(`"${label}"`, tokens(usage), tokens(own))
   }
-  const reported = new Set(report.steps.map(({ sessionId }) => sessionId))
-  const stray = ofSteps.filter(({ role, sessionId }) => role !== "referee" && !reported.has(sessionId))
   if (stray.length > 0) yield `${stray.length} request(s) came from a step that is not in the report`
 }
