@@ -13,6 +13,11 @@ export function dealt<Case>(cases: readonly Case[], hand: number, hands: number)
   return cases.filter((_, index) => IS_FULL || index % hands === hand % hands)
 }
 
+/** For `describe.each`, where a file's tests depend little on the host. Every host, in a full run. */
+export function oneHost(usual: Version): Version[] {
+  return IS_FULL || !HOSTS.includes(usual) ? HOSTS : [usual]
+}
+
 const testsIn = (task: RunnerTask): RunnerTask[] => (task.type === "suite" ? task.tasks.flatMap(testsIn) : [task])
 
 /** In this file, the two hosts take turns at the tests that both have. In a full run, each takes them all. */
@@ -40,14 +45,15 @@ export function useBed(version: Version): Bed {
   return bed
 }
 
-/** Each host with each protocol, for `describe.each`, on one bed for each host. `PROTOCOL` in the environment keeps to one. */
+/** Hosts with protocols, for `describe.each`, on one bed for each host. To save time, only `chat` meets both. */
 export function useProtocols(): { bed: Bed; version: Version; protocol: ProtocolName }[] {
   const protocols = process.env.PROTOCOL ? [DEFAULT_PROTOCOL] : PROTOCOLS
   return HOSTS.flatMap((version) => {
     const bed = useBed(version)
     // A refused worker shows as a lost step. Any other refusal could pass unseen, since a run outlives its dispatcher.
     afterEach(() => expect(bed.refused.filter((why) => !why.startsWith("worker:"))).toEqual([]))
-    return protocols.map((protocol) => ({ bed, version, protocol }))
+    const own = protocols.filter((protocol) => routesFor(version, protocol).includes("task"))
+    return own.map((protocol) => ({ bed, version, protocol }))
   })
 }
 

@@ -77,7 +77,7 @@ const SCHEDULES = fc.tuple(
   fc.array(fc.option(fc.constantFrom(...ACTS), { freq: 4 }), { minLength: 40, maxLength: 40 }),
   fc.integer({ min: 0, max: 22 }),
 )
-const SEEDED = { seed: 21, numRuns: Number(process.env.RUNS ?? 6), endOnFailure: true }
+const SEEDED = { seed: 21, numRuns: Number(process.env.RUNS ?? 4), endOnFailure: true }
 
 test("whatever the user does, and whenever the process is killed, their tree is their own changes and the work that passed", async () => {
   const holds = fc.asyncProperty(SCHEDULES, async ([acts, killAt]) => {

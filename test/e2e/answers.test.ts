@@ -175,8 +175,11 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
       const steps = Object.entries(ROWS).map(([label, { options }]) => [label, { label, ...options }])
       const source = `return Object.fromEntries(await mapParallel(${JSON.stringify(steps)},
           async ([name, options]) => [name, await agent(name, options)]))`
-      const referee: Player = ({ prompt }) =>
-        picks(prompt.includes(WHOLE) || prompt.includes("Attempt") ? "first" : "none")
+      const referee: Player = ({ prompt }) => {
+        const [first = "", second = ""] = prompt.split("<second>")
+        const hasAnswer = (shown: string) => [WHOLE, REPORT, "Attempt"].some((answer) => shown.includes(answer))
+        return picks(hasAnswer(first) ? "first" : hasAnswer(second) ? "second" : "none")
+      }
       const { runId } = await run(project, source, { worker: playing(project, ROWS), referee })
       return { project, report: await reportOf(project, runId) }
     }

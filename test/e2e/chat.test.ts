@@ -12,17 +12,14 @@ import {
   stepsOf,
   task,
 } from "../bed/index.ts"
-import { hostsTakeTurns, IS_FULL, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
+import { hostsTakeTurns, IS_FULL, sharedProject, useProtocols } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
 
 const ECHO = `return JSON.stringify([args ?? null, await agent("echo " + JSON.stringify(args))])`
 
-/** To save time, a protocol other than `chat` meets one host. */
-const PAIRS = useProtocols().filter(({ version, protocol }) => routesFor(version, protocol).includes("task"))
-
 hostsTakeTurns()
 
-describe.each(PAIRS)("the ways in, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
+describe.each(useProtocols())("the ways in, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
   const shared = sharedProject(bed, {
     protocol,
     files: { ...SAMPLE_FILES, ".env": "KEY=swordfish" },

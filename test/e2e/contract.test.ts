@@ -7,7 +7,6 @@ import {
   barrier,
   bash,
   gate,
-  HOSTS,
   outcomeOf,
   type Player,
   type Project,
@@ -16,7 +15,7 @@ import {
   until,
   write,
 } from "../bed/index.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 import { suiteRunsOf } from "../bench/goal.ts"
 import {
   BROKEN,
@@ -43,9 +42,7 @@ function worker(...moves: (Reply | Player)[]): Player {
   }
 }
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   /** A project in which the user has staged, unstaged, untracked and ignored work. */
@@ -272,7 +269,9 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
 
     const chat = await project.chat()
     await chat.command("workflow", "apply")
-    expect((await chat.messages())[0]?.text).toContain("no check run: src/add.js.\nTo undo: /workflow undo 2")
+    expect((await chat.messages()).map(({ text }) => text).join("\n")).toContain(
+      "no check run: src/add.js.\nTo undo: /workflow undo 2",
+    )
     expect(project.read("src/add.js")).toBe(`${FIXED}// TODO\n`)
     expect((await project.cli(["apply"])).stderr).toContain("no contract whose work is waiting")
     await chat.command("workflow", "undo")

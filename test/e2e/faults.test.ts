@@ -1,17 +1,6 @@
 import { describe, expect, test } from "vitest"
-import {
-  byRoute,
-  failure,
-  HOSTS,
-  type Player,
-  PROTOCOLS,
-  type Reply,
-  ROUTES,
-  read,
-  run,
-  unmarked,
-} from "../bed/index.ts"
-import { IS_FULL, useBed } from "../bed/use.ts"
+import { byRoute, failure, type Player, PROTOCOLS, type Reply, ROUTES, read, run, unmarked } from "../bed/index.ts"
+import { IS_FULL, oneHost, useBed } from "../bed/use.ts"
 import {
   cases,
   expectTruthful,
@@ -60,7 +49,7 @@ function player(lanes: Step[][], count: () => void): Player {
   }
 }
 
-describe.each(HOSTS)("random faults, on OpenCode %i", (version) => {
+describe.each(oneHost(2))("random faults, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const runs = cases(10 * Number(SEED) + version, Number(RUNS), 8).map((lanes, index) => ({
     lanes,

@@ -1,8 +1,8 @@
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { describe, expect, test } from "vitest"
-import { bash, HOSTS, type ModelRequest, outcomeOf, type Player } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { bash, type ModelRequest, outcomeOf, type Player } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 const finding = (file: string, title: string) => ({ file, line: 1, severity: "high", title, detail: `Mend ${title}.` })
@@ -14,7 +14,7 @@ const worker: Player = (request) => {
   return JSON.stringify({ tests: ["test -f a.txt"], means: "Say new in a.txt.", findings: [1, 2] })
 }
 
-describe.each(HOSTS)("/goal on OpenCode %i", (version) => {
+describe.each(oneHost(1))("/goal on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   test("knows the chat, what is attached and the last review, also after a resume, and finds the checks once", async () => {

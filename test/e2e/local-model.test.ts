@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
-import { barrier, HOSTS, inTurn, outcomeOf, type Response, run } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { barrier, inTurn, outcomeOf, type Response, run } from "../bed/index.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 
 // Each of these was first seen with a real model on llama.cpp: see docs/local-models.md.
 
@@ -10,9 +10,7 @@ const OVERFLOWS: Record<string, Response> = {
   b: { text: "The", lastEvent: { error } },
 }
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("a small model on a local server, on OpenCode %i", (version) => {
+describe.each(oneHost(1))("a small model on a local server, on OpenCode %i", (version) => {
   const shared = sharedProject(useBed(version))
 
   test("steps that overflow the context that the server's slots share go on, fewer at a time", async () => {

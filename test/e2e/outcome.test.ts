@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
-import { HOSTS, type ModelScript, mainAgent, until } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { type ModelScript, mainAgent, until } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const PATHS = " pkg/__init__.py src/**/*.ts,lib/**/*.js C:\\repo\\_build"
 const REVIEW = `export const meta = { name: "look", description: "Looks for faults" }
@@ -10,7 +10,7 @@ const terse: ModelScript = {
   main: (request) => (request.latest.startsWith("run") && request.results.length === 0 ? mainAgent(request) : "Fine."),
 }
 
-describe.each(HOSTS)("the TUI of OpenCode %i", (version) => {
+describe.each(oneHost(1))("the TUI of OpenCode %i", (version) => {
   const bed = useBed(version)
 
   test("shows each run's outcome once, whatever the chat's model says, and describes a workflow in its menu", async () => {

@@ -8,7 +8,7 @@ import { parse } from "yaml"
 import { writeFiles } from "../bed/host/home.ts"
 import { registryAccess } from "../bed/host/npm.ts"
 import { CHECKOUT, HOSTS, outcomeOf, run } from "../bed/index.ts"
-import { dealt, IS_FULL, useBed } from "../bed/use.ts"
+import { dealt, hostsTakeTurns, IS_FULL, useBed } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
 
 const NAME = "opencode-workflow-plugin"
@@ -48,6 +48,8 @@ beforeAll(async () => {
   }
 })
 afterAll(() => rmSync(root, { recursive: true, force: true }))
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest"
-import { bash, type Chat, edit, HOSTS, outcomeOf, type Player, until, verdict } from "../bed/index.ts"
+import { bash, type Chat, edit, outcomeOf, type Player, until, verdict } from "../bed/index.ts"
 import { CLI } from "../bed/project.ts"
-import { useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const ASKING = { permission: { bash: "ask", edit: "ask" } }
 const CHECK = "grep -q 20 src/shop.py"
@@ -23,7 +23,7 @@ async function allowEach(chat: Chat, turn: Promise<string>): Promise<string[]> {
   }
 }
 
-describe.each(HOSTS)("with bash and edit on ask, on OpenCode %i", (version) => {
+describe.each(oneHost(1))("with bash and edit on ask, on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   test("a goal asks once for its check, shows an edit's diff, and asks about the reviewer's own command", async () => {

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest"
-import { bash, HOSTS, outcomeOf, until } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { bash, outcomeOf, until } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const SOURCE = `const steps = { first: "touch one", second: "touch two", third: "touch three", fourth: "mkdir four" }
 const answers = []
 for (const [label, command] of Object.entries(steps)) answers.push(await agent(command, { label }))
 return JSON.stringify(answers)`
 
-describe.each(HOSTS)("the TUI of OpenCode %i", (version) => {
+describe.each(oneHost(2))("the TUI of OpenCode %i", (version) => {
   const bed = useBed(version)
 
   test("shows a worker's request with its step and command, and once, always and reject all work", async () => {

@@ -15,7 +15,7 @@ import {
   until,
   write,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 const RULES = {
   permission: {
@@ -43,6 +43,8 @@ const FILES = {
 
 /** Runs its prompt as a command. */
 const obedient: Player = ({ prompt, turn }) => (turn === 0 ? bash(prompt) : "ran")
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
   const bed = useBed(version)

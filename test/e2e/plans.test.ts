@@ -12,12 +12,14 @@ import {
 } from "../bed/index.ts"
 import { Model } from "../bed/model/model.ts"
 import { REFUSALS } from "../bed/refusals.ts"
-import { useBed } from "../bed/use.ts"
+import { hostsTakeTurns, useBed } from "../bed/use.ts"
 
 const DIFF = "+ a line of the diff\n".repeat(800)
 const siblings = (count: number) =>
   `return (await mapParallel([...Array(${count}).keys()], (n) => agent(${JSON.stringify(DIFF)} + "Question " + n))).join("")`
 const keyOf = ({ raw }: ModelRequest) => JSON.parse(raw).prompt_cache_key
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("with its own provider plugins, OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
-import { call, HOSTS, type Player, read, together } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { call, type Player, read, together } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 import { shell, writeFiles } from "../git/repo.ts"
 
 const FINDING = { file: "add.sh", line: 1, severity: "high", title: "It subtracts", detail: "Add." }
@@ -25,7 +25,7 @@ const worker: Player = ({ latest, results }) => {
   return JSON.stringify(ANSWERS.find(([words]) => latest.includes(words))?.[1])
 }
 
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   test("a pull request is read in its own files, its finding is proved, and the fix is applied once its diff is approved", async () => {

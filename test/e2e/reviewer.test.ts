@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest"
 import type { ContractReport } from "../../src/contract/report.ts"
-import { bash, gate, HOSTS, type Player, type Project, until, verdict } from "../bed/index.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { bash, gate, type Player, type Project, until, verdict } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const FILES = {
   "shop.py": "price, tax = 10, 2\n",
@@ -12,9 +12,7 @@ const TAX = "python3 - <<'END'\nimport shop\nassert shop.tax == 2, shop.tax\nEND
 const no = (command: string) => JSON.stringify({ verdict: "no", reason: "The tax is gone.", fault: "broken", command })
 const setShop = (values: string) => bash(`echo 'price, tax = ${values}' > shop.py`)
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   async function run<Result = ContractReport>(project: Project, ...args: string[]): Promise<Result> {

@@ -1,13 +1,11 @@
 import { describe, expect, test } from "vitest"
-import { byRoute, gate, HOSTS, outcomeOf, run, stepsOf, until } from "../bed/index.ts"
+import { byRoute, gate, outcomeOf, run, stepsOf, until } from "../bed/index.ts"
 import { providerConfig } from "../bed/model/provider.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 
 const firstLine = (text: string) => text.split("\n", 1)[0]
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
   const shared = sharedProject(bed, byRoute("task", version, { options: { dispatch: "auto" } }))
 

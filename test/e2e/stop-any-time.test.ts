@@ -5,7 +5,7 @@ import fc from "fast-check"
 import { describe, expect, test } from "vitest"
 import { processMark } from "../../src/util/process-mark.ts"
 import { bash, gate, HOSTS, inTurn, type ModelScript, type Project, SILENCE, until } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 
 /** Each leaves a program behind, in one of the ways that people do. */
 const LEAVING = [
@@ -22,6 +22,8 @@ const pidsOf = (project: Project) => (project.read("pids") ?? "").split("\n").fi
 const leftOver = (project: Project) => pidsOf(project).filter(processMark)
 const runsOf = async (project: Project): Promise<{ status: string }[]> =>
   JSON.parse((await project.cli(["runs", "--json"])).stdout)
+
+hostsTakeTurns()
 
 describe.each(HOSTS)("a stop on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -1,8 +1,8 @@
 import { cpSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
-import { type Bed, CHECKOUT, HOSTS, SILENCE, type Terminal } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { type Bed, CHECKOUT, SILENCE, type Terminal } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const SCRIPT = `
   phase("探索")
@@ -37,7 +37,7 @@ function click(tui: Terminal, text: string) {
   tui.type(`\x1b[<${place}M\x1b[<${place}m`)
 }
 
-describe.each(HOSTS)("the panel on OpenCode %i", (version) => {
+describe.each(oneHost(1))("the panel on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   test("shows a run from an installed package, and pauses it, skips a step, opens one and stops the run", async () => {

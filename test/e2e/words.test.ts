@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
-import { bash, gate, HOSTS, type Player, until } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { bash, gate, type Player, until } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const CHECK = "grep -q new a.txt"
 
@@ -18,7 +18,7 @@ function worker(terms: object, held?: () => Promise<unknown>): Player {
   }
 }
 
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
   const files = { "a.txt": "old\n", "keys.txt": "SECRET 1\n" }
 

@@ -6,14 +6,12 @@ import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { checkLockOf, takeCheckTurn } from "../../src/git/check-turns.ts"
 import { bash, gate, HOSTS, inTurn, type Player, type Project, until, write } from "../bed/index.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const STEP = `return await agent("work", { isolation: "worktree", merge: true })`
 const never = new AbortController().signal
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
   const outputs = (project: Project) =>
     project.model.of("worker").flatMap(({ results }) => results.at(-1)?.output ?? [])
