@@ -240,11 +240,17 @@ describe("what only OpenCode 2 does", () => {
     const source = `return String(await mapParallel([1, 2, 3], async (lane) => {
       for (let n = 0; ; n++) if (await agent(lane + " " + n, { tools: [] }) === "enough") return lane
     }))`
-    const ended = runIn(await project.chat(), project, source)
+    const chat = await project.chat()
+    const ended = runIn(chat, project, source)
     await project.model.waitFor("worker")
     const config = JSON.parse(project.read("opencode.json") ?? "")
     project.write({ "opencode.json": JSON.stringify({ ...config, plugin: [[CHECKOUT, { concurrency: 8 }]] }) })
-    expect(await ended).toMatchObject({ status: "stopped", text: expect.stringContaining("reloaded") })
+    // The host holds a worker's prompt during a reload. The report waits for that, and is then read in a later turn.
+    expect((await ended).text).toMatch(/: stopped .*reloaded|Subagent cancelled/s)
+    await until("the report", async () => {
+      await chat.send("and?")
+      return project.model.of("main").some(({ raw }) => /: stopped .*reloaded/.test(raw))
+    })
     project.model.play({ worker: () => "enough" })
     expect(outcomeOf(await project.send("resume the last workflow")).result).toBe("1,2,3")
   })

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { isDeepStrictEqual } from "node:util"
 import type { SessionInfo } from "@opencode/client"
 import type { Context } from "@opencode/plugin/promise/plugin"
@@ -164,11 +165,13 @@ export class Chats {
   }
 
   /** The host closes, or reloads the plugin because its config or source has changed. The next copy knows of no run. */
-  async dispose(): Promise<void> {
+  async dispose(withinMs: number): Promise<void> {
     const stopped = this.#conversations.dispose("OpenCode was closed, or has reloaded the plugin.")
     const ending = this.#conversations.atWork.map(async (sessionID) => {
-      await this.#conversations.post(sessionID, false)
-      await this.#ctx.session.interrupt({ sessionID })
+      const posted = this.#conversations.post(sessionID, false)
+      // The report may be held up. An agent that outlived this copy would then give the chat its own last words.
+      await Promise.race([posted, sleep(withinMs / 2)])
+      await Promise.all([posted, this.#ctx.session.interrupt({ sessionID })])
     })
     await Promise.all([...ending, stopped].map((each) => each.catch(logged("A run could not be ended cleanly"))))
   }

@@ -11,7 +11,7 @@ import { addRequestHooks } from "./requests.ts"
 import { dropMoveNotice, dropWorktreeRemoval, refuseBackground } from "./steps.ts"
 import { addWorktreeHooks } from "./worktree-hooks.ts"
 
-const DISPOSE_MS = 500
+const DISPOSE_MS = 1000
 
 /** The plugin on OpenCode 2. Until a workflow is asked for, it loads no more than it takes to say what it offers. */
 export async function setup(ctx: Context): Promise<Cleanup | undefined> {
@@ -55,7 +55,7 @@ export async function setup(ctx: Context): Promise<Cleanup | undefined> {
   await addRequestHooks(ctx)
 
   return async () => {
-    const disposed = chats?.dispose().finally(() => unloaded.abort())
+    const disposed = chats?.dispose(DISPOSE_MS).finally(() => unloaded.abort())
     // On a reload the host holds every prompt until this returns, and stopping a worker waits for its prompt.
     await Promise.race([disposed, sleep(DISPOSE_MS)])
   }
