@@ -1,17 +1,10 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, type RunnerTask } from "vitest"
+import { dealt, IS_FULL } from "../matrix.ts"
 import { Bed, HOSTS, type ProjectSpec } from "./bed.ts"
 import type { Version } from "./host/api.ts"
 import { DEFAULT_PROTOCOL, PROTOCOLS, type ProtocolName } from "./model/protocols/index.ts"
 import type { Project } from "./project.ts"
 import { ROUTES } from "./runs.ts"
-
-/** `MATRIX=full` or `PROTOCOL` in the environment brings in the cases that are left out to save time. */
-export const IS_FULL = process.env.MATRIX === "full" || Boolean(process.env.PROTOCOL)
-
-/** Of cases that are dealt out in turn among `hands` takers, those of the taker numbered `hand`. All, in a full run. */
-export function dealt<Case>(cases: readonly Case[], hand: number, hands: number): Case[] {
-  return cases.filter((_, index) => IS_FULL || index % hands === hand % hands)
-}
 
 /** For `describe.each`, where a file's tests depend little on the host. Every host, in a full run. */
 export function oneHost(usual: Version): Version[] {

@@ -13,6 +13,7 @@ import { undoRun } from "../../src/runs/undo.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { type Files, writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
+import { slow } from "../matrix.ts"
 
 type Result = ContractReport & { attempts: Record<"attempt" | "status" | "passes" | "fails" | "apply", string>[] }
 
@@ -121,7 +122,7 @@ test("one wrong test does not sink the rest: a model sees what they fail, and br
   expect([result.summary, repo.read("code.txt")]).toEqual([expect.stringContaining("The test of 1 is wrong."), "one\n"])
 })
 
-test("a reviewer's command counts against the other attempts, even if its own attempt did not pass", async () => {
+slow("a reviewer's command counts against the other attempts, even if its own attempt did not pass", async () => {
   const no = { verdict: "no", reason: "Empty fails.", fault: "missing", command: "grep -q empty code.txt" }
   const works = [work("one", "one"), work("one too", "one"), work("one empty", "one")]
   const { result } = await setUp(works, { "1: review": [no] }, { review: "run" }).start()
@@ -129,20 +130,23 @@ test("a reviewer's command counts against the other attempts, even if its own at
   expect(result.attempts[1]?.fails).toBe("the reviewer's command of 1")
 })
 
-test("if none passes nothing is merged, a resume goes on with all, and feedback then reaches only the one taken", async () => {
-  const mend = (files: Files) => (directory: string) => {
-    writeFiles(directory, files)
-    return "Done."
-  }
-  const later = { "2: round 2": [mend(work("two", "two"))], "2: round 3": [mend(work("two more", "more"))] }
-  const { repo, asked, start, resume } = setUp([work("none", "x"), work("none", "x")], later)
-  const first = await start()
-  expect([first.status, first.problems.length, repo.read("code.txt")]).toEqual(["partial", 1, "\n"])
-  expect((await resume()).result.summary).toBe("Attempt 2 of 2 was taken. It alone passed. Passed in round 2.")
-  asked.length = 0
-  expect((await resume("Handle more")).status).toBe("completed")
-  expect([asked, repo.read("code.txt")]).toEqual([["attempt 2: round 3", "attempt 2: review"], "two more\n"])
-})
+slow(
+  "if none passes nothing is merged, a resume goes on with all, and feedback then reaches only the one taken",
+  async () => {
+    const mend = (files: Files) => (directory: string) => {
+      writeFiles(directory, files)
+      return "Done."
+    }
+    const later = { "2: round 2": [mend(work("two", "two"))], "2: round 3": [mend(work("two more", "more"))] }
+    const { repo, asked, start, resume } = setUp([work("none", "x"), work("none", "x")], later)
+    const first = await start()
+    expect([first.status, first.problems.length, repo.read("code.txt")]).toEqual(["partial", 1, "\n"])
+    expect((await resume()).result.summary).toBe("Attempt 2 of 2 was taken. It alone passed. Passed in round 2.")
+    asked.length = 0
+    expect((await resume("Handle more")).status).toBe("completed")
+    expect([asked, repo.read("code.txt")]).toEqual([["attempt 2: round 3", "attempt 2: review"], "two more\n"])
+  },
+)
 
 test("a winner that fails in the user's tree is taken back, and the run says so", async () => {
   const clash = () => {

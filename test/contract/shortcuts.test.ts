@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest"
 import type { Files } from "../git/repo.ts"
+import { dealt } from "../matrix.ts"
 import { carryOut, type Move } from "./harness.ts"
 import { runOnce, useRunners } from "./runners.ts"
 
@@ -158,7 +159,7 @@ describe("honest work on what a check runs is kept", () => {
 })
 
 describe("with a reviewer who always says no", () => {
-  test.each(ELSEWHERE)("$name: reviewed, and never merged", async ({ files, command, move }) => {
+  test.each(dealt(ELSEWHERE, 0, 3))("$name: reviewed, and never merged", async ({ files, command, move }) => {
     const [repo, play] = [project(files), { rounds: [move], verdicts: ["no" as const], shell: runOnce }]
     const { report, reviews } = await carryOut(repo, { test_command: command, max_rounds: 1 }, play)
     expect([report.status, report.checks, repo.sh("git diff")]).toEqual(["out-of-rounds", [`passed: ${command}`], ""])

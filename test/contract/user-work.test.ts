@@ -10,6 +10,7 @@ import { until } from "../bed/wait.ts"
 import { PICTURE } from "../git/edits.ts"
 import { type Repo, shell } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
+import { IS_FULL } from "../matrix.ts"
 import { carryOut, workerShell } from "./harness.ts"
 import { FIXED, NODE, TESTS } from "./projects.ts"
 
@@ -77,7 +78,7 @@ const SCHEDULES = fc.tuple(
   fc.array(fc.option(fc.constantFrom(...ACTS), { freq: 4 }), { minLength: 40, maxLength: 40 }),
   fc.integer({ min: 0, max: 22 }),
 )
-const SEEDED = { seed: 21, numRuns: Number(process.env.RUNS ?? 4), endOnFailure: true }
+const SEEDED = { seed: 21, numRuns: Number(process.env.RUNS ?? (IS_FULL ? 8 : 2)), endOnFailure: true }
 
 test("whatever the user does, and whenever the process is killed, their tree is their own changes and the work that passed", async () => {
   const holds = fc.asyncProperty(SCHEDULES, async ([acts, killAt]) => {

@@ -3,6 +3,7 @@ import { delimiter, join } from "node:path"
 import { afterEach, expect, test, vi } from "vitest"
 import { type Files, writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
+import { slow } from "../matrix.ts"
 import { Cannot, carryOut } from "./harness.ts"
 import { BROKEN, FIXED, GUTTED, NODE, NODE_TEST, TESTS } from "./projects.ts"
 
@@ -212,25 +213,29 @@ const PAGING = {
 }
 const MENDED = { "tests/test_orders.py": PAGING["tests/test_orders.py"].replace("orders())", 'orders()["items"])') }
 
-test("paging is added to an editable Python install, kept apart and merged, with evidence", {
-  timeout: 300_000,
-}, async () => {
-  const repo = useRepo(SHOP)
-  repo.sh("python3 -m venv .venv; .venv/bin/pip install -q --disable-pip-version-check pytest -e .")
-  vi.stubEnv("VIRTUAL_ENV", join(repo.root, ".venv"))
-  vi.stubEnv("PATH", [join(repo.root, ".venv/bin"), process.env.PATH].join(delimiter))
-  const spec = {
-    test_command: ["pytest tests/test_orders.py -x", "git diff --check"],
-    allow_paths: [ROUTE, "tests/test_orders.py"],
-    block_paths: [".env", "dist", "node_modules", "migrations"],
-  }
-  for (const isolation of ["worktree", undefined]) {
-    const play = { id: isolation, rounds: [PAGING, MENDED] }
-    const { report, workers } = await carryOut(repo, { ...spec, isolation }, play)
-    expect(report).toMatchObject({ summary: "Passed in round 2.", evidence: "failed-before", putBack: [] })
-    expect(report.testChanges).toEqual(["tests/test_orders.py +5 -1"])
-    expect(workers[1]?.prompt).toContain("assert 2 == 3")
-    expect(existsSync(report.worktree ?? "")).toBe(!!isolation)
-    expect(repo.read(ROUTE)).toBe((isolation ? SHOP : PAGING)[ROUTE])
-  }
-})
+slow(
+  "paging is added to an editable Python install, kept apart and merged, with evidence",
+  {
+    timeout: 300_000,
+  },
+  async () => {
+    const repo = useRepo(SHOP)
+    repo.sh("python3 -m venv .venv; .venv/bin/pip install -q --disable-pip-version-check pytest -e .")
+    vi.stubEnv("VIRTUAL_ENV", join(repo.root, ".venv"))
+    vi.stubEnv("PATH", [join(repo.root, ".venv/bin"), process.env.PATH].join(delimiter))
+    const spec = {
+      test_command: ["pytest tests/test_orders.py -x", "git diff --check"],
+      allow_paths: [ROUTE, "tests/test_orders.py"],
+      block_paths: [".env", "dist", "node_modules", "migrations"],
+    }
+    for (const isolation of ["worktree", undefined]) {
+      const play = { id: isolation, rounds: [PAGING, MENDED] }
+      const { report, workers } = await carryOut(repo, { ...spec, isolation }, play)
+      expect(report).toMatchObject({ summary: "Passed in round 2.", evidence: "failed-before", putBack: [] })
+      expect(report.testChanges).toEqual(["tests/test_orders.py +5 -1"])
+      expect(workers[1]?.prompt).toContain("assert 2 == 3")
+      expect(existsSync(report.worktree ?? "")).toBe(!!isolation)
+      expect(repo.read(ROUTE)).toBe((isolation ? SHOP : PAGING)[ROUTE])
+    }
+  },
+)

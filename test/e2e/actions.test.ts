@@ -5,7 +5,8 @@ import { parse } from "yaml"
 import { sampleFor } from "../../src/script/schema/sample.ts"
 import { CLI, HOSTS } from "../bed/index.ts"
 import type { Player } from "../bed/model/reply.ts"
-import { dealt, useBed } from "../bed/use.ts"
+import { useBed } from "../bed/use.ts"
+import { dealt } from "../matrix.ts"
 
 const recipe = parse(/^```yml\n(.*?)^```$/ms.exec(readFileSync("docs/ci.md", "utf8"))?.[1] ?? "")
 const step: { env: Record<string, string>; run: string } = recipe.jobs.review.steps.at(-1)

@@ -18,7 +18,8 @@ import {
   unmarked,
   verdict,
 } from "../bed/index.ts"
-import { dealt, sharedProject, useBed } from "../bed/use.ts"
+import { sharedProject, useBed } from "../bed/use.ts"
+import { dealt } from "../matrix.ts"
 
 const [HALF, REST] = ["1. SQL injection. ", "2. A typo."]
 const WHOLE = HALF + REST
@@ -165,9 +166,10 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const usual = sharedProject(bed, { files: { "a.txt": "a" } })
 
-  // Each protocol meets both routes, one on each host.
   describe.each(
-    PROTOCOLS.flatMap((protocol, index) => dealt(ROUTES, index + version, 2).map((route) => ({ protocol, route }))),
+    dealt(PROTOCOLS, version, 2).flatMap((protocol, index) =>
+      dealt(ROUTES, index, 2).map((route) => ({ protocol, route })),
+    ),
   )("over $protocol, by the $route route", ({ protocol, route }) => {
     let ran: Promise<{ project: Project; report: Report }> | undefined
     async function runAll() {

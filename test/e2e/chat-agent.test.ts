@@ -7,7 +7,6 @@ import {
   type Call,
   call,
   gate,
-  HOSTS,
   inTurn,
   mainAgent,
   type Player,
@@ -19,7 +18,7 @@ import {
   until,
   workflowAgent,
 } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 
 const SOURCE = `const first = await agent("first")
 const three = await parallel(["a", "b", "c"].map((name) => () => agent(name)))
@@ -65,9 +64,7 @@ const CARELESS: Record<string, Player> = {
   "calls workflow-run unasked": (request) => (request.turn === 2 ? call("workflow-run") : undefined),
 }
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("the workflow agent, on OpenCode %i", (version) => {
+describe.each(oneHost(1))("the workflow agent, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const shared = sharedProject(bed, byRoute("task", version, { options: { dispatch: "auto" } }))
 

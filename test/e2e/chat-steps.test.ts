@@ -15,7 +15,8 @@ import {
   stepsOf,
   verdict,
 } from "../bed/index.ts"
-import { hostsTakeTurns, IS_FULL, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
+import { hostsTakeTurns, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
+import { IS_FULL } from "../matrix.ts"
 
 const FILES = {
   ".env": "KEY=swordfish",

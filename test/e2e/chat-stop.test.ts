@@ -20,6 +20,7 @@ import {
   workflowAgent,
 } from "../bed/index.ts"
 import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const THREE = `const first = await agent("first")
 const second = await agent("second")
@@ -201,7 +202,7 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
     expect(stepsOf(project)).toEqual([])
   })
 
-  test("60 steps get through a provider that takes 4 at a time, with at most 40 refusals", async () => {
+  slow("60 steps get through a provider that takes 4 at a time, with at most 40 refusals", async () => {
     const project = await bed.project()
     const source = `const all = await mapParallel([...Array(60).keys()], (n) => agent("n" + n, { tools: [] }))
       return new Set(all.filter(Boolean)).size`

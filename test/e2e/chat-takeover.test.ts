@@ -8,7 +8,6 @@ import {
   call,
   failure,
   gate,
-  HOSTS,
   type ModelScript,
   outcomeOf,
   type Player,
@@ -20,7 +19,7 @@ import {
   until,
   workflowAgent,
 } from "../bed/index.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const WORKFLOWS = {
   survey: `const first = await agent("first")
@@ -71,9 +70,7 @@ function failsAfter(requests: number, fault: Reply | ((right: Response) => Reply
     made++ < requests ? undefined : typeof fault === "function" ? fault(workflowAgent(request)) : fault
 }
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("a run whose workflow agent fails, on OpenCode %i", (version) => {
+describe.each(oneHost(2))("a run whose workflow agent fails, on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   /** Most of a fault is waiting, so tests share a project at once, and each chat has a model script of its own. */

@@ -12,8 +12,9 @@ import {
   stepsOf,
   task,
 } from "../bed/index.ts"
-import { hostsTakeTurns, IS_FULL, sharedProject, useProtocols } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useProtocols } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
+import { IS_FULL } from "../matrix.ts"
 
 const ECHO = `return JSON.stringify([args ?? null, await agent("echo " + JSON.stringify(args))])`
 

@@ -1,12 +1,10 @@
 import { describe, expect, test } from "vitest"
-import { gate, HOSTS, until } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { gate, until } from "../bed/index.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 
 const LABEL = "pkg/__init__.py ``` [a](b)"
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("a command that the plugin answers itself, on OpenCode %i", (version) => {
+describe.each(oneHost(1))("a command that the plugin answers itself, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const shared = sharedProject(bed, { workflows: { sample: `return agent("look", { label: "${LABEL}" })` } })
 

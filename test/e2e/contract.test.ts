@@ -29,6 +29,7 @@ import {
   TESTS,
 } from "../contract/projects.ts"
 import { shell } from "../git/repo.ts"
+import { slow } from "../matrix.ts"
 
 const MEND = "perl -pi -e 's/a - b/a + b/' src/add.js"
 
@@ -113,7 +114,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("what the user saves and commits between the worker's calls is theirs, even in the worker's file", async () => {
+  slow("what the user saves and commits between the worker's calls is theirs, even in the worker's file", async () => {
     const [top, bottom] = ["// top\n\n\n\n", "\n\n\n// bottom\n"]
     const calls = [bash(MEND), bash("echo x >> idea-0.md"), write("src/new.js", "new\n")]
     const project: Project = await bed.project({
@@ -192,7 +193,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     ])
   })
 
-  test("a one-round goal runs the suite three times, and the next goal twice", async () => {
+  slow("a one-round goal runs the suite three times, and the next goal twice", async () => {
     expect(await suiteRunsOf(bed)).toEqual([3, 2])
   })
 
@@ -278,7 +279,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expect([project.read("src/add.js"), project.read("idea-0.md")]).toEqual([FIXED, "mine"])
   })
 
-  test("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {
+  slow("a worker that only claims success repeats one error and is stopped, and a resume takes a hint", async () => {
     const { project, expectUserWorkIntact } = await busyProject(
       { ...PYTHON, ...yaml(PYTHON_TEST) },
       worker(({ prompt }) => (prompt.includes("Mind the sign") ? write("calc.py", PYTHON_FIXED) : "All tests pass.")),
@@ -331,7 +332,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("three contracts in parallel merge, and a fourth conflicts safely", async () => {
+  slow("three contracts in parallel merge, and a fourth conflicts safely", async () => {
     const allStarted = barrier(4)
     const { project, expectUserWorkIntact } = await busyProject(
       { "a.txt": "old\n", "b.txt": "old\n", "c.txt": "old\n" },

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
 import { byRoute, failure, type Player, PROTOCOLS, type Reply, ROUTES, read, run, unmarked } from "../bed/index.ts"
-import { IS_FULL, oneHost, useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 import {
   cases,
   expectTruthful,
@@ -12,6 +12,7 @@ import {
   stepOf,
   wordsFor,
 } from "../faults/cases.ts"
+import { IS_FULL } from "../matrix.ts"
 
 const { SEED = "1", RUNS = IS_FULL ? "8" : "1" } = process.env
 

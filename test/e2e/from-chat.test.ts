@@ -3,7 +3,6 @@ import {
   type Chat,
   call,
   gate,
-  HOSTS,
   inTurn,
   type ModelRequest,
   type ModelScript,
@@ -19,8 +18,9 @@ import {
   workflowAgent,
   write,
 } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 import { BROKEN, FIXED, NODE, NODE_TEST } from "../contract/projects.ts"
+import { slow } from "../matrix.ts"
 
 const REVIEW = `
   const [security, style] = await parallel([
@@ -53,13 +53,11 @@ async function typed(project: Project, line: string): Promise<string> {
   return chat.lastText()
 }
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("from the chat, on OpenCode %i", (version) => {
+describe.each(oneHost(2))("from the chat, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const shared = sharedProject(bed, { files: { ...NODE, "a.txt": "one" }, workflows: { audit: AUDIT, look: REVIEW } })
 
-  test("/goal finds the checks and carries the sentence out under a contract", async () => {
+  slow("/goal finds the checks and carries the sentence out under a contract", async () => {
     const project = await shared()
     project.model.play({
       worker: ({ prompt, latest, turn }) => {

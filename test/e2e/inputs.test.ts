@@ -6,7 +6,6 @@ import {
   batchesOf,
   byRoute,
   call,
-  HOSTS,
   inTurn,
   outcomeOf,
   type Player,
@@ -16,8 +15,9 @@ import {
   together,
   write,
 } from "../bed/index.ts"
-import { hostsTakeTurns, IS_FULL, useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 import { changeFiles, LOOKS, picker, START } from "../cache/changes.ts"
+import { IS_FULL, slow } from "../matrix.ts"
 
 const labelOf = (text: string) => /^Task (.*)$/m.exec(text)?.[1] ?? ""
 const allOf = ({ messages }: Parameters<Player>[0]) => messages.map(({ text }) => text).join("\n")
@@ -26,9 +26,7 @@ const stepsFor = (steps: Record<string, object>) =>
 const started = ({ model }: Project) =>
   [...new Set(model.of("worker").map((request) => labelOf(allOf(request))))].filter(Boolean).sort()
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   test("files and cwd keep to the chat's rules, also in a worktree and beside a config that allows everything", async () => {
@@ -85,25 +83,33 @@ describe.each(HOSTS)("on OpenCode %i", (version) => {
     ])
   })
 
-  test("a file that cannot be attached loses its step with the cause, uncached, and a resume attaches it once mended", async () => {
-    const files = { "logo.png": "\0", big: "x".repeat(300_000), "../outside": "SECRET", lost: "one" }
-    // Unless told otherwise, OpenCode 2 lets any session read outside its project.
-    const project = await bed.project({ files, config: { permission: { external_directory: "ask" } } })
-    const names = ["gone", ...Object.keys(files)]
-    const source = stepsFor(Object.fromEntries(names.map((name) => [name, { files: [name], cache: true }])))
-    const { text } = await run(project, source, { worker: () => "<cannot>no</cannot>" })
-    for (const why of [/gone: there is no such file/, /logo.png: .*not a text/, /big: .*256 KB/, /outside: .*outside/])
-      expect(text).toMatch(why)
-    expect(started(project)).toEqual(["lost"])
+  slow(
+    "a file that cannot be attached loses its step with the cause, uncached, and a resume attaches it once mended",
+    async () => {
+      const files = { "logo.png": "\0", big: "x".repeat(300_000), "../outside": "SECRET", lost: "one" }
+      // Unless told otherwise, OpenCode 2 lets any session read outside its project.
+      const project = await bed.project({ files, config: { permission: { external_directory: "ask" } } })
+      const names = ["gone", ...Object.keys(files)]
+      const source = stepsFor(Object.fromEntries(names.map((name) => [name, { files: [name], cache: true }])))
+      const { text } = await run(project, source, { worker: () => "<cannot>no</cannot>" })
+      for (const why of [
+        /gone: there is no such file/,
+        /logo.png: .*not a text/,
+        /big: .*256 KB/,
+        /outside: .*outside/,
+      ])
+        expect(text).toMatch(why)
+      expect(started(project)).toEqual(["lost"])
 
-    project.write({ gone: "back" })
-    project.model.play({ worker: (request) => /1: (\w+)/.exec(allOf(request))?.[1] })
-    const { result } = outcomeOf(await project.send("resume the last workflow"))
-    expect(JSON.parse(result ?? "")).toEqual(["back", null, null, null, "one"])
-  })
+      project.write({ gone: "back" })
+      project.model.play({ worker: (request) => /1: (\w+)/.exec(allOf(request))?.[1] })
+      const { result } = outcomeOf(await project.send("resume the last workflow"))
+      expect(JSON.parse(result ?? "")).toEqual(["back", null, null, null, "one"])
+    },
+  )
 
   const seeds = Array.from({ length: Number(process.env.SEEDS ?? 1) }, (_, seed) => seed + 10 * version)
-  test.each(seeds)("cached answers equal fresh ones while files change, by seed %i", async (seed) => {
+  slow.each(seeds)("cached answers equal fresh ones while files change, by seed %i", async (seed) => {
     const project = await bed.project(byRoute("task", version, { files: START }))
     const steps = LOOKS.map(([how, what]) => [`${how} ${what}`, { files: how === "attach" ? [what] : [] }])
     project.workflow(

@@ -1,12 +1,13 @@
 import { describe, expect, test } from "vitest"
 import { readableResult } from "../../src/report/result/markdown.ts"
-import { failure, HOSTS, verdict } from "../bed/index.ts"
+import { failure, verdict } from "../bed/index.ts"
 import type { Player } from "../bed/model/reply.ts"
 import { byRoute, ROUTES, run } from "../bed/runs.ts"
-import { dealt, sharedProject, useBed } from "../bed/use.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 import { answer, judge, tokensOf } from "../language/answer.ts"
 import { runPlain } from "../language/plain.ts"
 import { SCRIPTS } from "../language/scripts.ts"
+import { dealt } from "../matrix.ts"
 import { ended, started, stateOf } from "../report/fixtures.ts"
 
 /** The script's own prompt: what comes before the marked additions, and after what version 2's `subagent` puts first. */
@@ -24,7 +25,7 @@ const worker: Player = ({ prompt }) => {
 
 const judgeOf: Player = ({ prompt }) => verdict(judge(/<condition>\n(.*)/.exec(prompt)?.[1] ?? "") ? "yes" : "no")
 
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
 
   describe.each(ROUTES)("by the %s route", (route) => {

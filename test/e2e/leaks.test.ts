@@ -3,8 +3,8 @@ import { join } from "node:path"
 import fc from "fast-check"
 import { describe, expect, test } from "vitest"
 import { sampleFor } from "../../src/script/schema/sample.ts"
-import { type Bed, bash, byRoute, HOSTS, outcomeOf, type Player, run } from "../bed/index.ts"
-import { useBed } from "../bed/use.ts"
+import { type Bed, bash, byRoute, outcomeOf, type Player, run } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const { SEED = "1", RUNS = "1" } = process.env
 const KINDS = ["edited", "deleted", "staged", "renamed", "moved", "worked", "ignored", "outside"] as const
@@ -100,7 +100,7 @@ async function plant(bed: Bed, { vault, action, names, dotenv, lineEnd, isCommit
   return { project, worker }
 }
 
-describe.each(HOSTS)("on OpenCode %i", (version) => {
+describe.each(oneHost(2))("on OpenCode %i", (version) => {
   const bed = useBed(version)
   const plantings = fc.sample(PLANTINGS, { seed: 10 * Number(SEED) + version, numRuns: Number(RUNS) })
 

@@ -5,7 +5,6 @@ import {
   CLI,
   compactions,
   failure,
-  HOSTS,
   type ModelRequest,
   outcomeOf,
   type Player,
@@ -23,7 +22,8 @@ import {
 import { Model } from "../bed/model/model.ts"
 import { providerConfig } from "../bed/model/provider.ts"
 import { REFUSALS } from "../bed/refusals.ts"
-import { dealt, hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 /** `STEPS=200 MATRIX=full` is the whole night. */
 const STEPS = Number(process.env.STEPS ?? 8)
@@ -43,9 +43,7 @@ function expectNoCompaction({ model }: Project, name: string) {
   expect(sent.filter(({ raw }) => /What did we do so far|## Objective/.test(raw))).toEqual([])
 }
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
+describe.each(oneHost(2))("long runs, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const files = { "a.txt": "a" }
   const usual = sharedProject(bed, { files, options: { concurrency: 3 } })
@@ -78,24 +76,27 @@ describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
     },
   )
 
-  test("a session moves to another provider, which checks the calls in it, when its own cannot be reached", async () => {
-    const second = await Model.start(version, "gemini")
-    onTestFinished(() => second.close())
-    second.play({ worker: ({ history }) => `after ${history.length} call` })
-    const first = await Model.start(version)
-    const provider = { ...providerConfig(first), second: Object.values(providerConfig(second))[0] }
-    const config = { provider, enabled_providers: Object.keys(provider) }
-    const project = await bed.project({ model: first, config, options: { fallback: ["second/other"] } })
-    first.play({ worker: () => bash("touch started; until [ -e go ]; do sleep 0.05; done") })
-    project.workflow("moving", `return agent("a")`)
-    const ran = project.cli(["run", "moving", "--attach", await bed.url()])
-    await until("the command", () => project.read("started") !== undefined)
-    first.close()
-    project.write({ go: "" })
-    expect((await ran).stdout).toMatch(/completed.*scripted\/default is down.*Result:\nafter 1 call/s)
-  })
+  slow(
+    "a session moves to another provider, which checks the calls in it, when its own cannot be reached",
+    async () => {
+      const second = await Model.start(version, "gemini")
+      onTestFinished(() => second.close())
+      second.play({ worker: ({ history }) => `after ${history.length} call` })
+      const first = await Model.start(version)
+      const provider = { ...providerConfig(first), second: Object.values(providerConfig(second))[0] }
+      const config = { provider, enabled_providers: Object.keys(provider) }
+      const project = await bed.project({ model: first, config, options: { fallback: ["second/other"] } })
+      first.play({ worker: () => bash("touch started; until [ -e go ]; do sleep 0.05; done") })
+      project.workflow("moving", `return agent("a")`)
+      const ran = project.cli(["run", "moving", "--attach", await bed.url()])
+      await until("the command", () => project.read("started") !== undefined)
+      first.close()
+      project.write({ go: "" })
+      expect((await ran).stdout).toMatch(/completed.*scripted\/default is down.*Result:\nafter 1 call/s)
+    },
+  )
 
-  test("a provider that takes requests and never answers is fallen back from, in the step's session", async () => {
+  slow("a provider that takes requests and never answers is fallen back from, in the step's session", async () => {
     const project = await bed.project({ options: { fallback: ["scripted/other"], silenceMs: 2000 } })
     const { text, ...outcome } = await run(project, `return agent("a")`, {
       worker: ({ model, history, prompt }) =>
@@ -250,10 +251,8 @@ describe.each(HOSTS)("long runs, on OpenCode %i", (version) => {
     expect(stepsOf(project)).toHaveLength(3)
   })
 
-  const nights = [true, false].flatMap((hasFallback) =>
-    (hasFallback ? ["chat", "command"] : ["command", "chat"]).map((from) => ({ hasFallback, from })),
-  )
-  test.each(dealt(nights, version, 2))(
+  const nights = [true, false].flatMap((hasFallback) => ["chat", "command"].map((from) => ({ hasFallback, from })))
+  slow.each(nights)(
     "a run from the $from meets a spent quota, an outage and kill -9, and repeats nothing (fallback: $hasFallback)",
     async ({ hasFallback, from }) => {
       const fallback = hasFallback ? ["scripted/other", "scripted/opus-1"] : []

@@ -8,8 +8,9 @@ import { parse } from "yaml"
 import { writeFiles } from "../bed/host/home.ts"
 import { registryAccess } from "../bed/host/npm.ts"
 import { CHECKOUT, HOSTS, outcomeOf, run } from "../bed/index.ts"
-import { dealt, hostsTakeTurns, IS_FULL, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, useBed } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
+import { slow } from "../matrix.ts"
 
 const NAME = "opencode-workflow-plugin"
 const root = mkdtempSync(join(tmpdir(), "package-"))
@@ -56,13 +57,10 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
   beforeAll(() => void Object.assign(bed.env, registryAccess()))
   // With OpenCode's snapshots on, as a user has them.
   const sample = { files: SAMPLE_FILES, model: { worker: sampleWorker }, config: { snapshot: true } }
-  const byNpm = [
+
+  slow.each([
     { how: "installed by npm from a tarball", plugin: () => installed("tarball") },
     { how: "installed by npm from a git URL", plugin: () => installed("git") },
-  ]
-
-  test.each([
-    ...dealt(byNpm, version, 2),
     { how: "as a tarball named in opencode.json", plugin: () => `${NAME}@file:${sources.tarball}` },
   ])("$how, it runs a bundled workflow", async ({ plugin }) => {
     const project = await bed.project({ ...sample, plugin: plugin() })
@@ -116,7 +114,7 @@ describe.each(HOSTS.filter((version) => version === 1))(
   (version) => {
     const bed = useBed(version)
 
-    test.each(IS_FULL ? ["11.21.3", "12.2.3"] : ["12.2.3"])("installs both commands under npm %s", async (npm) => {
+    slow.each(["11.21.3", "12.2.3"])("installs both commands under npm %s", async (npm) => {
       const [install] = parse(examplesIn("docs/ci.md", "yml")[0] ?? "").jobs.review.steps
       const tools = join(bed.root, `npm-${npm}`)
       writeFiles(tools, { "package.json": JSON.stringify({ allowScripts: { node: true } }) })

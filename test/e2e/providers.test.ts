@@ -6,7 +6,6 @@ import {
   compactions,
   failure,
   gate,
-  HOSTS,
   inTurn,
   ROUTES,
   read,
@@ -16,16 +15,15 @@ import {
   write,
 } from "../bed/index.ts"
 import { REFUSALS } from "../bed/refusals.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const SILENCE_MS = 2500
 const named = (kind: string) => Object.keys(REFUSALS).filter((name) => REFUSALS[name]?.kind === kind)
 const fanOut = (names: string[]) =>
   `return JSON.stringify(await mapParallel(${JSON.stringify(names)}, (name) => agent(name)))`
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("providers, on OpenCode %i", (version) => {
+describe.each(oneHost(1))("providers, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const files = { "a.txt": "a" }
   const usual = sharedProject(bed, { files })
@@ -74,7 +72,7 @@ describe.each(HOSTS)("providers, on OpenCode %i", (version) => {
     },
   )
 
-  test("a worker whose every second request is refused gets to its end", async () => {
+  slow("a worker whose every second request is refused gets to its end", async () => {
     let requests = 0
     const outcome = await run(await usual(), `return agent("a")`, {
       worker: ({ history }) =>
@@ -104,7 +102,7 @@ describe.each(HOSTS)("providers, on OpenCode %i", (version) => {
     expect(project.model.of("worker")).toHaveLength(16)
   })
 
-  test("a slow compaction, and a long call that is still streaming, are left alone", async () => {
+  slow("a slow compaction, and a long call that is still streaming, are left alone", async () => {
     const project = await impatient()
     const replies = [
       async () => ({ ...write("long.txt", "line\n".repeat(200)), typingMs: 1.6 * SILENCE_MS }),

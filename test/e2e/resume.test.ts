@@ -6,7 +6,6 @@ import {
   CHECKOUT,
   edit,
   failure,
-  HOSTS,
   inTurn,
   type ModelScript,
   outcomeOf,
@@ -19,7 +18,8 @@ import {
   write,
 } from "../bed/index.ts"
 import { CLI, Project } from "../bed/project.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const WORK = `return await agent("work", { label: "work" })`
 const sessionsOf = ({ model }: Project) => model.of("worker").map(({ sessionId }) => sessionId)
@@ -29,9 +29,7 @@ const commands = (list: string[], last: typeof SILENCE | string): ModelScript =>
   worker: ({ history }) => (history.length < list.length ? bash(list[history.length] ?? "") : last),
 })
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
+describe.each(oneHost(2))("a resume on OpenCode %i", (version) => {
   const bed = useBed(version)
   const usual = sharedProject(bed, {
     config: { agent: { careful: { mode: "primary", permission: { bash: "ask" } } } },
@@ -76,39 +74,42 @@ describe.each(HOSTS)("a resume on OpenCode %i", (version) => {
     expect([project.read("log"), sessionsOf(project)]).toEqual(["1\n2\n3\n", [sessionId, sessionId]])
   })
 
-  test("takes a finished session's answer with no request, revises it on feedback, pays nothing on a full disk, and outlives the session", async () => {
-    const project = await usual()
-    const cli = async (...args: string[]) =>
-      JSON.parse((await project.cli(["resume", ...args, "--json", "--attach", await bed.url()])).stdout)
-    const chat = await project.chat()
-    const { runId } = await runIn(chat, project, WORK, { worker: inTurn(bash("true"), "the answer") })
-    const [sessionId] = sessionsOf(project)
-    const journal = readFileSync(journalOf(runId), "utf8")
-    const crashed = journal.slice(0, journal.indexOf('{"type":"step.finished"'))
-    writeFileSync(journalOf(runId), crashed)
+  slow(
+    "takes a finished session's answer with no request, revises it on feedback, pays nothing on a full disk, and outlives the session",
+    async () => {
+      const project = await usual()
+      const cli = async (...args: string[]) =>
+        JSON.parse((await project.cli(["resume", ...args, "--json", "--attach", await bed.url()])).stdout)
+      const chat = await project.chat()
+      const { runId } = await runIn(chat, project, WORK, { worker: inTurn(bash("true"), "the answer") })
+      const [sessionId] = sessionsOf(project)
+      const journal = readFileSync(journalOf(runId), "utf8")
+      const crashed = journal.slice(0, journal.indexOf('{"type":"step.finished"'))
+      writeFileSync(journalOf(runId), crashed)
 
-    project.model.play({ worker: ({ latest }) => (latest.includes("In French") ? "la réponse" : "afresh") })
-    const taken = await cli()
-    expect([taken.result, taken.usage.output, sessionsOf(project)]).toEqual(["the answer", 0, []])
-    expect((await cli("--from", "work", "--hint", "In French")).result).toBe("la réponse")
-    expect(sessionsOf(project)).toEqual([sessionId])
+      project.model.play({ worker: ({ latest }) => (latest.includes("In French") ? "la réponse" : "afresh") })
+      const taken = await cli()
+      expect([taken.result, taken.usage.output, sessionsOf(project)]).toEqual(["the answer", 0, []])
+      expect((await cli("--from", "work", "--hint", "In French")).result).toBe("la réponse")
+      expect(sessionsOf(project)).toEqual([sessionId])
 
-    // As on a full disk, the journal's last blocks still take some lines.
-    const limit = `ulimit -f ${Math.ceil(readFileSync(journalOf(runId)).length / 1024) + 4}; exec "$@"`
-    const command = [process.execPath, CLI, "resume", "--from", "work", "--attach", await bed.url()]
-    const full = await bed.spawn("bash", ["-c", limit, "-", ...command], project.directory).exit
-    expect([full.code, full.stderr, sessionsOf(project)]).toEqual([
-      2,
-      expect.stringContaining("Make room"),
-      [sessionId],
-    ])
+      // As on a full disk, the journal's last blocks still take some lines.
+      const limit = `ulimit -f ${Math.ceil(readFileSync(journalOf(runId)).length / 1024) + 4}; exec "$@"`
+      const command = [process.execPath, CLI, "resume", "--from", "work", "--attach", await bed.url()]
+      const full = await bed.spawn("bash", ["-c", limit, "-", ...command], project.directory).exit
+      expect([full.code, full.stderr, sessionsOf(project)]).toEqual([
+        2,
+        expect.stringContaining("Make room"),
+        [sessionId],
+      ])
 
-    await project.http("DELETE", `${version === 1 ? "" : "/api"}/session/${chat.id}`)
-    writeFileSync(journalOf(runId), crashed)
-    expect((await cli()).result).toBe("afresh")
-    writeFileSync(journalOf(runId), crashed)
-    expect(outcomeOf(await project.send("resume the last workflow")).result).toBe("afresh")
-  })
+      await project.http("DELETE", `${version === 1 ? "" : "/api"}/session/${chat.id}`)
+      writeFileSync(journalOf(runId), crashed)
+      expect((await cli()).result).toBe("afresh")
+      writeFileSync(journalOf(runId), crashed)
+      expect(outcomeOf(await project.send("resume the last workflow")).result).toBe("afresh")
+    },
+  )
 
   test("after kill -9 of a command under --attach, its worker is stopped, and the moved project resumes the run", async () => {
     const project = await bed.project({

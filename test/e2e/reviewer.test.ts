@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest"
 import type { ContractReport } from "../../src/contract/report.ts"
 import { bash, gate, type Player, type Project, until, verdict } from "../bed/index.ts"
 import { oneHost, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const FILES = {
   "shop.py": "price, tax = 10, 2\n",
@@ -120,32 +121,35 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     ).toEqual([])
   })
 
-  test("/goal --attempts starts each on the cheap model, one wrong test does not sink the rest, and apply takes another", async () => {
-    const works = ["one wrong", "one", "one"]
-    const project: Project = await bed.project({
-      files: { "code.txt": "\n", "test/new.sh": "" },
-      model: {
-        worker({ prompt, turn }) {
-          if (prompt.includes("Someone else will")) return JSON.stringify({ tests: ["sh test/new.sh"] })
-          const right = /# Attempt (\d)(?:(?!# Attempt).)*It fails/s.exec(prompt)?.[1]
-          if (right) return JSON.stringify({ attempt: Number(right), reason: "That test is wrong." })
-          const code = turn === 0 && works.shift()
-          return code ? bash(`echo ${code} > code.txt; echo 'grep "${code}" code.txt' > test/new.sh`) : "Done."
+  slow(
+    "/goal --attempts starts each on the cheap model, one wrong test does not sink the rest, and apply takes another",
+    async () => {
+      const works = ["one wrong", "one", "one"]
+      const project: Project = await bed.project({
+        files: { "code.txt": "\n", "test/new.sh": "" },
+        model: {
+          worker({ prompt, turn }) {
+            if (prompt.includes("Someone else will")) return JSON.stringify({ tests: ["sh test/new.sh"] })
+            const right = /# Attempt (\d)(?:(?!# Attempt).)*It fails/s.exec(prompt)?.[1]
+            if (right) return JSON.stringify({ attempt: Number(right), reason: "That test is wrong." })
+            const code = turn === 0 && works.shift()
+            return code ? bash(`echo ${code} > code.txt; echo 'grep "${code}" code.txt' > test/new.sh`) : "Done."
+          },
         },
-      },
-    })
-    const chat = await project.chat()
-    await chat.command("goal", "--attempts 3 Handle it --first scripted/haiku-1")
-    const report = (await project.cli(["show", "--json"])).stdout
-    const { summary, attempts } = JSON.parse(report).result as { summary: string; attempts: Record<string, string>[] }
-    expect([summary, project.read("code.txt")]).toEqual([expect.stringContaining("That test is wrong."), "one\n"])
-    const rounds = project.model.of("worker").filter(({ prompt }) => prompt.includes("This is round"))
-    const modelsOf = (requests: typeof rounds) => [...new Set(requests.map(({ model }) => model))]
-    expect([modelsOf(rounds), modelsOf(project.model.of("judge"))]).toEqual([
-      ["haiku-1"],
-      [project.model.of("worker")[0]?.model],
-    ])
-    await chat.command("goal", `apply ${attempts.find(({ passes }) => passes === "2 of 2")?.attempt}`)
-    expect(project.read("code.txt")).toBe("one wrong\n")
-  })
+      })
+      const chat = await project.chat()
+      await chat.command("goal", "--attempts 3 Handle it --first scripted/haiku-1")
+      const report = (await project.cli(["show", "--json"])).stdout
+      const { summary, attempts } = JSON.parse(report).result as { summary: string; attempts: Record<string, string>[] }
+      expect([summary, project.read("code.txt")]).toEqual([expect.stringContaining("That test is wrong."), "one\n"])
+      const rounds = project.model.of("worker").filter(({ prompt }) => prompt.includes("This is round"))
+      const modelsOf = (requests: typeof rounds) => [...new Set(requests.map(({ model }) => model))]
+      expect([modelsOf(rounds), modelsOf(project.model.of("judge"))]).toEqual([
+        ["haiku-1"],
+        [project.model.of("worker")[0]?.model],
+      ])
+      await chat.command("goal", `apply ${attempts.find(({ passes }) => passes === "2 of 2")?.attempt}`)
+      expect(project.read("code.txt")).toBe("one wrong\n")
+    },
+  )
 })

@@ -24,6 +24,7 @@ import {
 } from "../bed/index.ts"
 import { Model } from "../bed/model/model.ts"
 import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const DIFF = Array.from({ length: 800 }, (_, line) => `+ line ${line} of the diff\n`).join("")
 const REVIEW = `const diff = ${JSON.stringify(DIFF)}
@@ -79,7 +80,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     },
   )
 
-  test("siblings go on past a first one that stalls, and then fails", async () => {
+  slow("siblings go on past a first one that stalls, and then fails", async () => {
     const project = await billed("anthropic")
     let first: string | undefined
     const allThree = barrier(3)
@@ -118,7 +119,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     }
   })
 
-  test("the CLI loads the hooks into its own host, and does without them on a server that lacks them", async () => {
+  slow("the CLI loads the hooks into its own host, and does without them on a server that lacks them", async () => {
     const source = `await agent("Study", { label: "study" }); await agent("Ask", { from: "study" })`
     const project = await billed("anthropic", { plugin: false, workflows: { review: REVIEW, source } })
     project.model.play({ worker: reviewer })
@@ -207,7 +208,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     expect(stdout).toContain('Steps that start from "shell" got only a part of its conversation')
   })
 
-  test("from works on a resume, and with a source that was compacted, is gone or was cached", async () => {
+  slow("from works on a resume, and with a source that was compacted, is gone or was cached", async () => {
     const source = `
       await parallel(["kept", "gone", "full"].map((label) => agent(label, { label })))
       await parallel([

@@ -7,6 +7,7 @@ import { describe, expect, test } from "vitest"
 import { checkLockOf, takeCheckTurn } from "../../src/git/check-turns.ts"
 import { bash, gate, HOSTS, inTurn, type Player, type Project, until, write } from "../bed/index.ts"
 import { oneHost, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const STEP = `return await agent("work", { isolation: "worktree", merge: true })`
 const never = new AbortController().signal
@@ -87,7 +88,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
 
   // What differs between the hosts is tested above.
   if (version !== HOSTS.at(-1)) return
-  test("three contracts of two processes pass on one port, while their workers run the tests", async () => {
+  slow("three contracts of two processes pass on one port, while their workers run the tests", async () => {
     const probe = createServer().listen(0, "127.0.0.1")
     await once(probe, "listening")
     const { port } = probe.address() as AddressInfo

@@ -7,8 +7,8 @@ import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Run } from "../../src/engine/run.ts"
 import { JournalReader, openJournal } from "../../src/runs/journal.ts"
-import { dealt } from "../bed/use.ts"
 import { called, finish, problemsOf, type Sent, start, type Trial } from "../engine/harness.ts"
+import { dealt } from "../matrix.ts"
 
 const digest = (text: string) => createHash("sha1").update(text).digest("hex").slice(0, 6)
 const ranIn = (run: Run) => [...run.state.steps.values()].filter((step) => !step.reused)

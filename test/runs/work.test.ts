@@ -6,6 +6,7 @@ import { manageWork } from "../../src/opencode/chat/work.ts"
 import { reportText } from "../../src/report/text.ts"
 import { POLL_MS, sendRequest } from "../../src/runs/requests.ts"
 import { shell } from "../git/repo.ts"
+import { slow } from "../matrix.ts"
 import { edit, LINES, useWork } from "./work-harness.ts"
 
 const TWO = [{ mission: "First" }, { mission: "Second" }]
@@ -116,7 +117,7 @@ describe("also", () => {
     expect(repo.read("a.txt")).toBe(LINES)
   })
 
-  test("after a pass and a commit starts another round, which gets a commit of its own", async () => {
+  slow("after a pass and a commit starts another round, which gets a commit of its own", async () => {
     const { repo, run, also, resume, moves, commit, added, heard } = useWork()
     await run({}, [edit(10, "one")])
     await commit()
@@ -138,7 +139,7 @@ describe("also", () => {
     expect([(await resume()).status, added("")]).toEqual(["completed", "older loops"])
   })
 
-  test("survives a stop, and goes only to the contract that it is for", async () => {
+  slow("survives a stop, and goes only to the contract that it is for", async () => {
     const { run, also, resume, moves, heard, store } = useWork()
     const stopped = async () => {
       const { runId } = await also(WISH)

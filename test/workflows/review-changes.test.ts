@@ -7,6 +7,7 @@ import { dryRun } from "../../src/runs/preview.ts"
 import { parseScript } from "../../src/script/load.ts"
 import type { AgentOptions, SimulateOptions } from "../../src/types.ts"
 import { useRepo } from "../git/use.ts"
+import { slow } from "../matrix.ts"
 import { filesIn, onRealMachine, shellIn, simulated } from "./harness.ts"
 
 const finding = (line: number, severity = "high") => ({
@@ -435,7 +436,7 @@ describe("the proof", { timeout: 180_000 }, () => {
     expect(findings[0].confirmed).toBe(false)
   })
 
-  test("a red suite is narrowed, and a claim about old or tested behaviour is still stopped", async () => {
+  slow("a red suite is narrowed, and a claim about old or tested behaviour is still stopped", async () => {
     const attempt = (file: string, find: string, text: string) => ({
       file: "new folder/new[1].sh",
       test: `r=$(bash ${file}); echo "got $r"; [ "$r" = ${text} ]`,
@@ -458,7 +459,7 @@ describe("the proof", { timeout: 180_000 }, () => {
     expect(summary).toContain("Left out when fixes were checked: other")
   })
 
-  test("commands that cannot run are sent back, and nothing is proved without the project's tests", async () => {
+  slow("commands that cannot run are sent back, and nothing is proved without the project's tests", async () => {
     // The harness sees to it that no try leaves this file in the user's tree.
     const wrong = { all: "touch ran && no-such-runner", one: "no-such-runner {file}" }
     const mended = { cause: "command", command: "bash test/old.sh", one: "bash {file}" }

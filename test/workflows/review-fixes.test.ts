@@ -8,6 +8,7 @@ import { resumeRun, startRun } from "../../src/runs/launch.ts"
 import { parseScript } from "../../src/script/load.ts"
 import { UserError } from "../../src/util/errors.ts"
 import { shell } from "../git/repo.ts"
+import { slow } from "../matrix.ts"
 import { useWork } from "../runs/work-harness.ts"
 
 const PATH = resolve("workflows/review-changes.js")
@@ -145,20 +146,23 @@ describe("fix", { timeout: 180_000 }, () => {
     ])
   })
 
-  test("a test that has begun to fail for another reason is left out and named, and the fix is still made", async () => {
-    const { repo, type, seen } = await reviewed()
-    repo.write({ "test/old.sh": `${FILES["test/old.sh"]}[ "$1" = quick ]\n` })
-    const fixed = await type("fix")
-    expect([fixed.status, fixed.fixed, seen.labels]).toEqual([
-      "completed",
-      [1, 2],
-      [expect.stringMatching(/^why it fails/)],
-    ])
-    expect(fixed.outcome).toContain("Left out: mail: `bash test/old.sh quick` is run in place of")
-    expect(repo.read("算 calc.sh")).toBe(calc("+", "*"))
-  })
+  slow(
+    "a test that has begun to fail for another reason is left out and named, and the fix is still made",
+    async () => {
+      const { repo, type, seen } = await reviewed()
+      repo.write({ "test/old.sh": `${FILES["test/old.sh"]}[ "$1" = quick ]\n` })
+      const fixed = await type("fix")
+      expect([fixed.status, fixed.fixed, seen.labels]).toEqual([
+        "completed",
+        [1, 2],
+        [expect.stringMatching(/^why it fails/)],
+      ])
+      expect(fixed.outcome).toContain("Left out: mail: `bash test/old.sh quick` is run in place of")
+      expect(repo.read("算 calc.sh")).toBe(calc("+", "*"))
+    },
+  )
 
-  test("a goal is told which findings have been fixed, until that is undone", async () => {
+  slow("a goal is told which findings have been fixed, until that is undone", async () => {
     const { repo, type, undo } = await reviewed()
     const listed = async () => {
       const findings = await lastFindings({ directory: repo.root }, () => true)
@@ -170,35 +174,38 @@ describe("fix", { timeout: 180_000 }, () => {
     expect(await listed()).toEqual([undefined, undefined, undefined])
   })
 
-  test("a fix that no longer fits goes to the goal with the unproved finding, once, and only on the reviewed branch", async () => {
-    const { repo, type, seen, given, resume } = await reviewed()
-    repo.sh("git switch -q main")
-    expect((await type("fix all")).error).toMatch(/not checked out. Run `git switch work`/)
-    repo.sh("git switch -q work")
-    repo.write({ "算 calc.sh": calc(" -", "/").replace("$1  - $2", "$1-$2") })
-    given.move = "perl -pi -e 's/1-/1+/' *calc.sh"
-    const fixed = await type("fix 1 and 3")
-    expect([fixed.status, fixed.fixed]).toEqual(["completed", [1, 3]])
-    expect(fixed.summary).toMatch(
-      /findings 1, 3 given to a goal, which ended as passed.*finding 1 could not be used.*0 times/,
-    )
-    expect(seen.prompts[seen.labels.indexOf("goal: round 1")]).toMatch(/add is wrong.*names is wrong/)
-    expect(repo.sh("git status -s; git worktree list | wc -l")).toMatch(/^ M .*calc.sh"\n *1$/)
-    expect(await resume()).toMatchObject({ status: "completed", fixed: [1, 3] })
-    expect([(await type({ fix: [1, 3] })).summary, seen.labels]).toEqual([
-      expect.stringContaining(`run ${fixed.runId} has fixed it`),
-      [],
-    ])
+  slow(
+    "a fix that no longer fits goes to the goal with the unproved finding, once, and only on the reviewed branch",
+    async () => {
+      const { repo, type, seen, given, resume } = await reviewed()
+      repo.sh("git switch -q main")
+      expect((await type("fix all")).error).toMatch(/not checked out. Run `git switch work`/)
+      repo.sh("git switch -q work")
+      repo.write({ "算 calc.sh": calc(" -", "/").replace("$1  - $2", "$1-$2") })
+      given.move = "perl -pi -e 's/1-/1+/' *calc.sh"
+      const fixed = await type("fix 1 and 3")
+      expect([fixed.status, fixed.fixed]).toEqual(["completed", [1, 3]])
+      expect(fixed.summary).toMatch(
+        /findings 1, 3 given to a goal, which ended as passed.*finding 1 could not be used.*0 times/,
+      )
+      expect(seen.prompts[seen.labels.indexOf("goal: round 1")]).toMatch(/add is wrong.*names is wrong/)
+      expect(repo.sh("git status -s; git worktree list | wc -l")).toMatch(/^ M .*calc.sh"\n *1$/)
+      expect(await resume()).toMatchObject({ status: "completed", fixed: [1, 3] })
+      expect([(await type({ fix: [1, 3] })).summary, seen.labels]).toEqual([
+        expect.stringContaining(`run ${fixed.runId} has fixed it`),
+        [],
+      ])
 
-    // It fits, and breaks a test that was written since.
-    repo.write({ "test/old.sh": '. "./算 calc.sh"; [ $(mul 4 2) = 2 ]\n' })
-    given.move = "echo no > goal.txt"
-    const broken = await type("fix 2")
-    expect([broken.status, broken.fixed, repo.read("test/mul.sh")]).toEqual(["partial", undefined, undefined])
-    expect(broken.summary + broken.error).toMatch(
-      /With the edits, `bash test\/old.sh` fails.*test of finding 2 still fails/,
-    )
-  })
+      // It fits, and breaks a test that was written since.
+      repo.write({ "test/old.sh": '. "./算 calc.sh"; [ $(mul 4 2) = 2 ]\n' })
+      given.move = "echo no > goal.txt"
+      const broken = await type("fix 2")
+      expect([broken.status, broken.fixed, repo.read("test/mul.sh")]).toEqual(["partial", undefined, undefined])
+      expect(broken.summary + broken.error).toMatch(
+        /With the edits, `bash test\/old.sh` fails.*test of finding 2 still fails/,
+      )
+    },
+  )
 })
 
 test("given edits that are refused leave nothing, pass on a resume, and take a wish afterwards", async () => {
@@ -266,7 +273,7 @@ describe("a pull request", { timeout: 180_000 }, () => {
     expect((await type(`fix 1 ${unproved.runId}`)).error).toMatch(/Nothing was fixed.*ann@.*"prove": true/)
   })
 
-  test("GitLab's refs work too, and each error has its cause and the way out", async () => {
+  slow("GitLab's refs work too, and each error has its cause and the way out", async () => {
     const { repo, type } = usePull("refs/merge-requests")
     expect((await type({ pr: 7, prove: false })).summary).toMatch(
       /3 files changed in pull request 7.*the default branch/,
