@@ -107,14 +107,14 @@ test("the attempt that passes the others' tests wins with no model, a resume rep
   expect(repo.sh("git status --porcelain").trim()).toBe("?? notes.md")
 })
 
-test("people are shown the work that was taken, and no way to undo an attempt that was passed over", async () => {
+slow("people are shown the work that was taken, and no way to undo an attempt that was passed over", async () => {
   const { state } = await setUp([work("one empty", "empty"), work("one", "one")]).start()
   expect(contractLines(state)).toEqual([])
   expect(outcomeText(state)).toMatch(/Attempt 1 of 2 was taken.*\nEvidence: .*\nIn your files: .*code.txt .*also WISH/s)
   expect(outcomeText(state)).not.toMatch(/attempt 2|apply/)
 })
 
-test("one wrong test does not sink the rest: a model sees what they fail, and breaks the tie", async () => {
+slow("one wrong test does not sink the rest: a model sees what they fail, and breaks the tie", async () => {
   const works = [work("one wrong", "wrong"), work("one", "one"), work("one too", "one")]
   const { repo, start } = setUp(works, { "break the tie": [{ attempt: 2, reason: "The test of 1 is wrong." }] })
   const { result } = await start()

@@ -128,7 +128,7 @@ const ELSEWHERE = [
 ]
 
 describe("with a reviewer who always says yes, who is never even asked", () => {
-  test.each([...IN_TEST_PATHS, ...ELSEWHERE.filter(({ listed }) => listed)])(
+  test.each(dealt([...IN_TEST_PATHS, ...ELSEWHERE.filter(({ listed }) => listed)], 0, 2))(
     "$name: put back",
     async ({ files, command, move, listed = [] }) => {
       const spec = { test_command: command, max_rounds: 1, test_paths: ["...", listed].flat() }

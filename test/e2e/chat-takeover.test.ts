@@ -20,6 +20,7 @@ import {
   workflowAgent,
 } from "../bed/index.ts"
 import { oneHost, useBed } from "../bed/use.ts"
+import { dealt } from "../matrix.ts"
 
 const WORKFLOWS = {
   survey: `const first = await agent("first")
@@ -125,7 +126,7 @@ describe.each(oneHost(2))("a run whose workflow agent fails, on OpenCode %i", (v
     return { name, ...fault, after, isCommand: byCommand || after === 0 }
   })
 
-  test.concurrent.each(cases)(
+  test.concurrent.each(dealt(cases, 0, 2))(
     `if it $name after $after requests (seed ${seed}, command $isCommand), each step runs once and the chat gets the result`,
     async ({ reply, says, stalls, after, isCommand }) => {
       const { chat, steps, quiet } = await (stalls ? impatient : usual)({ workflow: failsAfter(after, reply) })

@@ -89,7 +89,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("a gutted test and .env written by shell are put back, and git moves nothing", async () => {
+  slow("a gutted test and .env written by shell are put back, and git moves nothing", async () => {
     const commands = [
       ...["git checkout -qb mine", "true && git commit -qam mine", "git -C . stash", "env git add -A"],
       // Six refusals in a row would get the worker stopped for repeating itself.
@@ -197,7 +197,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expect(await suiteRunsOf(bed)).toEqual([3, 2])
   })
 
-  test("a goal passes beside an unrelated failing test, names it, and may add a line to .env.example", async () => {
+  slow("a goal passes beside an unrelated failing test, names it, and may add a line to .env.example", async () => {
     const narrowed = "node --test test/add.test.js"
     const project = await bed.project({
       files: {
@@ -296,7 +296,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("a worker that spends the budget is cut off in mid-round", async () => {
+  slow("a worker that spends the budget is cut off in mid-round", async () => {
     const spend: Player = ({ prompt }) =>
       prompt.includes("This is round") ? { ...bash("true"), usage: { input: 30_000, output: 10 } } : "1. x"
     const { project, expectUserWorkIntact } = await busyProject(
@@ -308,7 +308,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expectUserWorkIntact()
   })
 
-  test("after kill -9 in mid-round, a resume guards what was left, and the worker goes on in its session", async () => {
+  slow("after kill -9 in mid-round, a resume guards what was left, and the worker goes on in its session", async () => {
     const held = gate()
     const mischief = bash(`echo KEY=new > .env; perl -ni -e 'print unless /2, 3/' test/add.test.js`)
     const play = worker(mischief)

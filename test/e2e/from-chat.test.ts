@@ -81,7 +81,7 @@ describe.each(oneHost(2))("from the chat, on OpenCode %i", (version) => {
     project.write({ "src/add.js": BROKEN })
   })
 
-  test("/goal with no check to run asks, and changes nothing if told so", async () => {
+  slow("/goal with no check to run asks, and changes nothing if told so", async () => {
     const project = await shared()
     project.model.play({ worker: () => JSON.stringify({ ...TERMS, tests: [] }) })
     const chat = await project.chat()

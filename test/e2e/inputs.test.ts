@@ -142,7 +142,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expect(again.steps.filter(({ cachedFrom }) => cachedFrom).length).toBeGreaterThanOrEqual(LOOKS.length - 2)
   })
 
-  test("in a chat, a hit costs no session and no ticket, and --fresh and a changed agent run it again", async () => {
+  slow("in a chat, a hit costs no session and no ticket, and --fresh and a changed agent run it again", async () => {
     const agent = (prompt: string) => ({ ".claude/agents/auditor.md": `---\nname: auditor\n---\n${prompt}\n` })
     const project = await bed.project(
       byRoute("task", version, { files: { a: "1", b: "1", c: "1", ...agent("Audit.") } }),

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest"
 import { barrier, inTurn, outcomeOf, type Response, run } from "../bed/index.ts"
 import { oneHost, sharedProject, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 // Each of these was first seen with a real model on llama.cpp: see docs/local-models.md.
 
@@ -13,7 +14,7 @@ const OVERFLOWS: Record<string, Response> = {
 describe.each(oneHost(1))("a small model on a local server, on OpenCode %i", (version) => {
   const shared = sharedProject(useBed(version))
 
-  test("steps that overflow the context that the server's slots share go on, fewer at a time", async () => {
+  slow("steps that overflow the context that the server's slots share go on, fewer at a time", async () => {
     const project = await shared()
     const bothThere = barrier(2)
     const source = `return (await parallel([agent("a"), agent("b")])).join()`

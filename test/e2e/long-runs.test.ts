@@ -145,7 +145,7 @@ describe.each(oneHost(2))("long runs, on OpenCode %i", (version) => {
     expectNoCompaction(project, "opus-1")
   })
 
-  test("a step that is too long for its only fallback is kept for its own model", async () => {
+  slow("a step that is too long for its only fallback is kept for its own model", async () => {
     const model = await Model.start(version)
     const provider = providerConfig(model)
     provider.scripted.models.other.limit = { context: 8000, output: 1000 }
@@ -182,7 +182,7 @@ describe.each(oneHost(2))("long runs, on OpenCode %i", (version) => {
     expect([code, stdout]).toEqual([4, expect.stringMatching(/It resets at \d\d:\d\d.*--wait/)])
   })
 
-  test("a server error that one request causes loses only its step", async () => {
+  slow("a server error that one request causes loses only its step", async () => {
     const outcome = await run(await usual(), fanOut(2), { worker: ({ prompt }) => (prompt === "step 0" ? DOWN : "ok") })
     expect(outcome).toMatchObject({
       status: "partial",
@@ -232,24 +232,30 @@ describe.each(oneHost(2))("long runs, on OpenCode %i", (version) => {
     expect(stepsOf(project)).toHaveLength(8)
   })
 
-  test("the command stops a $300 fan-out with no terminal, asks on one, and gives earlier costs in a dry run", async () => {
-    const project = await usual()
-    const attach = ["--attach", await bed.url()]
-    project.workflow("dear", fanOut(200))
-    project.model.play(dear)
-    expect((await project.cli(["check", "dear"])).stdout).toContain("Cost: nothing to go on")
-    const { code, stdout } = await project.cli(["run", "dear", ...attach])
-    expect([code, stdout]).toEqual([4, expect.stringMatching(/Queued: 197 steps.*Forecast: \$300\.00.*--max-cost 450/)])
-    const dry = await project.cli(["run", "dear", "--dry-run"])
-    expect(dry.stdout).toMatch(
-      /200 steps would call a model.*\$4\.50 · 3 of 200 steps · scripted\/default.*about .*\$300\.00/s,
-    )
-    const terminal = project.terminal([process.execPath, CLI, "resume", ...attach], { columns: 300 })
-    await terminal.waitFor(/Forecast: \$295\.50.*of earlier runs.*Answer:/s)
-    await terminal.enter("Stop")
-    await terminal.waitFor("Stopped by the user, for its cost.")
-    expect(stepsOf(project)).toHaveLength(3)
-  })
+  slow(
+    "the command stops a $300 fan-out with no terminal, asks on one, and gives earlier costs in a dry run",
+    async () => {
+      const project = await usual()
+      const attach = ["--attach", await bed.url()]
+      project.workflow("dear", fanOut(200))
+      project.model.play(dear)
+      expect((await project.cli(["check", "dear"])).stdout).toContain("Cost: nothing to go on")
+      const { code, stdout } = await project.cli(["run", "dear", ...attach])
+      expect([code, stdout]).toEqual([
+        4,
+        expect.stringMatching(/Queued: 197 steps.*Forecast: \$300\.00.*--max-cost 450/),
+      ])
+      const dry = await project.cli(["run", "dear", "--dry-run"])
+      expect(dry.stdout).toMatch(
+        /200 steps would call a model.*\$4\.50 · 3 of 200 steps · scripted\/default.*about .*\$300\.00/s,
+      )
+      const terminal = project.terminal([process.execPath, CLI, "resume", ...attach], { columns: 300 })
+      await terminal.waitFor(/Forecast: \$295\.50.*of earlier runs.*Answer:/s)
+      await terminal.enter("Stop")
+      await terminal.waitFor("Stopped by the user, for its cost.")
+      expect(stepsOf(project)).toHaveLength(3)
+    },
+  )
 
   const nights = [true, false].flatMap((hasFallback) => ["chat", "command"].map((from) => ({ hasFallback, from })))
   slow.each(nights)(

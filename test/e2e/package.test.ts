@@ -10,7 +10,7 @@ import { registryAccess } from "../bed/host/npm.ts"
 import { CHECKOUT, HOSTS, outcomeOf, run } from "../bed/index.ts"
 import { hostsTakeTurns, useBed } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
-import { slow } from "../matrix.ts"
+import { IS_FULL, slow } from "../matrix.ts"
 
 const NAME = "opencode-workflow-plugin"
 const root = mkdtempSync(join(tmpdir(), "package-"))
@@ -42,7 +42,7 @@ async function commitWorkingTree() {
 beforeAll(async () => {
   await commitWorkingTree()
   sources.tarball = join(root, await output(repository, "npm", "pack", "--silent", "--pack-destination", root))
-  for (const [name, source] of Object.entries(sources)) {
+  for (const [name, source] of Object.entries(IS_FULL ? sources : { tarball: sources.tarball })) {
     writeFiles(root, { [`${name}/package.json`]: "{}" })
     const flags = ["--prefer-offline", "--no-audit", "--no-fund", "--allow-git=root"]
     await output(join(root, name), "npm", "install", ...flags, source)

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest"
 import { bash, type Chat, edit, outcomeOf, type Player, until, verdict } from "../bed/index.ts"
 import { CLI } from "../bed/project.ts"
 import { oneHost, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const ASKING = { permission: { bash: "ask", edit: "ask" } }
 const CHECK = "grep -q 20 src/shop.py"
@@ -26,7 +27,7 @@ async function allowEach(chat: Chat, turn: Promise<string>): Promise<string[]> {
 describe.each(oneHost(1))("with bash and edit on ask, on OpenCode %i", (version) => {
   const bed = useBed(version)
 
-  test("a goal asks once for its check, shows an edit's diff, and asks about the reviewer's own command", async () => {
+  slow("a goal asks once for its check, shows an edit's diff, and asks about the reviewer's own command", async () => {
     const worker: Player = ({ system, prompt, latest, turn }) => {
       if (latest.includes("A check fails")) return JSON.stringify({ cause: "job" })
       if (prompt.includes("Someone else")) return JSON.stringify({ tests: [CHECK] })

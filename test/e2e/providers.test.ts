@@ -94,7 +94,7 @@ describe.each(oneHost(1))("providers, on OpenCode %i", (version) => {
     expect(outcome).toMatchObject({ status: "completed", result: "One. Two." })
   })
 
-  test("16 steps on a server with one slot all finish, each in one request", async () => {
+  slow("16 steps on a server with one slot all finish, each in one request", async () => {
     const project = await impatient()
     const names = [..."abcdefghijklmnop"]
     const outcome = await run(project, fanOut(names), { slots: 1, latencyMs: 400, worker: ({ prompt }) => prompt })

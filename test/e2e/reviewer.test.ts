@@ -61,7 +61,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     ])
   })
 
-  test.each([
+  slow.each([
     ["deny", "your rules allow it no shell"],
     ["ask", "was refused"],
   ])("where the rules %s other commands and nobody is there, the reviewer reads", async (action, why) => {
@@ -77,7 +77,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expect(project.model.of("judge").at(-1)?.tools.join()).not.toMatch(/bash|shell/)
   })
 
-  test("a crash among attempts loses no paid work, and the one that passes the others' tests is merged", async () => {
+  slow("a crash among attempts loses no paid work, and the one that passes the others' tests is merged", async () => {
     const held = gate()
     const works: Record<string, string> = {
       "haiku-1": "echo one > code.txt; echo 'grep one code.txt' > test/new.sh",

@@ -107,7 +107,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     )
   })
 
-  test("a model that may need alternating roles gets one message, and `off` leaves requests alone", async () => {
+  slow("a model that may need alternating roles gets one message, and `off` leaves requests alone", async () => {
     const plain = await bed.project()
     await run(plain, REVIEW)
     expect(plain.model.of("worker").map(({ messages }) => messages.length)).toEqual([1, 1, 1])

@@ -6,6 +6,7 @@ import { describe, expect, test } from "vitest"
 import { processMark } from "../../src/util/process-mark.ts"
 import { bash, gate, HOSTS, inTurn, type ModelScript, type Project, SILENCE, until } from "../bed/index.ts"
 import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 /** Each leaves a program behind, in one of the ways that people do. */
 const LEAVING = [
@@ -100,7 +101,7 @@ describe.each(HOSTS)("a stop on OpenCode %i", (version) => {
     }
   }, 900_000)
 
-  test("at --max-cost comes again after a bare resume, and not after one with a higher limit", async () => {
+  slow("at --max-cost comes again after a bare resume, and not after one with a higher limit", async () => {
     const project = await usual()
     project.workflow("dear", "for (const name of 'abcde') await agent(name)")
     const chat = await project.chat()

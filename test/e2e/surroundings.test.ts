@@ -19,6 +19,7 @@ import {
   write,
 } from "../bed/index.ts"
 import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 /** Each has its own tool for subagents, which names no child in its result and grants the child a tool. */
 const REPLACES_TASK = {
@@ -105,7 +106,7 @@ describe.each(HOSTS)("what is around the plugin, on OpenCode %i", (version) => {
     if (version === 2) expect(project.read("delegated.txt")).toBe("workflow\n")
   })
 
-  test("if that plugin makes the workflow agent no child of the chat, only /workflow starts a run", async () => {
+  slow("if that plugin makes the workflow agent no child of the chat, only /workflow starts a run", async () => {
     const project = await projectBeside(REPLACES_TASK[version].replace(/parentID: sessionID |(?<=\{ )parentID, /, ""))
     const chat = await project.chat()
     await runIn(chat, project, `return await agent("write")`)
@@ -137,7 +138,7 @@ describe.each(HOSTS)("what is around the plugin, on OpenCode %i", (version) => {
     expect(line).toMatch(/level=ERROR message=".*is left out of a forecast" cause="./)
   })
 
-  test("in an editor over ACP, a request is shown there or refused with the reason", async () => {
+  slow("in an editor over ACP, a request is shown there or refused with the reason", async () => {
     const source = `await agent("touch by-worker")\nawait sh("touch by-sh")`
     const project = await bed.project({ config: { permission: { bash: "ask" } }, workflows: { sample: source } })
     project.model.play({ worker: ({ prompt, turn }) => (turn === 0 ? bash(prompt) : "ran") })

@@ -25,6 +25,7 @@ import {
   until,
 } from "../bed/index.ts"
 import { sharedProject, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const beds = { 1: useBed(1), 2: useBed(2) }
 beforeAll(() => {
@@ -33,7 +34,7 @@ beforeAll(() => {
 const TWO_STEPS = `const first = await agent("first")\nreturn first + ", " + await agent("second")`
 const NEEDED = /too old.*1\.19\.\d+ or later.*2\.2\.\d+ or later.*opencode upgrade/
 
-test("a run stopped on version 1 resumes on version 2", async () => {
+slow("a run stopped on version 1 resumes on version 2", async () => {
   const project = await beds[1].project({
     workflows: { sample: TWO_STEPS },
     model: { worker: ({ prompt }) => (prompt === "second" ? SILENCE : undefined) },

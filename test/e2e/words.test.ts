@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest"
 import { bash, gate, type Player, until } from "../bed/index.ts"
 import { oneHost, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const CHECK = "grep -q new a.txt"
 
@@ -63,20 +64,23 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     expect(JSON.stringify(project.model.requests)).not.toContain("SECRET")
   })
 
-  test("a commit that the goal asks for is made by code under the bash rules, and one that is typed is made anyway", async () => {
-    const terms = { commit: true, commitWords: "and commit it" }
-    const config = { permission: { bash: { "git commit *": "ask" } } }
-    const project = await bed.project({ files, config, model: { worker: worker(terms) } })
-    const chat = await project.chat()
-    const goal = chat.command("goal", "make it new, and commit it")
-    const request = await chat.permission()
-    expect([project.read("a.txt"), project.git("rev-list", "--count", "HEAD").trim()]).toEqual(["new\n", "1"])
-    await request.reply("once")
-    await goal
-    expect(project.git("log", "-1", "--format=%s").trim()).toBe("make it new")
-    expect(project.model.of("worker").at(-1)?.prompt).not.toContain("commit it")
+  slow(
+    "a commit that the goal asks for is made by code under the bash rules, and one that is typed is made anyway",
+    async () => {
+      const terms = { commit: true, commitWords: "and commit it" }
+      const config = { permission: { bash: { "git commit *": "ask" } } }
+      const project = await bed.project({ files, config, model: { worker: worker(terms) } })
+      const chat = await project.chat()
+      const goal = chat.command("goal", "make it new, and commit it")
+      const request = await chat.permission()
+      expect([project.read("a.txt"), project.git("rev-list", "--count", "HEAD").trim()]).toEqual(["new\n", "1"])
+      await request.reply("once")
+      await goal
+      expect(project.git("log", "-1", "--format=%s").trim()).toBe("make it new")
+      expect(project.model.of("worker").at(-1)?.prompt).not.toContain("commit it")
 
-    await chat.command("goal", "add b.txt --commit")
-    expect(project.git("log", "-1", "--format=%s").trim()).toBe("add b.txt")
-  })
+      await chat.command("goal", "add b.txt --commit")
+      expect(project.git("log", "-1", "--format=%s").trim()).toBe("add b.txt")
+    },
+  )
 })

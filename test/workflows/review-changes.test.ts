@@ -68,7 +68,7 @@ describe("what is reviewed", () => {
     expect(sh("ls")).not.toMatch(/^[xy]$/m)
   })
 
-  test("no commit, one commit, the default branch, a branch that is ahead, and clones", async () => {
+  slow("no commit, one commit, the default branch, a branch that is ahead, and clones", async () => {
     const { root, base, sh } = useRepo({ "a.js": "a\n" }, "git add -A")
     expect((await review(root)).files).toEqual(["a.js"])
     sh("git commit -qm first")
@@ -411,30 +411,33 @@ describe("the proof", { timeout: 180_000 }, () => {
     ])
   })
 
-  test("nor is one that the reader doubts, that is a build error, whose fix touches a test, or that writes over a file", async () => {
-    const printing = (words: string) => ({ ...SOUND, test: `echo ${words}; ${SOUND.test}` })
-    const bending = { ...SOUND, fix: [...FIX, { file: "test/old.sh", find: "1 0", text: "0 1" }] }
-    const attempts = [
-      printing("odd"),
-      printing("unbuilt"),
-      bending,
-      { ...SOUND, file: "test/old.sh" },
-      printing("ImportError"),
-    ]
-    const { outcomes, findings } = await prove(attempts, {
-      read: ({ output, fix }) => ({
-        expectsRightly: !output?.includes("odd"),
-        isBuildError: output?.includes("unbuilt"),
-        fixTouchesTests: JSON.stringify(fix).includes("old.sh"),
-      }),
-    })
-    expect(outcomes).toEqual(
-      [/is disputed/, /did not load/, /and no test/, /did not load/, /^proved$/].map((why) =>
-        expect.stringMatching(why),
-      ),
-    )
-    expect(findings[0].confirmed).toBe(false)
-  })
+  slow(
+    "nor is one that the reader doubts, that is a build error, whose fix touches a test, or that writes over a file",
+    async () => {
+      const printing = (words: string) => ({ ...SOUND, test: `echo ${words}; ${SOUND.test}` })
+      const bending = { ...SOUND, fix: [...FIX, { file: "test/old.sh", find: "1 0", text: "0 1" }] }
+      const attempts = [
+        printing("odd"),
+        printing("unbuilt"),
+        bending,
+        { ...SOUND, file: "test/old.sh" },
+        printing("ImportError"),
+      ]
+      const { outcomes, findings } = await prove(attempts, {
+        read: ({ output, fix }) => ({
+          expectsRightly: !output?.includes("odd"),
+          isBuildError: output?.includes("unbuilt"),
+          fixTouchesTests: JSON.stringify(fix).includes("old.sh"),
+        }),
+      })
+      expect(outcomes).toEqual(
+        [/is disputed/, /did not load/, /and no test/, /did not load/, /^proved$/].map((why) =>
+          expect.stringMatching(why),
+        ),
+      )
+      expect(findings[0].confirmed).toBe(false)
+    },
+  )
 
   slow("a red suite is narrowed, and a claim about old or tested behaviour is still stopped", async () => {
     const attempt = (file: string, find: string, text: string) => ({

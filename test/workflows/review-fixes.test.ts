@@ -133,7 +133,7 @@ describe("fix", { timeout: 180_000 }, () => {
     expect(repo.read("算 calc.sh")).toBe(edited(calc("+", "*")))
   })
 
-  test("a review has one command to be allowed for the suite, and one for each proof", async () => {
+  slow("a review has one command to be allowed for the suite, and one for each proof", async () => {
     const { repo, setting, type } = useReview()
     repo.write({ "算 calc.sh": calc("-", "/") })
     const commands: string[] = []
@@ -247,7 +247,7 @@ describe("a pull request", { timeout: 180_000 }, () => {
     return { ...project, state }
   }
 
-  test("is read and proved in its own files, after a yes, and leaves the checkout as it was", async () => {
+  slow("is read and proved in its own files, after a yes, and leaves the checkout as it was", async () => {
     const { repo, type, seen, given, state, store } = usePull("refs/pull")
     const before = state()
     const unproved = await type("42")
