@@ -6,7 +6,7 @@ import { ancestorsOf } from "../../script/find/files.ts"
 import { nodesIn } from "../../util/shell.ts"
 import { entriesOf } from "../files.ts"
 import { folderName } from "../snapshots/store.ts"
-import { type Move, movedPath, movedSetting, movedText, realPathOf } from "./moves.ts"
+import { type Move, movedPath, movedRealPath, movedSetting, movedText, realPathOf } from "./moves.ts"
 import { askSitePackages, type Env, importsFrom, isVenv } from "./python.ts"
 
 /** What makes the commands in a copy use the copy. `sitecustomize.py` reads it too. */
@@ -49,8 +49,8 @@ function linkPrograms(bin: string, moves: Move[]): void {
     for (const entry of entriesOf(folder).filter(({ name }) => !seen.has(name))) {
       seen.add(entry.name)
       const program = !isCopied && entry.isSymbolicLink() && realPathOf(join(folder, entry.name))
-      if (program && movedPath(moves, program) !== program)
-        symlinkSync(movedPath(moves, program), join(bin, entry.name))
+      const moved = program && movedRealPath(moves, program)
+      if (moved && moved !== program) symlinkSync(moved, join(bin, entry.name))
     }
   }
 }

@@ -15,13 +15,23 @@ export function realPathOf(path: string): string | undefined {
   }
 }
 
+function counterpartOf(moves: Move[], real: string): string | undefined {
+  const move = moves.find(([from]) => isInside(from, real))
+  return move && join(move[1], relative(move[0], real))
+}
+
+const isInCopy = (moves: Move[], path: string) => moves.some(([from, to]) => from !== to && isInside(to, path))
+
+/** As `movedPath`, for a path with no link in it, and so with no look at the disk. */
+export function movedRealPath(moves: Move[], real: string): string {
+  const moved = counterpartOf(moves, real)
+  return moved && !isInCopy(moves, real) ? moved : real
+}
+
 /** The counterpart of a path in a copied folder, also of one that gets there through a link. Any other stays. */
 export function movedPath(moves: Move[], path: string): string {
-  const moved = (real: string) => {
-    const move = moves.find(([from]) => isInside(from, real))
-    return move && join(move[1], relative(move[0], real))
-  }
-  if (!isAbsolute(path) || moves.some(([from, to]) => from !== to && isInside(to, path))) return path
+  const moved = (real: string) => counterpartOf(moves, real)
+  if (!isAbsolute(path) || isInCopy(moves, path)) return path
   const direct = moved(path)
   if (direct) return direct
   for (const folder of ancestorsOf(path).reverse()) {
