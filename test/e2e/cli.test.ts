@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process"
 import { describe, expect, test } from "vitest"
 import type { Report } from "../../types/testing.d.ts"
-import { bash, CLI, failure, HOSTS, inTurn, type Project, SILENCE, until } from "../bed/index.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { bash, CLI, failure, inTurn, type Project, SILENCE, until } from "../bed/index.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const CHAIN = `
   const first = await agent("first", { label: "one" })
@@ -26,9 +26,7 @@ function isAlive(pid: number): boolean {
   }
 }
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("the command on OpenCode %i", (version) => {
+describe.each(oneHost(2))("the command on OpenCode %i", (version) => {
   const bed = useBed(version)
   const attached = async (...args: string[]) => [...args, "--attach", await bed.url()]
 

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest"
+import { describe, expect } from "vitest"
 import { byRoute, failure, type Player, PROTOCOLS, type Reply, ROUTES, read, run, unmarked } from "../bed/index.ts"
 import { oneHost, useBed } from "../bed/use.ts"
 import {
@@ -12,7 +12,7 @@ import {
   stepOf,
   wordsFor,
 } from "../faults/cases.ts"
-import { IS_FULL } from "../matrix.ts"
+import { IS_FULL, slow } from "../matrix.ts"
 
 const { SEED = "1", RUNS = IS_FULL ? "8" : "1" } = process.env
 
@@ -58,7 +58,7 @@ describe.each(oneHost(2))("random faults, on OpenCode %i", (version) => {
     route: ROUTES[(index + (index >> 2) + version - 1) % 2] ?? "task",
   }))
 
-  test.each(runs)(
+  slow.each(runs)(
     "run %#, over $protocol by $route: each step gives its whole answer, or null and a cause",
     async ({ lanes, protocol, route }) => {
       const spec = { protocol, files: { "a.txt": "a" }, options: { silenceMs: 3000 } }

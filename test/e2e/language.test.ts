@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest"
+import { describe, expect } from "vitest"
 import { readableResult } from "../../src/report/result/markdown.ts"
 import { failure, verdict } from "../bed/index.ts"
 import type { Player } from "../bed/model/reply.ts"
@@ -7,7 +7,7 @@ import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 import { answer, judge, tokensOf } from "../language/answer.ts"
 import { runPlain } from "../language/plain.ts"
 import { SCRIPTS } from "../language/scripts.ts"
-import { dealt } from "../matrix.ts"
+import { slow } from "../matrix.ts"
 import { ended, started, stateOf } from "../report/fixtures.ts"
 
 /** The script's own prompt: what comes before the marked additions, and after what version 2's `subagent` puts first. */
@@ -32,7 +32,7 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
     const shared = sharedProject(bed, byRoute(route, version))
 
     // test/language runs every script on the engine alone.
-    test.each(dealt(SCRIPTS, 2 * version + ROUTES.indexOf(route), 4))(
+    slow.each(SCRIPTS)(
       "$name sends the same prompts and returns the same value as plain JavaScript",
       async ({ source }) => {
         const project = await shared()

@@ -133,7 +133,7 @@ describe.each(HOSTS.filter((version) => version === 1))(
 describe.each(HOSTS.filter((version) => version === 1))("in Node, as in OpenCode %i's Desktop app", (version) => {
   const bed = useBed(version)
 
-  test("the installed plugin runs a bundled workflow", async () => {
+  slow("the installed plugin runs a bundled workflow", async () => {
     const project = await bed.project({ files: SAMPLE_FILES, model: { worker: sampleWorker }, plugin: false })
     const program = join(root, "tarball/in-node.mjs")
     cpSync(join(CHECKOUT, "test/e2e/in-node.js"), program)

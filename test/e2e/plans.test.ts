@@ -2,7 +2,6 @@ import { beforeAll, describe, expect, test } from "vitest"
 import { configAs, connectOpenAi, turnOnProviderPlugins } from "../bed/host/provider-plugins.ts"
 import {
   failure,
-  HOSTS,
   type ModelRequest,
   type ModelScript,
   outcomeOf,
@@ -12,16 +11,14 @@ import {
 } from "../bed/index.ts"
 import { Model } from "../bed/model/model.ts"
 import { REFUSALS } from "../bed/refusals.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 
 const DIFF = "+ a line of the diff\n".repeat(800)
 const siblings = (count: number) =>
   `return (await mapParallel([...Array(${count}).keys()], (n) => agent(${JSON.stringify(DIFF)} + "Question " + n))).join("")`
 const keyOf = ({ raw }: ModelRequest) => JSON.parse(raw).prompt_cache_key
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("with its own provider plugins, OpenCode %i", (version) => {
+describe.each(oneHost(1))("with its own provider plugins, OpenCode %i", (version) => {
   const bed = useBed(version)
   beforeAll(() => turnOnProviderPlugins(bed))
   /** Version 2 names a child's session after its parent. */

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import fc from "fast-check"
 import { describe, expect, test } from "vitest"
 import { processMark } from "../../src/util/process-mark.ts"
-import { bash, gate, HOSTS, inTurn, type ModelScript, type Project, SILENCE, until } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { bash, gate, inTurn, type ModelScript, type Project, SILENCE, until } from "../bed/index.ts"
+import { oneHost, sharedProject, useBed } from "../bed/use.ts"
 import { slow } from "../matrix.ts"
 
 /** Each leaves a program behind, in one of the ways that people do. */
@@ -24,9 +24,7 @@ const leftOver = (project: Project) => pidsOf(project).filter(processMark)
 const runsOf = async (project: Project): Promise<{ status: string }[]> =>
   JSON.parse((await project.cli(["runs", "--json"])).stdout)
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("a stop on OpenCode %i", (version) => {
+describe.each(oneHost(2))("a stop on OpenCode %i", (version) => {
   const bed = useBed(version)
   const usual = sharedProject(bed, { workflows: { sample: ENDLESS }, files: { ".gitignore": "pids\n" } })
   const isStarting = () =>

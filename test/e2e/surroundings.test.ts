@@ -8,7 +8,6 @@ import {
   batchesOf,
   byRoute,
   CHECKOUT,
-  HOSTS,
   inTurn,
   outcomeOf,
   type Project,
@@ -18,7 +17,7 @@ import {
   until,
   write,
 } from "../bed/index.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { oneHost, useBed } from "../bed/use.ts"
 import { slow } from "../matrix.ts"
 
 /** Each has its own tool for subagents, which names no child in its result and grants the child a tool. */
@@ -84,9 +83,7 @@ const besides = (source: string) => ({
   plugin: ["./other", CHECKOUT],
 })
 
-hostsTakeTurns()
-
-describe.each(HOSTS)("what is around the plugin, on OpenCode %i", (version) => {
+describe.each(oneHost(1))("what is around the plugin, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const projectBeside = (source: string) => {
     const { files, plugin } = besides(source)
