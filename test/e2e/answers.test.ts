@@ -18,7 +18,7 @@ import {
   unmarked,
   verdict,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 import { dealt } from "../matrix.ts"
 
 const [HALF, REST] = ["1. SQL injection. ", "2. A typo."]
@@ -162,13 +162,15 @@ async function reportOf(project: Project, runId = ""): Promise<Report> {
   return JSON.parse((await project.cli(["show", runId, "--json"])).stdout)
 }
 
+hostsTakeTurns()
+
 describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
   const bed = useBed(version)
   const usual = sharedProject(bed, { files: { "a.txt": "a" } })
 
   describe.each(
-    dealt(PROTOCOLS, version, 2).flatMap((protocol, index) =>
-      dealt(ROUTES, index, 2).map((route) => ({ protocol, route })),
+    dealt(PROTOCOLS, version - 1, 4).flatMap((protocol, index) =>
+      dealt(ROUTES, version + index, 2).map((route) => ({ protocol, route })),
     ),
   )("over $protocol, by the $route route", ({ protocol, route }) => {
     let ran: Promise<{ project: Project; report: Report }> | undefined

@@ -16,6 +16,7 @@ import {
   until,
 } from "../bed/index.ts"
 import { sharedProject, useBed } from "../bed/use.ts"
+import { dealt } from "../matrix.ts"
 
 const TWO_STEPS = `const first = await agent("first")\nreturn first + ", " + await agent("second")`
 const ASKS = `const first = await agent("first")\nreturn first + ", " + await ask("Go on?", { choices: ["yes", "no"], default: "no" })`
@@ -29,7 +30,7 @@ const reportsIn = async (chat: Chat) =>
 describe.each(HOSTS.filter((version) => version === 2))("OpenCode %i, with every subagent in the background", () => {
   const bed = useBed(2)
 
-  describe.each(ROUTES)("by the %s route", (route) => {
+  describe.each(dealt(ROUTES, 0, 2))("by the %s route", (route) => {
     const config = { permission: { bash: { "touch *": "ask" } } }
     const shared = sharedProject(bed, byRoute(route, 2, { alwaysBackground: true, config }))
 

@@ -177,7 +177,7 @@ describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
     expect(await project.api.questions()).toEqual([])
   })
 
-  test("a resume that names a workflow takes that workflow's latest run", async () => {
+  slow("a resume that names a workflow takes that workflow's latest run", async () => {
     const project = await usual()
     const chat = await project.chat()
     project.model.play({ worker: () => failure(400, "Not now.") })

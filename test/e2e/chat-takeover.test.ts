@@ -126,7 +126,7 @@ describe.each(oneHost(2))("a run whose workflow agent fails, on OpenCode %i", (v
     return { name, ...fault, after, isCommand: byCommand || after === 0 }
   })
 
-  test.concurrent.each(dealt(cases, 0, 2))(
+  test.concurrent.each(dealt(cases, 0, 3))(
     `if it $name after $after requests (seed ${seed}, command $isCommand), each step runs once and the chat gets the result`,
     async ({ reply, says, stalls, after, isCommand }) => {
       const { chat, steps, quiet } = await (stalls ? impatient : usual)({ workflow: failsAfter(after, reply) })

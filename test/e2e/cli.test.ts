@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest"
 import type { Report } from "../../types/testing.d.ts"
 import { bash, CLI, failure, inTurn, type Project, SILENCE, until } from "../bed/index.ts"
 import { oneHost, useBed } from "../bed/use.ts"
+import { dealt } from "../matrix.ts"
 
 const CHAIN = `
   const first = await agent("first", { label: "one" })
@@ -89,25 +90,29 @@ describe.each(oneHost(2))("the command on OpenCode %i", (version) => {
     expect(screen.match(/. 制作 /g)).toEqual(["✓ 制作 "])
   })
 
-  test.each([
-    ["SIGINT", 4],
+  const ends = [
     ["SIGKILL", null],
-  ] as const)("after %s no host is left, and a resume repeats only the step in flight", async (signal, code) => {
-    const project = await bed.project({ plugin: false, workflows: { x: CHAIN }, model: holdSecond })
-    const cli = project.startCli(["run", "x"])
-    await project.model.waitFor("worker", 2)
-    const started = childrenOf(cli.child.pid)
-    cli.child.kill(signal)
-    expect(await cli.exit).toMatchObject({ code })
-    if (signal === "SIGKILL") await until("the host's end", () => !started.some(isAlive))
-    expect(started.filter(isAlive)).toEqual([])
+    ["SIGINT", 4],
+  ] as const
+  test.each(dealt(ends, 0, 2))(
+    "after %s no host is left, and a resume repeats only the step in flight",
+    async (signal, code) => {
+      const project = await bed.project({ plugin: false, workflows: { x: CHAIN }, model: holdSecond })
+      const cli = project.startCli(["run", "x"])
+      await project.model.waitFor("worker", 2)
+      const started = childrenOf(cli.child.pid)
+      cli.child.kill(signal)
+      expect(await cli.exit).toMatchObject({ code })
+      if (signal === "SIGKILL") await until("the host's end", () => !started.some(isAlive))
+      expect(started.filter(isAlive)).toEqual([])
 
-    project.model.play()
-    const resumed = await project.cli(await attached("resume", "--json"))
-    expect(reportIn(resumed)).toMatchObject({ status: "completed", result: ["did: first", "did: second"] })
-    expect(resumed.stderr).toMatch(/^run \S+: x\nreused: one\nrunning: two\ndone: two .*\n$/)
-    expect(prompts(project)).toEqual(["second"])
-  })
+      project.model.play()
+      const resumed = await project.cli(await attached("resume", "--json"))
+      expect(reportIn(resumed)).toMatchObject({ status: "completed", result: ["did: first", "did: second"] })
+      expect(resumed.stderr).toMatch(/^run \S+: x\nreused: one\nrunning: two\ndone: two .*\n$/)
+      expect(prompts(project)).toEqual(["second"])
+    },
+  )
 
   test("stops a run from another process, and lets only one of two resumes have it", async () => {
     const project = await bed.project({ plugin: false, workflows: { x: CHAIN }, model: holdSecond })

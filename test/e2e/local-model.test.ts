@@ -32,7 +32,7 @@ describe.each(oneHost(1))("a small model on a local server, on OpenCode %i", (ve
     expect(second?.startedAt).toBeGreaterThan(first?.endedAt ?? Infinity)
   })
 
-  test("a schema that the model copies out is no answer, even where it would fit itself", async () => {
+  slow("a schema that the model copies out is no answer, even where it would fit itself", async () => {
     const schema = JSON.stringify({ type: "object", properties: { happy: { type: "boolean" } } })
     const source = `return JSON.stringify(await agent("Happy?", { schema: ${schema} }))`
     const { result } = await run(await shared(), source, { worker: inTurn(schema, '{"happy":false}') })

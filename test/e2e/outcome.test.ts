@@ -1,6 +1,7 @@
-import { describe, expect, test } from "vitest"
+import { describe, expect } from "vitest"
 import { type ModelScript, mainAgent, until } from "../bed/index.ts"
 import { oneHost, useBed } from "../bed/use.ts"
+import { slow } from "../matrix.ts"
 
 const PATHS = " pkg/__init__.py src/**/*.ts,lib/**/*.js C:\\repo\\_build"
 const REVIEW = `export const meta = { name: "look", description: "Looks for faults" }
@@ -13,23 +14,28 @@ const terse: ModelScript = {
 describe.each(oneHost(1))("the TUI of OpenCode %i", (version) => {
   const bed = useBed(version)
 
-  test("shows each run's outcome once, whatever the chat's model says, and describes a workflow in its menu", async () => {
-    const project = await bed.project({ workflows: { look: REVIEW }, model: terse })
-    const chat = await project.chat()
-    const tui = await project.tui(chat, { rows: 90 })
-    const starts = {
-      typed: () => chat.command("look", "typed"),
-      asked: () => chat.send('run look workflow with args "asked"'),
-      background: () => chat.command("look", "background --background"),
-    }
-    for (const [how, start] of Object.entries(starts)) {
-      await start()
-      await tui.waitFor(`1. [high] a.js:3: Fault ${how}${PATHS}`)
-      await until("the chat to rest", async () => (await project.api.busy()).length === 0)
-    }
-    tui.type("/loo")
-    const screen = await tui.waitFor("Looks for faults")
-    expect([screen.match(/look: completed ·/g)?.length, screen.match(/Next: \/workflow show/g)?.length]).toEqual([3, 3])
-    expect(screen).not.toContain("workflow-report")
-  })
+  slow(
+    "shows each run's outcome once, whatever the chat's model says, and describes a workflow in its menu",
+    async () => {
+      const project = await bed.project({ workflows: { look: REVIEW }, model: terse })
+      const chat = await project.chat()
+      const tui = await project.tui(chat, { rows: 90 })
+      const starts = {
+        typed: () => chat.command("look", "typed"),
+        asked: () => chat.send('run look workflow with args "asked"'),
+        background: () => chat.command("look", "background --background"),
+      }
+      for (const [how, start] of Object.entries(starts)) {
+        await start()
+        await tui.waitFor(`1. [high] a.js:3: Fault ${how}${PATHS}`)
+        await until("the chat to rest", async () => (await project.api.busy()).length === 0)
+      }
+      tui.type("/loo")
+      const screen = await tui.waitFor("Looks for faults")
+      expect([screen.match(/look: completed ·/g)?.length, screen.match(/Next: \/workflow show/g)?.length]).toEqual([
+        3, 3,
+      ])
+      expect(screen).not.toContain("workflow-report")
+    },
+  )
 })

@@ -79,34 +79,39 @@ describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (versi
     expect(JSON.parse(stdout).result).toContain("exports books and findBook")
   })
 
-  test("the host's own command installs it, with its panel, and options then work as the manual gives them", async () => {
-    const project = await bed.project({ ...sample, plugin: false })
-    const command = version === 1 ? ["plugin", "--global"] : ["plugin", "add"]
-    const spec = `${NAME}@${sources.git}`
-    const { code, stdout, stderr } = await bed.spawn("opencode", [...command, spec], project.directory).exit
-    expect(code, stdout + stderr).toBe(0)
-    await bed.kill()
-    const chat = await project.chat()
-    const tui = await project.tui(chat, { columns: 160, rows: 45 })
-    expect(outcomeOf(await chat.send("run understand-project workflow")).status).toBe("completed")
-    await tui.waitFor("✓ Explore the structure")
-
-    const file = join(bed.root, "home/.config/opencode/opencode.json")
-    const config = JSON.parse(readFileSync(file, "utf8"))
-    const key = version === 1 ? "plugin" : "plugins"
-    expect(config[key]).toContain(spec)
-    const [entry] = examplesIn("docs/reference.md", "json")
-      .map((text) => text.replace("SOURCE", spec).replace('"concurrency": 8', '"models": { "mine": "scripted/other" }'))
-      .flatMap((text) => JSON.parse(text)[key] ?? [])
-    const replaced = { [key]: config[key].map((each: unknown) => (each === spec ? entry : each)) }
-    const added = { plugin: [[spec, { models: { mine: "scripted/other" } }]] }
-    for (const change of version === 1 ? [replaced] : [replaced, added]) {
+  slow(
+    "the host's own command installs it, with its panel, and options then work as the manual gives them",
+    async () => {
+      const project = await bed.project({ ...sample, plugin: false })
+      const command = version === 1 ? ["plugin", "--global"] : ["plugin", "add"]
+      const spec = `${NAME}@${sources.git}`
+      const { code, stdout, stderr } = await bed.spawn("opencode", [...command, spec], project.directory).exit
+      expect(code, stdout + stderr).toBe(0)
       await bed.kill()
-      writeFileSync(file, JSON.stringify({ ...config, ...change }))
-      const { status } = await run(project, `return await agent("${crypto.randomUUID()}", { model: "mine" })`)
-      expect([status, project.model.of("worker")[0]?.model]).toEqual(["completed", "other"])
-    }
-  })
+      const chat = await project.chat()
+      const tui = await project.tui(chat, { columns: 160, rows: 45 })
+      expect(outcomeOf(await chat.send("run understand-project workflow")).status).toBe("completed")
+      await tui.waitFor("✓ Explore the structure")
+
+      const file = join(bed.root, "home/.config/opencode/opencode.json")
+      const config = JSON.parse(readFileSync(file, "utf8"))
+      const key = version === 1 ? "plugin" : "plugins"
+      expect(config[key]).toContain(spec)
+      const [entry] = examplesIn("docs/reference.md", "json")
+        .map((text) =>
+          text.replace("SOURCE", spec).replace('"concurrency": 8', '"models": { "mine": "scripted/other" }'),
+        )
+        .flatMap((text) => JSON.parse(text)[key] ?? [])
+      const replaced = { [key]: config[key].map((each: unknown) => (each === spec ? entry : each)) }
+      const added = { plugin: [[spec, { models: { mine: "scripted/other" } }]] }
+      for (const change of version === 1 ? [replaced] : [replaced, added]) {
+        await bed.kill()
+        writeFileSync(file, JSON.stringify({ ...config, ...change }))
+        const { status } = await run(project, `return await agent("${crypto.randomUUID()}", { model: "mine" })`)
+        expect([status, project.model.of("worker")[0]?.model]).toEqual(["completed", "other"])
+      }
+    },
+  )
 })
 
 describe.each(HOSTS.filter((version) => version === 1))(

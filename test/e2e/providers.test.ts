@@ -16,7 +16,7 @@ import {
 } from "../bed/index.ts"
 import { REFUSALS } from "../bed/refusals.ts"
 import { oneHost, sharedProject, useBed } from "../bed/use.ts"
-import { slow } from "../matrix.ts"
+import { dealt, slow } from "../matrix.ts"
 
 const SILENCE_MS = 2500
 const named = (kind: string) => Object.keys(REFUSALS).filter((name) => REFUSALS[name]?.kind === kind)
@@ -32,7 +32,7 @@ describe.each(oneHost(1))("providers, on OpenCode %i", (version) => {
     byRoute("direct", version, { files, options: { silenceMs: SILENCE_MS, waitMinutes: 0 } }),
   )
 
-  test.each(ROUTES)(
+  test.each(dealt(ROUTES, 1, 2))(
     "by the %s route, a refusal that passes is waited out, with the work so far kept",
     async (route) => {
       const project = await bed.project(byRoute(route, version, { files }))

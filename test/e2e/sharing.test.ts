@@ -24,7 +24,7 @@ import {
 } from "../bed/index.ts"
 import { Model } from "../bed/model/model.ts"
 import { hostsTakeTurns, useBed } from "../bed/use.ts"
-import { slow } from "../matrix.ts"
+import { dealt, slow } from "../matrix.ts"
 
 const DIFF = Array.from({ length: 800 }, (_, line) => `+ line ${line} of the diff\n`).join("")
 const REVIEW = `const diff = ${JSON.stringify(DIFF)}
@@ -55,7 +55,7 @@ describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
     bed.project({ files: FILES, model: await Model.billing(version, provider), ...spec })
   const attach = async () => ["--attach", await bed.url()]
 
-  test.each(["task", "direct"] as const)(
+  test.each(dealt(["task", "direct"] as const, 0, 2))(
     "by the %s route, siblings pay once, with their prompts whole",
     async (route) => {
       const project = await billed("anthropic", byRoute(route, version))

@@ -24,7 +24,7 @@ import {
   stepsOf,
   until,
 } from "../bed/index.ts"
-import { sharedProject, useBed } from "../bed/use.ts"
+import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
 import { slow } from "../matrix.ts"
 
 const beds = { 1: useBed(1), 2: useBed(2) }
@@ -52,6 +52,8 @@ slow("a run stopped on version 1 resumes on version 2", async () => {
   // Only version 2 has a tool of this name.
   expect(project.model.requests[0]?.raw).toContain('"name":"shell"')
 })
+
+hostsTakeTurns()
 
 describe("a host that will not do", () => {
   const shared = sharedProject(beds[2], { plugin: false, workflows: { sample: TWO_STEPS } })
