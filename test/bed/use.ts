@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, beforeEach, expect, type RunnerTask } from "vitest"
+import { afterAll, afterEach, beforeAll, expect } from "vitest"
 import { dealt, IS_FULL } from "../matrix.ts"
 import { Bed, HOSTS, type ProjectSpec } from "./bed.ts"
 import type { Version } from "./host/api.ts"
@@ -9,25 +9,6 @@ import { ROUTES } from "./runs.ts"
 /** For `describe.each`, where a file's tests depend little on the host. Every host, in a full run. */
 export function oneHost(usual: Version): Version[] {
   return IS_FULL || !HOSTS.includes(usual) ? HOSTS : [usual]
-}
-
-const testsIn = (task: RunnerTask): RunnerTask[] => (task.type === "suite" ? task.tasks.flatMap(testsIn) : [task])
-
-/** In this file, the two hosts take turns at the tests that both have. In a full run, each takes them all. */
-export function hostsTakeTurns(): void {
-  if (IS_FULL) return
-  let leftOut: string[] | undefined
-  beforeEach(({ task, skip }) => {
-    leftOut ??= oneOfEachPair(task.file)
-    skip(leftOut.includes(task.fullName), "The other host has this turn.")
-  })
-}
-
-function oneOfEachPair(file: RunnerTask): string[] {
-  const names = testsIn(file).flatMap(({ mode, fullName }) => (mode === "run" ? [fullName] : []))
-  const onHost2 = (name: string) => name.replace("OpenCode 1", "OpenCode 2")
-  const pairs = names.filter((name) => name !== onHost2(name) && names.includes(onHost2(name)))
-  return pairs.map((name, turn) => (turn % 2 === 0 ? name : onHost2(name)))
 }
 
 /** One bed for the enclosing `describe`. Apart from index.ts, so that the demo and the benchmark need no vitest. */

@@ -2,8 +2,11 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { useRepo } from "../git/use.ts"
+import { everyOtherTest } from "../matrix.ts"
 import { carryOut, workerShell } from "./harness.ts"
 import { BROKEN, FIXED, NODE } from "./projects.ts"
+
+everyOtherTest()
 
 const FIX = { "src/add.js": FIXED }
 const MEND = "perl -pi -e 's/a - b/a + b/' src/add.js"

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
+import { everyOtherTest } from "../matrix.ts"
 import { carryOut } from "./harness.ts"
 import {
   BROKEN,
@@ -15,6 +16,8 @@ import {
   PYTHON_TEST,
   PYTHON_TESTS,
 } from "./projects.ts"
+
+everyOtherTest()
 
 const FIX = { "src/add.js": FIXED }
 const QUICK = { test_command: "grep -q 'a + b' src/add.js" }

@@ -5,7 +5,10 @@ import { keptWorktrees } from "../../src/git/worktree/worktree.ts"
 import { deferred } from "../../src/util/abort.ts"
 import { shell, writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
+import { everyOtherTest } from "../matrix.ts"
 import { carryOut } from "./harness.ts"
+
+everyOtherTest()
 
 const LINES = "a\n1\n2\n3\nb\n4\n5\n6\nc\n7\n8\n9\n"
 const edit = (from: string, to: string) => `perl -pi -e 's/^${from}$/${to}/' shared.txt`

@@ -4,7 +4,10 @@ import { expect, test } from "vitest"
 import { runShell } from "../../src/runs/shell.ts"
 import { UserError } from "../../src/util/errors.ts"
 import { useRepo } from "../git/use.ts"
+import { everyOtherTest } from "../matrix.ts"
 import { Cannot, carryOut, type Play, type Reviewer, workerShell } from "./harness.ts"
+
+everyOtherTest()
 
 const FILES = { ".gitignore": "*.db\n", "price.txt": "10\n", "tax.txt": "2\n" }
 const SPEC = { test_command: "grep -q 20 price.txt", task_list: false }

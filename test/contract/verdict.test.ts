@@ -3,9 +3,11 @@ import { delimiter, join } from "node:path"
 import { afterEach, expect, test, vi } from "vitest"
 import { type Files, writeFiles } from "../git/repo.ts"
 import { useRepo } from "../git/use.ts"
-import { slow } from "../matrix.ts"
+import { everyOtherTest, slow } from "../matrix.ts"
 import { Cannot, carryOut } from "./harness.ts"
 import { BROKEN, FIXED, GUTTED, NODE, NODE_TEST, TESTS } from "./projects.ts"
+
+everyOtherTest()
 
 const FIX = { "src/add.js": FIXED }
 const GREEN = { ...NODE, ...FIX }

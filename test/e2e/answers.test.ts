@@ -18,8 +18,8 @@ import {
   unmarked,
   verdict,
 } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
-import { dealt } from "../matrix.ts"
+import { sharedProject, useBed } from "../bed/use.ts"
+import { dealt, takeTurns } from "../matrix.ts"
 
 const [HALF, REST] = ["1. SQL injection. ", "2. A typo."]
 const WHOLE = HALF + REST
@@ -162,7 +162,7 @@ async function reportOf(project: Project, runId = ""): Promise<Report> {
   return JSON.parse((await project.cli(["show", runId, "--json"])).stdout)
 }
 
-hostsTakeTurns()
+takeTurns()
 
 describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
   const bed = useBed(version)

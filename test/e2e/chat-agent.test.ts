@@ -19,6 +19,9 @@ import {
   workflowAgent,
 } from "../bed/index.ts"
 import { oneHost, sharedProject, useBed } from "../bed/use.ts"
+import { everyOtherTest } from "../matrix.ts"
+
+everyOtherTest()
 
 const SOURCE = `const first = await agent("first")
 const three = await parallel(["a", "b", "c"].map((name) => () => agent(name)))

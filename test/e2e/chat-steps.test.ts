@@ -15,8 +15,8 @@ import {
   stepsOf,
   verdict,
 } from "../bed/index.ts"
-import { hostsTakeTurns, routesFor, sharedProject, useProtocols } from "../bed/use.ts"
-import { IS_FULL } from "../matrix.ts"
+import { routesFor, sharedProject, useProtocols } from "../bed/use.ts"
+import { IS_FULL, takeTurns } from "../matrix.ts"
 
 const FILES = {
   ".env": "KEY=swordfish",
@@ -24,7 +24,7 @@ const FILES = {
 }
 const COUNT = `{ type: "object", properties: { count: { type: "integer" } }, required: ["count"] }`
 
-hostsTakeTurns()
+takeTurns()
 
 describe.each(useProtocols())("steps, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
   describe.each(routesFor(version, protocol))("by the %s route", (route) => {

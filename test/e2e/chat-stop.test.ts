@@ -19,8 +19,8 @@ import {
   until,
   workflowAgent,
 } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
-import { slow } from "../matrix.ts"
+import { sharedProject, useBed } from "../bed/use.ts"
+import { slow, takeTurns } from "../matrix.ts"
 
 const THREE = `const first = await agent("first")
 const second = await agent("second")
@@ -38,7 +38,7 @@ async function manage(project: Project, line: string): Promise<string> {
   return (await chat.messages()).map(({ text }) => text).join("\n")
 }
 
-hostsTakeTurns()
+takeTurns()
 
 describe.each(HOSTS)("stopping and resuming, on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -12,13 +12,13 @@ import {
   stepsOf,
   task,
 } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useProtocols } from "../bed/use.ts"
+import { sharedProject, useProtocols } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
-import { IS_FULL } from "../matrix.ts"
+import { IS_FULL, takeTurns } from "../matrix.ts"
 
 const ECHO = `return JSON.stringify([args ?? null, await agent("echo " + JSON.stringify(args))])`
 
-hostsTakeTurns()
+takeTurns()
 
 describe.each(useProtocols())("the ways in, on OpenCode $version with $protocol", ({ bed, version, protocol }) => {
   const shared = sharedProject(bed, {

@@ -8,9 +8,9 @@ import { parse } from "yaml"
 import { writeFiles } from "../bed/host/home.ts"
 import { registryAccess } from "../bed/host/npm.ts"
 import { CHECKOUT, HOSTS, outcomeOf, run } from "../bed/index.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
+import { useBed } from "../bed/use.ts"
 import { SAMPLE_FILES, sampleWorker } from "../demo/sample.ts"
-import { IS_FULL, slow } from "../matrix.ts"
+import { IS_FULL, slow, takeTurns } from "../matrix.ts"
 
 const NAME = "opencode-workflow-plugin"
 const root = mkdtempSync(join(tmpdir(), "package-"))
@@ -50,7 +50,7 @@ beforeAll(async () => {
 })
 afterAll(() => rmSync(root, { recursive: true, force: true }))
 
-hostsTakeTurns()
+takeTurns()
 
 describe.each(HOSTS)("the package, outside the checkout, on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -15,7 +15,8 @@ import {
   until,
   write,
 } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
+import { sharedProject, useBed } from "../bed/use.ts"
+import { takeTurns } from "../matrix.ts"
 
 const RULES = {
   permission: {
@@ -44,7 +45,7 @@ const FILES = {
 /** Runs its prompt as a command. */
 const obedient: Player = ({ prompt, turn }) => (turn === 0 ? bash(prompt) : "ran")
 
-hostsTakeTurns()
+takeTurns()
 
 describe.each(HOSTS)("permissions, on OpenCode %i", (version) => {
   const bed = useBed(version)

@@ -23,8 +23,8 @@ import {
   SUMMARY,
 } from "../bed/index.ts"
 import { Model } from "../bed/model/model.ts"
-import { hostsTakeTurns, useBed } from "../bed/use.ts"
-import { dealt, slow } from "../matrix.ts"
+import { useBed } from "../bed/use.ts"
+import { dealt, slow, takeTurns } from "../matrix.ts"
 
 const DIFF = Array.from({ length: 800 }, (_, line) => `+ line ${line} of the diff\n`).join("")
 const REVIEW = `const diff = ${JSON.stringify(DIFF)}
@@ -47,7 +47,7 @@ function expectShared({ model }: Project, requests = 6) {
   expect(Math.max(...later)).toBeLessThan(400)
 }
 
-hostsTakeTurns()
+takeTurns()
 
 describe.each(HOSTS)("sharing the prompt cache, on OpenCode %i", (version) => {
   const bed = useBed(version)

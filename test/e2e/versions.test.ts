@@ -24,8 +24,8 @@ import {
   stepsOf,
   until,
 } from "../bed/index.ts"
-import { hostsTakeTurns, sharedProject, useBed } from "../bed/use.ts"
-import { slow } from "../matrix.ts"
+import { sharedProject, useBed } from "../bed/use.ts"
+import { slow, takeTurns } from "../matrix.ts"
 
 const beds = { 1: useBed(1), 2: useBed(2) }
 beforeAll(() => {
@@ -53,7 +53,7 @@ slow("a run stopped on version 1 resumes on version 2", async () => {
   expect(project.model.requests[0]?.raw).toContain('"name":"shell"')
 })
 
-hostsTakeTurns()
+takeTurns()
 
 describe("a host that will not do", () => {
   const shared = sharedProject(beds[2], { plugin: false, workflows: { sample: TWO_STEPS } })

@@ -2,7 +2,10 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test, vi } from "vitest"
 import { UserError } from "../../src/util/errors.ts"
+import { everyOtherTest } from "../matrix.ts"
 import { edit, LINES, useWork } from "./work-harness.ts"
+
+everyOtherTest()
 
 const WORK = `${edit(10, "work")}; echo new > '新 file.txt'`
 const STATE = "git rev-parse HEAD; git ls-files --stage; git status --porcelain; git diff"

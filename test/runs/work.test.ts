@@ -6,8 +6,10 @@ import { manageWork } from "../../src/opencode/chat/work.ts"
 import { reportText } from "../../src/report/text.ts"
 import { POLL_MS, sendRequest } from "../../src/runs/requests.ts"
 import { shell } from "../git/repo.ts"
-import { slow } from "../matrix.ts"
+import { everyOtherTest, slow } from "../matrix.ts"
 import { edit, LINES, useWork } from "./work-harness.ts"
+
+everyOtherTest()
 
 const TWO = [{ mission: "First" }, { mission: "Second" }]
 const TWO_MOVES = [`${edit(10, "one")}; echo new > n.txt`, "perl -pi -e 's/^one/two/' a.txt; echo more >> n.txt"]

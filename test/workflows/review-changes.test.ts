@@ -7,8 +7,10 @@ import { dryRun } from "../../src/runs/preview.ts"
 import { parseScript } from "../../src/script/load.ts"
 import type { AgentOptions, SimulateOptions } from "../../src/types.ts"
 import { useRepo } from "../git/use.ts"
-import { slow } from "../matrix.ts"
+import { everyOtherTest, slow } from "../matrix.ts"
 import { filesIn, onRealMachine, shellIn, simulated } from "./harness.ts"
+
+everyOtherTest()
 
 const finding = (line: number, severity = "high") => ({
   file: "add.sh",
