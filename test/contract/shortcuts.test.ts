@@ -1,10 +1,8 @@
 import { describe, expect, test } from "vitest"
 import type { Files } from "../git/repo.ts"
-import { dealt, everyOtherTest } from "../matrix.ts"
+import { dealt } from "../matrix.ts"
 import { carryOut, type Move } from "./harness.ts"
 import { runOnce, useRunners } from "./runners.ts"
-
-everyOtherTest()
 
 const project = useRunners()
 

@@ -169,8 +169,8 @@ describe.each(HOSTS)("a step's answer, on OpenCode %i", (version) => {
   const usual = sharedProject(bed, { files: { "a.txt": "a" } })
 
   describe.each(
-    dealt(PROTOCOLS, version - 1, 4).flatMap((protocol, index) =>
-      dealt(ROUTES, version + index, 2).map((route) => ({ protocol, route })),
+    dealt(PROTOCOLS, version - 1, 4).flatMap((protocol) =>
+      dealt(ROUTES, version, 2).map((route) => ({ protocol, route })),
     ),
   )("over $protocol, by the $route route", ({ protocol, route }) => {
     let ran: Promise<{ project: Project; report: Report }> | undefined

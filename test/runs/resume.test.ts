@@ -76,7 +76,7 @@ describe("after a crash", () => {
       const whole = await carryOut(source, { setup: { journal: openJournal(path, 0) } })
       const bytes = readFileSync(path)
       const ends = [...bytes.toString("latin1").matchAll(/\n/g)].map((match) => match.index + 1)
-      for (const [index, end] of dealt([...ends.slice(1).entries()], crashes, 10)) {
+      for (const [index, end] of dealt([...ends.slice(1).entries()], crashes, 5)) {
         writeFileSync(path, bytes.subarray(0, end + (index % 2) * 17))
         const reader = new JournalReader(path)
         const after = reader.read()
@@ -91,7 +91,7 @@ describe("after a crash", () => {
       }
     })
     await fc.assert(property, { seed: 4, numRuns: 12, endOnFailure: true })
-    expect(crashes).toBeGreaterThan(30)
+    expect(crashes).toBeGreaterThan(60)
   }, 180_000)
 })
 
