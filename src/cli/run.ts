@@ -56,7 +56,8 @@ export async function resume(runId: string | undefined, flags: RunFlags): Promis
       `Run ${request.runId} is already running. Wait for it, stop it, or name another: \`opencode-workflow runs\` lists them.`,
     )
   }
-  await launch(flags, {
+  const onSameModel = { model: state.start.model, ...flags }
+  await launch(onSameModel, {
     directory,
     name: request.runId,
     async prepare() {

@@ -114,6 +114,13 @@ describe.each(oneHost(2))("the command on OpenCode %i", (version) => {
     },
   )
 
+  test("a resume stays on the model that the run was given", async () => {
+    const project = await bed.project({ plugin: false, workflows: { x: CHAIN } })
+    await project.cli(await attached("run", "x", "--model", "scripted/other", "--max-steps", "1"))
+    expect(await project.cli(await attached("resume", "--max-steps", "9"))).toMatchObject({ code: 0 })
+    expect(project.model.of("worker").map(({ model }) => model)).toEqual(["other", "other"])
+  })
+
   test("stops a run from another process, and lets only one of two resumes have it", async () => {
     const project = await bed.project({ plugin: false, workflows: { x: CHAIN }, model: holdSecond })
     const cli = project.startCli(await attached("run", "x"))
