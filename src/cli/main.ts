@@ -111,6 +111,7 @@ command("commit", "commit a run's work and nothing else, with one commit for eac
 command("undo", "take a run's work out of your files, and keep your later edits")
   .argument("[runId]", WORK)
   .argument("[contract]", CONTRACT)
+  .option("--anyway", "for work done in place: take it out with whatever you saved during its rounds")
   .action(async (runId, label, flags) => (await work()).undo(runId, label, flags))
 
 command("apply", "bring in work that is still in its copy, was undone, or is another attempt, with no check")

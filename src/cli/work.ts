@@ -17,8 +17,12 @@ export async function commit(run: string | undefined, flags: Flags & { message?:
   tell(await (await import("../runs/commit.ts")).commitRun(...place(), run, flags.message), flags)
 }
 
-export async function undo(run: string | undefined, label: string | undefined, flags: Flags): Promise<void> {
-  tell(await (await import("../runs/undo.ts")).undoRun(...place(), run, label), flags)
+export async function undo(
+  run: string | undefined,
+  label: string | undefined,
+  flags: Flags & { anyway?: boolean },
+): Promise<void> {
+  tell(await (await import("../runs/undo.ts")).undoRun(...place(), { run, label, anyway: flags.anyway }), flags)
 }
 
 export async function apply(run: string | undefined, label: string | undefined, flags: Flags): Promise<void> {

@@ -64,7 +64,7 @@ export function interruptionNote(title: string, history: History, left: Left, ru
 /** Code cannot tell whose a change in the user's own tree was. */
 export function placeNote(history: History, files: FileStat[]): string {
   return history.hasWorkedInPlace && files.length > 0
-    ? "It worked in place, so whatever you saved during its rounds is in its diff and its undo too. `apply` brings back all that `undo` takes out."
+    ? "It worked in place, so whatever you saved during its rounds is in its diff too, and `undo` asks first."
     : ""
 }
 

@@ -35,6 +35,13 @@ export async function undoWork(contract: Recorded): Promise<string | undefined> 
   return parts.filter(Boolean).join(" ")
 }
 
+/** The files in which `undo` may take out what the user saved, since in place nothing tells whose a change was. */
+export async function filesInDoubt(contract: Recorded): Promise<string[]> {
+  const { history } = contract
+  if (!history.hasWorkedInPlace || isUndone(history.events)) return []
+  return (await parted(contract, await delivered(contract))).own.map(({ path }) => path)
+}
+
 /** In place, what a pull has brought is among the changes, and in stored runs so are ignored files. */
 async function parted(contract: Recorded, changes: Change[]) {
   const { history, home } = contract

@@ -160,6 +160,12 @@ describe.each(oneHost(2))("on OpenCode %i", (version) => {
         "mine\n",
         "",
       ])
+      const typed = async (words: string) => (await project.chat()).command("workflow", words)
+      expect((await project.cli(["undo"])).stderr).toMatch(/Nothing was undone.*a\.txt/)
+      expect(await typed("undo")).toContain("Nothing was undone")
+      expect(project.read(join(repo, "src/a.txt"))).toBe("new\n")
+      await (repo === "." ? typed("undo --anyway") : project.cli(["undo", "--anyway"]))
+      expect(project.read(join(repo, "src/a.txt"))).toBe("old\n")
     },
   )
 

@@ -71,7 +71,7 @@ export function useWork(files: Files = { "a.txt": LINES }, setUp?: string) {
     also: (text: string, to?: string) => addWish(store, { text, to }),
     diff: (wanted: Wanted = {}) => diffRun(...place, wanted),
     commit: (subject?: string) => commitRun(...place, undefined, subject),
-    undo: (label?: string) => undoRun(...place, undefined, label),
+    undo: (label?: string, anyway?: boolean) => undoRun(...place, { label, anyway }),
     apply: () => applyRun(...place),
     hook(name: string, script: string) {
       repo.write({ [`.git/hooks/${name}`]: `#!/bin/sh\n${script}\n` })

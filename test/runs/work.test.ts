@@ -55,6 +55,20 @@ describe("diff", () => {
 })
 
 describe("undo", () => {
+  test("of work in place touches no contract until the user agrees, as their own saves may be in it", async () => {
+    const { repo, run, undo, apply, added } = useWork()
+    await run(
+      [{ mission: "First", isolation: "none" }, { mission: "Second" }],
+      ["echo mine > mine.txt", edit(10, "two")],
+    )
+    await expect(undo()).rejects.toThrow(/^Nothing was undone.*: mine\.txt\. .*--anyway/)
+    expect([added(""), repo.read("mine.txt")]).toEqual(["two", "mine\n"])
+    await undo(undefined, true)
+    expect([added(""), repo.read("mine.txt")]).toEqual(["", undefined])
+    await apply()
+    expect([added(""), repo.read("mine.txt")]).toEqual(["two", "mine\n"])
+  })
+
   test("takes contracts out in reverse, keeps later edits, never moves on to an older run, and apply takes it back", async () => {
     const { repo, run, undo, apply, added } = useWork()
     await run({}, [edit(1, "older")])

@@ -87,6 +87,13 @@ class Line {
     return value
   }
 
+  /** Takes a flag that has no value, and tells whether it was there. */
+  has(name: string): boolean {
+    const before = this.rest
+    this.rest = before.replace(new RegExp(`(?:^|\\s+)${name}(?!\\S)`), "").trimStart()
+    return this.rest !== before
+  }
+
   /** All that is left, without quotes around the whole of it. */
   text(): string | undefined {
     return this.rest.replace(/^"([^"]*)"$|^'([^']*)'$/, "$1$2") || undefined
@@ -172,6 +179,7 @@ function workActionOf(
   const word = /^(diff|commit|undo|apply|also)[,:]?(\s|$)/i.exec(typed)?.[1]?.toLowerCase()
   if (!word) return undefined
   line.word()
+  const anyway = (word === "undo" && line.has("--anyway")) || undefined
   const run = line.wordIf(word === "also" ? isRunId : isRun) ?? "last"
   if (word === "also") {
     const step = line.rest.startsWith("--to") ? line.option("--to") : undefined
@@ -181,7 +189,7 @@ function workActionOf(
     const subject = line.option("-m|--message")
     return line.rest ? undefined : { commit: run, subject }
   }
-  return !line.rest || run !== "last" || isLabel(line.rest) ? { [word]: run, step: line.text() } : undefined
+  return !line.rest || run !== "last" || isLabel(line.rest) ? { [word]: run, step: line.text(), anyway } : undefined
 }
 
 function actionOf(word: string, line: Line, { isWorkflow, wasRun }: Known): Request | undefined {

@@ -64,6 +64,8 @@ export type Request = { [Name in keyof Fields]?: ValueOf<Fields[Name]> } & {
   also?: string
   /** For `commit`. */
   subject?: string
+  /** For `undo`. */
+  anyway?: boolean
   /** For `also`. */
   wish?: string
   attachments?: Attachment[]

@@ -20,10 +20,10 @@ export interface WorkPlace {
 
 /** Gives nothing for any other request. */
 export async function manageWork(request: Request, { directory, host }: WorkPlace): Promise<string | undefined> {
-  const { apply, undo, commit, diff, step, subject } = request
+  const { apply, undo, commit, diff, step, subject, anyway } = request
   const store = new RunStore(directory)
   if (apply) return applyRun(store, directory, runOf(apply), step)
-  if (undo) return undoRun(store, directory, runOf(undo), step)
+  if (undo) return undoRun(store, directory, { run: runOf(undo), label: step, anyway })
   if (commit) return commitRun(store, directory, runOf(commit), subject)
   if (!diff || !host) return undefined
   const { mayShow } = await host()
